@@ -1,0 +1,49 @@
+cmake_minimum_required(VERSION 3.22)
+project(millrace VERSION 0.1.0 LANGUAGES C)
+
+option(MILLRACE_TESTS "Build the Criterion tests" OFF)
+option(MILLRACE_WERROR "Treat warnings as errors" OFF)
+set(MILLRACE_SANITIZE "" CACHE STRING "A value for -fsanitize=, such as address,undefined")
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+# Assertions guard the user's data, so they stay in every build.
+string(REPLACE "-DNDEBUG" "" CMAKE_C_FLAGS_RELWITHDEBINFO "${CMAKE_C_FLAGS_RELWITHDEBINFO}")
+string(REPLACE "-DNDEBUG" "" CMAKE_C_FLAGS_RELEASE "${CMAKE_C_FLAGS_RELEASE}")
+
+set(CMAKE_C_STANDARD 17)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
+                    -Wno-missing-field-initializers $<$<BOOL:${MILLRACE_WERROR}>:-Werror>)
+if(MILLRACE_SANITIZE)
+  add_compile_options(-fsanitize=${MILLRACE_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${MILLRACE_SANITIZE})
+endif()
+
+find_package(Threads REQUIRED)
+find_package(PkgConfig REQUIRED)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libpq>=14 rdkafka>=1.8 jansson yaml-0.1 libxxhash)
+
+include(cmake/folder.cmake)
+add_folder(common PkgConfig::LIBRARIES Threads::Threads)
+add_folder(capture millrace_common)
+add_folder(apply millrace_common)
+add_folder(cli millrace_capture millrace_apply)
+target_compile_definitions(millrace_cli PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
+
+add_executable(millrace cli/main.c)
+target_link_libraries(millrace PRIVATE millrace_cli)
+if(MILLRACE_SANITIZE STREQUAL "thread")
+  target_sources(millrace PRIVATE tests/support/tsan_threads.c)
+  set_target_properties(millrace PROPERTIES ENABLE_EXPORTS ON)
+endif()
+install(TARGETS millrace)
+
+if(MILLRACE_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

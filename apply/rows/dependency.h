@@ -1,0 +1,20 @@
+/* Lists the keys that a row change touches. Where a value is missing, or equal values may differ in
+ * their text, a key for the whole table or constraint stands in: that costs only speed. Pure. */
+#pragma once
+#include "apply/rows/change.h"
+#include "common/arena.h"
+#include "common/stream/lcr.h"
+
+/* A row change by the target's column numbers. A NULL entry is a value that the LCR lacks. */
+typedef struct {
+    ChangeKind kind;
+    const LcrValue *old[TABLE_MAX_COLUMNS];
+    const LcrValue *new[TABLE_MAX_COLUMNS];
+    ColumnList key;
+    bool key_is_canonical;
+} RowImage;
+
+/* Whether an update is known to leave the column as it was. */
+bool image_keeps(const RowImage *image, uint16_t column);
+/* Sets the change's keys, `row` and `new_row`. */
+void dependency_list(const Table *table, const RowImage *image, Arena *arena, Change *change);

@@ -1,0 +1,67 @@
+/* A target table, as far as statements and dependencies need to know it. Pure.
+ * Thread: built by the reader, then read-only for the rest of the session. */
+#pragma once
+#include "common/map.h"
+
+#include <stdbool.h>
+
+enum {
+    TABLE_MAX_COLUMNS = 1600
+};
+
+typedef struct {
+    const char *name;
+    const char *quoted;
+    const char *type; /* Without domains and lengths, since a cast to those can cut a value. */
+    const char *stored_type; /* With its length or scale. */
+    const char *equals;      /* Its equality operator, or NULL if none is known. */
+    bool canonical;          /* Equal values always have equal text. */
+    bool nullable;
+    bool generated;
+    bool identity_always;
+} Column;
+
+/* Indexes into a table's columns. */
+typedef struct {
+    const uint16_t *at;
+    size_t count;
+} ColumnList;
+
+typedef enum {
+    CONSTRAINT_UNIQUE, /* Also an exclusion constraint. */
+    CONSTRAINT_PARENT, /* Columns that a foreign key refers to. */
+    CONSTRAINT_CHILD,  /* A foreign key's own columns. */
+} ConstraintKind;
+
+typedef struct {
+    ConstraintKind kind;
+    uint64_t
+        id; /* A parent and its children share one, and list their columns in the same order. */
+    ColumnList columns;
+    bool by_value; /* The text of the columns alone tells whether two rows meet. */
+    bool nulls_meet;
+    bool finds_rows; /* At no moment do two rows have equal values in these columns. */
+} Constraint;
+
+typedef struct {
+    uint64_t id;
+    const char *label;
+    const char *quoted;
+    bool partitioned;
+    bool fires;      /* It has a trigger or rule that runs during apply. */
+    bool deferrable; /* It has a key that may hold duplicates for a while. */
+    bool own_casts;  /* A cast from text might read one of its types differently. */
+    const Column *columns;
+    size_t column_count;
+    Map column_numbers; /* From the hash of a name to the index + 1. */
+    const Constraint *constraints;
+    size_t constraint_count;
+} Table;
+
+/* Call once the columns are set. The caller frees `column_numbers`. */
+void table_index_columns(Table *table);
+/* Returns the column's index, or -1. `guess` is tried first. */
+int table_find_column(const Table *table, const char *name, size_t guess);
+bool columns_contain(ColumnList list, uint16_t column);
+/* Whether every column of `part` is in `whole`. */
+bool columns_cover(ColumnList whole, ColumnList part);

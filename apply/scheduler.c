@@ -1,0 +1,325 @@
+#include "apply/scheduler.h"
+
+#include "apply/overlap.h"
+#include "common/memory.h"
+
+#include <assert.h>
+#include <stdlib.h>
+
+enum {
+    FIRST_BATCH_WEIGHT = 256,
+    LARGEST_BATCH_WEIGHT = 32768,
+    LARGEST_BATCH_BYTES = 8 * 1024 * 1024,
+    BATCH_GOAL_MS = 250, /* So that a slow target still shows steady progress. */
+};
+
+typedef enum {
+    IDLE,
+    BUSY,
+    WAIT_ROWS,   /* For the batches in `waits_for` to commit. */
+    WAIT_TURN,   /* To commit. */
+    WAIT_OLDEST, /* Rolled back, to run again. */
+    WAIT_PART,   /* For more of a large transaction. */
+} State;
+
+typedef enum {
+    CARE_FOLDED,
+    CARE_EXACT,
+    CARE_ONE_BY_ONE
+} Care;
+
+/* A server, and the batch that it has. */
+typedef struct {
+    State state;
+    uint64_t number;
+    Txn *txns;
+    size_t txn_count;
+    size_t weight;
+    Map keys;
+    uint64_t waits_for;
+    bool barrier;
+    bool holds_locks;
+    bool must_yield;
+    Care care;
+    Order order;
+    int64_t busy_ms;
+} Batch;
+
+struct Scheduler {
+    bool in_order;
+    Txn *pending;
+    Txn *last_pending;
+    size_t weight; /* Of all transactions, pending or in a batch. */
+    size_t weight_limit;
+    size_t bytes_released;
+    uint64_t batches_made;
+    unsigned server_count;
+    Batch batches[];
+};
+
+Scheduler *scheduler_new(unsigned server_count, bool in_order)
+{
+    assert(server_count >= 1 && server_count <= SCHEDULER_MAX_SERVERS);
+    Scheduler *s = memory_new(sizeof *s + server_count * sizeof(Batch));
+    s->in_order = in_order;
+    s->server_count = server_count;
+    s->weight_limit = FIRST_BATCH_WEIGHT;
+    return s;
+}
+
+void scheduler_free(Scheduler *s)
+{
+    if (!s)
+        return;
+    for (unsigned i = 0; i < s->server_count; i++) {
+        txn_free(s->batches[i].txns);
+        map_free(&s->batches[i].keys);
+    }
+    txn_free(s->pending);
+    free(s);
+}
+
+static size_t weight_of(const Txn *txn)
+{
+    return txn->change_count ? txn->change_count : 1;
+}
+
+void scheduler_submit(Scheduler *s, Txn *first)
+{
+    *(s->pending ? &s->last_pending->next : &s->pending) = first;
+    for (Txn *txn = first; txn; txn = txn->next) {
+        s->weight += weight_of(txn);
+        s->last_pending = txn;
+    }
+}
+
+static const Batch *oldest_batch(const Scheduler *s)
+{
+    const Batch *oldest = NULL;
+    for (const Batch *b = s->batches; b < s->batches + s->server_count; b++)
+        if (b->state != IDLE && (!oldest || b->number < oldest->number))
+            oldest = b;
+    return oldest;
+}
+
+static bool runs_alone(const Txn *txn)
+{
+    return txn->barrier || txn->extent != TXN_WHOLE;
+}
+
+/* Takes an even share of all the work there is, so that no server is left without. */
+static void take_pending(Scheduler *s, Batch *b)
+{
+    size_t share = (s->weight + s->server_count - 1) / s->server_count;
+    size_t limit = share < s->weight_limit ? share : s->weight_limit;
+    size_t bytes = 0;
+    Txn *last;
+    b->txns = s->pending;
+    b->txn_count = b->weight = 0;
+    do {
+        last = s->pending;
+        s->pending = last->next;
+        b->txn_count++;
+        b->weight += weight_of(last);
+        bytes += txn_bytes(last);
+    } while (s->pending && !runs_alone(last) && !runs_alone(s->pending) && b->weight < limit &&
+             bytes < LARGEST_BATCH_BYTES);
+    last->next = NULL;
+}
+
+static bool give(Scheduler *s, Batch *b, Rows rows, Ending ending, Order *order)
+{
+    b->state = BUSY;
+    b->order = (Order){
+        .server = (unsigned)(b - s->batches),
+        .first = b->txns,
+        .txn_count = b->care == CARE_ONE_BY_ONE ? 1 : b->txn_count,
+        .rows = rows,
+        .ending = ending,
+        .exact = b->care != CARE_FOLDED,
+        .oldest = oldest_batch(s) == b,
+    };
+    *order = b->order;
+    return true;
+}
+
+static Ending commit_if_allowed(const Scheduler *s, const Batch *b)
+{
+    return !s->in_order || oldest_batch(s) == b ? END_COMMIT : END_HOLD;
+}
+
+static bool give_part(Scheduler *s, Batch *b, Order *order)
+{
+    if (b->txns->extent == TXN_WITHDRAWN)
+        return give(s, b, ROWS_NONE, END_ROLLBACK, order);
+    return give(s, b, ROWS_ALL, b->txns->extent == TXN_PART ? END_HOLD : END_COMMIT, order);
+}
+
+static bool continue_batch(Scheduler *s, Batch *b, Order *order)
+{
+    if (b->must_yield) {
+        b->must_yield = false;
+        return give(s, b, ROWS_NONE, END_ROLLBACK, order);
+    }
+    if (b->state == WAIT_ROWS && !b->waits_for)
+        return give(s, b, b->holds_locks ? ROWS_LATE : ROWS_ALL, commit_if_allowed(s, b), order);
+    if (b->state == WAIT_TURN && oldest_batch(s) == b)
+        return give(s, b, ROWS_NONE, END_COMMIT, order);
+    if (b->state == WAIT_OLDEST && oldest_batch(s) == b)
+        return give(s, b, ROWS_ALL, END_COMMIT, order);
+    if (b->state == WAIT_PART && s->pending) {
+        take_pending(s, b);
+        return give_part(s, b, order);
+    }
+    return false;
+}
+
+/* Returns false if the batch has nothing to do before it waits. */
+static bool start_batch(Scheduler *s, Batch *b, Order *order)
+{
+    const Map *earlier[SCHEDULER_MAX_SERVERS];
+    for (unsigned i = 0; i < s->server_count; i++)
+        earlier[i] = s->batches[i].state == IDLE ? NULL : &s->batches[i].keys;
+
+    *b = (Batch){.state = WAIT_ROWS,
+                 .number = s->batches_made++,
+                 .keys = b->keys,
+                 .barrier = runs_alone(s->pending)};
+    take_pending(s, b);
+    if (b->barrier)
+        return give_part(s, b, order);
+    Overlap overlap = overlap_find(b->txns, &b->keys, earlier, s->server_count);
+    b->waits_for = overlap.waits_for;
+    if (!b->waits_for)
+        return continue_batch(s, b, order);
+    return overlap.has_early && give(s, b, ROWS_EARLY, END_HOLD, order);
+}
+
+static bool may_start(const Scheduler *s)
+{
+    const Batch *oldest = oldest_batch(s);
+    return s->pending && (!oldest || (!oldest->barrier && !runs_alone(s->pending)));
+}
+
+bool scheduler_next(Scheduler *s, Order *order)
+{
+    Batch *end = s->batches + s->server_count;
+    for (Batch *b = s->batches; b < end; b++)
+        if (continue_batch(s, b, order))
+            return true;
+    for (Batch *b = s->batches; b < end; b++)
+        if (b->state == IDLE && may_start(s) && start_batch(s, b, order))
+            return true;
+    return false;
+}
+
+static void release_ordered(Scheduler *s, Batch *b)
+{
+    for (size_t i = 0; i < b->order.txn_count; i++) {
+        Txn *txn = b->txns;
+        b->txns = txn->next;
+        b->txn_count--;
+        s->weight -= weight_of(txn);
+        s->bytes_released += txn_bytes(txn);
+        txn->next = NULL;
+        txn_free(txn);
+    }
+}
+
+static void adapt_limit(Scheduler *s, const Batch *b)
+{
+    if (b->barrier)
+        return;
+    if (b->busy_ms > BATCH_GOAL_MS)
+        s->weight_limit = b->weight * BATCH_GOAL_MS / (size_t)b->busy_ms + 1;
+    else if (b->busy_ms < BATCH_GOAL_MS / 2 && b->weight >= s->weight_limit)
+        s->weight_limit *= 2;
+    if (s->weight_limit > LARGEST_BATCH_WEIGHT)
+        s->weight_limit = LARGEST_BATCH_WEIGHT;
+}
+
+static void finish(Scheduler *s, Batch *b)
+{
+    adapt_limit(s, b);
+    b->state = IDLE;
+    map_clear(&b->keys);
+    for (unsigned i = 0; i < s->server_count; i++)
+        s->batches[i].waits_for &= ~(UINT64_C(1) << b->order.server);
+}
+
+static void report_done(Scheduler *s, Batch *b)
+{
+    bool in_parts = b->txns->extent != TXN_WHOLE;
+    if (b->order.ending == END_HOLD) {
+        b->holds_locks = true;
+        b->state = b->order.rows == ROWS_EARLY ? WAIT_ROWS : WAIT_TURN;
+        if (in_parts) {
+            release_ordered(s, b);
+            b->state = WAIT_PART;
+        }
+        return;
+    }
+    b->state = WAIT_OLDEST;
+    if (b->order.ending == END_COMMIT || in_parts)
+        release_ordered(s, b);
+    if (!b->txns)
+        finish(s, b);
+}
+
+bool scheduler_report(Scheduler *s, unsigned server, Outcome outcome, int64_t busy_ms)
+{
+    Batch *b = &s->batches[server];
+    assert(b->state == BUSY);
+    b->busy_ms += busy_ms;
+    b->holds_locks = false;
+    if (outcome == OUTCOME_DONE) {
+        report_done(s, b);
+        return true;
+    }
+    /* Its earlier parts are gone, and can only be read from the topic again. */
+    if (b->txns->extent != TXN_WHOLE)
+        return false;
+    b->state = WAIT_OLDEST;
+    /* A refusal proves nothing while an earlier batch is unfinished or some rows ran out of turn,
+     * since a CHECK or a trigger can read rows that no key names. */
+    if (outcome == OUTCOME_CONTENDED || !b->order.oldest || b->order.rows != ROWS_ALL)
+        return true;
+    if (b->order.exact && b->order.txn_count == 1)
+        return false;
+    b->care = b->care == CARE_FOLDED ? CARE_EXACT : CARE_ONE_BY_ONE;
+    return true;
+}
+
+static bool waits_with_locks(const Batch *b)
+{
+    return b->holds_locks && (b->state == WAIT_ROWS || b->state == WAIT_TURN);
+}
+
+bool scheduler_may_be_deadlocked(const Scheduler *s, unsigned *server)
+{
+    const Batch *oldest = oldest_batch(s);
+    if (!oldest || oldest->state != BUSY)
+        return false;
+    *server = oldest->order.server;
+    for (unsigned i = 0; i < s->server_count; i++)
+        if (waits_with_locks(&s->batches[i]))
+            return true;
+    return false;
+}
+
+void scheduler_break_deadlock(Scheduler *s)
+{
+    for (unsigned i = 0; i < s->server_count; i++)
+        s->batches[i].must_yield = waits_with_locks(&s->batches[i]);
+}
+
+bool scheduler_is_drained(const Scheduler *s)
+{
+    const Batch *oldest = oldest_batch(s);
+    return !s->pending && (!oldest || oldest->state == WAIT_PART);
+}
+
+size_t scheduler_bytes_released(const Scheduler *s)
+{
+    return s->bytes_released;
+}

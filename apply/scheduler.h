@@ -1,0 +1,71 @@
+/* Decides what each apply server does next. It groups consecutive transactions into batches. A
+ * batch starts at once with the rows that no unfinished earlier batch touches, runs the rest when
+ * those have committed, and commits in its turn. A batch that fails runs again once it is the
+ * oldest, each time more carefully, until it passes or one transaction is proven guilty. Pure.
+ * Thread: the coordinator only, hence no locks. */
+#pragma once
+#include "apply/txn.h"
+
+enum {
+    SCHEDULER_MAX_SERVERS = 64
+};
+
+typedef enum {
+    ROWS_NONE,
+    ROWS_EARLY,
+    ROWS_LATE,
+    ROWS_ALL
+} Rows;
+typedef enum {
+    END_HOLD,
+    END_COMMIT,
+    END_ROLLBACK
+} Ending;
+
+/* Run these rows in the server's open transaction, or a new one, and then end it thus. */
+typedef struct {
+    unsigned server;
+    const Txn *first; /* Lent until the order is reported on. */
+    size_t txn_count;
+    Rows rows;
+    Ending ending;
+    bool exact;  /* One statement for each change. */
+    bool oldest; /* Everything before `first` has committed. */
+} Order;
+
+/* After either failure, the server has rolled back. */
+typedef enum {
+    OUTCOME_DONE,
+    OUTCOME_CONTENDED,
+    OUTCOME_REFUSED
+} Outcome;
+
+typedef struct Scheduler Scheduler;
+
+/* With `in_order`, batches commit in source order. */
+Scheduler *scheduler_new(unsigned server_count, bool in_order);
+void scheduler_free(Scheduler *s);
+
+/* Takes a list of transactions, in source order. */
+void scheduler_submit(Scheduler *s, Txn *first);
+/* Returns false when nothing can be done until the next submit or report. */
+bool scheduler_next(Scheduler *s, Order *order);
+/* Returns false if the failure is final. Nothing more may be asked of the scheduler then. */
+bool scheduler_report(Scheduler *s, unsigned server, Outcome outcome, int64_t busy_ms);
+
+/* Whether some batch is waiting, with its locks, while the oldest runs on `*server`. If that one is
+ * blocked, this may be a deadlock that the database cannot see. */
+bool scheduler_may_be_deadlocked(const Scheduler *s, unsigned *server);
+/* Rolls those waiting batches back. */
+void scheduler_break_deadlock(Scheduler *s);
+
+/* Whether all that can be committed without more input has been. */
+bool scheduler_is_drained(const Scheduler *s);
+/* Bytes of transactions that it has finished with so far. */
+size_t scheduler_bytes_released(const Scheduler *s);
+
+/* Whether `change` is among `rows`. */
+static inline bool rows_include(Rows rows, const Change *change)
+{
+    return rows == ROWS_ALL || rows == (change->late ? ROWS_LATE : ROWS_EARLY);
+}

@@ -1,0 +1,232 @@
+#include "apply/target/pipeline.h"
+
+#include "common/memory.h"
+#include "common/pg/quote.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    /* Below these, planning an array statement or leaving the pipeline for COPY costs more than it
+     * saves. */
+    LEAST_ROWS_FOR_ARRAYS = 8,
+    LEAST_ROWS_FOR_COPY = 24,
+    MOST_IN_FLIGHT = 2048,
+    MOST_BYTES_IN_FLIGHT = 4 * 1024 * 1024,
+    COPY_PIECE_BYTES = 64 * 1024,
+    TEXT_OID = 25,
+    ANY_COUNT = -1,
+};
+
+struct Expectation {
+    const PlanRow *row;
+    const Shape *prepares;
+    long count;
+};
+
+static bool check_result(Pipeline *p, const Expectation *expected, PGresult *result, Error *err)
+{
+    ExecStatusType status = PQresultStatus(result);
+    if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK)
+        return pg_fail(p->pg, result, err);
+    if (expected->count == ANY_COUNT)
+        return true;
+    long count = strtol(PQcmdTuples(result), NULL, 10);
+    if (count == expected->count)
+        return true;
+    error_set(err, ERROR_DATA,
+              count < expected->count ? "the row is missing" : "more than one row has its key");
+    return FAIL_HINT(err, "The table no longer matches the source's. Mend the row on the target.");
+}
+
+/* Each statement yields its result and then NULL. Those after a failure yield "aborted". */
+static bool read_results(Pipeline *p, size_t count, Error *err)
+{
+    bool ok = true;
+    for (size_t i = 0; i < count; i++) {
+        const Expectation *expected = &p->expected[i];
+        PGresult *result;
+        PGresult *end;
+        if (!pg_next_result(p->pg, &result, err))
+            return false;
+        if (expected->prepares && PQresultStatus(result) != PGRES_COMMAND_OK)
+            p->prepared.data[expected->prepares->id] = false;
+        if (ok && !check_result(p, expected, result, err)) {
+            ok = false;
+            p->culprit = expected->row;
+        }
+        PQclear(result);
+        if ((!ok && err->kind == ERROR_OUTAGE) || !pg_next_result(p->pg, &end, err))
+            return false;
+        PQclear(end);
+    }
+    return ok;
+}
+
+bool pipeline_sync(Pipeline *p, Error *err)
+{
+    size_t count = p->count;
+    p->count = p->bytes = 0;
+    p->culprit = NULL;
+    if (count == 0)
+        return true;
+    if (!PQpipelineSync(p->pg->conn))
+        return pg_fail(p->pg, NULL, err);
+    bool ok = read_results(p, count, err);
+    if (!ok && (err->kind == ERROR_OUTAGE || err->kind == ERROR_HALTED))
+        return false;
+    PGresult *result;
+    if (!pg_next_result(p->pg, &result, err))
+        return false;
+    if (PQresultStatus(result) != PGRES_PIPELINE_SYNC)
+        ok = pg_fail(p->pg, NULL, err);
+    PQclear(result);
+    return ok;
+}
+
+static bool enter(Pipeline *p, Error *err)
+{
+    return PQenterPipelineMode(p->pg->conn) || pg_fail(p->pg, NULL, err);
+}
+
+static bool expect(Pipeline *p, int sent, Expectation expectation, Error *err)
+{
+    if (!sent)
+        return pg_fail(p->pg, NULL, err);
+    p->expected = memory_grow(p->expected, p->count, &p->capacity, sizeof *p->expected);
+    p->expected[p->count++] = expectation;
+    return (p->count < MOST_IN_FLIGHT && p->bytes < MOST_BYTES_IN_FLIGHT) || pipeline_sync(p, err);
+}
+
+bool pipeline_send(Pipeline *p, const char *sql, const char *const *args, Error *err)
+{
+    int count = 0;
+    while (args && args[count])
+        count++;
+    return enter(p, err) &&
+           expect(p, PQsendQueryParams(p->pg->conn, sql, count, NULL, args, NULL, NULL, 0),
+                  (Expectation){.count = ANY_COUNT}, err);
+}
+
+static bool send_row(Pipeline *p, const PlanRow *row, Error *err)
+{
+    const Shape *shape = row->shape;
+    PgNumber name = pg_number(shape->id);
+    int count = (int)shape->parameter_count;
+    while (p->prepared.length <= shape->id)
+        buffer_add_char(&p->prepared, false);
+    if (!p->prepared.data[shape->id]) {
+        p->prepared.data[shape->id] = true;
+        if (!expect(p, PQsendPrepare(p->pg->conn, name.text, shape->row_sql, count, NULL),
+                    (Expectation){row, shape, ANY_COUNT}, err))
+            return false;
+    }
+    for (int i = 0; i < count; i++)
+        p->bytes += row->values[i] ? strlen(row->values[i]) : 0;
+    /* A trigger of the target's may turn an insert away, as it may anybody's. */
+    bool finds_row = shape->kind == CHANGE_UPDATE || shape->kind == CHANGE_DELETE;
+    return expect(p, PQsendQueryPrepared(p->pg->conn, name.text, count, row->values, NULL, NULL, 0),
+                  (Expectation){.row = row, .count = finds_row ? 1 : ANY_COUNT}, err);
+}
+
+/* In binary form, which needs no quoting. */
+static void add_text_array(Buffer *out, const Step *step, size_t parameter)
+{
+    const uint64_t header[] = {1 /* dimension */, 1 /* may have NULLs */, TEXT_OID, step->count,
+                               1 /* lower bound */};
+    for (size_t i = 0; i < COUNT_OF(header); i++)
+        buffer_add_big_endian(out, header[i], 4);
+    for (size_t i = 0; i < step->count; i++) {
+        const char *value = step->rows[i].values[parameter];
+        size_t length = value ? strlen(value) : 0;
+        buffer_add_big_endian(out, value ? length : UINT32_MAX, 4);
+        if (value)
+            buffer_add(out, value, length);
+    }
+}
+
+/* The statement has no name, so that it is planned for the arrays at hand. */
+static bool send_arrays(Pipeline *p, const Step *step, Error *err)
+{
+    size_t count = step->shape->parameter_count;
+    arena_reset(&p->scratch);
+    buffer_clear(&p->data);
+    const char **values = ARENA_NEW(&p->scratch, const char *, count);
+    int *lengths = ARENA_NEW(&p->scratch, int, count);
+    int *binary = ARENA_NEW(&p->scratch, int, count);
+    for (size_t i = 0; i < count; i++) {
+        size_t start = p->data.length;
+        add_text_array(&p->data, step, i);
+        lengths[i] = (int)(p->data.length - start);
+        binary[i] = 1;
+    }
+    for (size_t i = 0; i < count; i++)
+        values[i] = i ? values[i - 1] + lengths[i - 1] : p->data.data;
+    p->bytes += p->data.length;
+    return expect(p,
+                  PQsendQueryParams(p->pg->conn, step->shape->set_sql, (int)count, NULL, values,
+                                    lengths, binary, 0),
+                  (Expectation){.count = (long)step->count}, err);
+}
+
+static bool put_copy_data(Pipeline *p, Error *err)
+{
+    bool queued = PQputCopyData(p->pg->conn, p->data.data, (int)p->data.length) == 1;
+    buffer_clear(&p->data);
+    return queued ? pg_flush(p->pg, err) : pg_fail(p->pg, NULL, err);
+}
+
+/* COPY is not allowed in a pipeline. The transaction stays open while we step out of it. */
+static bool send_copy(Pipeline *p, const Step *step, Error *err)
+{
+    PGconn *conn = p->pg->conn;
+    if (!pipeline_sync(p, err) || !(PQexitPipelineMode(conn) || pg_fail(p->pg, NULL, err)) ||
+        !pg_run(p->pg, step->shape->set_sql, NULL, err))
+        return false;
+    buffer_clear(&p->data);
+    for (size_t i = 0; i < step->count; i++) {
+        for (size_t column = 0; column < step->shape->set.count; column++) {
+            copy_text_add(&p->data, step->rows[i].values[column]);
+            buffer_add_char(&p->data, column + 1 < step->shape->set.count ? '\t' : '\n');
+        }
+        if ((p->data.length >= COPY_PIECE_BYTES || i + 1 == step->count) && !put_copy_data(p, err))
+            return false;
+    }
+    if (PQputCopyEnd(conn, NULL) != 1)
+        return pg_fail(p->pg, NULL, err);
+    PGresult *result = pg_finish(p->pg, err);
+    bool ok = result && check_result(p, &(Expectation){.count = (long)step->count}, result, err);
+    PQclear(result);
+    return ok;
+}
+
+static bool send_step(Pipeline *p, const Step *step, Error *err)
+{
+    bool inserts = step->shape->kind == CHANGE_INSERT;
+    if (!enter(p, err))
+        return false;
+    if (step->shape->set_sql &&
+        step->count >= (inserts ? LEAST_ROWS_FOR_COPY : LEAST_ROWS_FOR_ARRAYS))
+        return inserts ? send_copy(p, step, err) : send_arrays(p, step, err);
+    for (size_t i = 0; i < step->count; i++)
+        if (!send_row(p, &step->rows[i], err))
+            return false;
+    return true;
+}
+
+bool pipeline_send_plan(Pipeline *p, Plan *plan, Error *err)
+{
+    Step step;
+    while (plan_next(plan, &step))
+        if (!send_step(p, &step, err))
+            return false;
+    return true;
+}
+
+void pipeline_free(Pipeline *p)
+{
+    free(p->expected);
+    buffer_free(&p->prepared);
+    buffer_free(&p->data);
+    arena_free(&p->scratch);
+}

@@ -1,0 +1,124 @@
+#include "apply/target/progress.h"
+
+#include "common/memory.h"
+#include "common/pg/schema.h"
+#include "common/stream/transport.h"
+
+#include "apply/sql.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+static Position position_in(const PGresult *r, int row, const char *scn, const char *sub)
+{
+    return (Position){(uint64_t)pg_integer(r, row, scn), (uint64_t)pg_integer(r, row, sub)};
+}
+
+static bool load_watermark(Progress *p, Pg *pg, const char *topic, Error *err)
+{
+    PGresult *r =
+        pg_query(pg, "SELECT * FROM millrace.apply WHERE name = $1", PG_ARGS(p->apply), err);
+    if (!r)
+        return false;
+    bool ok =
+        PQntuples(r) == 1 ||
+        FAIL(err, ERROR_OUTAGE, "the progress of apply \"%s\" was removed meanwhile", p->apply);
+    if (ok && *pg_text(r, 0, "topic") && strcmp(pg_text(r, 0, "topic"), topic) != 0) {
+        error_set(err, ERROR_SETUP, "apply \"%s\" on this target reads topic \"%s\", not \"%s\"",
+                  p->apply, pg_text(r, 0, "topic"), topic);
+        ok = FAIL_HINT(
+            err,
+            "Correct kafka.topic, or give this apply an apply.name of its own. " HINT_START_OVER);
+    }
+    if (ok) {
+        p->generation = (uint64_t)pg_integer(r, 0, "generation");
+        snprintf(p->framing.stream, sizeof p->framing.stream, "%s", pg_text(r, 0, "stream"));
+        p->framing.epoch = (uint64_t)pg_integer(r, 0, "epoch");
+        p->framing.finished = position_in(r, 0, "scn", "sub");
+        p->next_offset =
+            *pg_text(r, 0, "next_offset") ? pg_integer(r, 0, "next_offset") : FEED_OLDEST;
+    }
+    PQclear(r);
+    return ok;
+}
+
+static bool load_ranges(Progress *p, Pg *pg, Error *err)
+{
+    PGresult *r = pg_query(
+        pg, "SELECT * FROM millrace.apply_range WHERE apply = $1 ORDER BY after_scn, after_sub",
+        PG_ARGS(p->apply), err);
+    if (!r)
+        return false;
+    p->range_count = (size_t)PQntuples(r);
+    p->ranges = memory_new(p->range_count * sizeof *p->ranges);
+    for (int i = 0; i < PQntuples(r); i++)
+        p->ranges[i] = (AppliedRange){position_in(r, i, "after_scn", "after_sub"),
+                                      position_in(r, i, "scn", "sub")};
+    PQclear(r);
+    return true;
+}
+
+bool progress_take_over(Progress *p, Pg *pg, const Lease *lease, const char *apply,
+                        const char *topic, Error *err)
+{
+    static const char *const steps[] = {sql_target_v1, NULL};
+    *p = (Progress){.apply = apply};
+    /* The first fence clears the row's lock. A predecessor may still connect after it, so the
+     * second ends any session that checked the generation before it was raised. */
+    return lease_fence(lease, pg, err) && schema_install(pg, "apply", steps, err) &&
+           pg_run(pg, sql_progress_new_generation, PG_ARGS(apply), err) &&
+           lease_fence(lease, pg, err) && load_watermark(p, pg, topic, err) &&
+           load_ranges(p, pg, err);
+}
+
+void progress_free(Progress *p)
+{
+    framing_free(&p->framing);
+    free(p->ranges);
+}
+
+bool progress_adopt_stream(const Progress *p, Pg *pg, const char *topic, Error *err)
+{
+    bool is_source;
+    if (!pg_ask(pg, "SELECT has_table_privilege(to_regclass('millrace.capture'), 'SELECT')", NULL,
+                &is_source, err) ||
+        (is_source &&
+         !pg_ask(pg, sql_progress_is_own_source, PG_ARGS(p->framing.stream), &is_source, err)))
+        return false;
+    if (is_source) {
+        error_set(err, ERROR_SETUP,
+                  "the target is the very database that this stream is captured from");
+        return FAIL_HINT(err, "Correct \"target\" in the configuration.");
+    }
+    return pg_run(
+        pg, "UPDATE millrace.apply SET stream = $3, topic = $4 WHERE name = $1 AND generation = $2",
+        PG_ARGS(p->apply, pg_number(p->generation).text, p->framing.stream, topic), err);
+}
+
+bool progress_has(Progress *p, Position position)
+{
+    while (p->ranges_passed < p->range_count &&
+           position_before(p->ranges[p->ranges_passed].last, position))
+        p->ranges_passed++;
+    return p->ranges_passed < p->range_count &&
+           position_before(p->ranges[p->ranges_passed].after, position);
+}
+
+bool progress_has_reached(Pg *pg, const char *apply, const char *stream, uint64_t scn,
+                          bool *reached, Error *err)
+{
+    if (!pg_ask(pg, "SELECT to_regclass('millrace.apply') IS NOT NULL", NULL, reached, err))
+        return false;
+    if (!*reached)
+        return true;
+    PGresult *r = pg_query(pg, sql_progress_applied_scn, PG_ARGS(apply), err);
+    if (!r)
+        return false;
+    *reached =
+        strcmp(pg_text(r, 0, "stream"), stream) == 0 && (uint64_t)pg_integer(r, 0, "scn") >= scn;
+    PQclear(r);
+    /* Apply commits without waiting for the disk. A commit of ours that does flushes all before it.
+     */
+    return !*reached ||
+           pg_run(pg, "SELECT pg_logical_emit_message(true, 'millrace.flush', '')", NULL, err);
+}

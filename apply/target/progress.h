@@ -1,0 +1,34 @@
+/* What an apply has applied, as the target's "millrace" schema records it. */
+#pragma once
+#include "common/pg/lease.h"
+#include "common/stream/framing.h"
+
+/* The transactions past `after`, up to and including `last`. */
+typedef struct {
+    Position after;
+    Position last;
+} AppliedRange;
+
+typedef struct {
+    const char *apply;
+    uint64_t generation;
+    Framing framing;      /* As it stood at the low watermark. */
+    int64_t next_offset;  /* Or FEED_OLDEST. */
+    AppliedRange *ranges; /* Above the watermark, in order of `after`. */
+    size_t range_count;
+    size_t ranges_passed;
+} Progress;
+
+/* Installs the schema, shuts every predecessor out, and only then reads. Call progress_free() in
+ * any case. */
+bool progress_take_over(Progress *progress, Pg *pg, const Lease *lease, const char *apply,
+                        const char *topic, Error *err);
+void progress_free(Progress *progress);
+/* Ties the apply to the stream that its framing has just met. */
+bool progress_adopt_stream(const Progress *progress, Pg *pg, const char *topic, Error *err);
+/* Whether a transaction above the watermark is applied already. Ask in order. Pure. */
+bool progress_has(Progress *progress, Position position);
+
+/* For another process: whether `apply` has all of `stream` up to `scn`, safe from a crash. */
+bool progress_has_reached(Pg *pg, const char *apply, const char *stream, uint64_t scn,
+                          bool *reached, Error *err);

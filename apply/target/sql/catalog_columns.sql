@@ -1,0 +1,36 @@
+-- The columns of table $1, with domains resolved to their base types.
+WITH RECURSIVE resolved AS (
+    SELECT attnum, atttypid AS type, atttypmod AS typmod
+    FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
+    UNION ALL
+    SELECT r.attnum, t.typbasetype, greatest(r.typmod, t.typtypmod)
+    FROM resolved r JOIN pg_type t ON t.oid = r.type AND t.typtype = 'd'
+)
+SELECT a.attname, NOT a.attnotnull AS nullable, a.attgenerated <> '' AS generated,
+       a.attidentity = 'a' AS identity_always,
+       format_type(r.type, -1) AS type, format_type(r.type, r.typmod) AS stored_type,
+       coalesce(l.collisdeterministic, true) AND
+       (t.typtype = 'e'
+        OR r.type = ANY ('{int2,int4,int8,oid,bool,text,varchar,name,bytea,uuid,date,time,timestamp,
+                           timestamptz,inet,cidr,macaddr,money}'::regtype[])
+        -- A fixed length or scale leaves one spelling for each value.
+        OR (r.type = ANY ('{bpchar,numeric}'::regtype[]) AND r.typmod >= 0)) AS canonical,
+       (SELECT format('OPERATOR(%s.%s)', o.oprnamespace::regnamespace, o.oprname)
+        FROM pg_index i
+        CROSS JOIN LATERAL unnest(i.indkey::int2[], i.indclass::oid[]) k(attnum, opclass)
+        JOIN pg_opclass c ON c.oid = k.opclass
+        JOIN pg_am m ON m.oid = c.opcmethod AND m.amname = 'btree'
+        JOIN pg_amop p ON (p.amopfamily, p.amoplefttype, p.amoprighttype, p.amopstrategy)
+                        = (c.opcfamily, c.opcintype, c.opcintype, 3)
+        JOIN pg_operator o ON o.oid = p.amopopr
+        WHERE i.indrelid = $1 AND k.attnum = a.attnum
+        ORDER BY i.indisprimary DESC, i.indisunique DESC, c.opcdefault DESC
+        LIMIT 1) AS equals,
+       EXISTS (SELECT FROM pg_cast
+               WHERE castsource = 'text'::regtype AND casttarget = r.type
+                 AND (castfunc >= 16384 OR r.type = 'regclass'::regtype)) AS own_cast
+FROM resolved r
+JOIN pg_type t ON t.oid = r.type AND t.typtype <> 'd'
+JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = r.attnum
+LEFT JOIN pg_collation l ON l.oid = a.attcollation
+ORDER BY a.attnum

@@ -1,0 +1,42 @@
+-- What orders changes to table $1: a row for each column of each constraint. `plain` means that
+-- nothing but the column's own type keeps its text from deciding.
+WITH tree AS (
+    SELECT $1::oid AS relid
+    UNION SELECT relid::oid FROM pg_partition_tree($1::oid)
+), foreign_key AS (
+    -- Partitions have copies of a constraint, so the parent is named by its root and its columns.
+    SELECT f.oid, f.conrelid, f.confrelid, c.attname AS child_column, p.attname AS parent_column,
+           format('%s %s', coalesce(pg_partition_root(f.confrelid)::oid, f.confrelid),
+                  ARRAY(SELECT attname FROM pg_attribute
+                        WHERE attrelid = f.confrelid AND attnum = ANY (f.confkey) ORDER BY 1)) AS name,
+           (c.atttypid, c.atttypmod, c.attcollation) = (p.atttypid, p.atttypmod, p.attcollation)
+           OR ARRAY[c.atttypid, p.atttypid] <@ '{int2,int4,int8}'::regtype[]::oid[]
+           OR (ARRAY[c.atttypid, p.atttypid] <@ '{text,varchar}'::regtype[]::oid[]
+               AND c.attcollation = p.attcollation) AS same_text
+    FROM pg_constraint f
+    CROSS JOIN LATERAL unnest(f.conkey, f.confkey) k(child, parent)
+    JOIN pg_attribute c ON c.attrelid = f.conrelid AND c.attnum = k.child
+    JOIN pg_attribute p ON p.attrelid = f.confrelid AND p.attnum = k.parent
+    WHERE f.contype = 'f' AND (f.conrelid IN (SELECT relid FROM tree) OR f.confrelid IN (SELECT relid FROM tree))
+)
+SELECT 'unique' AS kind, i.indexrelid::text AS name, i.indexrelid AS member, a.attname, a.attname AS sort,
+       whole AND coalesce(l.collisdeterministic, true) AND c.opcnamespace = 'pg_catalog'::regnamespace AS plain,
+       -- The column is new in PostgreSQL 15.
+       to_jsonb(i) ->> 'indnullsnotdistinct' = 'true' AS nulls_meet,
+       whole AND i.indimmediate AND i.indisvalid AS finds_rows
+FROM pg_index i
+JOIN tree ON tree.relid = i.indrelid
+JOIN pg_class x ON x.oid = i.indexrelid AND (i.indrelid = $1 OR NOT x.relispartition)
+CROSS JOIN LATERAL (SELECT i.indrelid = $1 AND NOT i.indisexclusion AND i.indpred IS NULL AND i.indexprs IS NULL) w(whole)
+CROSS JOIN LATERAL unnest(i.indkey::int2[], i.indclass::oid[], i.indcollation::oid[]) k(attnum, opclass, coll)
+JOIN pg_opclass c ON c.oid = k.opclass
+LEFT JOIN pg_collation l ON l.oid = k.coll
+LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum
+WHERE i.indisunique OR i.indisexclusion
+UNION ALL
+SELECT DISTINCT 'parent', name, 0::oid, parent_column, parent_column, true, false, false
+FROM foreign_key WHERE confrelid IN (SELECT relid FROM tree)
+UNION ALL
+SELECT 'child', name, oid, child_column, parent_column, same_text, false, false
+FROM foreign_key WHERE conrelid IN (SELECT relid FROM tree)
+ORDER BY kind, name, member, sort

@@ -1,0 +1,178 @@
+#include "capture/capture.h"
+
+#include "capture/copy/copy.h"
+#include "capture/slot.h"
+#include "capture/wal/streamer.h"
+#include "common/log.h"
+#include "common/pg/quote.h"
+#include "common/service.h"
+
+#include <inttypes.h>
+
+enum {
+    ROSTER_MS = 1000,
+    LONGEST_COPY_PAUSE_MS = 16000,
+    READ_MS = 100,
+    READ_TRIES = 100
+};
+
+typedef struct {
+    const Config *config;
+    const Transport *transport;
+} Job;
+
+typedef struct {
+    const Transport *transport;
+    const Halt *halt;
+    Source source;
+    Roster roster;
+    Sink *sink;
+    Publisher publisher;
+    Streamer *streamer;
+} Session;
+
+static bool is_of_stream(const Record *record, const char *stream)
+{
+    Arena arena = {0};
+    Lcr lcr;
+    Error ignored;
+    bool ours = lcr_decode(record->data, record->length, &arena, &lcr, &ignored) &&
+                strcmp(lcr.stream, stream) == 0;
+    arena_free(&arena);
+    return ours;
+}
+
+static bool check_last_record(Session *s, Feed *feed, Error *err)
+{
+    int64_t first;
+    int64_t end;
+    Record record = {0};
+    if (!feed->bounds(feed, &first, &end, err) ||
+        (first < end && !feed->rewind(feed, end - 1, err)))
+        return false;
+    for (int tries = 0; first < end && !record.data && tries < READ_TRIES; tries++)
+        if (!feed->read(feed, READ_MS, &record, err))
+            return false;
+    if (first == end || (record.data && is_of_stream(&record, s->source.stream)))
+        return true;
+    if (!record.data)
+        return FAIL(err, ERROR_OUTAGE, "could not read the last record of topic \"%s\"",
+                    s->transport->topic);
+    error_set(err, ERROR_SETUP, "topic \"%s\" already holds another stream", s->transport->topic);
+    return FAIL_HINT(
+        err, "Set kafka.topic to a new name, or delete the topic if nothing needs it any more.");
+}
+
+/* A new stream must not spoil the topic of another. */
+static bool check_topic_is_free(Session *s, Error *err)
+{
+    Feed *feed = s->transport->open_feed(s->transport, s->halt, err);
+    bool ok = feed && check_last_record(s, feed, err);
+    if (feed)
+        feed->close(feed);
+    return ok;
+}
+
+/* Once this heartbeat is in the topic, readers ignore whatever an earlier capture still sends. */
+static bool announce_epoch(Session *s, Error *err)
+{
+    Source *source = &s->source;
+    Publisher *publisher = &s->publisher;
+    publisher_init(publisher, s->sink, source->config->name, source->stream, source->epoch,
+                   source->announced ? source->resume : (Position){0});
+    return publisher_heartbeat(publisher, source->resume.scn, err) &&
+           publisher_flush(publisher, err) && source_note_published(source, publisher->latest, err);
+}
+
+static bool start(Session *s, const Config *config, const Lease *lease, Error *err)
+{
+    /* Kafka comes before the slot, which would hold WAL for a pipeline that cannot run. */
+    if (!source_open(&s->source, config, lease, err))
+        return false;
+    s->sink = s->transport->open_sink(s->transport, s->halt, err);
+    return s->sink && source_begin_epoch(&s->source, err) &&
+           (s->source.slot_ready || check_topic_is_free(s, err)) &&
+           roster_refresh(&s->roster, &s->source, err) && source_prepare_slot(&s->source, err) &&
+           announce_epoch(s, err) &&
+           copy_finish_interrupted(&s->source, &s->roster, &s->publisher, err);
+}
+
+static bool stream_meanwhile(void *streamer, uint64_t safe_scn, Error *err)
+{
+    return streamer_run_to(streamer, safe_scn, err);
+}
+
+/* Takes a snapshot, streams up to it, and copies there. */
+static bool copy_at_snapshot(Session *s, Error *err)
+{
+    Pg reader = {0};
+    uint64_t scn;
+    size_t count = s->roster.uncopied_count;
+    log_info("copying %zu table%s; the stream pauses meanwhile", count, count == 1 ? "" : "s");
+    bool ok = slot_open_snapshot(&s->source, &reader, &scn, stream_meanwhile, s->streamer, err) &&
+              streamer_run_to(s->streamer, scn, err);
+    if (ok && scn < s->publisher.latest.scn)
+        ok = FAIL(err, ERROR_OUTAGE, "the stream passed the snapshot for the copy");
+    ok = ok && publisher_heartbeat(&s->publisher, scn, err) && streamer_pause(s->streamer, err) &&
+         copy_tables(&s->source, &s->roster, &s->publisher, &reader, scn, err);
+    pg_close(&reader);
+    return ok && roster_refresh(&s->roster, &s->source, err);
+}
+
+static void stream_and_copy(Session *s, Error *err)
+{
+    /* A table that stays locked must not keep the stream paused. */
+    int pause_ms = ROSTER_MS;
+    int64_t copy_due_ms = 0;
+    bool streaming = false;
+    while (source_verify(&s->source, err) && roster_refresh(&s->roster, &s->source, err)) {
+        if (s->roster.uncopied_count && clock_ms() >= copy_due_ms) {
+            if (!copy_at_snapshot(s, err))
+                return;
+            streaming = false;
+            copy_due_ms = s->roster.uncopied_count ? clock_ms() + pause_ms : 0;
+            if (!s->roster.uncopied_count)
+                pause_ms = ROSTER_MS;
+            else if (pause_ms < LONGEST_COPY_PAUSE_MS)
+                pause_ms *= 2;
+        }
+        if (!streaming)
+            log_info("streaming changes to topic \"%s\" from " LSN_FORMAT
+                     " (stream %s, epoch %" PRIu64 ")",
+                     s->transport->topic, LSN_PARTS(s->publisher.latest.scn), s->source.stream,
+                     s->source.epoch);
+        streaming = true;
+        if (!streamer_run_for(s->streamer, ROSTER_MS, err))
+            break;
+    }
+    /* The server's words for a lost slot or publication do not name the way out. */
+    Error cause;
+    if (err->kind == ERROR_DATA && !source_verify(&s->source, &cause) && cause.kind == ERROR_SETUP)
+        *err = cause;
+}
+
+static void run_session(void *context, Halt *halt, Error *err)
+{
+    const Job *job = context;
+    Lease *lease =
+        lease_acquire(job->config->source, "source", "capture", job->config->name, halt, err);
+    if (!lease)
+        return;
+    Session s = {.transport = job->transport, .halt = halt};
+    if (start(&s, job->config, lease, err)) {
+        s.streamer = streamer_new(&s.source, &s.roster, &s.publisher);
+        stream_and_copy(&s, err);
+    }
+    streamer_free(s.streamer);
+    source_close(&s.source);
+    if (s.sink)
+        s.sink->close(s.sink);
+    publisher_free(&s.publisher);
+    roster_free(&s.roster);
+    lease_release(lease, err);
+}
+
+bool capture_run(const Config *config, const Transport *transport, const Halt *stop, Error *err)
+{
+    return service_run(run_session, &(Job){config, transport}, stop, err);
+}

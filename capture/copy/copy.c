@@ -1,0 +1,226 @@
+#include "capture/copy/copy.h"
+
+#include "capture/copy/meter.h"
+#include "capture/describe.h"
+#include "common/log.h"
+#include "common/pg/connect.h"
+#include "common/pg/quote.h"
+
+#include "capture/sql.h"
+
+#include <inttypes.h>
+
+enum {
+    CHUNK_ROWS = 5000,
+    CHUNK_BYTES = 1024 * 1024,
+    LOOK_MS = 100
+};
+
+typedef struct {
+    Source *source;
+    Publisher *publisher;
+    Pg *reader; /* Closed once the snapshot has been given up. */
+    uint64_t scn;
+    Meter meter;
+
+    Arena arena; /* For the current table. */
+    Relation relation;
+    bool locked;
+    int64_t look_due_ms;
+    uint64_t rows;
+    size_t chunk_rows;
+    size_t chunk_bytes;
+    Arena scratch; /* For the current row. */
+} Copier;
+
+/* The application queues up behind DDL that waits for our lock, so we let go at once, even in the
+ * middle of a wait for Kafka. */
+static bool give_way_to_ddl(void *context, Error *err)
+{
+    Copier *c = context;
+    bool awaited;
+    meter_show(&c->meter);
+    if (!c->locked || !clock_due(&c->look_due_ms, LOOK_MS))
+        return true;
+    if (!pg_ask(&c->source->pg, sql_table_is_awaited,
+                PG_ARGS(pg_number((uint64_t)PQbackendPID(c->reader->conn)).text), &awaited, err))
+        return false;
+    if (awaited) {
+        log_info("giving way to a statement that waits for table %s; its copy will start again",
+                 c->meter.table);
+        pg_close(c->reader);
+        c->locked = false;
+    }
+    return true;
+}
+
+/* Leaves `locked` clear if the table must wait for another snapshot. */
+static bool lock_table(Copier *c, uint32_t relid, Error *err)
+{
+    uint64_t then;
+    uint64_t now;
+    Relation current;
+    if (!describe_table(c->reader, relid, &c->arena, &c->relation, &then, err))
+        return false;
+    if (!then)
+        return true;
+    /* Rolling back to the savepoint releases the lock and keeps the snapshot. */
+    const char *sql =
+        arena_format(&c->arena,
+                     "SAVEPOINT one_table; SET LOCAL lock_timeout = '200ms'; LOCK TABLE ONLY %s IN "
+                     "ACCESS SHARE MODE",
+                     quote_table(&c->arena, c->relation.name.schema, c->relation.name.table));
+    Error refusal;
+    bool taken = pg_run(c->reader, sql, NULL, &refusal);
+    if (!describe_table(&c->source->pg, relid, &c->arena, &current, &now, err))
+        return false;
+    /* A table that was rewritten after the snapshot would read as empty in it. */
+    c->locked = taken && now == then;
+    if (!taken && now == then && refusal.kind != ERROR_CONTENTION) {
+        *err = refusal;
+        return false;
+    }
+    if (!c->locked)
+        log_info("table %s %s; its copy comes later", c->meter.table,
+                 now == then ? "is locked" : "has changed since the snapshot");
+    return c->locked || pg_run(c->reader, "ROLLBACK TO one_table; RELEASE one_table", NULL, err);
+}
+
+static bool start_reading(Copier *c, Error *err)
+{
+    const Relation *relation = &c->relation;
+    Lcr begin = {.op = LCR_COPY_BEGIN,
+                 .schema = relation->name.schema,
+                 .table = relation->name.table,
+                 .key = relation->key,
+                 .columns = {ARENA_NEW(&c->arena, const char *, relation->column_count),
+                             relation->column_count}};
+    for (size_t i = 0; i < relation->column_count; i++)
+        begin.columns.names[i] = relation->columns[i].name;
+    /* Without a list, COPY sends just these: all but the dropped and the generated ones. */
+    const char *sql = arena_format(&c->arena, "COPY %s TO STDOUT",
+                                   quote_table(&c->arena, begin.schema, begin.table));
+    return pg_run(c->reader, sql, NULL, err) &&
+           publisher_send_alone(c->publisher, c->scn, &begin, err);
+}
+
+static bool end_chunk(Copier *c, Error *err)
+{
+    c->chunk_rows = c->chunk_bytes = 0;
+    return publisher_end(c->publisher, err);
+}
+
+static bool publish_row(Copier *c, char *line, size_t length, Error *err)
+{
+    arena_reset(&c->scratch);
+    Datum *row = ARENA_NEW(&c->scratch, Datum, c->relation.column_count);
+    for (size_t i = 0; i < c->relation.column_count; i++)
+        row[i].text = copy_text_take(&line, &row[i].length);
+    Lcr lcr = relation_lcr(&c->relation, LCR_COPY, NULL, false, row, &c->scratch);
+
+    if (c->chunk_rows++ == 0)
+        publisher_begin_own(c->publisher, c->scn);
+    c->chunk_bytes += length;
+    c->rows++;
+    c->meter.rows++;
+    return publisher_add(c->publisher, &lcr, err) &&
+           ((c->chunk_rows < CHUNK_ROWS && c->chunk_bytes < CHUNK_BYTES) || end_chunk(c, err));
+}
+
+/* Returns at the table's end, or with `locked` clear after giving way. */
+static bool publish_rows(Copier *c, Error *err)
+{
+    while (c->locked) {
+        char *line = NULL;
+        int length = PQgetCopyData(c->reader->conn, &line, true);
+        if (length < 0) {
+            PGresult *outcome = pg_finish(c->reader, err);
+            if (!outcome)
+                return false;
+            PQclear(outcome);
+            return true;
+        }
+        bool ok = length ? publish_row(c, line, (size_t)length, err)
+                         : pg_await(c->reader, LOOK_MS, err) && give_way_to_ddl(c, err);
+        PQfreemem(line);
+        if (!ok)
+            return false;
+    }
+    return true;
+}
+
+static bool end_copy(Source *source, Publisher *publisher, const UncopiedTable *table, Error *err)
+{
+    Lcr end = {.op = LCR_COPY_END,
+               .schema = table->name.schema,
+               .table = table->name.table,
+               .rows = table->rows};
+    return publisher_send_alone(publisher, publisher->latest.scn, &end, err) &&
+           publisher_flush(publisher, err) &&
+           roster_mark(source, table, true, publisher->latest, err);
+}
+
+static bool copy_table(Copier *c, const UncopiedTable *listed, Error *err)
+{
+    c->rows = 0;
+    if (!lock_table(c, listed->relid, err))
+        return false;
+    if (!c->locked)
+        return true;
+    if (!start_reading(c, err) || !publish_rows(c, err))
+        return false;
+    bool whole = c->locked;
+    c->locked = false;
+    if ((whole && !pg_run(c->reader, "ROLLBACK TO one_table; RELEASE one_table", NULL, err)) ||
+        !end_chunk(c, err))
+        return false;
+    if (!whole)
+        return true;
+
+    /* Once copy_end may be out, readers rely on every later change, so a successor must finish this
+     * copy rather than mute the table and start again. */
+    UncopiedTable sent = {listed->relid, c->relation.name, true, c->rows};
+    if (!publisher_flush(c->publisher, err) ||
+        !roster_mark(c->source, &sent, false, c->publisher->latest, err) ||
+        !end_copy(c->source, c->publisher, &sent, err))
+        return false;
+    c->meter.expected_rows += sent.rows - listed->rows;
+    log_info("copied table %s: %" PRIu64 " row%s", c->meter.table, sent.rows,
+             sent.rows == 1 ? "" : "s");
+    return true;
+}
+
+bool copy_tables(Source *source, const Roster *roster, Publisher *publisher, Pg *reader,
+                 uint64_t scn, Error *err)
+{
+    Copier c = {.source = source, .publisher = publisher, .reader = reader, .scn = scn};
+    uint64_t expected_rows = 0;
+    for (size_t i = 0; i < roster->uncopied_count; i++)
+        expected_rows += roster->uncopied[i].rows;
+    meter_start(&c.meter, roster->uncopied_count, expected_rows);
+    publisher->chore = (Chore){give_way_to_ddl, &c};
+
+    bool ok = true;
+    for (size_t i = 0; ok && reader->conn && i < roster->uncopied_count; i++) {
+        const UncopiedTable *table = &roster->uncopied[i];
+        arena_reset(&c.arena);
+        c.meter.table = quote_table_label(&c.arena, table->name.schema, table->name.table);
+        c.meter.table_number = i + 1;
+        ok = copy_table(&c, table, err) ||
+             FAIL_CONTEXT(err, "could not copy table %s", c.meter.table);
+    }
+    publisher->chore = (Chore){0};
+    meter_hide();
+    arena_free(&c.arena);
+    arena_free(&c.scratch);
+    return ok;
+}
+
+bool copy_finish_interrupted(Source *source, const Roster *roster, Publisher *publisher, Error *err)
+{
+    for (size_t i = 0; i < roster->uncopied_count; i++)
+        if (roster->uncopied[i].rows_sent &&
+            !end_copy(source, publisher, &roster->uncopied[i], err))
+            return false;
+    return true;
+}

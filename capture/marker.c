@@ -1,0 +1,35 @@
+#include "capture/marker.h"
+
+#include "capture/sql.h"
+
+#include <stdio.h>
+
+bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, Error *err)
+{
+    bool installed;
+    *marker = (Marker){0};
+    buffer_clear(reason);
+    if (!pg_ask(source, "SELECT to_regclass('millrace.capture') IS NOT NULL", NULL, &installed,
+                err))
+        return false;
+    if (!installed) {
+        buffer_add_string(reason, "capture to set the source up");
+        return true;
+    }
+    PGresult *result = pg_query(source, sql_capture_is_settled, PG_ARGS(name), err);
+    if (!result)
+        return false;
+    if (PQntuples(result))
+        buffer_add_string(reason, pg_text(result, 0, "reason"));
+    PQclear(result);
+    if (reason->length)
+        return true;
+
+    result = pg_query(source, sql_marker_emit, PG_ARGS(name, MARKER_PREFIX), err);
+    if (!result)
+        return false;
+    snprintf(marker->stream, sizeof marker->stream, "%s", pg_text(result, 0, "stream"));
+    marker->scn = (uint64_t)pg_integer(result, 0, "scn");
+    PQclear(result);
+    return true;
+}

@@ -1,0 +1,16 @@
+/* Lets another process ask capture to carry the stream past the present moment. */
+#pragma once
+#include "common/pg/pg.h"
+#include "common/stream/lcr.h"
+
+/* A logical message with this prefix makes capture send a heartbeat at once, and nothing more. */
+#define MARKER_PREFIX "millrace.wait"
+
+typedef struct {
+    char stream[LCR_LONGEST_STREAM + 1];
+    uint64_t scn;
+} Marker;
+
+/* Sets `marker` to a position after every copy and every commit so far. While capture `name` has
+ * not got that far, leaves its scn 0 and puts what is being waited for in `reason`. */
+bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, Error *err);

@@ -1,0 +1,133 @@
+#include "capture/publisher.h"
+
+#include "common/stream/piece.h"
+
+#include <assert.h>
+
+enum {
+    POLL_EVERY_RECORDS = 256,
+    WAIT_MS = 50,
+    SUBS_PER_EPOCH = 1000000000
+};
+
+void publisher_init(Publisher *p, Sink *sink, const char *source, const char *stream,
+                    uint64_t epoch, Position prev)
+{
+    *p = (Publisher){.sink = sink,
+                     .latest = prev,
+                     .framing = {.stream = stream, .epoch = epoch, .source = source}};
+}
+
+void publisher_free(Publisher *p)
+{
+    buffer_free(&p->held);
+    buffer_free(&p->piece);
+}
+
+bool publisher_poll(Publisher *p, int timeout_ms, Error *err)
+{
+    p->since_poll = 0;
+    return p->sink->durable(p->sink, timeout_ms, &p->durable, err) &&
+           (!p->chore.run || p->chore.run(p->chore.context, err));
+}
+
+bool publisher_flush(Publisher *p, Error *err)
+{
+    bool ok = publisher_poll(p, 0, err);
+    while (ok && p->durable.pending)
+        ok = publisher_poll(p, WAIT_MS, err);
+    return ok;
+}
+
+static bool send_record(Publisher *p, const Buffer *record, uint64_t mark, Error *err)
+{
+    for (;;) {
+        bool queued;
+        if (!p->sink->publish(p->sink, record->data, record->length, mark, &queued, err))
+            return false;
+        if (queued)
+            return ++p->since_poll < POLL_EVERY_RECORDS || publisher_poll(p, 0, err);
+        if (!publisher_poll(p, WAIT_MS, err))
+            return false;
+    }
+}
+
+static bool send_held(Publisher *p, bool last, Error *err)
+{
+    uint64_t mark = last ? p->framing.position.scn : 0;
+    lcr_write_end(&p->held, last);
+    bool ok = true;
+    if (p->held.length <= p->sink->largest_record) {
+        ok = send_record(p, &p->held, mark, err);
+    } else {
+        Cutter cutter;
+        if (!cutter_start(&cutter, &p->held, p->held_header_length, last, p->sink->largest_record))
+            return FAIL(err, ERROR_SETUP,
+                        "the topic's limit on a record's size leaves no room beside the header");
+        while (ok && cutter_next(&cutter, &p->piece))
+            ok = send_record(p, &p->piece, cutter.index == cutter.count ? mark : 0, err);
+    }
+    buffer_clear(&p->held);
+    return ok;
+}
+
+static void begin(Publisher *p, Position position, uint32_t xid, int64_t wall_us)
+{
+    assert(p->held.length == 0 && position_before(p->latest, position));
+    clock_format(wall_us, p->time);
+    p->framing.position = position;
+    p->framing.xid = xid;
+    p->framing.seq = 0;
+}
+
+void publisher_begin(Publisher *p, uint64_t scn, uint32_t xid, int64_t wall_us)
+{
+    begin(p, (Position){scn, 0}, xid, wall_us);
+}
+
+void publisher_begin_own(Publisher *p, uint64_t scn)
+{
+    /* Each epoch has a range of its own, so a sub never repeats and a later epoch's is higher. */
+    uint64_t sub = p->framing.epoch * SUBS_PER_EPOCH;
+    if (scn == p->latest.scn && p->latest.sub >= sub)
+        sub = p->latest.sub + 1;
+    begin(p, (Position){scn, sub}, 0, clock_wall_us());
+}
+
+bool publisher_add(Publisher *p, Lcr *lcr, Error *err)
+{
+    if (p->held.length && !send_held(p, false, err))
+        return false;
+    lcr->stream = p->framing.stream;
+    lcr->epoch = p->framing.epoch;
+    lcr->position = p->framing.position;
+    lcr->seq = p->framing.seq++;
+    lcr->has_prev = lcr->seq == 0;
+    lcr->prev = p->latest;
+    lcr->source = p->framing.source;
+    lcr->xid = p->framing.xid;
+    lcr->time = p->time;
+    lcr_write_header(&p->held, lcr);
+    p->held_header_length = p->held.length;
+    lcr_write_content(&p->held, lcr);
+    return true;
+}
+
+bool publisher_end(Publisher *p, Error *err)
+{
+    if (!p->held.length)
+        return true;
+    p->latest = p->framing.position;
+    return send_held(p, true, err);
+}
+
+bool publisher_send_alone(Publisher *p, uint64_t scn, Lcr *lcr, Error *err)
+{
+    publisher_begin_own(p, scn);
+    return publisher_add(p, lcr, err) && publisher_end(p, err);
+}
+
+bool publisher_heartbeat(Publisher *p, uint64_t scn, Error *err)
+{
+    return publisher_send_alone(p, scn, &(Lcr){.op = LCR_HEARTBEAT}, err);
+}

@@ -1,0 +1,49 @@
+/* Frames transactions as LCRs and hands them to the sink, waiting while that is full.
+ * Thread: capture's. */
+#pragma once
+#include "common/clock.h"
+#include "common/stream/lcr.h"
+#include "common/stream/transport.h"
+
+/* Runs every few hundred records and all through any wait, for whoever must keep a connection
+ * alive or give way meanwhile. If it fails, so does the call that ran it. */
+typedef struct {
+    bool (*run)(void *context, Error *err);
+    void *context;
+} Chore;
+
+typedef struct {
+    Sink *sink;
+    Chore chore;
+    Position latest; /* The last transaction ended, or where this epoch began. */
+    Durable durable; /* Its position is an scn up to which Kafka has acknowledged everything. */
+
+    Lcr framing; /* Of the next record. */
+    char time[CLOCK_TEXT_BYTES];
+    Buffer held; /* The previous record, until it is known whether it is the last. */
+    size_t held_header_length;
+    Buffer piece;
+    unsigned since_poll;
+} Publisher;
+
+/* Borrows the sink and the strings. `prev` is what the first transaction names as its forerunner.
+ */
+void publisher_init(Publisher *publisher, Sink *sink, const char *source, const char *stream,
+                    uint64_t epoch, Position prev);
+void publisher_free(Publisher *publisher);
+
+/* Begins a transaction of the source's. One that gets no record leaves no trace. */
+void publisher_begin(Publisher *publisher, uint64_t scn, uint32_t xid, int64_t wall_us);
+/* Begins one that capture makes up. */
+void publisher_begin_own(Publisher *publisher, uint64_t scn);
+/* Fills in the framing of `lcr`. */
+bool publisher_add(Publisher *publisher, Lcr *lcr, Error *err);
+bool publisher_end(Publisher *publisher, Error *err);
+/* A made-up transaction of one record. */
+bool publisher_send_alone(Publisher *publisher, uint64_t scn, Lcr *lcr, Error *err);
+bool publisher_heartbeat(Publisher *publisher, uint64_t scn, Error *err);
+
+/* Updates `durable`, and runs the chore. */
+bool publisher_poll(Publisher *publisher, int timeout_ms, Error *err);
+/* Waits until Kafka has acknowledged everything. */
+bool publisher_flush(Publisher *publisher, Error *err);

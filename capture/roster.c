@@ -1,0 +1,166 @@
+#include "capture/roster.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+
+#include "capture/sql.h"
+
+enum {
+    RETRY_MS = 1000,
+    REMINDER_MS = 60000,
+    NAMED_TABLES = 10
+};
+
+static const char HINT_IDENTITY[] = "Add a primary key that is not deferrable, or run ALTER TABLE "
+                                    "... REPLICA IDENTITY FULL, or set "
+                                    "capture.replica_identity to auto.";
+
+static bool keeps_identities(const Source *source)
+{
+    return strcmp(source->config->capture.replica_identity, "keep") == 0;
+}
+
+static bool refuse_unidentified(const PGresult *tables, Error *err)
+{
+    Buffer names = {0};
+    int count = 0;
+    for (int i = 0; i < PQntuples(tables); i++)
+        if (!pg_bool(tables, i, "identified") && count++ < NAMED_TABLES)
+            buffer_format(&names, "%s%s", count > 1 ? ", " : "", pg_text(tables, i, "label"));
+    if (count > NAMED_TABLES)
+        buffer_format(&names, " and %d more", count - NAMED_TABLES);
+    if (count) {
+        error_set(err, ERROR_SETUP,
+                  "capture.replica_identity is keep, but these tables have no usable replica "
+                  "identity: %s",
+                  buffer_string(&names));
+        error_detail(
+            err,
+            "Publishing them as they are would make the application's updates and deletes fail.");
+        error_hint(err, HINT_IDENTITY);
+    }
+    buffer_free(&names);
+    return count == 0;
+}
+
+static void warn_now_and_then(Roster *roster, uint64_t relid, const Error *problem)
+{
+    MapValue *slot = map_put(&roster->warned, relid);
+    int64_t due_ms = (int64_t)slot->number;
+    if (clock_due(&due_ms, REMINDER_MS))
+        log_error("WARNING", problem);
+    slot->number = (uint64_t)due_ms;
+}
+
+static bool enroll(Source *source, const PGresult *tables, int row, Error *err)
+{
+    /* `copy: false` speaks of the tables that were there at the start. */
+    const char *state = source->slot_ready || source->config->capture.copy ? "new" : "copied";
+    const char *label = pg_text(tables, row, "label");
+    bool identified = pg_bool(tables, row, "identified");
+    /* The application queues up behind us while we wait for the lock. */
+    if (!pg_run(&source->pg,
+                "SELECT millrace.enroll($1, $2, $3) FROM set_config('lock_timeout', '100ms', true)",
+                PG_ARGS(source->config->name, pg_text(tables, row, "relid"), state), err)) {
+        if (err->kind == ERROR_CONTENTION)
+            return FAIL(
+                err, ERROR_CONTENTION,
+                "waiting for a moment when table %s is not locked, to set it up for capture",
+                label);
+        if (strcmp(err->sqlstate, "42501") == 0)
+            error_hint(err,
+                       "Capture's role must own the table, or be a member of the role that does.");
+        return FAIL_CONTEXT(err, "could not set up table %s for capture", label);
+    }
+    if (!identified && keeps_identities(source)) {
+        error_set(err, ERROR_DATA,
+                  "table %s is not captured, because it has no usable replica identity", label);
+        return FAIL_HINT(err, HINT_IDENTITY);
+    }
+    if (!identified)
+        log_info("set REPLICA IDENTITY FULL on table %s", label);
+    return true;
+}
+
+/* Sets `*again` if a lock stood in the way. */
+static bool enroll_all(Roster *roster, Source *source, bool *again, Error *err)
+{
+    PGresult *tables =
+        pg_query(&source->pg, sql_tables_to_enroll, PG_ARGS(source->config->name), err);
+    bool ok = tables &&
+              (source->slot_ready || !keeps_identities(source) || refuse_unidentified(tables, err));
+    *again = false;
+    for (int i = 0; ok && i < PQntuples(tables); i++) {
+        if (enroll(source, tables, i, err))
+            continue;
+        /* One new table in trouble is no reason to stop the others' stream. */
+        ok = err->kind == ERROR_CONTENTION || (err->kind == ERROR_DATA && source->slot_ready);
+        if (ok)
+            warn_now_and_then(roster, (uint64_t)pg_integer(tables, i, "relid"), err);
+        *again = true;
+    }
+    PQclear(tables);
+    return ok;
+}
+
+static bool load_uncopied(Roster *roster, Source *source, Error *err)
+{
+    PGresult *tables =
+        pg_query(&source->pg, sql_tables_uncopied, PG_ARGS(source->config->name), err);
+    if (!tables)
+        return false;
+    arena_reset(&roster->arena);
+    map_clear(&roster->muted);
+    roster->uncopied = ARENA_NEW(&roster->arena, UncopiedTable, (size_t)PQntuples(tables));
+    roster->uncopied_count = 0;
+    for (int i = 0; i < PQntuples(tables); i++) {
+        UncopiedTable table = {
+            .relid = (uint32_t)pg_integer(tables, i, "relid"),
+            .name = {arena_string(&roster->arena, pg_text(tables, i, "nspname")),
+                     arena_string(&roster->arena, pg_text(tables, i, "relname"))},
+            .rows_sent = strcmp(pg_text(tables, i, "state"), "sent") == 0,
+        };
+        table.rows =
+            (uint64_t)pg_integer(tables, i, table.rows_sent ? "copied_rows" : "estimated_rows");
+        map_put(&roster->muted, table.relid)->number = 1;
+        if (pg_bool(tables, i, "present"))
+            roster->uncopied[roster->uncopied_count++] = table;
+    }
+    PQclear(tables);
+    return true;
+}
+
+bool roster_refresh(Roster *roster, Source *source, Error *err)
+{
+    for (;;) {
+        bool again;
+        if (!enroll_all(roster, source, &again, err))
+            return false;
+        if (!again || source->slot_ready)
+            return load_uncopied(roster, source, err);
+        if (!halt_sleep(source->pg.halt, RETRY_MS, err))
+            return false;
+    }
+}
+
+bool roster_is_muted(const Roster *roster, uint32_t relid)
+{
+    return map_get(&roster->muted, relid).number != 0;
+}
+
+bool roster_mark(Source *source, const UncopiedTable *table, bool ended, Position published,
+                 Error *err)
+{
+    return pg_run(&source->pg, sql_table_mark,
+                  PG_ARGS(source->config->name, pg_number(table->relid).text,
+                          ended ? "copied" : "sent", pg_number(table->rows).text,
+                          pg_number(published.scn).text, pg_number(published.sub).text),
+                  err);
+}
+
+void roster_free(Roster *roster)
+{
+    arena_free(&roster->arena);
+    map_free(&roster->muted);
+    map_free(&roster->warned);
+}

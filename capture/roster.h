@@ -1,0 +1,31 @@
+/* Which of the source's tables are captured, and which of those await their copy.
+ * Thread: capture's. */
+#pragma once
+#include "capture/source.h"
+#include "common/map.h"
+
+typedef struct {
+    uint32_t relid;
+    LcrTable name;
+    bool rows_sent; /* Only its copy_end may be missing from the topic. */
+    uint64_t rows;  /* As sent, or else an estimate. */
+} UncopiedTable;
+
+typedef struct {
+    Arena arena;
+    UncopiedTable *uncopied;
+    size_t uncopied_count;
+    Map muted;  /* Tables whose changes a coming copy will include. */
+    Map warned; /* Tables that could not be enrolled, to when to say so again. */
+} Roster;
+
+/* Publishes the tables that the event trigger has not, mends replica identities, and reads the
+ * list anew. Before the slot exists it waits until every table is in; later ones get one short try.
+ */
+bool roster_refresh(Roster *roster, Source *source, Error *err);
+bool roster_is_muted(const Roster *roster, uint32_t relid);
+/* Records that Kafka holds the stream up to `published`, and with it the table's rows or, if
+ * `ended`, its whole copy. The roster shows it after the next refresh. */
+bool roster_mark(Source *source, const UncopiedTable *table, bool ended, Position published,
+                 Error *err);
+void roster_free(Roster *roster);

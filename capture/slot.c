@@ -1,0 +1,112 @@
+#include "capture/slot.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/pg/quote.h"
+
+#include "capture/sql.h"
+
+#include <stdio.h>
+
+enum {
+    LOOK_MS = 200,
+    FIRST_NOTICE_MS = 1000,
+    REMINDER_MS = 30000
+};
+
+typedef struct {
+    Source *source;
+    Pg replication;
+    SlotMeanwhile *meanwhile;
+    void *context;
+    int64_t notice_due_ms;
+} Creation;
+
+static void name_blockers(const PGresult *blockers)
+{
+    for (int i = 0; i < PQntuples(blockers); i++) {
+        if (pg_integer(blockers, i, "pid") == 0)
+            log_info("waiting for a prepared transaction on the source to end; pg_prepared_xacts "
+                     "lists them");
+        else
+            log_info("waiting for an open transaction on the source to end: backend %s (user "
+                     "\"%s\", application \"%s\", open for %s s)",
+                     pg_text(blockers, i, "pid"), pg_text(blockers, i, "usename"),
+                     pg_text(blockers, i, "application_name"), pg_text(blockers, i, "seconds"));
+    }
+}
+
+static bool look_at_blockers(Creation *c, Error *err)
+{
+    PgNumber pid = pg_number((uint64_t)PQbackendPID(c->replication.conn));
+    PGresult *blockers = pg_query(&c->source->pg, sql_slot_blockers, PG_ARGS(pid.text), err);
+    bool ok = blockers != NULL;
+    if (ok && PQntuples(blockers) > 0) {
+        if (clock_due(&c->notice_due_ms, REMINDER_MS))
+            name_blockers(blockers);
+        ok = !c->meanwhile ||
+             c->meanwhile(c->context, (uint64_t)pg_integer(blockers, 0, "scn"), err);
+    }
+    PQclear(blockers);
+    return ok;
+}
+
+static PGresult *create(Creation *c, const char *name, const char *kind, Error *err)
+{
+    char command[256];
+    snprintf(command, sizeof command, "CREATE_REPLICATION_SLOT %s %s", name, kind);
+    c->notice_due_ms = clock_ms() + FIRST_NOTICE_MS;
+    bool ok = pg_send(&c->replication, command, NULL, err);
+    while (ok && PQisBusy(c->replication.conn))
+        ok = pg_await(&c->replication, LOOK_MS, err) &&
+             (!PQisBusy(c->replication.conn) || look_at_blockers(c, err));
+    PGresult *result = ok ? pg_finish(&c->replication, err) : NULL;
+    if (ok && !result)
+        error_context(err, "could not create replication slot \"%s\"", name);
+    return result;
+}
+
+bool slot_create(Source *source, Error *err)
+{
+    Creation c = {.source = source};
+    PGresult *result = NULL;
+    if (lease_connect(source->lease, LEASE_REPLICATION, &c.replication, err))
+        result = create(&c, source->slot, "LOGICAL pgoutput NOEXPORT_SNAPSHOT", err);
+    bool ok = result != NULL;
+    PQclear(result);
+    pg_close(&c.replication);
+    return ok;
+}
+
+static bool import_snapshot(Pg *reader, const PGresult *slot, uint64_t *scn, Error *err)
+{
+    const char *name = pg_text(slot, 0, "snapshot_name");
+    if (!lsn_parse(pg_text(slot, 0, "consistent_point"), scn) ||
+        name[strspn(name, "0123456789ABCDEF-")])
+        return FAIL(err, ERROR_SETUP,
+                    "the source described its snapshot in a form that is not understood");
+    char sql[256];
+    snprintf(sql, sizeof sql,
+             "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET TRANSACTION SNAPSHOT '%s'",
+             name);
+    return pg_run(reader, sql, NULL, err);
+}
+
+bool slot_open_snapshot(Source *source, Pg *reader, uint64_t *scn, SlotMeanwhile *meanwhile,
+                        void *context, Error *err)
+{
+    Creation c = {.source = source, .meanwhile = meanwhile, .context = context};
+    PGresult *result = NULL;
+    if (lease_connect(source->lease, LEASE_OWN_SQL, reader, err) &&
+        lease_connect(source->lease, LEASE_REPLICATION, &c.replication, err)) {
+        /* No capture's name starts with an underscore. */
+        char name[64];
+        snprintf(name, sizeof name, "millrace__copy_%d", PQbackendPID(c.replication.conn));
+        result = create(&c, name, "TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT", err);
+    }
+    bool ok = result && import_snapshot(reader, result, scn, err);
+    PQclear(result);
+    /* That drops the slot; the imported snapshot outlives it. */
+    pg_close(&c.replication);
+    return ok;
+}

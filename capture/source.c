@@ -1,0 +1,194 @@
+#include "capture/source.h"
+
+#include "capture/slot.h"
+#include "common/log.h"
+#include "common/pg/schema.h"
+#include "common/stream/transport.h"
+
+#include "capture/sql.h"
+
+#include <stdio.h>
+
+typedef struct {
+    bool known, slot_ready, has_slot, slot_is_here, slot_is_lost, has_publication, publishes_all;
+    Position published;
+    uint64_t confirmed_scn;
+} Survey;
+
+static bool check_server(Source *source, Error *err)
+{
+    bool logical;
+    bool standby;
+    if (!pg_ask(&source->pg, "SELECT current_setting('wal_level') = 'logical'", NULL, &logical,
+                err) ||
+        !pg_ask(&source->pg, "SELECT pg_is_in_recovery()", NULL, &standby, err))
+        return false;
+    if (standby)
+        return FAIL(err, ERROR_OUTAGE, "the source is a standby, and capture needs the primary");
+    if (!logical) {
+        error_set(err, ERROR_SETUP, "the source's wal_level is not \"logical\"");
+        return FAIL_HINT(err,
+                         "Run ALTER SYSTEM SET wal_level = logical on the source, and restart it.");
+    }
+    /* Better to learn of a missing right before anything has been set up. */
+    Pg replication = {0};
+    bool ok = lease_connect(source->lease, LEASE_REPLICATION, &replication, err);
+    if (!ok && err->kind == ERROR_SETUP)
+        error_hint(err, "Capture's role must be allowed to replicate: ALTER ROLE %s REPLICATION.",
+                   PQuser(source->pg.conn));
+    pg_close(&replication);
+    return ok;
+}
+
+bool source_open(Source *source, const Config *config, const Lease *lease, Error *err)
+{
+    *source = (Source){.config = config, .lease = lease};
+    snprintf(source->slot, sizeof source->slot, "millrace_%s", config->name);
+    for (char *dash; (dash = strchr(source->slot, '-'));)
+        *dash = '_';
+    return lease_connect(lease, LEASE_OWN_SQL, &source->pg, err) &&
+           lease_fence(lease, &source->pg, err) && check_server(source, err);
+}
+
+void source_close(Source *source)
+{
+    pg_close(&source->pg);
+}
+
+static bool take_survey(Source *source, Survey *survey, Error *err)
+{
+    PGresult *r =
+        pg_query(&source->pg, sql_capture_survey, PG_ARGS(source->config->name, source->slot), err);
+    if (!r)
+        return false;
+    *survey = (Survey){
+        .known = pg_bool(r, 0, "known"),
+        .slot_ready = pg_bool(r, 0, "slot_ready"),
+        .has_slot = pg_bool(r, 0, "has_slot"),
+        .slot_is_here = pg_bool(r, 0, "slot_is_here"),
+        .slot_is_lost = pg_bool(r, 0, "slot_is_lost"),
+        .has_publication = pg_bool(r, 0, "has_publication"),
+        .publishes_all = pg_bool(r, 0, "publishes_all"),
+        .published = {(uint64_t)pg_integer(r, 0, "published_scn"),
+                      (uint64_t)pg_integer(r, 0, "published_sub")},
+        .confirmed_scn = (uint64_t)pg_integer(r, 0, "confirmed_scn"),
+    };
+    PQclear(r);
+    return true;
+}
+
+static bool check_survey(const Source *source, const Survey *s, Error *err)
+{
+    if (s->has_slot && !(s->known && s->slot_is_here)) {
+        error_set(err, ERROR_SETUP,
+                  "replication slot \"%s\" already exists on the source's server, and is not this "
+                  "capture's",
+                  source->slot);
+        return FAIL_HINT(
+            err,
+            "Choose another name in the configuration. If nothing uses that slot, drop it with "
+            "SELECT pg_drop_replication_slot('%s').",
+            source->slot);
+    }
+    if (!s->slot_ready)
+        return true;
+    if (!s->has_slot)
+        error_set(err, ERROR_SETUP, "replication slot \"%s\" is gone from the source",
+                  source->slot);
+    else if (s->slot_is_lost)
+        error_set(err, ERROR_SETUP,
+                  "replication slot \"%s\" is lost: the source removed WAL that it needed",
+                  source->slot);
+    else if (!s->has_publication || !s->publishes_all)
+        error_set(err, ERROR_SETUP, "publication \"%s\" was %s on the source", source->slot,
+                  s->has_publication ? "altered" : "dropped");
+    else
+        return true;
+    error_detail(err, "The changes made since then cannot be recovered from the WAL.");
+    return FAIL_HINT(err, HINT_START_OVER);
+}
+
+bool source_verify(Source *source, Error *err)
+{
+    Survey survey;
+    return take_survey(source, &survey, err) && check_survey(source, &survey, err);
+}
+
+static bool install_event_triggers(Source *source, Error *err)
+{
+    if (pg_run(&source->pg, sql_event_triggers, NULL, err))
+        return true;
+    if (strcmp(err->sqlstate, "42501") != 0)
+        return FAIL_CONTEXT(err, "could not create the event triggers on the source");
+    log_warning("this role may not create event triggers, so new tables and lost replica "
+                "identities are noticed "
+                "only after a second or so, and only while capture runs");
+    return true;
+}
+
+/* It must be committed before the slot exists, because it is looked up as of each change. A
+ * leftover, such as one restored from a dump, may list the wrong tables. */
+static bool create_publication(Source *source, Error *err)
+{
+    char sql[256];
+    snprintf(sql, sizeof sql, "DROP PUBLICATION IF EXISTS %s; CREATE PUBLICATION %s", source->slot,
+             source->slot);
+    return pg_run(&source->pg, sql, NULL, err) ||
+           FAIL_CONTEXT(err, "could not create publication \"%s\"", source->slot);
+}
+
+bool source_begin_epoch(Source *source, Error *err)
+{
+    static const char *const steps[] = {sql_source_v1, NULL};
+    const Config *config = source->config;
+    Survey survey;
+    if (!schema_install(&source->pg, "capture", steps, err) || !take_survey(source, &survey, err) ||
+        !check_survey(source, &survey, err) || !install_event_triggers(source, err))
+        return false;
+    /* A slot that was never put to use may be older than some table's place in the publication. */
+    if (survey.has_slot && !survey.slot_ready &&
+        !pg_run(&source->pg, "SELECT pg_drop_replication_slot($1)", PG_ARGS(source->slot), err))
+        return false;
+    /* One transaction, so that a name that maps to another capture's slot harms nothing. */
+    if (!pg_run(&source->pg, "BEGIN", NULL, err))
+        return false;
+    PGresult *result =
+        pg_query(&source->pg, sql_capture_new_epoch,
+                 PG_ARGS(config->name, source->slot, config->capture.replica_identity), err);
+    if (!result)
+        return FAIL_CONTEXT(err, "could not register capture \"%s\" on the source", config->name);
+    snprintf(source->stream, sizeof source->stream, "%s", pg_text(result, 0, "stream"));
+    source->epoch = (uint64_t)pg_integer(result, 0, "epoch");
+    source->slot_ready = survey.slot_ready;
+    PQclear(result);
+    return (survey.slot_ready || create_publication(source, err)) &&
+           pg_run(&source->pg, "COMMIT", NULL, err);
+}
+
+bool source_prepare_slot(Source *source, Error *err)
+{
+    if (!source->slot_ready) {
+        if (!slot_create(source, err) ||
+            !pg_run(&source->pg, "UPDATE millrace.capture SET slot_ready = true WHERE name = $1",
+                    PG_ARGS(source->config->name), err))
+            return false;
+        source->slot_ready = true;
+        log_info("created replication slot and publication \"%s\"", source->slot);
+    }
+    Survey survey;
+    if (!take_survey(source, &survey, err) || !check_survey(source, &survey, err))
+        return false;
+    Position confirmed = {survey.confirmed_scn, 0};
+    source->announced = survey.published.scn != 0;
+    source->resume = position_before(confirmed, survey.published) ? survey.published : confirmed;
+    return true;
+}
+
+bool source_note_published(Source *source, Position position, Error *err)
+{
+    return pg_run(
+        &source->pg,
+        "UPDATE millrace.capture SET published_scn = $2, published_sub = $3 WHERE name = $1",
+        PG_ARGS(source->config->name, pg_number(position.scn).text, pg_number(position.sub).text),
+        err);
+}

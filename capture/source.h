@@ -1,0 +1,31 @@
+/* The source database as one session of capture holds it: the control connection, and the slot,
+ * publication and stream that belong to this capture. Thread: capture's. */
+#pragma once
+#include "common/config/config.h"
+#include "common/pg/lease.h"
+#include "common/stream/lcr.h"
+
+typedef struct {
+    const Config *config;
+    const Lease *lease;
+    Pg pg;
+    char slot[64]; /* Also the publication's name; it never needs quotes. */
+    char stream[LCR_LONGEST_STREAM + 1];
+    uint64_t epoch;
+    bool slot_ready;
+    bool announced;  /* Kafka holds at least one transaction of this stream. */
+    Position resume; /* Everything up to here is in Kafka, or older than the slot. */
+} Source;
+
+/* Connects, ends the previous capture's sessions and checks the server's settings. It changes
+ * nothing that lasts. Call source_close() in any case. */
+bool source_open(Source *source, const Config *config, const Lease *lease, Error *err);
+void source_close(Source *source);
+/* Installs our schema, the event triggers and the publication as needed, and starts an epoch. */
+bool source_begin_epoch(Source *source, Error *err);
+/* Fails if the slot or the publication is no longer as we made it. */
+bool source_verify(Source *source, Error *err);
+/* Creates the slot if this is the first start, and sets `resume`. */
+bool source_prepare_slot(Source *source, Error *err);
+/* Records that Kafka holds the stream up to `position`. */
+bool source_note_published(Source *source, Position position, Error *err);

@@ -1,0 +1,12 @@
+-- What the source has of capture $1, whose slot and publication are named $2.
+SELECT c.name IS NOT NULL AS known, c.slot_ready, c.published_scn, c.published_sub,
+       s.slot_name IS NOT NULL AS has_slot,
+       s.database = current_database() AS slot_is_here,
+       s.wal_status = 'lost' AS slot_is_lost,
+       s.confirmed_flush_lsn - '0/0' AS confirmed_scn,
+       u.oid IS NOT NULL AS has_publication,
+       u.pubinsert AND u.pubupdate AND u.pubdelete AND u.pubtruncate AND NOT u.pubviaroot AS publishes_all
+FROM (SELECT) one
+LEFT JOIN millrace.capture c ON c.name = $1
+LEFT JOIN pg_replication_slots s ON s.slot_name = $2
+LEFT JOIN pg_publication u ON u.pubname = $2

@@ -1,0 +1,3 @@
+-- Its commit also flushes what others committed asynchronously, which decoding needs.
+SELECT (SELECT stream FROM millrace.capture WHERE name = $1),
+       pg_logical_emit_message(true, $2, '') - '0/0' AS scn

@@ -1,0 +1,194 @@
+#include "capture/wal/streamer.h"
+
+#include "capture/wal/spool.h"
+#include "capture/wal/translator.h"
+#include "capture/wal/walsender.h"
+#include "common/memory.h"
+
+#include <stdlib.h>
+
+enum {
+    CONFIRM_MS = 200,
+    ALIVE_MS = 5000,
+    MOVED_HEARTBEAT_MS =
+        1000, /* When only uncaptured WAL was written, which the slot must let go. */
+    IDLE_HEARTBEAT_MS = 10000,
+    QUIET_WAIT_MS = 1000,
+};
+
+struct Streamer {
+    Source *source;
+    Publisher *publisher;
+    Translator translator;
+    Walsender walsender;
+    Spool spool;
+    Arena scratch;
+
+    bool in_transaction;
+    uint32_t xid;
+    uint64_t passed_scn; /* Every commit record that starts before this has been dealt with. */
+    uint64_t confirmed_scn;
+    int64_t confirmed_ms;
+    int64_t published_ms;
+};
+
+Streamer *streamer_new(Source *source, const Roster *roster, Publisher *publisher)
+{
+    Streamer *s = memory_new(sizeof *s);
+    s->source = source;
+    s->publisher = publisher;
+    s->translator = (Translator){.source = source, .roster = roster, .publisher = publisher};
+    return s;
+}
+
+static void disconnect(Streamer *s)
+{
+    s->publisher->chore = (Chore){0};
+    walsender_close(&s->walsender);
+    spool_free(&s->spool);
+    s->in_transaction = false;
+}
+
+void streamer_free(Streamer *s)
+{
+    if (!s)
+        return;
+    disconnect(s);
+    translator_free(&s->translator);
+    arena_free(&s->scratch);
+    free(s);
+}
+
+static bool confirm(Streamer *s, bool reply_wanted, Error *err)
+{
+    s->confirmed_scn = s->publisher->durable.position;
+    s->confirmed_ms = clock_ms();
+    return walsender_confirm(&s->walsender, s->confirmed_scn, reply_wanted, err);
+}
+
+/* The publisher's chore: while Kafka is slow, the source must still hear from us. */
+static bool confirm_if_due(void *context, Error *err)
+{
+    Streamer *s = context;
+    int interval_ms = s->publisher->durable.position > s->confirmed_scn ? CONFIRM_MS : ALIVE_MS;
+    return clock_ms() - s->confirmed_ms < interval_ms || confirm(s, false, err);
+}
+
+static bool ensure_connected(Streamer *s, Error *err)
+{
+    if (s->walsender.pg.conn)
+        return true;
+    s->passed_scn = s->publisher->latest.scn;
+    s->published_ms = clock_ms();
+    s->publisher->chore = (Chore){confirm_if_due, s};
+    return walsender_open(&s->walsender, s->source, s->passed_scn, err);
+}
+
+static bool heartbeat(Streamer *s, uint64_t scn, Error *err)
+{
+    s->published_ms = clock_ms();
+    return publisher_heartbeat(s->publisher, scn, err);
+}
+
+static bool commit(Streamer *s, const PgoutputMessage *message, Error *err)
+{
+    Publisher *publisher = s->publisher;
+    /* Readers would take such a transaction for a duplicate, and drop it. */
+    if (!s->in_transaction || message->lsn <= publisher->latest.scn)
+        return FAIL(err, ERROR_SETUP, "the source sent a commit out of order");
+    s->in_transaction = false;
+    s->translator.marker_seen = false;
+    publisher_begin(publisher, message->lsn, s->xid, message->wall_us);
+    for (;;) {
+        const char *data;
+        size_t length;
+        if (!spool_take(&s->spool, &data, &length, err) ||
+            (data && !translator_accept(&s->translator, data, length, err)))
+            return false;
+        if (!data)
+            break;
+    }
+    if (!publisher_end(publisher, err))
+        return false;
+    s->passed_scn = message->lsn;
+    if (publisher->latest.scn == message->lsn)
+        s->published_ms = clock_ms();
+    return !s->translator.marker_seen || heartbeat(s, message->lsn, err);
+}
+
+static bool accept(Streamer *s, const WalEnvelope *envelope, Error *err)
+{
+    if (!envelope->payload) {
+        if (!s->in_transaction && envelope->sent_lsn > s->passed_scn)
+            s->passed_scn = envelope->sent_lsn;
+        return !envelope->reply_wanted || confirm(s, false, err);
+    }
+    /* Outside a transaction there are only other applications' messages. */
+    if (*envelope->payload != PGOUTPUT_BEGIN && *envelope->payload != PGOUTPUT_COMMIT)
+        return !s->in_transaction || spool_add(&s->spool, envelope->payload, envelope->length, err);
+
+    PgoutputMessage message;
+    if (!pgoutput_parse(envelope->payload, envelope->length, &s->scratch, &message, err))
+        return false;
+    if (message.kind == PGOUTPUT_COMMIT)
+        return commit(s, &message, err);
+    s->in_transaction = true;
+    s->xid = message.xid;
+    s->passed_scn = message.lsn;
+    return true;
+}
+
+/* The slot may move on only to where the topic has a record, or a reader could not tell idle
+ * tables from lost data. */
+static bool heartbeat_if_due(Streamer *s, uint64_t limit_scn, Error *err)
+{
+    uint64_t scn = s->passed_scn < limit_scn ? s->passed_scn : limit_scn;
+    uint64_t latest_scn = s->publisher->latest.scn;
+    int interval_ms = scn > latest_scn ? MOVED_HEARTBEAT_MS : IDLE_HEARTBEAT_MS;
+    if (s->in_transaction || scn < latest_scn || clock_ms() - s->published_ms < interval_ms)
+        return true;
+    return heartbeat(s, scn, err);
+}
+
+static bool await_more(Streamer *s, uint64_t limit_scn, int64_t deadline_ms, Error *err)
+{
+    const Durable *durable = &s->publisher->durable;
+    if (!heartbeat_if_due(s, limit_scn, err) || !publisher_poll(s->publisher, 0, err))
+        return false;
+    int64_t wait_ms =
+        durable->pending || durable->position > s->confirmed_scn ? CONFIRM_MS : QUIET_WAIT_MS;
+    int64_t left_ms = deadline_ms - clock_ms();
+    return walsender_await(&s->walsender,
+                           (int)(left_ms >= 0 && left_ms < wait_ms ? left_ms : wait_ms), err);
+}
+
+static bool run(Streamer *s, uint64_t limit_scn, int64_t deadline_ms, Error *err)
+{
+    while (s->passed_scn < limit_scn) {
+        WalEnvelope envelope;
+        bool found;
+        if (!walsender_read(&s->walsender, &envelope, &found, err) ||
+            !(found ? accept(s, &envelope, err) : await_more(s, limit_scn, deadline_ms, err)))
+            return false;
+        if (!s->in_transaction && clock_ms() >= deadline_ms)
+            break;
+    }
+    return true;
+}
+
+bool streamer_run_for(Streamer *s, int duration_ms, Error *err)
+{
+    return ensure_connected(s, err) && run(s, UINT64_MAX, clock_ms() + duration_ms, err);
+}
+
+bool streamer_run_to(Streamer *s, uint64_t scn, Error *err)
+{
+    return ensure_connected(s, err) && confirm(s, true, err) && run(s, scn, INT64_MAX, err);
+}
+
+bool streamer_pause(Streamer *s, Error *err)
+{
+    bool ok = publisher_flush(s->publisher, err) && confirm(s, false, err);
+    disconnect(s);
+    return ok;
+}

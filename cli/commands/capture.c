@@ -1,0 +1,26 @@
+#include "capture/capture.h"
+#include "cli/command.h"
+#include "common/log.h"
+#include "common/stream/kafka/kafka.h"
+
+static Status run(const Invocation *invocation, Error *err)
+{
+    Transport transport = kafka_transport(&invocation->config->kafka);
+    log_show_time();
+    if (!capture_run(invocation->config, &transport, invocation->stop, err))
+        return command_failed(err);
+    log_info("capture stopped");
+    return STATUS_OK;
+}
+
+const Command COMMAND_CAPTURE = {
+    .name = "capture",
+    .summary = "copy the source's rows, then stream its changes, to the topic",
+    .description =
+        "On its first start, sets the source and the topic up and copies the existing\n"
+        "rows while the application keeps writing. Then streams every committed change.\n"
+        "It waits out outages, and a second capture stands by. SIGTERM stops it.",
+    .example = "millrace capture -c shop.yml",
+    .needs = NEEDS_SOURCE | NEEDS_KAFKA,
+    .run = run,
+};

@@ -1,0 +1,181 @@
+#include "cli/command.h"
+#include "cli/render.h"
+#include "common/stream/kafka/kafka.h"
+#include "common/stream/piece.h"
+#include "common/text.h"
+
+#include <errno.h>
+#include <stdio.h>
+
+enum {
+    LINES,
+    ALL,
+    OFFSET,
+    FOLLOW,
+    HEARTBEATS,
+    JSON,
+    TOPIC
+};
+enum {
+    USUAL_LINES = 10,
+    READ_MS = 500,
+    QUIET_READS = 30,
+    FIRST_WINDOW = 256
+};
+
+typedef struct {
+    Feed *feed;
+    const Halt *stop;
+    bool heartbeats;
+    bool json;
+    Arena arena;
+    Joiner joiner;
+    Buffer line;
+    int64_t shown; /* Records that were, or would have been, printed. */
+    int64_t skip;  /* So many of them are not printed. */
+    bool closed;   /* Nobody reads our output any more. */
+} Tail;
+
+static bool take(Tail *t, Record record, Error *err)
+{
+    Lcr lcr;
+    Error problem;
+    arena_reset(&t->arena);
+    bool valid = lcr_decode(record.data, record.length, &t->arena, &lcr, &problem);
+    if (valid && lcr.piece_count) {
+        if (!joiner_add(&t->joiner, &lcr))
+            return true;
+        record.data = t->joiner.text.data;
+        record.length = t->joiner.text.length;
+        valid = lcr_decode(record.data, record.length, &t->arena, &lcr, &problem);
+    }
+    if ((valid && lcr.op == LCR_HEARTBEAT && !t->heartbeats) || t->shown++ < t->skip)
+        return true;
+
+    buffer_clear(&t->line);
+    if (!valid)
+        render_invalid(&t->line, record.offset, problem.message, t->json);
+    else if (t->json)
+        render_json(&t->line, record.data, record.length);
+    else
+        render_lcr(&t->line, record.offset, &lcr, &t->arena);
+    if (puts(buffer_string(&t->line)) >= 0)
+        return true;
+    t->closed = errno == EPIPE;
+    return FAIL(err, ERROR_SETUP, "could not write to standard output: %s", strerror(errno));
+}
+
+/* Reads offsets from `start` up to `end`, which is INT64_MAX to follow. */
+static bool read_range(Tail *t, int64_t start, int64_t end, Error *err)
+{
+    t->shown = 0;
+    t->joiner.next = 0;
+    if (start < end && !t->feed->rewind(t->feed, start, err))
+        return false;
+    for (int quiet = 0; start < end;) {
+        Record record;
+        if (!halt_check(t->stop, err) || !t->feed->read(t->feed, quiet ? READ_MS : 0, &record, err))
+            return false;
+        if (record.data) {
+            quiet = 0;
+            start = record.offset + 1;
+            if (record.offset < end && !take(t, record, err))
+                return false;
+        } else if (quiet < QUIET_READS) {
+            quiet++;
+            fflush(stdout);
+        } else if (end != INT64_MAX) {
+            return FAIL(err, ERROR_OUTAGE, "Kafka stopped sending before the end of the topic");
+        }
+    }
+    return true;
+}
+
+/* Heartbeats and pieces take offsets too, so it looks back further until there are enough. */
+static bool find_last(Tail *t, int64_t lines, int64_t first, int64_t end, int64_t *start,
+                      Error *err)
+{
+    t->skip = INT64_MAX;
+    *start = end;
+    for (int64_t window = lines + FIRST_WINDOW; t->shown<lines && * start> first; window *= 8) {
+        *start = end - first > window ? end - window : first;
+        if (!read_range(t, *start, end, err))
+            return false;
+    }
+    t->skip = t->shown > lines ? t->shown - lines : 0;
+    return true;
+}
+
+static bool number_option(const Invocation *invocation, int option, int64_t most, int64_t *value,
+                          Error *err)
+{
+    const char *text = invocation->options[option];
+    return !text || text_to_integer(text, 0, most, value) ||
+           FAIL(err, ERROR_USAGE, "--%s needs a whole number, not \"%s\"",
+                COMMAND_TAIL.options[option].name, text);
+}
+
+static bool print_topic(Tail *t, const char *const *options, int64_t lines, int64_t offset,
+                        Error *err)
+{
+    int64_t first;
+    int64_t end;
+    if (!t->feed->bounds(t->feed, &first, &end, err))
+        return false;
+    int64_t start = offset < first ? first : offset;
+    if (start > end)
+        return FAIL(err, ERROR_USAGE, "--offset is past the end of the topic, which is at %lld",
+                    (long long)end);
+    if (!options[ALL] && !options[OFFSET] && !find_last(t, lines, first, end, &start, err))
+        return false;
+    return read_range(t, start, options[FOLLOW] ? INT64_MAX : end, err) &&
+           (fflush(stdout) == 0 || errno == EPIPE ||
+            FAIL(err, ERROR_SETUP, "could not write to standard output: %s", strerror(errno)));
+}
+
+static Status run(const Invocation *invocation, Error *err)
+{
+    const char *const *options = invocation->options;
+    int64_t lines = USUAL_LINES;
+    int64_t offset = 0;
+    if (!number_option(invocation, LINES, INT32_MAX, &lines, err) ||
+        !number_option(invocation, OFFSET, INT64_MAX, &offset, err))
+        return STATUS_USAGE;
+    if (!!options[LINES] + !!options[ALL] + !!options[OFFSET] > 1) {
+        error_set(err, ERROR_USAGE, "give only one of --lines, --from-beginning and --offset");
+        return STATUS_USAGE;
+    }
+    KafkaConfig kafka = invocation->config->kafka;
+    if (options[TOPIC])
+        kafka.topic = options[TOPIC];
+    Transport transport = kafka_transport(&kafka);
+    Tail t = {.stop = invocation->stop,
+              .heartbeats = options[HEARTBEATS] != NULL,
+              .json = options[JSON] != NULL};
+    t.feed = transport.open_feed(&transport, invocation->stop, err);
+    bool ok = t.feed && print_topic(&t, options, lines, offset, err);
+    if (t.feed)
+        t.feed->close(t.feed);
+    arena_free(&t.arena);
+    buffer_free(&t.joiner.text);
+    buffer_free(&t.line);
+    return ok || t.closed || err->kind == ERROR_HALTED ? STATUS_OK : command_failed(err);
+}
+
+const Command COMMAND_TAIL = {
+    .name = "tail",
+    .summary = "print the topic's latest records",
+    .description =
+        "Prints the topic's last records, one a line, with the pieces of a large one\n"
+        "joined. It shows the topic as it is, with any duplicates, and disturbs no reader.",
+    .example = "millrace tail --follow --json | jq .new",
+    .needs = NEEDS_KAFKA,
+    .options = {[LINES] = {"lines", 'n', "N", "start with the last N records (default: 10)"},
+                [ALL] = {"from-beginning", 0, NULL, "start with the oldest record"},
+                [OFFSET] = {"offset", 0, "N", "start at this offset"},
+                [FOLLOW] = {"follow", 'f', NULL, "keep printing as records arrive"},
+                [HEARTBEATS] = {"heartbeats", 0, NULL, "include heartbeats"},
+                [JSON] = {"json", 0, NULL, "print each LCR whole, as JSON"},
+                [TOPIC] = {"topic", 0, "NAME", "read this topic instead of kafka.topic"}},
+    .run = run,
+};

@@ -1,0 +1,68 @@
+#include "cli/arguments.h"
+#include "cli/help.h"
+#include "common/log.h"
+
+#include <jansson.h>
+#include <signal.h>
+#include <stdlib.h>
+
+static Halt stop;
+
+static void on_signal(int number)
+{
+    (void)number;
+    halt_raise(&stop); /* NOLINT(bugprone-signal-handler): it sets a flag and calls write(). */
+}
+
+static void handle_signals(void)
+{
+    halt_init(&stop, NULL);
+    /* A second signal of the same kind ends the process without ceremony. */
+    struct sigaction action = {.sa_handler = on_signal,
+                               .sa_flags = (int)(SA_RESTART | SA_RESETHAND)};
+    sigaction(SIGTERM, &action, NULL);
+    sigaction(SIGINT, &action, NULL);
+    signal(SIGPIPE, SIG_IGN);
+}
+
+static const char *config_path(const Arguments *arguments)
+{
+    const char *from_environment = getenv("MILLRACE_CONFIG");
+    if (arguments->common[OPTION_CONFIG])
+        return arguments->common[OPTION_CONFIG];
+    return from_environment && *from_environment ? from_environment : "millrace.yml";
+}
+
+static Status run_command(const Arguments *arguments, Error *err)
+{
+    Config config;
+    Status status = STATUS_USAGE;
+    handle_signals();
+    json_object_seed(0);
+    if (config_load(&config, config_path(arguments), arguments->command->needs, err))
+        status = arguments->command->run(&(Invocation){&config, &stop, arguments->options}, err);
+    config_free(&config);
+    return status;
+}
+
+int main(int count, char **words)
+{
+    Arguments arguments;
+    Error err = {0};
+    Status status = STATUS_OK;
+    if (!arguments_parse((const char *const *)words + (count > 0), &arguments, &err)) {
+        status = STATUS_USAGE;
+    } else if (arguments.common[OPTION_VERSION]) {
+        help_print_version(stdout);
+    } else if (arguments.common[OPTION_HELP]) {
+        help_print(stdout, arguments.command);
+    } else if (!arguments.command) {
+        help_print(stderr, NULL);
+        return STATUS_USAGE;
+    } else {
+        status = run_command(&arguments, &err);
+    }
+    if (status != STATUS_OK)
+        log_error("ERROR", &err);
+    return (int)status;
+}

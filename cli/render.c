@@ -1,0 +1,86 @@
+#include "cli/render.h"
+
+#include "common/pg/quote.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+
+enum {
+    SHOWN_BYTES = 48
+};
+
+static void add_value(Buffer *out, const LcrValue *value)
+{
+    if (value->kind != VALUE_STRING) {
+        buffer_add_string(out, value->text ? value->text : "NULL");
+        return;
+    }
+    size_t shown = text_cut(value->text, value->length, SHOWN_BYTES);
+    buffer_add_char(out, '\'');
+    for (size_t i = 0; i < shown; i++)
+        buffer_add(out, value->text[i] == '\'' ? "''" : &value->text[i],
+                   value->text[i] == '\'' ? 2 : 1);
+    buffer_add_char(out, '\'');
+    if (shown < value->length)
+        buffer_format(out, "...(%zu bytes)", value->length);
+}
+
+static void add_row(Buffer *out, const char *lead, const LcrRow *row)
+{
+    for (size_t i = 0; i < row->count; i++) {
+        buffer_format(out, "%s %s=", i ? "" : lead, row->values[i].name);
+        add_value(out, &row->values[i]);
+    }
+}
+
+void render_lcr(Buffer *out, int64_t offset, const Lcr *lcr, Arena *arena)
+{
+    Buffer line = {0};
+    const char *time = lcr->time ? strchr(lcr->time, 'T') : NULL;
+    buffer_format(&line, "%6" PRId64 " %-8.8s " LSN_FORMAT " %-6s", offset, time ? time + 1 : "",
+                  LSN_PARTS(lcr->position.scn), lcr->op_name);
+    if (lcr->schema && lcr->table)
+        buffer_format(&line, " %s", quote_table_label(arena, lcr->schema, lcr->table));
+    for (size_t i = 0; i < lcr->table_count; i++)
+        buffer_format(&line, "%s %s", i ? "," : "",
+                      quote_table_label(arena, lcr->tables[i].schema, lcr->tables[i].table));
+    add_row(&line, "", &lcr->old);
+    add_row(&line, lcr->old.count ? " ->" : "", &lcr->new);
+    if (lcr->op == LCR_COPY_END)
+        buffer_format(&line, " (%" PRIu64 " rows)", lcr->rows);
+    if (lcr->last && lcr->xid)
+        buffer_format(&line, "  COMMIT %" PRIu64, lcr->xid);
+    text_add_printable(out, buffer_string(&line));
+    buffer_free(&line);
+}
+
+void render_json(Buffer *out, const char *json, size_t length)
+{
+    const unsigned char *bytes = (const unsigned char *)json;
+    for (size_t i = 0; i < length; i++) {
+        /* Valid JSON has the low controls only as white space, and the high ones only in strings.
+         */
+        if (bytes[i] < 0x20)
+            buffer_add_char(out, ' ');
+        else if (bytes[i] == 0x7F)
+            buffer_add_string(out, "\\u007f");
+        else if (bytes[i] == 0xC2 && i + 1 < length && bytes[i + 1] < 0xA0)
+            buffer_format(out, "\\u%04x", bytes[++i]);
+        else
+            buffer_add_char(out, json[i]);
+    }
+}
+
+void render_invalid(Buffer *out, int64_t offset, const char *problem, bool json)
+{
+    Buffer safe = {0};
+    text_add_printable(&safe, problem);
+    if (json) {
+        buffer_format(out, "{\"offset\":%" PRId64 ",\"invalid\":", offset);
+        lcr_write_string(out, buffer_string(&safe), safe.length);
+        buffer_add_char(out, '}');
+    } else {
+        buffer_format(out, "%6" PRId64 " not an LCR: %s", offset, buffer_string(&safe));
+    }
+    buffer_free(&safe);
+}

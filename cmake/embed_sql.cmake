@@ -1,0 +1,13 @@
+# Writes OUTPUT.c and OUTPUT.h with a string constant for each .sql file below FOLDER.
+file(GLOB_RECURSE scripts ${FOLDER}/*.sql)
+set(header "/* Generated from the .sql files. */\n#pragma once\n")
+set(source "#include \"sql.h\"\n")
+foreach(script IN LISTS scripts)
+  get_filename_component(name ${script} NAME_WE)
+  file(READ ${script} hex HEX)
+  string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
+  string(APPEND header "extern const char sql_${name}[];\n")
+  string(APPEND source "const char sql_${name}[] = \"${escaped}\";\n")
+endforeach()
+file(WRITE ${OUTPUT}.h "${header}")
+file(WRITE ${OUTPUT}.c "${source}")

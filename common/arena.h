@@ -1,0 +1,24 @@
+/* Many allocations with one lifetime. A zeroed Arena is empty and ready. Thread: its owner. */
+#pragma once
+#include <stddef.h>
+
+typedef struct ArenaBlock ArenaBlock;
+
+typedef struct {
+    ArenaBlock *block;
+    size_t size; /* Bytes held, for memory budgets. */
+} Arena;
+
+/* Returns memory that is not zeroed, aligned for pointers and 64-bit integers. */
+void *arena_alloc(Arena *arena, size_t size) __attribute__((returns_nonnull));
+void *arena_zalloc(Arena *arena, size_t size) __attribute__((returns_nonnull));
+void *arena_copy(Arena *arena, const void *data, size_t size) __attribute__((returns_nonnull));
+/* Copies `length` bytes and ends them with a NUL. */
+char *arena_text(Arena *arena, const char *text, size_t length) __attribute__((returns_nonnull));
+char *arena_string(Arena *arena, const char *string) __attribute__((returns_nonnull));
+char *arena_format(Arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Ends every allocation, but keeps a block of ordinary size for the next ones. */
+void arena_reset(Arena *arena);
+void arena_free(Arena *arena);
+
+#define ARENA_NEW(arena, Type, count) ((Type *)arena_zalloc(arena, sizeof(Type) * (count)))

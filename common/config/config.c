@@ -1,0 +1,209 @@
+#include "common/config/config.h"
+
+#include "common/config/setting.h"
+#include "common/memory.h"
+#include "common/pg/connect.h"
+#include "common/stream/kafka/properties.h"
+#include "common/text.h"
+
+#include <strings.h>
+#include <unistd.h>
+
+#define LOWER_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
+#define ALPHANUMERIC LOWER_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
+/* "millrace_" and the name must fit the 63 bytes of a slot's name. */
+enum {
+    LONGEST_NAME = 54,
+    LONGEST_TOPIC = 249
+};
+
+static bool is_made_of(const char *text, const char *characters, size_t longest)
+{
+    return strlen(text) <= longest && text[strspn(text, characters)] == '\0';
+}
+
+static bool read_name(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
+{
+    if (!setting_text(s, node, arena, field, err))
+        return false;
+    if (is_made_of(node->text, LOWER_AND_DIGITS "_-", LONGEST_NAME) && !strchr("_-", *node->text))
+        return true;
+    error_set(err, ERROR_USAGE, "\"%s\" cannot be used as a name", node->text);
+    return FAIL_HINT(
+        err, "Use at most %d lower-case letters, digits, _ and -, starting with a letter or digit.",
+        LONGEST_NAME);
+}
+
+static bool read_topic(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
+{
+    if (!setting_text(s, node, arena, field, err))
+        return false;
+    if (is_made_of(node->text, ALPHANUMERIC "._-", LONGEST_TOPIC) &&
+        !is_made_of(node->text, ".", 2))
+        return true;
+    error_set(err, ERROR_USAGE, "\"%s\" is not a name that Kafka allows", node->text);
+    return FAIL_HINT(err, "Use at most %d letters, digits, dots, _ and -.", LONGEST_TOPIC);
+}
+
+static bool read_database(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
+{
+    return setting_text(s, node, arena, field, err) && pg_check_conninfo(node->text, err);
+}
+
+/* Takes "a:9092,b:9092" or a list. */
+static bool read_brokers(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
+{
+    const char **brokers = field;
+    if (node->kind != NODE_LIST || !node->first)
+        return setting_text(s, node, arena, field, err) && kafka_check_brokers(*brokers, err);
+    for (const Node *item = node->first; item; item = item->next) {
+        const char *one;
+        if (!setting_text(s, item, arena, &one, err))
+            return false;
+        *brokers = item == node->first ? one : arena_format(arena, "%s,%s", *brokers, one);
+    }
+    return kafka_check_brokers(*brokers, err);
+}
+
+static bool read_retention(const Setting *s, const Node *node, Arena *arena, void *field,
+                           Error *err)
+{
+    static const struct {
+        const char *name;
+        int64_t ms;
+    } units[] = {{"s", 1000}, {"m", 60000}, {"min", 60000}, {"h", 3600000}, {"d", 86400000}};
+    const char *text;
+    int64_t *retention_ms = field;
+    if (!setting_text(s, node, arena, &text, err))
+        return false;
+    if (strcasecmp(text, "forever") == 0 || strcmp(text, "-1") == 0) {
+        *retention_ms = RETENTION_FOREVER;
+        return true;
+    }
+    size_t digits = strspn(text, "0123456789");
+    const char *unit = text + digits + strspn(text + digits, " ");
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        if (strcmp(unit, units[i].name) == 0 &&
+            text_to_integer(arena_text(arena, text, digits), 1, INT32_MAX, retention_ms)) {
+            *retention_ms *= units[i].ms;
+            return true;
+        }
+    }
+    error_set(err, ERROR_USAGE, "\"%s\" is not a duration", text);
+    return FAIL_HINT(err, "Write forever, or a whole number with a unit: 90s, 30m, 12h, 7d.");
+}
+
+static bool read_properties(const Setting *s, const Node *node, Arena *arena, void *field,
+                            Error *err)
+{
+    if (node->kind == NODE_SCALAR || node->kind == NODE_LIST)
+        return FAIL(err, ERROR_USAGE, "expected lines of the form \"property: value\"");
+    Property **link = field;
+    for (const Node *item = node->first; item; item = item->next, link = &(*link)->next) {
+        *link = ARENA_NEW(arena, Property, 1);
+        (*link)->name = item->key;
+        if (!setting_text(s, item, arena, &(*link)->value, err) ||
+            !kafka_check_property(item->key, item->text, err)) {
+            error_context(err, "%s", s->path);
+            return document_blame(item, err);
+        }
+    }
+    return true;
+}
+
+#define FIELD(member) offsetof(Config, member)
+
+static const Setting SETTINGS[] = {
+    {"name", .read = read_name, FIELD(name)},
+    {"source", .read = read_database, FIELD(source)},
+    {"target", .read = read_database, FIELD(target)},
+    {"kafka.brokers", .read = read_brokers, FIELD(kafka.brokers)},
+    {"kafka.topic", .read = read_topic, FIELD(kafka.topic)},
+    {"kafka.retention", .read = read_retention, FIELD(kafka.retention_ms)},
+    {"kafka.replication_factor", .read = setting_integer, FIELD(kafka.replication_factor), 1,
+     INT16_MAX},
+    {"kafka.properties", .read = read_properties, FIELD(kafka.properties)},
+    {"capture.copy", .read = setting_boolean, FIELD(capture.copy)},
+    {"capture.replica_identity", .read = setting_choice, FIELD(capture.replica_identity),
+     .choices = "auto, full, keep"},
+    {"apply.name", .read = read_name, FIELD(apply.name)},
+    {"apply.parallelism", .read = setting_integer, FIELD(apply.parallelism), 1,
+     CONFIG_MAX_PARALLELISM},
+    {"apply.commit_serialization", .read = setting_choice, FIELD(apply.commit_serialization),
+     .choices = "full, dependent"},
+    {"apply.txn_lcr_spill_threshold", .read = setting_integer, FIELD(apply.txn_lcr_spill_threshold),
+     1, UINT32_MAX},
+
+    {"capture.method", .lacking = "any method but wal", .harmless = "wal"},
+    {"capture.ddl", .lacking = "DDL replication", .harmless = "false"},
+    {"capture.rules", .lacking = "rules"},
+    {"capture.http", .lacking = "an HTTP endpoint"},
+    {"apply.rules", .lacking = "rules"},
+    {"apply.http", .lacking = "an HTTP endpoint"},
+    {"apply.disable_on_error", .lacking = "an error queue", .harmless = "true"},
+    {"apply.max_errors", .lacking = "an error queue"},
+    {"apply.allow_duplicate_rows", .lacking = "conflict handling", .harmless = "true"},
+    {"apply.enforce_foreign_keys", .lacking = "conflict handling", .harmless = "false"},
+    {"apply.captured", .lacking = "user-enqueued events", .harmless = "true"},
+    {"apply.disable_on_limit", .lacking = "apply limits"},
+    {"apply.maximum_scn", .lacking = "apply limits"},
+    {"apply.start_scn", .lacking = "apply limits"},
+    {"apply.time_limit", .lacking = "apply limits"},
+    {"apply.transaction_limit", .lacking = "apply limits"},
+    {"apply.trace_level", .lacking = "log settings"},
+    {"apply.write_alert_log", .lacking = "log settings"},
+    {"apply.user", .lacking = "a separate apply user"},
+    {"apply.tag", .lacking = "tags"},
+    {0},
+};
+
+static bool require(const Node *root, const char *value, const char *key, const char *example,
+                    Error *err)
+{
+    if (value)
+        return true;
+    error_set(err, ERROR_USAGE, "key \"%s\" is missing", key);
+    error_hint(err, "Add a line such as: %s", example);
+    return document_blame(root, err);
+}
+
+static bool check_needs(const Config *c, const Node *root, unsigned needs, Error *err)
+{
+    return require(root, c->name, "name", "name: shop", err) &&
+           (!(needs & NEEDS_SOURCE) ||
+            require(root, c->source, "source", "source: postgresql://app@db1/shop", err)) &&
+           (!(needs & NEEDS_TARGET) ||
+            require(root, c->target, "target", "target: postgresql://app@db2/shop", err)) &&
+           (!(needs & NEEDS_KAFKA) || require(root, c->kafka.brokers, "kafka.brokers",
+                                              "kafka: {brokers: \"localhost:9092\"}", err));
+}
+
+bool config_load(Config *config, const char *path, unsigned needs, Error *err)
+{
+    *config = (Config){
+        .kafka = {.retention_ms = RETENTION_FOREVER},
+        .capture = {.copy = true, .replica_identity = "auto"},
+        .apply = {.parallelism = 4,
+                  .commit_serialization = "full",
+                  .txn_lcr_spill_threshold = 10000},
+    };
+    const Node *root = document_load(&config->arena, path, err);
+    if (!root && access(path, F_OK) != 0)
+        error_hint(err,
+                   "Name the configuration file with -c FILE or MILLRACE_CONFIG. It needs name, "
+                   "source, target and kafka.brokers; \"millrace --help\" shows one.");
+    if (!root || !settings_read(SETTINGS, root, &config->arena, config, err) ||
+        !check_needs(config, root, needs, err))
+        return false;
+    if (!config->kafka.topic)
+        config->kafka.topic = arena_format(&config->arena, "millrace.%s", config->name);
+    if (!config->apply.name)
+        config->apply.name = config->name;
+    return true;
+}
+
+void config_free(Config *config)
+{
+    arena_free(&config->arena);
+}

@@ -1,0 +1,59 @@
+/* The configuration file, checked and with its defaults filled in. Thread: read-only once loaded.
+ */
+#pragma once
+#include "common/arena.h"
+#include "common/error.h"
+
+#include <stdint.h>
+
+enum {
+    CONFIG_MAX_PARALLELISM = 64,
+    RETENTION_FOREVER = -1
+};
+
+typedef struct Property {
+    struct Property *next;
+    const char *name;
+    const char *value;
+} Property;
+
+typedef struct {
+    const char *brokers;
+    const char *topic;
+    int64_t retention_ms;
+    int64_t replication_factor; /* 0: by the size of the cluster. */
+    Property *properties;
+} KafkaConfig;
+
+typedef struct {
+    bool copy;
+    const char *replica_identity; /* auto, full or keep */
+} CaptureConfig;
+
+typedef struct {
+    const char *name;
+    int64_t parallelism;
+    const char *commit_serialization; /* full or dependent */
+    int64_t txn_lcr_spill_threshold;
+} ApplyConfig;
+
+typedef struct {
+    Arena arena;
+    const char *name;
+    const char *source;
+    const char *target;
+    KafkaConfig kafka;
+    CaptureConfig capture;
+    ApplyConfig apply;
+} Config;
+
+/* What a command cannot do without. */
+enum {
+    NEEDS_SOURCE = 1,
+    NEEDS_TARGET = 2,
+    NEEDS_KAFKA = 4
+};
+
+/* Call config_free() whether or not this succeeds. */
+bool config_load(Config *config, const char *path, unsigned needs, Error *err);
+void config_free(Config *config);

@@ -1,0 +1,162 @@
+#include "common/config/document.h"
+
+#include "common/config/expand.h"
+
+#include <yaml.h>
+
+enum {
+    DEEPEST_NESTING = 32
+};
+
+typedef struct {
+    Arena *arena;
+    const char *path;
+    Buffer content;
+    yaml_parser_t parser;
+    yaml_event_t event;
+    Error *err;
+} Loader;
+
+bool document_blame(const Node *node, Error *err)
+{
+    return FAIL_CONTEXT(err, "%s:%zu", node->file, node->line);
+}
+
+static bool refuse(Loader *l, const char *problem)
+{
+    return FAIL(l->err, ERROR_USAGE, "%s:%zu: %s", l->path, l->event.start_mark.line + 1, problem);
+}
+
+static bool syntax_error(Loader *l)
+{
+    const yaml_parser_t *parser = &l->parser;
+    size_t line = parser->problem_mark.line + 1;
+    if (parser->error == YAML_READER_ERROR) {
+        for (size_t i = 0; i < parser->problem_offset && i < l->content.length; i++)
+            line += l->content.data[i] == '\n';
+        error_set(l->err, ERROR_USAGE, "%s:%zu: %s", l->path, line, parser->problem);
+        return FAIL_HINT(l->err, "Save the file as UTF-8 text.");
+    }
+    error_set(l->err, ERROR_USAGE, "%s:%zu: not valid YAML: %s", l->path, line, parser->problem);
+    if (parser->context)
+        error_detail(l->err, "Found %s that starts on line %zu.", parser->context,
+                     parser->context_mark.line + 1);
+    if (memchr(l->content.data, '\t', l->content.length))
+        return FAIL_HINT(l->err, "The file has tabs; YAML is indented with spaces only.");
+    return FAIL_HINT(l->err, "Check the indentation, and put quotes around a value that has \": \" "
+                             "or braces in it.");
+}
+
+static bool advance(Loader *l)
+{
+    yaml_event_delete(&l->event);
+    return yaml_parser_parse(&l->parser, &l->event) || syntax_error(l);
+}
+
+static const char *scalar(const Loader *l)
+{
+    return (const char *)l->event.data.scalar.value;
+}
+
+static bool load_scalar(Loader *l, Node *node)
+{
+    const char *text = scalar(l);
+    if (strlen(text) != l->event.data.scalar.length)
+        return refuse(l, "a value cannot hold a NUL character");
+    if (l->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
+        (!*text || strcmp(text, "~") == 0 || strcmp(text, "null") == 0))
+        return true;
+
+    Buffer value = {0};
+    bool ok = expand_value(text, l->path, &value, l->err) || document_blame(node, l->err);
+    node->kind = NODE_SCALAR;
+    node->text = arena_text(l->arena, value.data, value.length);
+    buffer_free(&value);
+    return ok;
+}
+
+static bool load_key(Loader *l, const Node *map, Node *node)
+{
+    if (l->event.type != YAML_SCALAR_EVENT)
+        return refuse(l, "a key must be a plain word");
+    node->key = arena_string(l->arena, scalar(l));
+    for (const Node *other = map->first; other; other = other->next) {
+        if (strcmp(other->key, node->key) == 0) {
+            error_set(l->err, ERROR_USAGE, "key \"%s\" is already set on line %zu", node->key,
+                      other->line);
+            error_hint(l->err, "Keep one of the two.");
+            return document_blame(node, l->err);
+        }
+    }
+    return advance(l);
+}
+
+static Node *new_node(Loader *l)
+{
+    Node *node = ARENA_NEW(l->arena, Node, 1);
+    node->file = l->path;
+    node->line = l->event.start_mark.line + 1;
+    return node;
+}
+
+/* Loads the node that starts at the current event, and stops at its last event. */
+static bool load_node(Loader *l, Node *node, unsigned depth)
+{
+    if (l->event.type == YAML_SCALAR_EVENT)
+        return load_scalar(l, node);
+    if (l->event.type == YAML_ALIAS_EVENT)
+        return refuse(l, "YAML aliases are not supported; quote a value that starts with *");
+    if (depth == DEEPEST_NESTING)
+        return refuse(l, "nested too deeply");
+
+    node->kind = l->event.type == YAML_MAPPING_START_EVENT ? NODE_MAP : NODE_LIST;
+    for (Node **link = &node->first; advance(l); link = &(*link)->next) {
+        if (l->event.type == YAML_MAPPING_END_EVENT || l->event.type == YAML_SEQUENCE_END_EVENT)
+            return true;
+        Node *child = new_node(l);
+        if ((node->kind == NODE_MAP && !load_key(l, node, child)) ||
+            !load_node(l, child, depth + 1))
+            break;
+        *link = child;
+    }
+    return false;
+}
+
+static bool load_stream(Loader *l, Node *root)
+{
+    while (advance(l)) {
+        if (l->event.type == YAML_STREAM_END_EVENT)
+            return true;
+        if (l->event.type != YAML_DOCUMENT_START_EVENT)
+            continue;
+        if (!advance(l))
+            break;
+        Node *document = new_node(l);
+        if (!load_node(l, document, 0))
+            break;
+        if (document->kind == NODE_EMPTY)
+            continue;
+        if (root->kind != NODE_EMPTY) {
+            error_set(l->err, ERROR_USAGE, "a second YAML document starts here; remove the ---");
+            return document_blame(document, l->err);
+        }
+        *root = *document;
+    }
+    return false;
+}
+
+Node *document_load(Arena *arena, const char *path, Error *err)
+{
+    Loader l = {.arena = arena, .path = arena_string(arena, path), .err = err};
+    Node *root = new_node(&l);
+    bool ok = expand_read_file(path, &l.content, err);
+    if (ok) {
+        yaml_parser_initialize(&l.parser);
+        yaml_parser_set_input_string(&l.parser, (unsigned char *)l.content.data, l.content.length);
+        ok = load_stream(&l, root);
+        yaml_event_delete(&l.event);
+        yaml_parser_delete(&l.parser);
+    }
+    buffer_free(&l.content);
+    return ok ? root : NULL;
+}

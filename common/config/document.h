@@ -1,0 +1,26 @@
+/* A YAML file as a tree whose nodes know their line, with values expanded. */
+#pragma once
+#include "common/arena.h"
+#include "common/error.h"
+
+typedef enum {
+    NODE_EMPTY,
+    NODE_SCALAR,
+    NODE_LIST,
+    NODE_MAP
+} NodeKind;
+
+typedef struct Node {
+    NodeKind kind;
+    const char *file;
+    size_t line;
+    const char *key;    /* In a map. */
+    const char *text;   /* Of a scalar. */
+    struct Node *first; /* Of a list or a map. */
+    struct Node *next;
+} Node;
+
+/* Returns the root, or NULL. Refuses a key that is repeated. */
+Node *document_load(Arena *arena, const char *path, Error *err);
+/* Puts the node's file and line before the error's message. Returns false. */
+bool document_blame(const Node *node, Error *err);

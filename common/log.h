@@ -1,0 +1,15 @@
+/* Lines for people, on standard error, with control characters escaped. Thread: any. */
+#pragma once
+#include "common/error.h"
+
+/* Commands that run for long put the time before each line. Call it before starting threads. */
+void log_show_time(void);
+void log_info(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void log_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
+/* Prints the message under `level`, such as "ERROR", then the detail and the hint. */
+void log_error(const char *level, const Error *err);
+
+/* Whether there is a terminal to show log_status() on. */
+bool log_has_terminal(void);
+/* Keeps `text` on the terminal's last line, below the log. An empty text removes it. */
+void log_status(const char *text);

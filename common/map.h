@@ -1,0 +1,32 @@
+/* A hash table from 64-bit keys, usually hashes themselves, to a number or a pointer. A zeroed Map
+ * is empty and ready. Thread: its owner. */
+#pragma once
+#include <stddef.h>
+#include <stdint.h>
+
+typedef union {
+    uint64_t number;
+    void *pointer;
+} MapValue;
+
+typedef struct {
+    uint64_t key;
+    MapValue value; /* Zero marks a free slot. */
+} MapSlot;
+
+typedef struct {
+    MapSlot *slots;
+    size_t capacity;
+    size_t count;
+} Map;
+
+/* Returns zero for a key that is absent. */
+MapValue map_get(const Map *map, uint64_t key);
+/* Lends the key's value, zero if it is new, until the next call. Set it to something else. */
+MapValue *map_put(Map *map, uint64_t key);
+void map_clear(Map *map);
+void map_free(Map *map);
+
+uint64_t hash_bytes(const void *data, size_t size, uint64_t seed);
+/* NULL has a hash of its own. Chain calls through `seed` to hash a list. */
+uint64_t hash_string(const char *string, uint64_t seed);

@@ -1,0 +1,19 @@
+/* Opens connections with the settings that make values read and print the same everywhere. */
+#pragma once
+#include "common/pg/pg.h"
+
+typedef struct {
+    const char *conninfo;
+    const char *role;        /* "source" or "target". */
+    const char *application; /* For pg_stat_activity. */
+    const Halt *halt;
+    bool replication;
+    bool keep_search_path; /* For a session that runs the user's own functions. */
+} PgOptions;
+
+/* A server that is away gives ERROR_OUTAGE, and a wrong password or setting ERROR_SETUP. */
+bool pg_connect(Pg *pg, const PgOptions *options, Error *err);
+/* Also takes a zeroed or closed Pg. */
+void pg_close(Pg *pg);
+/* Checks the syntax only, and never repeats the text, which may hold a password. */
+bool pg_check_conninfo(const char *conninfo, Error *err);

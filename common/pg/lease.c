@@ -1,0 +1,134 @@
+#include "common/pg/lease.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/map.h"
+#include "common/memory.h"
+#include "common/service.h"
+
+#include "common/sql.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    PING_MS = 1000,
+    STANDBY_POLL_MS = 250,
+    FENCE_POLL_MS = 10,
+    TERM_MS = 10000
+};
+
+struct Lease {
+    PgOptions options;
+    const char *job;
+    char application[128];
+    PgNumber holder_lock;  /* Exclusive, on `pg`. */
+    PgNumber members_lock; /* Shared, on each of the holder's other connections. */
+    Halt *session;
+    Halt pings; /* Raised to end the pinging thread. */
+    pthread_t thread;
+    Pg pg;     /* Owner: the pinging thread. */
+    Error why; /* Owner: the pinging thread, until it is joined. */
+};
+
+static void *ping(void *context)
+{
+    Lease *lease = context;
+    Halt term;
+    halt_init(&term, &lease->pings);
+    lease->pg.halt = &term;
+    /* Waiting on the socket notices at once when the server ends the session. */
+    do
+        term.deadline_ms = clock_ms() + TERM_MS;
+    while (pg_await(&lease->pg, PING_MS, &lease->why) &&
+           pg_run(&lease->pg, ";", NULL, &lease->why));
+
+    if (lease->why.kind == ERROR_HALTED && !halt_raised(&lease->pings))
+        error_set(&lease->why, ERROR_OUTAGE, "the %s did not answer for %d seconds",
+                  lease->options.role, TERM_MS / 1000);
+    halt_raise(lease->session);
+    halt_free(&term);
+    return NULL;
+}
+
+static bool take_lock(Lease *lease, const char *name, Error *err)
+{
+    if (!pg_run(&lease->pg, "SELECT set_config('idle_session_timeout', $1, false)",
+                PG_ARGS(pg_number(TERM_MS).text), err))
+        return false;
+    for (unsigned tries = 0;; tries++) {
+        bool taken;
+        if (!pg_ask(&lease->pg, "SELECT pg_try_advisory_lock($1)", PG_ARGS(lease->holder_lock.text),
+                    &taken, err))
+            return false;
+        if (taken)
+            return true;
+        /* The first miss is often just our own last session on its way out. */
+        if (tries == 1)
+            log_info("standing by: another %s \"%s\" holds the lock on the %s", lease->job, name,
+                     lease->options.role);
+        if (!halt_sleep(lease->session, STANDBY_POLL_MS, err))
+            return false;
+    }
+}
+
+Lease *lease_acquire(const char *conninfo, const char *role, const char *job, const char *name,
+                     Halt *halt, Error *err)
+{
+    Lease *lease = memory_new(sizeof *lease);
+    snprintf(lease->application, sizeof lease->application, "millrace %s %s", job, name);
+    /* Every version must derive the same keys, or two could run at once. */
+    lease->holder_lock = pg_number(hash_string(lease->application, 0) >> 1);
+    lease->members_lock = pg_number(hash_string(lease->application, 1) >> 1);
+    lease->options = (PgOptions){conninfo, role, lease->application, .halt = halt};
+    lease->job = job;
+    lease->session = halt;
+    if (!pg_connect(&lease->pg, &lease->options, err) || !take_lock(lease, name, err)) {
+        pg_close(&lease->pg);
+        free(lease);
+        return NULL;
+    }
+    halt_init(&lease->pings, halt);
+    lease->thread = service_thread("lease", ping, lease);
+    return lease;
+}
+
+void lease_release(Lease *lease, Error *err)
+{
+    halt_raise(&lease->pings);
+    pthread_join(lease->thread, NULL);
+    if (err->kind == ERROR_HALTED)
+        *err = lease->why;
+    pg_close(&lease->pg);
+    halt_free(&lease->pings);
+    free(lease);
+}
+
+bool lease_connect(const Lease *lease, LeaseUse use, Pg *pg, Error *err)
+{
+    PgOptions options = lease->options;
+    options.replication = use == LEASE_REPLICATION;
+    options.keep_search_path = use == LEASE_USER_SQL;
+    /* A replication connection takes no parameters. */
+    char join[128];
+    snprintf(join, sizeof join, "SELECT pg_catalog.pg_advisory_lock_shared(%s)",
+             lease->members_lock.text);
+    return pg_connect(pg, &options, err) && pg_run(pg, join, NULL, err);
+}
+
+bool lease_fence(const Lease *lease, Pg *pg, Error *err)
+{
+    for (;;) {
+        bool found;
+        if (!pg_ask(pg, sql_lease_fence, PG_ARGS(lease->members_lock.text), &found, err)) {
+            /* Another role's sessions cannot be ended, only waited for. */
+            if (err->kind == ERROR_DATA)
+                err->kind = ERROR_OUTAGE;
+            return FAIL_CONTEXT(err, "could not end the sessions of the previous %s", lease->job);
+        }
+        if (!found)
+            return true;
+        if (!halt_sleep(lease->session, FENCE_POLL_MS, err))
+            return false;
+    }
+}

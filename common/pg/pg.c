@@ -1,0 +1,177 @@
+#include "common/pg/pg.h"
+
+#include "common/memory.h"
+
+#include <assert.h>
+#include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+PgNumber pg_number(uint64_t value)
+{
+    PgNumber number;
+    snprintf(number.text, sizeof number.text, "%" PRIu64, value);
+    return number;
+}
+
+ErrorKind pg_error_kind(const char *sqlstate)
+{
+    static const struct {
+        const char *prefix;
+        ErrorKind kind;
+    } kinds[] = {
+        {"08P01", ERROR_DATA},       /* protocol violation */
+        {"08", ERROR_OUTAGE},        /* connection exception */
+        {"25006", ERROR_OUTAGE},     /* read-only: we reached a standby */
+        {"25P03", ERROR_OUTAGE},     /* idle-in-transaction timeout */
+        {"25P04", ERROR_OUTAGE},     /* transaction timeout */
+        {"40001", ERROR_CONTENTION}, /* serialization failure */
+        {"40P01", ERROR_CONTENTION}, /* deadlock */
+        {"53400", ERROR_SETUP},      /* a configured limit, such as max_replication_slots */
+        {"53", ERROR_OUTAGE},        /* out of disk, memory or connections */
+        {"55006", ERROR_OUTAGE},     /* object in use */
+        {"55P03", ERROR_CONTENTION}, /* lock timeout */
+        {"57", ERROR_OUTAGE},        /* cancelled, shutting down or starting up */
+    };
+    for (size_t i = 0; i < COUNT_OF(kinds); i++)
+        if (strncmp(sqlstate, kinds[i].prefix, strlen(kinds[i].prefix)) == 0)
+            return kinds[i].kind;
+    return ERROR_DATA;
+}
+
+bool pg_fail(const Pg *pg, const PGresult *result, Error *err)
+{
+    const char *sqlstate = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    if (!sqlstate) {
+        const char *reason = result ? PQresultErrorMessage(result) : PQerrorMessage(pg->conn);
+        return FAIL(err, ERROR_OUTAGE, "lost the connection to the %s: %.*s", pg->role,
+                    (int)strcspn(reason, "\n"), reason);
+    }
+    const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
+    const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
+    error_set(err, pg_error_kind(sqlstate), "%s",
+              PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
+    snprintf(err->sqlstate, sizeof err->sqlstate, "%s", sqlstate);
+    if (err->kind == ERROR_OUTAGE)
+        error_context(err, "the %s reports", pg->role);
+    if (detail)
+        error_detail(err, "%s", detail);
+    if (hint)
+        error_hint(err, "%s", hint);
+    return false;
+}
+
+static bool exchange(Pg *pg, short events, int timeout_ms, Error *err)
+{
+    if (PQsocket(pg->conn) < 0)
+        return pg_fail(pg, NULL, err);
+    return halt_poll(pg->halt, PQsocket(pg->conn), events, timeout_ms, err) &&
+           (PQconsumeInput(pg->conn) || pg_fail(pg, NULL, err));
+}
+
+bool pg_await(Pg *pg, int timeout_ms, Error *err)
+{
+    return exchange(pg, POLLIN, timeout_ms, err);
+}
+
+bool pg_flush(Pg *pg, Error *err)
+{
+    int unsent;
+    /* Reading as well, since the server may be unable to read until we have. */
+    while ((unsent = PQflush(pg->conn)) > 0)
+        if (!exchange(pg, POLLIN | POLLOUT, -1, err))
+            return false;
+    return unsent == 0 || pg_fail(pg, NULL, err);
+}
+
+bool pg_next_result(Pg *pg, PGresult **result, Error *err)
+{
+    *result = NULL;
+    if (!pg_flush(pg, err))
+        return false;
+    while (PQisBusy(pg->conn))
+        if (!pg_await(pg, -1, err))
+            return false;
+    *result = PQgetResult(pg->conn);
+    return true;
+}
+
+bool pg_send(Pg *pg, const char *sql, const char *const *args, Error *err)
+{
+    int count = 0;
+    while (args && args[count])
+        count++;
+    int sent = args ? PQsendQueryParams(pg->conn, sql, count, NULL, args, NULL, NULL, 0)
+                    : PQsendQuery(pg->conn, sql);
+    return sent ? pg_flush(pg, err) : pg_fail(pg, NULL, err);
+}
+
+PGresult *pg_finish(Pg *pg, Error *err)
+{
+    PGresult *last = NULL;
+    PGresult *result;
+    bool failed = false;
+    Error later;
+    /* The server's own error says more than the lost connection that may follow it. */
+    while (pg_next_result(pg, &result, failed ? &later : err)) {
+        if (!result) {
+            if (!failed && !last)
+                pg_fail(pg, NULL, err);
+            return last;
+        }
+        ExecStatusType status = PQresultStatus(result);
+        PQclear(last);
+        last = NULL;
+        if (status == PGRES_COPY_IN || status == PGRES_COPY_OUT || status == PGRES_COPY_BOTH)
+            return result;
+        if (!failed && status == PGRES_FATAL_ERROR)
+            failed = !pg_fail(pg, result, err);
+        if (failed)
+            PQclear(result);
+        else
+            last = result;
+    }
+    PQclear(last);
+    return NULL;
+}
+
+PGresult *pg_query(Pg *pg, const char *sql, const char *const *args, Error *err)
+{
+    return pg_send(pg, sql, args, err) ? pg_finish(pg, err) : NULL;
+}
+
+bool pg_run(Pg *pg, const char *sql, const char *const *args, Error *err)
+{
+    PGresult *result = pg_query(pg, sql, args, err);
+    bool ok = result != NULL;
+    PQclear(result);
+    return ok;
+}
+
+bool pg_ask(Pg *pg, const char *sql, const char *const *args, bool *answer, Error *err)
+{
+    PGresult *result = pg_query(pg, sql, args, err);
+    bool ok = result != NULL;
+    *answer = ok && PQntuples(result) > 0 && *PQgetvalue(result, 0, 0) == 't';
+    PQclear(result);
+    return ok;
+}
+
+const char *pg_text(const PGresult *result, int row, const char *column)
+{
+    int index = PQfnumber(result, column);
+    assert(index >= 0 && row < PQntuples(result));
+    return PQgetvalue(result, row, index);
+}
+
+bool pg_bool(const PGresult *result, int row, const char *column)
+{
+    return *pg_text(result, row, column) == 't';
+}
+
+int64_t pg_integer(const PGresult *result, int row, const char *column)
+{
+    return strtoll(pg_text(result, row, column), NULL, 10);
+}

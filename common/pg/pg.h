@@ -1,0 +1,46 @@
+/* Statements on a non-blocking libpq connection, where every wait watches a Halt.
+ * Thread: one at a time for each connection. */
+#pragma once
+#include "common/halt.h"
+
+#include <libpq-fe.h>
+
+typedef struct {
+    PGconn *conn;
+    const Halt *halt;
+    const char *role; /* "source" or "target", for messages. */
+} Pg;
+
+/* A statement's text parameters. Without any, pass NULL, and `sql` may be a whole script. */
+#define PG_ARGS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+typedef struct {
+    char text[24];
+} PgNumber;
+
+/* For PG_ARGS(pg_number(n).text); it lasts to the end of the full expression. */
+PgNumber pg_number(uint64_t value);
+
+/* Returns the last statement's result, for the caller to PQclear(), or NULL. */
+PGresult *pg_query(Pg *pg, const char *sql, const char *const *args, Error *err);
+bool pg_run(Pg *pg, const char *sql, const char *const *args, Error *err);
+/* Runs a query whose answer is one boolean; no row counts as false. */
+bool pg_ask(Pg *pg, const char *sql, const char *const *args, bool *answer, Error *err);
+
+/* The parts of pg_query(), for a caller with other things to do meanwhile. */
+bool pg_send(Pg *pg, const char *sql, const char *const *args, Error *err);
+PGresult *pg_finish(Pg *pg, Error *err);
+/* Sends all that is queued, then waits for PQgetResult(), which may well be NULL. */
+bool pg_next_result(Pg *pg, PGresult **result, Error *err);
+bool pg_flush(Pg *pg, Error *err);
+/* Waits at most `timeout_ms` (-1: for ever) for input, and hands it to libpq. */
+bool pg_await(Pg *pg, int timeout_ms, Error *err);
+/* Fills `err` from `result`, or from the connection if that is NULL. Returns false. */
+bool pg_fail(const Pg *pg, const PGresult *result, Error *err);
+ErrorKind pg_error_kind(const char *sqlstate);
+
+/* Fields by column name. */
+const char *pg_text(const PGresult *result, int row, const char *column);
+bool pg_bool(const PGresult *result, int row, const char *column);
+/* NULL reads as 0. */
+int64_t pg_integer(const PGresult *result, int row, const char *column);

@@ -1,0 +1,109 @@
+#include "common/pg/quote.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+bool lsn_parse(const char *text, uint64_t *lsn)
+{
+    char *end;
+    uint64_t high = strtoull(text, &end, 16);
+    if (end == text || *end != '/')
+        return false;
+    *lsn = high << 32 | strtoull(end + 1, &end, 16);
+    return *end == '\0';
+}
+
+/* Wraps `text` in double quotes, with `escape` before each quote or `escape` inside. */
+static void add_quoted(Buffer *out, const char *text, char escape)
+{
+    buffer_add_char(out, '"');
+    for (; *text; text++) {
+        if (*text == '"' || *text == escape)
+            buffer_add_char(out, escape);
+        buffer_add_char(out, *text);
+    }
+    buffer_add_char(out, '"');
+}
+
+static const char *move_to_arena(Arena *arena, Buffer *text)
+{
+    const char *copy = arena_text(arena, text->data, text->length);
+    buffer_free(text);
+    return copy;
+}
+
+const char *quote_name(Arena *arena, const char *name)
+{
+    Buffer text = {0};
+    add_quoted(&text, name, '"');
+    return move_to_arena(arena, &text);
+}
+
+const char *quote_table(Arena *arena, const char *schema, const char *name)
+{
+    return arena_format(arena, "%s.%s", quote_name(arena, schema), quote_name(arena, name));
+}
+
+static const char *quote_if_needed(Arena *arena, const char *name)
+{
+    bool plain = *name && !isdigit((unsigned char)*name) &&
+                 name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")] == '\0';
+    return plain ? name : quote_name(arena, name);
+}
+
+const char *quote_table_label(Arena *arena, const char *schema, const char *name)
+{
+    return arena_format(arena, "%s.%s", quote_if_needed(arena, schema),
+                        quote_if_needed(arena, name));
+}
+
+const char *quote_array(Arena *arena, const char *const *items, size_t count)
+{
+    Buffer text = {0};
+    buffer_add_char(&text, '{');
+    for (size_t i = 0; i < count; i++) {
+        if (i)
+            buffer_add_char(&text, ',');
+        add_quoted(&text, items[i], '\\');
+    }
+    buffer_add_char(&text, '}');
+    return move_to_arena(arena, &text);
+}
+
+/* COPY writes each of the first as a backslash and the second. */
+static const char COPY_SPECIAL[] = "\\\t\n\r\b\f\v";
+static const char COPY_LETTERS[] = "\\tnrbfv";
+
+void copy_text_add(Buffer *out, const char *value)
+{
+    if (!value) {
+        buffer_add_string(out, "\\N");
+        return;
+    }
+    for (;;) {
+        size_t plain = strcspn(value, COPY_SPECIAL);
+        buffer_add(out, value, plain);
+        if (!value[plain])
+            return;
+        buffer_add_char(out, '\\');
+        buffer_add_char(out, COPY_LETTERS[strchr(COPY_SPECIAL, value[plain]) - COPY_SPECIAL]);
+        value += plain + 1;
+    }
+}
+
+char *copy_text_take(char **cursor, size_t *length)
+{
+    char *start = *cursor;
+    char *in = start + strcspn(start, "\\\t\n");
+    char *out = in;
+    bool is_null = in == start && in[0] == '\\' && in[1] == 'N';
+    while (*in && *in != '\t' && *in != '\n') {
+        const char *letter = in[0] == '\\' && in[1] ? strchr(COPY_LETTERS, *++in) : NULL;
+        *out++ = *(letter ? &COPY_SPECIAL[letter - COPY_LETTERS] : in);
+        in++;
+    }
+    *cursor = *in ? in + 1 : in;
+    *out = '\0';
+    *length = is_null ? 0 : (size_t)(out - start);
+    return is_null ? NULL : start;
+}

@@ -1,0 +1,25 @@
+/* PostgreSQL's ways of spelling names and values as text. Pure. */
+#pragma once
+#include "common/arena.h"
+#include "common/buffer.h"
+
+#include <stdbool.h>
+
+#define LSN_FORMAT "%X/%X"
+#define LSN_PARTS(lsn) (unsigned)((lsn) >> 32), (unsigned)(lsn)
+
+bool lsn_parse(const char *text, uint64_t *lsn);
+
+/* Always in quotes, so that no keyword can be mistaken. */
+const char *quote_name(Arena *arena, const char *name);
+const char *quote_table(Arena *arena, const char *schema, const char *name);
+/* For people: in quotes only where the letters need it. */
+const char *quote_table_label(Arena *arena, const char *schema, const char *name);
+/* A text[] literal. */
+const char *quote_array(Arena *arena, const char *const *items, size_t count);
+
+/* Adds one field of COPY's text format; NULL is SQL's NULL. */
+void copy_text_add(Buffer *out, const char *value);
+/* Decodes in place the field at `*cursor`, in a line that ends with a newline, and moves past its
+ * separator. Returns the value, or NULL for SQL's NULL. */
+char *copy_text_take(char **cursor, size_t *length);

@@ -1,0 +1,7 @@
+/* Installs and upgrades Millrace's own tables. Capture and apply each own a part of the "millrace"
+ * schema, with a version of its own. */
+#pragma once
+#include "common/pg/pg.h"
+
+/* `steps[n]` leads from version n to n + 1, and NULL ends them. Refuses a newer version. */
+bool schema_install(Pg *pg, const char *part, const char *const *steps, Error *err);

@@ -1,0 +1,18 @@
+BEGIN;
+-- Several pipelines may install into one database at the same moment. The key spells "millrace".
+SELECT pg_advisory_xact_lock(x'6d696c6c72616365'::bigint);
+
+DO $$
+BEGIN
+    -- IF NOT EXISTS would demand the right to create even when there is nothing to do.
+    IF to_regnamespace('millrace') IS NULL THEN
+        CREATE SCHEMA millrace;
+    END IF;
+    IF to_regclass('millrace.schema_version') IS NULL THEN
+        CREATE TABLE millrace.schema_version (
+            part    text,
+            version integer,
+            PRIMARY KEY (part, version)
+        );
+    END IF;
+END $$;

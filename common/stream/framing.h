@@ -1,0 +1,27 @@
+/* A reader's rules for a topic that is at-least-once: passes each LCR of each transaction exactly
+ * once, and notices what is missing. Pure. */
+#pragma once
+#include "common/stream/piece.h"
+
+/* To resume, set the first three fields to what they were after a transaction's last record. */
+typedef struct {
+    char stream[LCR_LONGEST_STREAM + 1]; /* Empty: takes the first one seen. */
+    uint64_t epoch;
+    Position finished;
+
+    bool open; /* Whether `current` has begun. */
+    Position current;
+    uint64_t next_seq;
+    Joiner joiner;
+} Framing;
+
+typedef struct {
+    bool discard; /* First forget the unfinished transaction: a new capture will send it again. */
+    bool deliver; /* Then take `lcr`, which is a whole record. */
+    Lcr lcr;
+} Frame;
+
+/* Takes the topic's next record. `frame->lcr` is allocated in `arena`. */
+bool framing_accept(Framing *framing, const char *json, size_t length, Arena *arena, Frame *frame,
+                    Error *err);
+void framing_free(Framing *framing);

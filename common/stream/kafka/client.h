@@ -1,0 +1,38 @@
+/* What producer and consumer share: a librdkafka handle, and the sense made of its errors.
+ * Thread: its owner. */
+#pragma once
+#include "common/halt.h"
+#include "common/stream/kafka/properties.h"
+
+enum {
+    KAFKA_REQUEST_MS = 1000,
+    KAFKA_PATIENCE_MS = 15000
+};
+
+typedef struct {
+    const KafkaConfig *config;
+    const Halt *halt;
+    rd_kafka_t *handle;
+    rd_kafka_topic_t *topic;
+    bool all_down;    /* Reported since the owner last cleared this. */
+    char reason[512]; /* The last trouble that librdkafka reported. */
+    Error fatal;
+} KafkaClient;
+
+typedef struct {
+    int brokers;
+    bool exists; /* The topic; if so, it has its one partition. */
+} KafkaCluster;
+
+/* Takes `conf`. `client` must stay where it is. Call kafka_client_close() in any case. */
+bool kafka_client_open(KafkaClient *client, const KafkaConfig *config, rd_kafka_type_t type,
+                       rd_kafka_conf_t *conf, const Halt *halt, Error *err);
+void kafka_client_close(KafkaClient *client);
+/* Serves callbacks for at most `timeout_ms`. Fails if the handle is of no more use. */
+bool kafka_client_poll(KafkaClient *client, int timeout_ms, Error *err);
+/* Asks the brokers about themselves and the topic. */
+bool kafka_client_survey(KafkaClient *client, KafkaCluster *cluster, Error *err);
+/* Fills `err` with "could not `action` topic ...", of the kind that `code` deserves. Returns false.
+ */
+bool kafka_fail(const KafkaClient *client, const char *action, rd_kafka_resp_err_t code,
+                const char *reason, Error *err);

@@ -1,0 +1,154 @@
+/* The Feed: a consumer of one partition, in no group, since its reader keeps its own place. */
+#include "common/stream/kafka/kafka.h"
+
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/stream/kafka/client.h"
+
+#include <inttypes.h>
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+enum {
+    BOUNDS_TRIES = 10,
+    BOUNDS_PAUSE_MS = 100
+};
+
+typedef struct {
+    Feed feed;
+    KafkaClient client;
+    rd_kafka_queue_t *queue;
+    int filled_fd; /* Signalled when `queue` stops being empty. */
+    bool started;
+    bool warned;
+    rd_kafka_message_t *lent;
+} KafkaFeed;
+
+static bool bounds(Feed *feed, int64_t *first, int64_t *end, Error *err)
+{
+    KafkaClient *client = &((KafkaFeed *)feed)->client;
+    /* A new topic has no leader for a moment. */
+    for (int tries = 1;; tries++) {
+        rd_kafka_resp_err_t code = rd_kafka_query_watermark_offsets(
+            client->handle, client->config->topic, 0, first, end, 2 * KAFKA_REQUEST_MS);
+        if (!code)
+            return true;
+        kafka_fail(client, "read", code, NULL, err);
+        if (tries == BOUNDS_TRIES || err->kind != ERROR_OUTAGE ||
+            !halt_sleep(client->halt, BOUNDS_PAUSE_MS, err))
+            return false;
+    }
+}
+
+static void take_back(KafkaFeed *self)
+{
+    if (self->lent)
+        rd_kafka_message_destroy(self->lent);
+    self->lent = NULL;
+}
+
+static void stop(KafkaFeed *self)
+{
+    take_back(self);
+    if (self->started)
+        rd_kafka_consume_stop(self->client.topic, 0);
+    self->started = false;
+}
+
+static bool rewind_feed(Feed *feed, int64_t offset, Error *err)
+{
+    KafkaFeed *self = (KafkaFeed *)feed;
+    const char *topic = self->client.config->topic;
+    int64_t first;
+    int64_t end;
+    stop(self);
+    if (!bounds(feed, &first, &end, err))
+        return false;
+    if (offset == FEED_OLDEST)
+        offset = first;
+    if (offset < first)
+        return FAIL(err, ERROR_SETUP,
+                    "gap in topic \"%s\": offsets %" PRId64 " to %" PRId64
+                    " were deleted before they were read",
+                    topic, offset, first - 1);
+    if (offset > end)
+        return FAIL(err, ERROR_SETUP,
+                    "gap in topic \"%s\": it was read up to offset %" PRId64
+                    " but now ends at %" PRId64 ", so it was recreated or lost records",
+                    topic, offset, end);
+    self->started = rd_kafka_consume_start_queue(self->client.topic, 0, offset, self->queue) == 0;
+    return self->started || kafka_fail(&self->client, "read", rd_kafka_last_error(), NULL, err);
+}
+
+static bool await_message(KafkaFeed *self, int timeout_ms, Error *err)
+{
+    eventfd_t signals;
+    if (!halt_poll(self->client.halt, self->filled_fd, POLLIN, timeout_ms, err) ||
+        !kafka_client_poll(&self->client, 0, err))
+        return false;
+    eventfd_read(self->filled_fd, &signals);
+    self->lent = rd_kafka_consume_queue(self->queue, 0);
+    if (self->client.all_down && !self->warned)
+        log_warning("waiting for Kafka: %s", self->client.reason);
+    self->warned |= self->client.all_down;
+    self->client.all_down = false;
+    return true;
+}
+
+static bool read_record(Feed *feed, int timeout_ms, Record *record, Error *err)
+{
+    KafkaFeed *self = (KafkaFeed *)feed;
+    take_back(self);
+    *record = (Record){0};
+    self->lent = rd_kafka_consume_queue(self->queue, 0);
+    if (!self->lent && timeout_ms && !await_message(self, timeout_ms, err))
+        return false;
+    const rd_kafka_message_t *message = self->lent;
+    if (!message)
+        return true;
+    /* That includes an offset that is gone: the next rewind names the gap. */
+    if (message->err)
+        return kafka_fail(&self->client, "read", message->err, rd_kafka_message_errstr(message),
+                          err);
+    if (self->warned)
+        log_info("Kafka is back");
+    self->warned = false;
+    *record = (Record){message->payload ? message->payload : "", message->len, message->offset};
+    return true;
+}
+
+static void close_feed(Feed *feed)
+{
+    KafkaFeed *self = (KafkaFeed *)feed;
+    stop(self);
+    if (self->queue)
+        rd_kafka_queue_destroy(self->queue);
+    kafka_client_close(&self->client);
+    close(self->filled_fd);
+    free(self);
+}
+
+Feed *kafka_open_feed(const Transport *transport, const Halt *halt, Error *err)
+{
+    const KafkaConfig *config = transport->settings;
+    KafkaFeed *self = memory_new(sizeof *self);
+    self->feed = (Feed){bounds, rewind_feed, read_record, close_feed};
+    self->filled_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    KafkaCluster cluster;
+    if (!kafka_client_open(&self->client, config, RD_KAFKA_CONSUMER,
+                           kafka_configure(config, RD_KAFKA_CONSUMER), halt, err) ||
+        !kafka_client_survey(&self->client, &cluster, err) ||
+        !(cluster.exists ||
+          FAIL(err, ERROR_OUTAGE,
+               "Kafka topic \"%s\" does not exist; capture creates it when it starts",
+               config->topic))) {
+        close_feed(&self->feed);
+        return NULL;
+    }
+    self->queue = rd_kafka_queue_new(self->client.handle);
+    rd_kafka_queue_io_event_enable(self->queue, self->filled_fd, &(eventfd_t){1},
+                                   sizeof(eventfd_t));
+    return &self->feed;
+}

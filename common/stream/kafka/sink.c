@@ -1,0 +1,148 @@
+/* The Sink: an idempotent producer that waits out any outage. */
+#include "common/stream/kafka/kafka.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/stream/kafka/topic.h"
+#include "common/text.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum {
+    USUAL_BATCH_BYTES = 1000000,
+    SMALLEST_BATCH_BYTES = 4096,
+    ENVELOPE_BYTES = 256, /* More than Kafka adds to a batch of one record. */
+    SILENCE_MS = 5000,
+    REMINDER_MS = 30000,
+};
+
+typedef struct {
+    Sink sink;
+    KafkaClient client;
+    Durable durable;
+    uint64_t stored_count;
+    uint64_t noted_count; /* `stored_count` at the last look. */
+    int64_t warning_due_ms;
+    bool warned;
+} KafkaSink;
+
+static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *context)
+{
+    (void)handle;
+    KafkaSink *self = (KafkaSink *)((char *)context - offsetof(KafkaSink, client));
+    uintptr_t mark = (uintptr_t)message->_private;
+    /* Reports come in order, and nothing after a failure counts. */
+    if (self->client.fatal.kind)
+        return;
+    if (message->err) {
+        kafka_fail(&self->client, "write to", message->err, NULL, &self->client.fatal);
+        return;
+    }
+    self->stored_count++;
+    self->durable.pending--;
+    if (mark)
+        self->durable.position = mark;
+}
+
+static bool publish(Sink *sink, const char *data, size_t length, uint64_t mark, bool *queued,
+                    Error *err)
+{
+    _Static_assert(sizeof(void *) >= sizeof mark, "a mark travels in a message's pointer");
+    KafkaSink *self = (KafkaSink *)sink;
+    void *opaque = (void *)(uintptr_t)mark; /* NOLINT(performance-no-int-to-ptr) */
+    *queued = rd_kafka_produce(self->client.topic, 0, RD_KAFKA_MSG_F_COPY, (void *)data, length,
+                               NULL, 0, opaque) == 0;
+    if (*queued && self->durable.pending++ == 0)
+        self->warning_due_ms = clock_ms() + SILENCE_MS;
+    return *queued || rd_kafka_last_error() == RD_KAFKA_RESP_ERR__QUEUE_FULL ||
+           kafka_fail(&self->client, "write to", rd_kafka_last_error(), NULL, err);
+}
+
+/* Records never time out, so silence is the only sign of an outage. */
+static void watch_for_silence(KafkaSink *self)
+{
+    if (self->stored_count != self->noted_count) {
+        if (self->warned)
+            log_info("Kafka is back");
+        self->warned = false;
+        self->noted_count = self->stored_count;
+        self->warning_due_ms = clock_ms() + SILENCE_MS;
+        self->client.reason[0] = '\0';
+    } else if (self->durable.pending && clock_due(&self->warning_due_ms, REMINDER_MS)) {
+        self->warned = true;
+        log_warning("waiting for Kafka to acknowledge, while the source keeps the WAL: %s",
+                    *self->client.reason ? self->client.reason : "no answer");
+    }
+}
+
+static bool durable(Sink *sink, int timeout_ms, Durable *out, Error *err)
+{
+    KafkaSink *self = (KafkaSink *)sink;
+    if (!kafka_client_poll(&self->client, timeout_ms, err))
+        return false;
+    watch_for_silence(self);
+    *out = self->durable;
+    return true;
+}
+
+static void close_sink(Sink *sink)
+{
+    KafkaSink *self = (KafkaSink *)sink;
+    if (self->client.handle) {
+        rd_kafka_purge(self->client.handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
+        rd_kafka_poll(self->client.handle, 0);
+    }
+    kafka_client_close(&self->client);
+    free(self);
+}
+
+/* The producer does not learn the topic's limit, and cannot split a batch that is refused. */
+static bool choose_batch_size(const KafkaConfig *config, const Halt *halt, int64_t *bytes,
+                              Error *err)
+{
+    int64_t topic_bytes = USUAL_BATCH_BYTES;
+    if (!kafka_topic_prepare(config, halt, &topic_bytes, err))
+        return false;
+    const char *wanted = kafka_property(config, "message.max.bytes");
+    if (!wanted || !text_to_integer(wanted, 0, INT32_MAX, bytes))
+        *bytes = USUAL_BATCH_BYTES;
+    /* Compression makes random data a little larger. */
+    topic_bytes -= topic_bytes / 32 + ENVELOPE_BYTES;
+    if (*bytes > topic_bytes)
+        *bytes = topic_bytes;
+    /* A record larger than the whole queue would wait for room for ever. */
+    int64_t queue_kb;
+    wanted = kafka_property(config, "queue.buffering.max.kbytes");
+    if (wanted && text_to_integer(wanted, 0, INT32_MAX, &queue_kb) && *bytes > queue_kb * 1024)
+        *bytes = queue_kb * 1024;
+    if (*bytes >= SMALLEST_BATCH_BYTES)
+        return true;
+    error_set(err, ERROR_SETUP, "messages for Kafka topic \"%s\" are limited to too small a size",
+              config->topic);
+    return FAIL_HINT(
+        err, "Allow at least 8 kB in the topic's max.message.bytes and in kafka.properties.");
+}
+
+Sink *kafka_open_sink(const Transport *transport, const Halt *halt, Error *err)
+{
+    const KafkaConfig *config = transport->settings;
+    int64_t batch_bytes;
+    if (!choose_batch_size(config, halt, &batch_bytes, err))
+        return NULL;
+    char text[32];
+    snprintf(text, sizeof text, "%d", (int)batch_bytes);
+    rd_kafka_conf_t *conf = kafka_configure(config, RD_KAFKA_PRODUCER);
+    rd_kafka_conf_set(conf, "message.max.bytes", text, NULL, 0);
+    rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
+
+    KafkaSink *self = memory_new(sizeof *self);
+    self->sink = (Sink){(size_t)batch_bytes - ENVELOPE_BYTES, publish, durable, close_sink};
+    KafkaCluster cluster;
+    if (kafka_client_open(&self->client, config, RD_KAFKA_PRODUCER, conf, halt, err) &&
+        kafka_client_survey(&self->client, &cluster, err))
+        return &self->sink;
+    close_sink(&self->sink);
+    return NULL;
+}

@@ -1,0 +1,57 @@
+#include "common/stream/lcr.h"
+
+static const char *const OP_NAMES[LCR_OTHER] = {
+    [LCR_INSERT] = "insert",     [LCR_UPDATE] = "update",         [LCR_DELETE] = "delete",
+    [LCR_TRUNCATE] = "truncate", [LCR_COPY_BEGIN] = "copy_begin", [LCR_COPY] = "copy",
+    [LCR_COPY_END] = "copy_end", [LCR_HEARTBEAT] = "heartbeat",
+};
+
+const char *lcr_op_name(LcrOp op)
+{
+    return op < LCR_OTHER ? OP_NAMES[op] : "other";
+}
+
+LcrOp lcr_op_named(const char *name)
+{
+    LcrOp op = LCR_INSERT;
+    while (op < LCR_OTHER && strcmp(name, OP_NAMES[op]) != 0)
+        op++;
+    return op;
+}
+
+const LcrValue *lcr_find(const LcrRow *row, const char *name)
+{
+    for (size_t i = 0; i < row->count; i++)
+        if (strcmp(row->values[i].name, name) == 0)
+            return &row->values[i];
+    return NULL;
+}
+
+/* The first field that the record needs and lacks, or NULL. */
+static const char *missing_field(const Lcr *lcr)
+{
+    if (lcr->piece_count)
+        return lcr->data ? NULL : "data";
+    if (lcr->op == LCR_HEARTBEAT || lcr->op == LCR_OTHER)
+        return NULL;
+    if (lcr->op == LCR_TRUNCATE)
+        return lcr->table_count ? NULL : "tables";
+    if (!lcr->schema || !lcr->table)
+        return lcr->schema ? "table" : "schema";
+    if (lcr->op == LCR_COPY_BEGIN)
+        return lcr->columns.names ? NULL : "columns";
+    if (lcr->op == LCR_DELETE)
+        return lcr->old.values ? NULL : "old";
+    return lcr->op == LCR_COPY_END || lcr->new.values ? NULL : "new";
+}
+
+bool lcr_decode(const char *json, size_t length, Arena *arena, Lcr *lcr, Error *err)
+{
+    if (!lcr_scan(json, length, arena, lcr) && !lcr_parse(json, length, arena, lcr, err))
+        return false;
+    if (!*lcr->stream || strlen(lcr->stream) > LCR_LONGEST_STREAM)
+        return FAIL(err, ERROR_SETUP, "field \"stream\" must have 1 to %d bytes",
+                    LCR_LONGEST_STREAM);
+    const char *missing = missing_field(lcr);
+    return !missing || FAIL(err, ERROR_SETUP, "field \"%s\" is missing", missing);
+}

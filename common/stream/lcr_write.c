@@ -1,0 +1,119 @@
+/* Writes the canonical form: no spaces, and fields in the order that lcr_scan.c expects. */
+#include "common/stream/lcr.h"
+
+static void write_escape(Buffer *out, unsigned char c)
+{
+    static const char special[] = "\"\\\b\f\n\r\t";
+    static const char letters[] = "\"\\bfnrt";
+    static const char hex[] = "0123456789ABCDEF";
+    const char *found = c ? strchr(special, c) : NULL;
+    if (found)
+        buffer_add(out, (char[]){'\\', letters[found - special]}, 2);
+    else
+        buffer_add(out, (char[]){'\\', 'u', '0', '0', hex[c >> 4], hex[c & 15]}, 6);
+}
+
+void lcr_write_string(Buffer *out, const char *text, size_t length)
+{
+    size_t start = 0;
+    buffer_add_char(out, '"');
+    for (size_t i = 0; i < length; i++) {
+        unsigned char c = (unsigned char)text[i];
+        if (c >= 0x20 && c != '"' && c != '\\')
+            continue;
+        buffer_add(out, text + start, i - start);
+        write_escape(out, c);
+        start = i + 1;
+    }
+    buffer_add(out, text + start, length - start);
+    buffer_add_char(out, '"');
+}
+
+/* In these, `lead` is the text before the value, such as ,"op": */
+static inline void write_text(Buffer *out, const char *lead, const char *text)
+{
+    if (!text)
+        return;
+    buffer_add_string(out, lead);
+    lcr_write_string(out, text, strlen(text));
+}
+
+static inline void write_number(Buffer *out, const char *lead, uint64_t number)
+{
+    buffer_add_string(out, lead);
+    buffer_add_decimal(out, number);
+}
+
+static void write_names(Buffer *out, const char *lead, const LcrNames *list)
+{
+    if (!list->names)
+        return;
+    buffer_add_string(out, lead);
+    for (size_t i = 0; i < list->count; i++)
+        write_text(out, i ? "," : "", list->names[i]);
+    buffer_add_char(out, ']');
+}
+
+static void write_row(Buffer *out, const char *lead, const LcrRow *row)
+{
+    if (!row->values)
+        return;
+    buffer_add_string(out, lead);
+    for (size_t i = 0; i < row->count; i++) {
+        const LcrValue *value = &row->values[i];
+        if (i)
+            buffer_add_char(out, ',');
+        lcr_write_string(out, value->name, strlen(value->name));
+        buffer_add_char(out, ':');
+        if (value->kind == VALUE_NULL)
+            buffer_add_string(out, "null");
+        else if (value->kind == VALUE_STRING)
+            lcr_write_string(out, value->text, value->length);
+        else
+            buffer_add(out, value->text, value->length);
+    }
+    buffer_add_char(out, '}');
+}
+
+void lcr_write_header(Buffer *out, const Lcr *lcr)
+{
+    write_number(out, "{\"v\":", LCR_VERSION);
+    write_text(out, ",\"stream\":", lcr->stream);
+    write_number(out, ",\"epoch\":", lcr->epoch);
+    write_number(out, ",\"scn\":", lcr->position.scn);
+    if (lcr->position.sub)
+        write_number(out, ",\"sub\":", lcr->position.sub);
+    write_number(out, ",\"seq\":", lcr->seq);
+    if (lcr->has_prev) {
+        write_number(out, ",\"prev\":[", lcr->prev.scn);
+        write_number(out, ",", lcr->prev.sub);
+        buffer_add_char(out, ']');
+    }
+    write_text(out, ",\"source\":", lcr->source);
+    if (lcr->xid)
+        write_number(out, ",\"xid\":", lcr->xid);
+    write_text(out, ",\"time\":", lcr->time);
+    write_text(out, ",\"op\":", lcr_op_name(lcr->op));
+    write_text(out, ",\"schema\":", lcr->schema);
+    write_text(out, ",\"table\":", lcr->table);
+}
+
+void lcr_write_content(Buffer *out, const Lcr *lcr)
+{
+    write_names(out, ",\"key\":[", &lcr->key);
+    write_row(out, ",\"old\":{", &lcr->old);
+    write_row(out, ",\"new\":{", &lcr->new);
+    write_names(out, ",\"columns\":[", &lcr->columns);
+    for (size_t i = 0; i < lcr->table_count; i++) {
+        write_text(out, i ? ",{\"schema\":" : ",\"tables\":[{\"schema\":", lcr->tables[i].schema);
+        write_text(out, ",\"table\":", lcr->tables[i].table);
+        buffer_add_string(out, i + 1 < lcr->table_count ? "}" : "}]");
+    }
+    if (lcr->op == LCR_COPY_END)
+        write_number(out, ",\"rows\":", lcr->rows);
+}
+
+void lcr_write_end(Buffer *out, bool last)
+{
+    buffer_add_string(out, last ? ",\"last\":true}" : "}");
+}

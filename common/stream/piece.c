@@ -1,0 +1,64 @@
+#include "common/stream/piece.h"
+
+#include "common/text.h"
+
+#include <inttypes.h>
+
+enum {
+    FIELDS_BYTES = 80,
+    LEAST_ROOM = 16
+};
+
+/* JSON text has no control characters, so only these two grow when it becomes a string. */
+static size_t stretch_at(const Cutter *cutter, size_t start)
+{
+    const char *text = cutter->text + start;
+    size_t left = cutter->length - start;
+    size_t length = 0;
+    for (size_t cost = 0; length < left && cost + 2 <= cutter->room; length++)
+        cost += text[length] == '"' || text[length] == '\\' ? 2 : 1;
+    size_t whole_characters = text_cut(text, left, length);
+    return whole_characters ? whole_characters : length;
+}
+
+bool cutter_start(Cutter *cutter, const Buffer *record, size_t header_length, bool last,
+                  size_t limit)
+{
+    if (limit < header_length + FIELDS_BYTES + LEAST_ROOM)
+        return false;
+    *cutter = (Cutter){record->data, record->length, header_length, last,
+                       .room = limit - header_length - FIELDS_BYTES};
+    for (size_t start = 0; start < cutter->length; start += stretch_at(cutter, start))
+        cutter->count++;
+    return true;
+}
+
+bool cutter_next(Cutter *cutter, Buffer *out)
+{
+    if (cutter->index == cutter->count)
+        return false;
+    size_t length = stretch_at(cutter, cutter->taken);
+    buffer_clear(out);
+    buffer_add(out, cutter->text, cutter->header_length);
+    buffer_format(out, ",\"piece\":[%" PRIu64 ",%" PRIu64 "],\"data\":", cutter->index++,
+                  cutter->count);
+    lcr_write_string(out, cutter->text + cutter->taken, length);
+    lcr_write_end(out, cutter->last);
+    cutter->taken += length;
+    return true;
+}
+
+bool joiner_add(Joiner *joiner, const Lcr *piece)
+{
+    if (piece->piece == 0) {
+        buffer_clear(&joiner->text);
+        joiner->next = 0;
+    }
+    if (piece->piece != joiner->next)
+        return false;
+    buffer_add_string(&joiner->text, piece->data);
+    bool whole = ++joiner->next == piece->piece_count;
+    if (whole)
+        joiner->next = 0;
+    return whole;
+}

@@ -1,0 +1,59 @@
+/* The ordered log between capture and apply, as they see it: publish, durable position, read and
+ * rewind. Thread: a Transport is read-only; a Sink or a Feed belongs to one thread at a time. */
+#pragma once
+#include "common/halt.h"
+
+#include <stddef.h>
+
+typedef struct {
+    uint64_t position; /* The highest mark such that it and all before it are stored. */
+    size_t pending;    /* Records published and not yet stored. */
+} Durable;
+
+typedef struct Sink Sink;
+struct Sink {
+    size_t largest_record;
+    /* Copies the record, or clears `*queued` if there is no room yet. `mark` may be 0 for none. */
+    bool (*publish)(Sink *sink, const char *data, size_t length, uint64_t mark, bool *queued,
+                    Error *err);
+    /* Waits at most `timeout_ms` for news. After a failure of either call, only close() is left. */
+    bool (*durable)(Sink *sink, int timeout_ms, Durable *durable, Error *err);
+    /* Drops what is pending. */
+    void (*close)(Sink *sink);
+};
+
+typedef struct {
+    const char *data; /* NULL: nothing came. */
+    size_t length;
+    int64_t offset;
+} Record;
+
+enum {
+    FEED_OLDEST = -1
+};
+
+typedef struct Feed Feed;
+struct Feed {
+    /* The log holds offsets from `*first` up to, but not including, `*end`. */
+    bool (*bounds)(Feed *feed, int64_t *first, int64_t *end, Error *err);
+    /* Says where reading starts. It is an error if the log does not reach to there. */
+    bool (*rewind)(Feed *feed, int64_t offset, Error *err);
+    /* Waits at most `timeout_ms`, and lends the record until the next call. */
+    bool (*read)(Feed *feed, int timeout_ms, Record *record, Error *err);
+    void (*close)(Feed *feed);
+};
+
+typedef struct Transport Transport;
+struct Transport {
+    const char *topic;
+    const void *settings; /* The implementation's own. */
+    /* Creates the log if need be. */
+    Sink *(*open_sink)(const Transport *transport, const Halt *halt, Error *err);
+    Feed *(*open_feed)(const Transport *transport, const Halt *halt, Error *err);
+};
+
+/* The way out when the stream cannot go on; "Starting over" in docs/operations.md has the steps. */
+#define HINT_START_OVER                                                                            \
+    "To start over with a new copy: stop capture and apply; run SELECT "                           \
+    "millrace.reset_capture('NAME') on the source and SELECT millrace.reset_apply('NAME') on the " \
+    "target; delete the topic or set another kafka.topic; start both."

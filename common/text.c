@@ -1,0 +1,90 @@
+#include "common/text.h"
+
+#include <ctype.h>
+
+static bool is_continuation(char c)
+{
+    return ((unsigned char)c & 0xC0) == 0x80;
+}
+
+/* The bytes in the character at `text`, or 0 if it must be escaped. */
+static size_t printable_length(const char *text)
+{
+    unsigned char lead = (unsigned char)text[0];
+    if (lead < 0x80)
+        return lead >= 0x20 && lead != 0x7F;
+    if (lead < 0xC2 || lead > 0xF4)
+        return 0;
+    size_t length = 2 + (size_t)(lead >= 0xE0) + (size_t)(lead >= 0xF0);
+    for (size_t i = 1; i < length; i++)
+        if (!is_continuation(text[i]))
+            return 0;
+    bool is_c1_control = lead == 0xC2 && (unsigned char)text[1] < 0xA0;
+    return is_c1_control ? 0 : length;
+}
+
+void text_add_printable(Buffer *out, const char *text)
+{
+    while (*text) {
+        size_t length = printable_length(text);
+        if (length)
+            buffer_add(out, text, length);
+        else if (*text == '\n')
+            buffer_add_string(out, "\\n");
+        else
+            buffer_format(out, "\\x%02x", (unsigned char)*text);
+        text += length ? length : 1;
+    }
+}
+
+size_t text_cut(const char *text, size_t length, size_t limit)
+{
+    if (length <= limit)
+        return length;
+    while (limit > 0 && is_continuation(text[limit]))
+        limit--;
+    return limit;
+}
+
+bool text_to_integer(const char *text, int64_t min, int64_t max, int64_t *value)
+{
+    int64_t sum = 0;
+    if (!*text)
+        return false;
+    for (; *text; text++) {
+        if (!isdigit((unsigned char)*text) || __builtin_mul_overflow(sum, 10, &sum) ||
+            __builtin_add_overflow(sum, *text - '0', &sum))
+            return false;
+    }
+    if (sum < min || sum > max)
+        return false;
+    *value = sum;
+    return true;
+}
+
+size_t text_distance(const char *a, const char *b)
+{
+    enum {
+        LONGEST = 64
+    };
+    size_t b_length = strnlen(b, LONGEST);
+    size_t row[LONGEST + 1];
+    for (size_t j = 0; j <= b_length; j++)
+        row[j] = j;
+    for (size_t i = 0; i < LONGEST && a[i]; i++) {
+        size_t diagonal = row[0]++;
+        for (size_t j = 1; j <= b_length; j++) {
+            bool differ = tolower((unsigned char)a[i]) != tolower((unsigned char)b[j - 1]);
+            size_t replaced = diagonal + differ;
+            size_t moved = (row[j] < row[j - 1] ? row[j] : row[j - 1]) + 1;
+            diagonal = row[j];
+            row[j] = replaced < moved ? replaced : moved;
+        }
+    }
+    return row[b_length];
+}
+
+bool text_same(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}

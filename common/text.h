@@ -1,0 +1,16 @@
+/* Helpers for text that people type or read. Pure. */
+#pragma once
+#include "common/buffer.h"
+
+#include <stdbool.h>
+
+/* Adds `text` with everything that a terminal would act on, and invalid UTF-8, escaped. */
+void text_add_printable(Buffer *out, const char *text);
+/* The longest start of UTF-8 `text` that has at most `limit` bytes and splits no character. */
+size_t text_cut(const char *text, size_t length, size_t limit);
+/* Accepts decimal digits only, and a value from `min` to `max`. */
+bool text_to_integer(const char *text, int64_t min, int64_t max, int64_t *value);
+/* Edits from one word to the other, ignoring case: for "did you mean". */
+size_t text_distance(const char *a, const char *b);
+/* Whether two strings are equal, or both NULL. */
+bool text_same(const char *a, const char *b);

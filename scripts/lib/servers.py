@@ -1,0 +1,227 @@
+"""Starts real PostgreSQL and Apache Kafka servers on free loopback ports, as root or not.
+
+Each is a context manager that stops its process and removes its files. Start them from the main
+thread: the kernel then ends them even if this process is killed.
+"""
+
+from __future__ import annotations
+
+import base64
+import ctypes
+import hashlib
+import os
+import pwd
+import random
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+CACHE = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "millrace"
+START_SECONDS = 120
+PR_SET_PDEATHSIG = 1
+
+ServerT = TypeVar("ServerT", bound="Server")
+_ports_given: set[int] = set()
+
+
+def free_port() -> int:
+    """Picks below the ephemeral range, so that no client takes the port during a restart."""
+    while True:
+        port = random.SystemRandom().randrange(20000, 32000)
+        with socket.socket() as probe:
+            try:
+                probe.bind(("127.0.0.1", port))
+            except OSError:
+                continue
+        if port not in _ports_given:
+            _ports_given.add(port)
+            return port
+
+
+def spawn(
+    command: Sequence[str | Path],
+    log: Path,
+    orphan_signal: signal.Signals = signal.SIGKILL,
+    **options: Any,
+) -> subprocess.Popen[bytes]:
+    """Starts a process that appends to `log`, and gets `orphan_signal` if this one dies."""
+    prctl = ctypes.CDLL(None).prctl
+    with log.open("ab") as output:
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+            preexec_fn=lambda: prctl(PR_SET_PDEATHSIG, int(orphan_signal)),
+            **options,
+        )
+
+
+def run(command: Sequence[str | Path], **options: Any) -> str:
+    """Returns a command's output, or raises an error that includes what it said."""
+    done = subprocess.run(command, capture_output=True, encoding="utf-8", check=False, **options)
+    if done.returncode != 0:
+        raise RuntimeError(f"{Path(command[0]).name} failed:\n{done.stdout[-2000:]}{done.stderr}")
+    return str(done.stdout)
+
+
+class Server:
+    stop_signal = signal.SIGKILL
+
+    def __init__(self, kind: str) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix=f"millrace-{kind}-"))
+        self.log = self.folder / "log"
+        self.port = free_port()
+        self.process: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self: ServerT) -> ServerT:
+        try:
+            self.create()
+            self.start()
+        except BaseException:
+            self.__exit__()
+            raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+        shutil.rmtree(self.folder, ignore_errors=True)
+
+    def create(self) -> None:
+        raise NotImplementedError
+
+    def start(self) -> None:
+        """Returns once the server answers. Does nothing if it is running."""
+        raise NotImplementedError
+
+    def stop(self, how: signal.Signals | None = None) -> None:
+        """Ends the process, by default as in a crash, and keeps its files."""
+        if self.process:
+            self.process.send_signal(how or self.stop_signal)
+            self.process.wait(START_SECONDS)
+            self.process = None
+
+    def await_ready(self, is_ready: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + START_SECONDS
+        while not is_ready():
+            if not self.process or self.process.poll() is not None or time.monotonic() > deadline:
+                said = self.log.read_text(errors="replace")[-4000:]
+                raise RuntimeError(f"{type(self).__name__} did not start:\n{said}")
+            time.sleep(0.05)
+
+
+def postgres_bindir() -> Path:
+    """$MILLRACE_PG_BINDIR, or the newest server that Debian's packages have installed."""
+    if chosen := os.environ.get("MILLRACE_PG_BINDIR"):
+        return Path(chosen)
+    found = [path.parent for path in Path("/usr/lib/postgresql").glob("*/bin/postgres")]
+    if not found:
+        raise RuntimeError("PostgreSQL is not installed; scripts/test and scripts/demo install it")
+    return max(found, key=lambda path: float(path.parent.name))
+
+
+class Postgres(Server):
+    stop_signal = signal.SIGQUIT
+
+    def __init__(self, settings: Mapping[str, str] | None = None) -> None:
+        self.bindir = postgres_bindir()
+        super().__init__("postgres")
+        self.data = self.folder / "data"
+        self.settings = {
+            "listen_addresses": "127.0.0.1",
+            "port": str(self.port),
+            "unix_socket_directories": str(self.folder),
+            **(settings or {}),
+        }
+        self.as_owner: dict[str, Any] = {"cwd": self.folder}
+        if os.geteuid() == 0:  # PostgreSQL refuses to run as root.
+            names = {entry.pw_name for entry in pwd.getpwall()}
+            owner = pwd.getpwnam("postgres" if "postgres" in names else "nobody")
+            os.chown(self.folder, owner.pw_uid, owner.pw_gid)
+            self.as_owner |= {"user": owner.pw_uid, "group": owner.pw_gid, "extra_groups": []}
+
+    def create(self) -> None:
+        options = ["--no-sync", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--locale=C.UTF-8"]
+        run([self.bindir / "initdb", *options, self.data], **self.as_owner)
+        with (self.data / "postgresql.conf").open("a") as conf:
+            conf.writelines(f"{name} = '{value}'\n" for name, value in self.settings.items())
+
+    def start(self) -> None:
+        if not self.process:
+            command = [self.bindir / "postgres", Path("-D"), self.data]
+            self.process = spawn(command, self.log, self.stop_signal, **self.as_owner)
+        probe = [str(self.bindir / "pg_isready"), "-q", "-d", self.url()]
+        self.await_ready(lambda: subprocess.run(probe, check=False).returncode == 0)
+
+    def url(self, database: str = "postgres", user: str = "postgres") -> str:
+        return f"postgresql://{user}@127.0.0.1:{self.port}/{database}"
+
+    def psql(self, sql: str, database: str = "postgres") -> str:
+        """Runs a script, stopping at its first error, and returns the rows as bare text."""
+        options = ["-X", "-q", "-A", "-t", "-v", "ON_ERROR_STOP=1"]
+        command: list[str | Path] = [self.bindir / "psql", *options, self.url(database)]
+        environment = {**os.environ, "PGCLIENTENCODING": "UTF8"}
+        return run(command, input=sql, env=environment).removesuffix("\n")
+
+
+def kafka_jars() -> Path:
+    """Fetches the broker's jars from Maven Central, once, into the user's cache."""
+    pom = Path(__file__).with_name("kafka-pom.xml")
+    jars = CACHE / f"kafka-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
+    if not jars.is_dir():
+        print(f"Fetching Apache Kafka from Maven Central into {jars}", file=sys.stderr)
+        CACHE.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=CACHE) as work:
+            shutil.copy(pom, Path(work, "pom.xml"))
+            goal = ["dependency:copy-dependencies", "-DincludeScope=runtime"]
+            run(["mvn", "-q", "-B", *goal, "-DoutputDirectory=jars"], cwd=work)
+            if not jars.is_dir():
+                Path(work, "jars").rename(jars)
+    return jars
+
+
+class Kafka(Server):
+    """One KRaft node that is both broker and controller."""
+
+    def __init__(self, settings: Mapping[str, str] | None = None) -> None:
+        self.java = ["java", "-Xmx1g", "-XX:+UseParallelGC", "-cp", f"{kafka_jars()}/*"]
+        super().__init__("kafka")
+        self.address = f"127.0.0.1:{self.port}"
+        self.properties = self.folder / "server.properties"
+        controller = f"127.0.0.1:{free_port()}"
+        self.settings = {
+            "process.roles": "broker,controller",
+            "node.id": "1",
+            "controller.quorum.voters": f"1@{controller}",
+            "controller.listener.names": "CONTROLLER",
+            "listeners": f"PLAINTEXT://{self.address},CONTROLLER://{controller}",
+            "advertised.listeners": f"PLAINTEXT://{self.address}",
+            "log.dirs": str(self.folder / "data"),
+            "offsets.topic.replication.factor": "1",
+            "offsets.topic.num.partitions": "1",
+            "group.initial.rebalance.delay.ms": "0",
+            # A restarted broker must first outwait its own last session.
+            "broker.session.timeout.ms": "3000",
+            "broker.heartbeat.interval.ms": "500",
+            **(settings or {}),
+        }
+
+    def create(self) -> None:
+        self.properties.write_text("".join(f"{k}={v}\n" for k, v in self.settings.items()))
+        cluster = base64.urlsafe_b64encode(os.urandom(16)).decode().rstrip("=")
+        tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}"]
+        run([*self.java, *tool, "-c", self.properties], cwd=self.folder)
+
+    def start(self) -> None:
+        if not self.process:
+            self.log.write_text("")
+            self.process = spawn([*self.java, "kafka.Kafka", self.properties], self.log)
+        self.await_ready(lambda: b"Kafka Server started" in self.log.read_bytes())

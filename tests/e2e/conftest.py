@@ -1,0 +1,51 @@
+import pytest
+
+from harness import Pipeline
+from servers import Kafka, Postgres
+
+SETTINGS = {
+    "wal_level": "logical",
+    # A test's crash is of a process, never of the machine.
+    "fsync": "off",
+    "max_prepared_transactions": "4",
+    "max_connections": "200",
+}
+
+
+@pytest.fixture(scope="session")
+def source_server():
+    with Postgres(SETTINGS) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def target_server():
+    with Postgres(SETTINGS) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def kafka():
+    with Kafka() as server:
+        yield server
+
+
+@pytest.fixture
+def new_pipeline(source_server, target_server, kafka, tmp_path, request):
+    def make(**options):
+        pipeline = Pipeline(source_server, target_server, kafka, tmp_path, **options)
+        request.addfinalizer(pipeline.close)
+        return pipeline
+
+    return make
+
+
+@pytest.fixture
+def pipe(new_pipeline):
+    return new_pipeline()
+
+
+@pytest.fixture(params=["full", "dependent"])
+def either_mode(pipe, request):
+    pipe.config["apply"]["commit_serialization"] = request.param
+    return request.param

@@ -1,0 +1,261 @@
+"""One pipeline on the shared servers: its two databases, its topic and its processes."""
+
+import contextlib
+import itertools
+import json
+import os
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import psycopg2
+import yaml
+from confluent_kafka import Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
+
+from servers import spawn
+
+ROOT = Path(__file__).resolve().parents[2]
+PROGRAM = Path(os.environ.get("MILLRACE_PROGRAM", ROOT / "build/test/millrace"))
+FINGERPRINT = (ROOT / "scripts/lib/fingerprint.sql").read_text()
+PATIENCE = 120
+SANITIZER_SIGNS = ("Sanitizer", "runtime error:")
+
+numbers = itertools.count(1)
+
+
+def eventually(condition, what=None, seconds=PATIENCE):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, f"gave up waiting for {what or condition}"
+        time.sleep(0.02)
+    return result
+
+
+def millrace(*words, **options):
+    """Runs a command to its end."""
+    options = {"capture_output": True, "encoding": "utf-8", "timeout": 2 * PATIENCE, **options}
+    done = subprocess.run([PROGRAM, *words], check=False, **options)
+    assert not any(sign in done.stderr for sign in SANITIZER_SIGNS), done.stderr
+    return done
+
+
+class Database:
+    def __init__(self, server, name, options=""):
+        self.server = server
+        self.name = name
+        self.url = server.url(name)
+        server.psql(f"CREATE DATABASE {name} {options}")
+
+    def script(self, sql):
+        return self.server.psql(sql, self.name)
+
+    def connect(self, autocommit=True):
+        connection = psycopg2.connect(self.url, client_encoding="UTF8")
+        connection.autocommit = autocommit
+        return contextlib.closing(connection)
+
+    @contextlib.contextmanager
+    def open_transaction(self, sql):
+        """Keeps what `sql` locks or writes uncommitted, and commits it at the end."""
+        with self.connect(autocommit=False) as connection:
+            connection.cursor().execute(sql)
+            yield connection
+            connection.commit()
+
+    def rows(self, sql, *args):
+        with self.connect() as connection:
+            cursor = connection.cursor()
+            cursor.execute(sql, args or None)
+            return cursor.fetchall()
+
+    def value(self, sql, *args):
+        return self.rows(sql, *args)[0][0]
+
+    def fingerprint(self):
+        return self.script(FINGERPRINT).splitlines()
+
+    def pgbench(self, *options):
+        return [self.server.bindir / "pgbench", *options, self.url]
+
+    def drop(self):
+        self.server.start()
+        slots = f"FROM pg_replication_slots WHERE database = '{self.name}'"
+        busy = f"SELECT pg_terminate_backend(active_pid) {slots} AND active"
+        eventually(lambda: not self.server.psql(busy), "the slots to be released")
+        self.server.psql(f"DROP DATABASE {self.name} WITH (FORCE)")
+
+
+class Topic:
+    def __init__(self, kafka, name):
+        self.name = name
+        self.client = {"bootstrap.servers": kafka.address, "log_level": 0}
+
+    def exists(self):
+        return self.name in AdminClient(self.client).list_topics(timeout=PATIENCE).topics
+
+    def create(self, partitions=1, **settings):
+        admin = AdminClient(self.client)
+        config = {name.replace("_", "."): str(value) for name, value in settings.items()}
+        admin.create_topics([NewTopic(self.name, partitions, 1, config=config)])[self.name].result()
+        eventually(self.exists, "the topic")
+
+    def delete(self):
+        admin = AdminClient(self.client)
+        admin.delete_topics([self.name])[self.name].result()
+        eventually(lambda: not self.exists(), "the topic to go")
+
+    def raw(self):
+        """Every record, read without the product's help."""
+        options = {**self.client, "group.id": "test", "enable.partition.eof": True}
+        values = []
+        with contextlib.closing(Consumer({**options, "enable.auto.commit": False})) as consumer:
+            consumer.assign([TopicPartition(self.name, 0, 0)])
+            while not (message := consumer.poll(PATIENCE)).error():
+                values.append(message.value())
+        return values
+
+    def records(self, *ops):
+        return [r for r in map(json.loads, self.raw()) if not ops or r["op"] in ops]
+
+    def produce(self, *records):
+        producer = Producer({**self.client, "enable.idempotence": True})
+        for record in records:
+            value = record if isinstance(record, bytes) else json.dumps(record).encode()
+            producer.produce(self.name, value, partition=0)
+        assert producer.flush(PATIENCE) == 0
+
+
+class Process:
+    def __init__(self, command, log, **options):
+        self.path = log
+        self.popen = spawn(command, log, **options)
+        self.may_end = False
+
+    @property
+    def log(self):
+        return self.path.read_text(errors="replace")
+
+    def assert_running(self):
+        assert self.may_end or self.popen.poll() is None, f"it ended:\n{self.log}"
+
+    def await_log(self, text, times=1):
+        def seen():
+            ended = self.popen.poll() is not None
+            found = self.log.count(text) >= times
+            assert found or not ended, f"it ended without saying {text!r}:\n{self.log}"
+            return found
+
+        eventually(seen, f"{text!r} in {self.path}")
+        return self
+
+    def await_exit(self):
+        self.may_end = True
+        return self.popen.wait(PATIENCE)
+
+    def failure(self):
+        """Waits for exit status 1, and returns the log from its error on."""
+        assert self.await_exit() == 1, self.log
+        return self.log[self.log.index("ERROR: ") :]
+
+    def stop(self):
+        self.popen.send_signal(signal.SIGTERM)
+        assert self.await_exit() == 0, self.log
+
+    def kill(self):
+        self.assert_running()
+        self.popen.kill()
+        self.await_exit()
+
+    def peak_megabytes(self):
+        status = Path(f"/proc/{self.popen.pid}/status").read_text()
+        return int(status.split("VmHWM:")[1].split()[0]) / 1024
+
+
+class Pipeline:
+    def __init__(self, source_server, target_server, kafka, folder, source_options=""):
+        self.name = f"p{next(numbers)}"
+        self.folder = folder
+        self.kafka = kafka
+        self.source = Database(source_server, self.name, source_options)
+        self.target = Database(target_server, self.name)
+        self.topic = Topic(kafka, f"millrace.{self.name}")
+        self.slot = f"millrace_{self.name}"
+        self.processes = []
+        self.config = {
+            "name": self.name,
+            "source": self.source.url,
+            "target": self.target.url,
+            "kafka": {"brokers": kafka.address},
+            "capture": {},
+            "apply": {},
+        }
+
+    def schema(self, sql):
+        self.source.script(sql)
+        self.target.script(sql)
+
+    def config_file(self):
+        path = self.folder / f"millrace-{next(numbers)}.yml"
+        path.write_text(yaml.safe_dump(self.config))
+        return path
+
+    def run(self, *words):
+        return millrace(*words, "-c", self.config_file())
+
+    def launch(self, command, label, **options):
+        self.processes.append(Process(command, self.folder / f"{label}-{next(numbers)}.log", **options))
+        return self.processes[-1]
+
+    def start(self, command, *words, **options):
+        return self.launch([PROGRAM, command, *words, "-c", self.config_file()], command, **options)
+
+    def start_both(self):
+        """Returns capture and apply once the copy is on the target."""
+        capture = self.start("capture").await_log("INFO: ")
+        apply = self.start("apply")
+        self.wait()
+        return capture, apply
+
+    def wait(self):
+        """`millrace wait`, cut short if a process ends that should not."""
+        waiter = self.start("wait", "--timeout", str(PATIENCE))
+        waiter.may_end = True
+        while waiter.popen.poll() is None:
+            for process in self.processes:
+                process.assert_running()
+            time.sleep(0.01)
+        assert waiter.popen.returncode == 0, waiter.log
+
+    def await_published(self):
+        """Returns once Kafka has acknowledged all that the source has committed."""
+        lsn = self.source.value("SELECT pg_logical_emit_message(true, 'millrace.wait', '')")
+        sql = "SELECT confirmed_flush_lsn >= %s FROM pg_replication_slots WHERE slot_name = %s"
+        eventually(lambda: self.source.value(sql, lsn, self.slot), "capture to catch up")
+
+    def assert_equal(self):
+        self.wait()
+        expected = self.source.fingerprint()
+        assert expected, "there is no table to compare"
+        assert self.target.fingerprint() == expected
+
+    def close(self):
+        running = [p for p in self.processes if p.popen.poll() is None]
+        for process in running:
+            process.popen.send_signal(signal.SIGCONT)
+            process.popen.terminate()
+        try:
+            for process in running:
+                status = process.popen.wait(PATIENCE)
+                assert status == 0 or process.may_end, process.log
+            for process in self.processes:
+                assert process in running or process.may_end, f"it ended:\n{process.log}"
+                assert not any(sign in process.log for sign in SANITIZER_SIGNS), process.log
+        finally:
+            for process in self.processes:
+                process.popen.kill()
+                print(f"--- {process.path.name}\n{process.log[-3000:]}")
+            self.kafka.start()
+            self.source.drop()
+            self.target.drop()
