@@ -1,6 +1,7 @@
 #include "apply/apply.h"
 
 #include "apply/coordinator.h"
+#include "apply/event.h"
 #include "common/log.h"
 #include "common/pg/connect.h"
 #include "common/service.h"
@@ -54,7 +55,9 @@ static void run_session(void *context, Halt *halt, Error *err)
     if (feed) {
         Position failed = {0};
         announce(job, &progress);
-        coordinator_run(&(Session){config, lease, halt, &control, feed, &progress}, &failed, err);
+        Session session = {config, job->transport->topic, lease, halt, queue_new(sizeof(Event)), &control, feed, &progress};
+coordinator_run(&session, &failed, err);
+queue_free(session.events);
         forgive_first_refusal(job, failed, err);
         feed->close(feed);
     }

@@ -13,7 +13,6 @@ _Static_assert((int)CONFIG_MAX_PARALLELISM <= (int)SCHEDULER_MAX_SERVERS, "a bit
 
 typedef struct {
     const Session *session;
-    Queue *events;
     Scheduler *scheduler;
     Reader *reader;
     Server *servers[SCHEDULER_MAX_SERVERS];
@@ -25,18 +24,12 @@ typedef struct {
 static bool start_threads(Coordinator *c, Error *err)
 {
     const Session *s = c->session;
-    const char *topic = s->config->kafka.topic;
-    ServerContext server = {s->lease, s->progress->apply, topic, s->progress->generation,
-                            c->events};
     for (; c->server_count < s->config->apply.parallelism; c->server_count++) {
-        c->servers[c->server_count] = server_start(&server, err);
+        c->servers[c->server_count] = server_start(s, err);
         if (!c->servers[c->server_count])
             return false;
     }
-    ReaderContext reader = {s->lease, s->halt,     s->feed,
-                            topic,    s->progress, (size_t)s->config->apply.txn_lcr_spill_threshold,
-                            c->events};
-    c->reader = reader_start(&reader, err);
+    c->reader = reader_start(s, err);
     return c->reader != NULL;
 }
 
@@ -47,7 +40,7 @@ static void stop_threads(Coordinator *c)
         server_stop(c->servers[i]);
     if (c->reader)
         reader_stop(c->reader);
-    for (Event event; queue_pop(c->events, &event, 0);)
+    for (Event event; queue_pop(c->session->events, &event, 0);)
         txn_free(event.txns);
 }
 
@@ -116,7 +109,7 @@ static void coordinate(Coordinator *c, Position *failed, Error *err)
             server_send(c->servers[order.server], &order);
         if (!look_for_deadlock(c, &timeout_ms, err))
             return;
-        for (Event event; going && queue_pop(c->events, &event, timeout_ms); timeout_ms = 0)
+        for (Event event; going && queue_pop(c->session->events, &event, timeout_ms); timeout_ms = 0)
             going = take_event(c, &event);
     }
     *err = *c->end.err;
@@ -128,7 +121,6 @@ void coordinator_run(const Session *session, Position *failed, Error *err)
     const ApplyConfig *config = &session->config->apply;
     Coordinator c = {
         .session = session,
-        .events = queue_new(sizeof(Event)),
         .scheduler = scheduler_new((unsigned)config->parallelism,
                                    strcmp(config->commit_serialization, "full") == 0),
     };
@@ -136,5 +128,4 @@ void coordinator_run(const Session *session, Position *failed, Error *err)
         coordinate(&c, failed, err);
     stop_threads(&c);
     scheduler_free(c.scheduler);
-    queue_free(c.events);
 }

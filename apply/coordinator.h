@@ -1,18 +1,7 @@
 /* The scheduler's shell: starts the reader and the servers, passes their events in and its orders
  * out, and stops them all. Thread: the session's main thread. */
 #pragma once
-#include "apply/target/progress.h"
-#include "common/config/config.h"
-#include "common/stream/transport.h"
-
-typedef struct {
-    const Config *config;
-    const Lease *lease;
-    Halt *halt;
-    Pg *control;
-    Feed *feed;
-    Progress *progress;
-} Session;
+#include "apply/session.h"
 
 /* Runs until something fails. If that is the target refusing a transaction (ERROR_DATA), all before
  * it are committed, and `*failed` is its position. */

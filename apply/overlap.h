@@ -1,6 +1,7 @@
 /* Finds the changes of a new batch that must wait for earlier batches. Pure. */
 #pragma once
 #include "apply/txn.h"
+#include "common/map.h"
 
 typedef struct {
     uint64_t waits_for; /* Bit n: the batch whose keys are `earlier[n]`. */

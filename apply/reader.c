@@ -18,7 +18,7 @@ enum {
 };
 
 struct Reader {
-    ReaderContext context;
+    const Session *session;
     pthread_t thread;              /* Owner: the coordinator. */
     _Atomic size_t bytes_released; /* The coordinator writes, the reader reads. */
 
@@ -39,7 +39,7 @@ struct Reader {
 static void hand_over(Reader *r)
 {
     if (r->ready)
-        queue_push(r->context.events, &(Event){.kind = EVENT_READ, .txns = r->ready});
+        queue_push(r->session->events, &(Event){.kind = EVENT_READ, .txns = r->ready});
     r->ready = NULL;
 }
 
@@ -89,22 +89,30 @@ static void begin_txn(Reader *r, const Lcr *lcr, Position after, int64_t offset)
                     .barrier = r->barrier_owed};
     r->barrier_owed = false;
     /* It still goes through, empty, so that the watermark passes it. */
-    r->is_applied = progress_has(r->context.progress, lcr->position);
+    r->is_applied = progress_has(r->session->progress, lcr->position);
+}
+
+static bool name_the_way_out(const Reader *r, Error *err)
+{
+    const Config *config = r->session->config;
+    if (err->kind == ERROR_SETUP && !*err->hint)
+        error_hint(err, HINT_START_OVER, config->name, config->apply.name);
+    return false;
 }
 
 static bool accept(Reader *r, const Record *record, Error *err)
 {
-    Progress *progress = r->context.progress;
+    Progress *progress = r->session->progress;
     Position after = progress->framing.finished;
     Frame frame;
     arena_reset(&r->scratch);
     if (!framing_accept(&progress->framing, record->data, record->length, &r->scratch, &frame,
                         err)) {
         error_detail(err, "At offset %" PRId64 " of topic \"%s\".", record->offset,
-                     r->context.topic);
-        return *err->hint ? false : FAIL_HINT(err, HINT_START_OVER);
+                     r->session->topic);
+        return name_the_way_out(r, err);
     }
-    if (!r->has_stream && !progress_adopt_stream(progress, &r->catalog, r->context.topic, err))
+    if (!r->has_stream && !progress_adopt_stream(progress, &r->catalog, r->session->topic, err))
         return false;
     r->has_stream = true;
     if (frame.discard)
@@ -115,13 +123,13 @@ static bool accept(Reader *r, const Record *record, Error *err)
     if (!r->txn)
         begin_txn(r, &frame.lcr, after, record->offset);
     if (!r->is_applied && !dictionary_translate(r->dictionary, &frame.lcr, r->txn, err)) {
-        blame_transaction(r->txn, r->context.topic, err);
+        blame_transaction(r->txn, r->session->topic, err);
         return false;
     }
     r->txn->next_offset = record->offset + 1;
     if (frame.lcr.last)
         finish_txn(r);
-    else if (r->txn->change_count >= r->context.spill_threshold || txn_bytes(r->txn) >= PART_BYTES)
+    else if (r->txn->change_count >= (size_t)r->session->config->apply.txn_lcr_spill_threshold || txn_bytes(r->txn) >= PART_BYTES)
         finish_part(r);
     return r->txn || !dictionary_is_bloated(r->dictionary) ||
            FAIL(err, ERROR_CONTENTION,
@@ -136,9 +144,9 @@ static bool is_over_budget(const Reader *r)
 /* Reads what is at hand, waiting only for the first record, so that nothing ready is held back. */
 static bool read_some(Reader *r, Error *err)
 {
-    Feed *feed = r->context.feed;
+    Feed *feed = r->session->feed;
     if (is_over_budget(r))
-        return halt_sleep(r->context.halt, BUDGET_PAUSE_MS, err);
+        return halt_sleep(r->session->halt, BUDGET_PAUSE_MS, err);
     for (int count = 0; count < HANDOVER_RECORDS && !is_over_budget(r); count++) {
         Record record;
         if (!feed->read(feed, count ? 0 : IDLE_WAIT_MS, &record, err))
@@ -148,16 +156,14 @@ static bool read_some(Reader *r, Error *err)
         if (!accept(r, &record, err))
             return false;
     }
-    return halt_check(r->context.halt, err);
+    return halt_check(r->session->halt, err);
 }
 
 static void *run(void *context)
 {
     Reader *r = context;
-    Feed *feed = r->context.feed;
-    bool ok = feed->rewind(feed, r->context.progress->next_offset, &r->err);
-    if (!ok && r->err.kind == ERROR_SETUP && !*r->err.hint)
-        error_hint(&r->err, HINT_START_OVER);
+    Feed *feed = r->session->feed;
+    bool ok = feed->rewind(feed, r->session->progress->next_offset, &r->err) || name_the_way_out(r, &r->err);
     while (ok) {
         ok = read_some(r, &r->err);
         hand_over(r);
@@ -165,21 +171,21 @@ static void *run(void *context)
     Event end = {.kind = EVENT_READER_ENDED,
                  .err = &r->err,
                  .failed = r->txn ? r->txn->position : (Position){0}};
-    queue_push(r->context.events, &end);
+    queue_push(r->session->events, &end);
     return NULL;
 }
 
-Reader *reader_start(const ReaderContext *context, Error *err)
+Reader *reader_start(const Session *session, Error *err)
 {
     Reader *r = memory_new(sizeof *r);
-    r->context = *context;
-    if (!lease_connect(context->lease, LEASE_OWN_SQL, &r->catalog, err)) {
+    r->session = session;
+    if (!lease_connect(session->lease, LEASE_OWN_SQL, &r->catalog, err)) {
         pg_close(&r->catalog);
         free(r);
         return NULL;
     }
-    r->dictionary = dictionary_new(&r->catalog, context->progress->apply);
-    r->has_stream = context->progress->framing.stream[0] != '\0';
+    r->dictionary = dictionary_new(&r->catalog, session->progress->apply);
+    r->has_stream = session->progress->framing.stream[0] != '\0';
     r->thread = service_thread("apply reader", run, r);
     return r;
 }

@@ -16,7 +16,7 @@ enum {
 };
 
 struct Server {
-    ServerContext context; /* Read-only. */
+    const Session *session; /* Read-only. */
     int backend_pid;       /* Read-only. */
     pthread_t thread;      /* Owner: the coordinator. */
     Queue *orders; /* The coordinator pushes, this server pops. One without `first` ends it. */
@@ -63,7 +63,7 @@ static bool commit(Server *s, const Order *order, Error *err)
         last = last->next;
     return pipeline_send(
                &s->pipeline, "SELECT millrace.record_progress($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-               PG_ARGS(s->context.apply, pg_number(s->context.generation).text,
+               PG_ARGS(s->session->config->apply.name, pg_number(s->session->progress->generation).text,
                        order->oldest ? "t" : "f", pg_number(first->after.scn).text,
                        pg_number(first->after.sub).text, pg_number(last->position.scn).text,
                        pg_number(last->position.sub).text, pg_number(last->epoch).text,
@@ -100,7 +100,7 @@ static void recover(Server *s, const Order *order)
     if (err->kind != ERROR_DATA && err->kind != ERROR_CONTENTION)
         return;
     blame_row(s->pipeline.culprit, err);
-    blame_transaction(order->first, s->context.topic, err);
+    blame_transaction(order->first, s->session->topic, err);
     if (roll_back(s, err) && err->kind == ERROR_CONTENTION)
         halt_sleep(s->pg.halt, CONTENTION_PAUSE_MS, err);
 }
@@ -118,14 +118,14 @@ static void *serve(void *context)
             report.failed = order.first->position;
         }
         report.busy_ms = clock_ms() - started_ms;
-        queue_push(s->context.events, &report);
+        queue_push(s->session->events, &report);
     }
     return NULL;
 }
 
 static bool connect_server(Server *s, Error *err)
 {
-    if (!lease_connect(s->context.lease, LEASE_USER_SQL, &s->pg, err))
+    if (!lease_connect(s->session->lease, LEASE_USER_SQL, &s->pg, err))
         return false;
     if (pg_run(&s->pg, sql_server_settings, NULL, err))
         return true;
@@ -139,10 +139,10 @@ static bool connect_server(Server *s, Error *err)
     return FAIL_CONTEXT(err, "could not prepare a session on the target");
 }
 
-Server *server_start(const ServerContext *context, Error *err)
+Server *server_start(const Session *session, Error *err)
 {
     Server *s = memory_new(sizeof *s);
-    s->context = *context;
+    s->session = session;
     if (!connect_server(s, err)) {
         pg_close(&s->pg);
         free(s);

@@ -2,21 +2,11 @@
  * reports on each. Thread: these calls are the coordinator's. */
 #pragma once
 #include "apply/scheduler.h"
-#include "common/pg/lease.h"
-#include "common/queue.h"
+#include "apply/session.h"
 
 typedef struct Server Server;
 
-/* All borrowed, and read-only while any server runs. */
-typedef struct {
-    const Lease *lease;
-    const char *apply;
-    const char *topic;
-    uint64_t generation;
-    Queue *events;
-} ServerContext;
-
-Server *server_start(const ServerContext *context, Error *err);
+Server *server_start(const Session *session, Error *err);
 /* Raise the session's Halt first, so that it gives up what it is doing. Its open work rolls back.
  */
 void server_stop(Server *server);

@@ -105,7 +105,7 @@ static bool check_survey(const Source *source, const Survey *s, Error *err)
     else
         return true;
     error_detail(err, "The changes made since then cannot be recovered from the WAL.");
-    return FAIL_HINT(err, HINT_START_OVER);
+    return FAIL_HINT(err, HINT_START_OVER, source->config->name, source->config->apply.name);
 }
 
 bool source_verify(Source *source, Error *err)

@@ -2,6 +2,7 @@
 
 #include "apply/rows/dependency.h"
 #include "apply/rows/statement.h"
+#include "common/map.h"
 #include "common/memory.h"
 
 #include <stdlib.h>

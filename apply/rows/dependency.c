@@ -1,5 +1,6 @@
 #include "apply/rows/dependency.h"
 
+#include "common/map.h"
 #include "common/text.h"
 
 /* No table or constraint adds more keys than this. */

@@ -4,6 +4,7 @@
 #pragma once
 #include "apply/rows/change.h"
 #include "common/arena.h"
+#include "common/map.h"
 
 typedef struct {
     const Shape *shape;

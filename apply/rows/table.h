@@ -1,9 +1,9 @@
 /* A target table, as far as statements and dependencies need to know it. Pure.
  * Thread: built by the reader, then read-only for the rest of the session. */
 #pragma once
-#include "common/map.h"
-
 #include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
 
 enum {
     TABLE_MAX_COLUMNS = 1600
@@ -53,14 +53,12 @@ typedef struct {
     bool own_casts;  /* A cast from text might read one of its types differently. */
     const Column *columns;
     size_t column_count;
-    Map column_numbers; /* From the hash of a name to the index + 1. */
+    
     const Constraint *constraints;
     size_t constraint_count;
 } Table;
 
-/* Call once the columns are set. The caller frees `column_numbers`. */
-void table_index_columns(Table *table);
-/* Returns the column's index, or -1. `guess` is tried first. */
+/* Returns the column's index, or -1. The search starts at `guess`. */
 int table_find_column(const Table *table, const char *name, size_t guess);
 bool columns_contain(ColumnList list, uint16_t column);
 /* Whether every column of `part` is in `whole`. */

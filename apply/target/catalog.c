@@ -1,5 +1,6 @@
 #include "apply/target/catalog.h"
 
+#include "common/map.h"
 #include "common/pg/quote.h"
 
 #include "apply/sql.h"
@@ -29,7 +30,7 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
     }
     table->columns = columns;
     table->column_count = (size_t)PQntuples(r);
-    table_index_columns(table);
+    
     PQclear(r);
     return true;
 }

@@ -2,6 +2,7 @@
 
 #include "apply/rows/binder.h"
 #include "apply/target/catalog.h"
+#include "common/map.h"
 #include "common/memory.h"
 #include "common/pg/quote.h"
 
@@ -44,11 +45,6 @@ void dictionary_free(Dictionary *d)
 {
     if (!d)
         return;
-    for (size_t i = 0; i < d->entries.capacity; i++) {
-        Entry *entry = d->entries.slots[i].value.pointer;
-        if (entry)
-            map_free(&entry->table.column_numbers);
-    }
     map_free(&d->entries);
     binder_free(d->binder);
     arena_free(&d->arena);
@@ -65,10 +61,8 @@ static Entry *load(Dictionary *d, LcrTable name, Error *err)
     Entry *entry = ARENA_NEW(&d->arena, Entry, 1);
     Table *table = &entry->table;
     if (!catalog_load(d->catalog, d->apply, name.schema, name.table, &d->arena, table, &entry->copy,
-                      err)) {
-        map_free(&table->column_numbers);
-        return NULL;
-    }
+                      err))
+ return NULL;
     entry->name =
         (LcrTable){arena_string(&d->arena, name.schema), arena_string(&d->arena, name.table)};
     entry->stage_name = arena_format(&d->arena, "stage_%016" PRIx64,
@@ -79,7 +73,7 @@ static Entry *load(Dictionary *d, LcrTable name, Error *err)
         .quoted = quote_table(&d->arena, "millrace", entry->stage_name),
         .columns = table->columns,
         .column_count = table->column_count,
-        .column_numbers = table->column_numbers,
+        
     };
     return entry;
 }

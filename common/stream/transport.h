@@ -52,8 +52,9 @@ struct Transport {
     Feed *(*open_feed)(const Transport *transport, const Halt *halt, Error *err);
 };
 
-/* The way out when the stream cannot go on; "Starting over" in docs/operations.md has the steps. */
+/* The way out when the stream cannot go on, as a format that takes the capture's name and the
+ * apply's. "Starting over" in docs/operations.md has the steps. */
 #define HINT_START_OVER                                                                            \
     "To start over with a new copy: stop capture and apply; run SELECT "                           \
-    "millrace.reset_capture('NAME') on the source and SELECT millrace.reset_apply('NAME') on the " \
+    "millrace.reset_capture('%s') on the source and SELECT millrace.reset_apply('%s') on the " \
     "target; delete the topic or set another kafka.topic; start both."

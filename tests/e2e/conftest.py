@@ -26,7 +26,8 @@ def target_server():
 
 @pytest.fixture(scope="session")
 def kafka():
-    with Kafka() as server:
+    quick_retention = {"log.initial.task.delay.ms": "0", "log.retention.check.interval.ms": "500"}
+    with Kafka(quick_retention) as server:
         yield server
 
 
@@ -49,3 +50,10 @@ def pipe(new_pipeline):
 def either_mode(pipe, request):
     pipe.config["apply"]["commit_serialization"] = request.param
     return request.param
+
+
+@pytest.fixture
+def item(pipe):
+    """The one table that most tests need, with three rows on the source."""
+    pipe.schema("CREATE TABLE item (id int PRIMARY KEY, v text)")
+    pipe.source.script("INSERT INTO item SELECT g, 'seed' FROM generate_series(1, 3) g")

@@ -11,15 +11,15 @@ from pathlib import Path
 
 import psycopg2
 import yaml
-from confluent_kafka import Consumer, Producer, TopicPartition
-from confluent_kafka.admin import AdminClient, NewTopic
+from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
+from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 
 from servers import spawn
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("MILLRACE_PROGRAM", ROOT / "build/test/millrace"))
 FINGERPRINT = (ROOT / "scripts/lib/fingerprint.sql").read_text()
-PATIENCE = 120
+PATIENCE = int(os.environ.get("MILLRACE_TEST_PATIENCE", "120"))
 SANITIZER_SIGNS = ("Sanitizer", "runtime error:")
 
 numbers = itertools.count(1)
@@ -106,12 +106,18 @@ class Topic:
         admin.delete_topics([self.name])[self.name].result()
         eventually(lambda: not self.exists(), "the topic to go")
 
+    def expire_all(self):
+        admin = AdminClient(self.client)
+        resource = ConfigResource("topic", self.name, set_config={"retention.ms": "1"})
+        admin.alter_configs([resource])[resource].result()
+        eventually(lambda: not self.raw(), "the records to expire")
+
     def raw(self):
         """Every record, read without the product's help."""
         options = {**self.client, "group.id": "test", "enable.partition.eof": True}
         values = []
         with contextlib.closing(Consumer({**options, "enable.auto.commit": False})) as consumer:
-            consumer.assign([TopicPartition(self.name, 0, 0)])
+            consumer.assign([TopicPartition(self.name, 0, OFFSET_BEGINNING)])
             while not (message := consumer.poll(PATIENCE)).error():
                 values.append(message.value())
         return values
@@ -167,10 +173,6 @@ class Process:
         self.assert_running()
         self.popen.kill()
         self.await_exit()
-
-    def peak_megabytes(self):
-        status = Path(f"/proc/{self.popen.pid}/status").read_text()
-        return int(status.split("VmHWM:")[1].split()[0]) / 1024
 
 
 class Pipeline:

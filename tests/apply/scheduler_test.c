@@ -1,0 +1,159 @@
+#include "apply/scheduler.h"
+#include "tests/support/model.h"
+
+#include <criterion/criterion.h>
+
+static Binder *binder;
+static Scheduler *s;
+static uint64_t submitted;
+
+static void set_up(void)
+{
+    binder = binder_new();
+}
+
+static void tear_down(void)
+{
+    scheduler_free(s);
+    binder_free(binder);
+}
+
+TestSuite(scheduler, .init = set_up, .fini = tear_down);
+
+/* Submits a transaction that updates the rows whose ids are the digits of `rows`. */
+static Txn *submit(const char *rows)
+{
+    Txn *txn = txn_new();
+    txn->position.scn = ++submitted;
+    for (; *rows; rows++) {
+        const char *content = arena_format(&txn->arena, "'op':'update','key':['id'],'new':{'id':%c}", *rows);
+        txn_add(txn, model_bind(binder, &MODEL_TABLE[ENTRY], content, &txn->arena));
+    }
+    scheduler_submit(s, txn);
+    return txn;
+}
+
+static Order expect(uint64_t first, Rows rows, Ending ending)
+{
+    Order order;
+    cr_assert(scheduler_next(s, &order), "no order for transaction %d", (int)first);
+    cr_assert_eq(order.first->position.scn, first);
+    cr_assert_eq(order.rows, rows);
+    cr_assert_eq(order.ending, ending);
+    return order;
+}
+
+static void expect_nothing(void)
+{
+    Order order;
+    cr_assert_not(scheduler_next(s, &order));
+}
+
+static void report(Order order, Outcome outcome)
+{
+    cr_assert(scheduler_report(s, order.server, outcome, 1));
+}
+
+Test(scheduler, a_batch_runs_its_own_rows_while_it_waits_for_a_shared_one)
+{
+    s = scheduler_new(2, true);
+    submit("1");
+    Order first = expect(1, ROWS_ALL, END_COMMIT);
+    const Txn *txn = submit("12");
+    report(expect(2, ROWS_EARLY, END_HOLD), OUTCOME_DONE);
+    cr_assert(txn->changes->late);
+    cr_assert_not(txn->changes->next->late);
+    expect_nothing();
+    report(first, OUTCOME_DONE);
+    expect(2, ROWS_LATE, END_COMMIT);
+}
+
+Test(scheduler, full_serialization_holds_a_finished_batch_until_its_turn)
+{
+    s = scheduler_new(2, true);
+    submit("1");
+    submit("2");
+    Order first = expect(1, ROWS_ALL, END_COMMIT);
+    report(expect(2, ROWS_ALL, END_HOLD), OUTCOME_DONE);
+    expect_nothing();
+    report(first, OUTCOME_DONE);
+    cr_assert(expect(2, ROWS_NONE, END_COMMIT).oldest);
+}
+
+Test(scheduler, dependent_serialization_lets_an_unrelated_batch_commit_first)
+{
+    s = scheduler_new(2, false);
+    submit("1");
+    submit("2");
+    expect(1, ROWS_ALL, END_COMMIT);
+    cr_assert_not(expect(2, ROWS_ALL, END_COMMIT).oldest);
+}
+
+Test(scheduler, a_backlog_is_shared_evenly)
+{
+    s = scheduler_new(4, false);
+    for (int i = 0; i < 100; i++)
+        submit("");
+    for (uint64_t first = 1; first < 100; first += 25)
+        cr_assert_eq(expect(first, ROWS_ALL, END_COMMIT).txn_count, 25);
+}
+
+Test(scheduler, batches_shrink_when_the_target_is_slow)
+{
+    s = scheduler_new(1, true);
+    for (int i = 0; i < 400; i++)
+        submit("");
+    Order order = expect(1, ROWS_ALL, END_COMMIT);
+    cr_assert(scheduler_report(s, 0, OUTCOME_DONE, (int64_t)order.txn_count * 25));
+    cr_assert_leq(expect(1 + order.txn_count, ROWS_ALL, END_COMMIT).txn_count, 11);
+}
+
+Test(scheduler, a_barrier_runs_alone)
+{
+    s = scheduler_new(3, false);
+    submit("1");
+    submit("2")->barrier = true;
+    submit("3");
+    for (uint64_t scn = 1; scn <= 3; scn++) {
+        Order order = expect(scn, ROWS_ALL, END_COMMIT);
+        expect_nothing();
+        report(order, OUTCOME_DONE);
+    }
+}
+
+Test(scheduler, a_refusal_narrows_down_to_one_transaction_and_commits_those_before_it)
+{
+    s = scheduler_new(1, true);
+    submit("1");
+    submit("2");
+    submit("3");
+    Order order = expect(1, ROWS_ALL, END_COMMIT);
+    cr_assert(!order.exact && order.txn_count == 3);
+    report(order, OUTCOME_REFUSED);
+    order = expect(1, ROWS_ALL, END_COMMIT);
+    cr_assert(order.exact && order.txn_count == 3);
+    report(order, OUTCOME_REFUSED);
+    report(expect(1, ROWS_ALL, END_COMMIT), OUTCOME_DONE);
+    order = expect(2, ROWS_ALL, END_COMMIT);
+    cr_assert_eq(order.txn_count, 1);
+    cr_assert_not(scheduler_report(s, order.server, OUTCOME_REFUSED, 1));
+}
+
+Test(scheduler, a_waiting_batch_gives_way_to_a_blocked_older_one)
+{
+    unsigned server;
+    s = scheduler_new(2, true);
+    submit("1");
+    submit("2");
+    Order first = expect(1, ROWS_ALL, END_COMMIT);
+    Order second = expect(2, ROWS_ALL, END_HOLD);
+    cr_assert_not(scheduler_may_be_deadlocked(s, &server));
+    report(second, OUTCOME_DONE);
+    cr_assert(scheduler_may_be_deadlocked(s, &server));
+    cr_assert_eq(server, first.server);
+    scheduler_break_deadlock(s);
+    report(expect(2, ROWS_NONE, END_ROLLBACK), OUTCOME_DONE);
+    expect_nothing();
+    report(first, OUTCOME_DONE);
+    expect(2, ROWS_ALL, END_COMMIT);
+}

@@ -1,0 +1,192 @@
+#include "common/memory.h"
+#include "common/stream/lcr.h"
+#include "common/text.h"
+#include "tests/support/random.h"
+
+#include <criterion/criterion.h>
+#include <jansson.h>
+#include <stdlib.h>
+
+static Arena arena;
+static Buffer text;
+static Error err;
+
+static void tear_down(void)
+{
+    arena_free(&arena);
+    buffer_free(&text);
+}
+
+TestSuite(lcr, .fini = tear_down);
+
+static const char *write_lcr(const Lcr *lcr)
+{
+    buffer_clear(&text);
+    lcr_write_header(&text, lcr);
+    lcr_write_content(&text, lcr);
+    lcr_write_end(&text, lcr->last);
+    return arena_string(&arena, buffer_string(&text));
+}
+
+static const char *refusal_of(const char *json)
+{
+    Lcr lcr;
+    cr_assert_not(lcr_decode(json, strlen(json), &arena, &lcr, &err), "accepted %s", json);
+    return err.message;
+}
+
+#define FRAMING "{\"v\":1,\"stream\":\"s\",\"epoch\":1,\"scn\":5,\"seq\":0,"
+#define INSERT FRAMING "\"op\":\"insert\",\"schema\":\"a\",\"table\":\"b\""
+
+Test(lcr, the_documented_example_is_in_canonical_form)
+{
+    const char *json = "{\"v\":1,\"stream\":\"k3x9a1qz\",\"epoch\":2,\"scn\":23803720,\"seq\":0,"
+                       "\"prev\":[23803512,0],\"source\":\"shop\",\"xid\":771234,"
+                       "\"time\":\"2026-12-25T05:04:57.117225Z\",\"op\":\"update\","
+                       "\"schema\":\"sales\",\"table\":\"orders\",\"key\":[\"id\"],\"old\":{\"id\":7},"
+                       "\"new\":{\"id\":7,\"total\":\"19.90\",\"paid\":true,\"note\":null},\"last\":true}";
+    Lcr lcr;
+    cr_assert(lcr_scan(json, strlen(json), &arena, &lcr));
+    cr_assert_eq(lcr.position.scn, 23803720);
+    cr_assert_eq(lcr.op, LCR_UPDATE);
+    cr_assert_str_eq(lcr_find(&lcr.new, "total")->text, "19.90");
+    cr_assert_null(lcr_find(&lcr.new, "note")->text);
+    cr_assert_str_eq(write_lcr(&lcr), json);
+}
+
+Test(lcr, any_order_spacing_and_unknown_fields_are_read)
+{
+    const char *json = "{ \"new\": {\"x\": \"\\u00e9\\ud83d\\ude00\"}, \"future\": [1], \"table\": \"b\", \"schema\": \"a\","
+                       " \"op\": \"insert\", \"seq\": 3, \"scn\": 5, \"epoch\": 1, \"stream\": \"s\", \"v\": 1 }";
+    Lcr lcr;
+    cr_assert(lcr_decode(json, strlen(json), &arena, &lcr, &err), "%s", err.message);
+    cr_assert_eq(lcr.seq, 3);
+    cr_assert_str_eq(lcr.new.values[0].text, "é😀");
+}
+
+Test(lcr, a_bad_record_is_refused_with_its_reason)
+{
+    cr_assert_str_eq(refusal_of("{\"v\":2}"), "it has format version 2, and this program knows only 1");
+    cr_assert_str_eq(refusal_of("{\"v\":1}"), "field \"stream\" is missing");
+    cr_assert_str_eq(refusal_of(INSERT "}"), "field \"new\" is missing");
+    cr_assert_str_eq(refusal_of(FRAMING "\"op\":\"truncate\"}"), "field \"tables\" is missing");
+    cr_assert_str_eq(refusal_of(INSERT ",\"new\":{\"x\":1.10}}"), "column \"x\" must be a string, a whole number, a boolean or null");
+    cr_assert_str_eq(refusal_of(INSERT ",\"piece\":[2,2],\"data\":\"\"}"), "field \"piece\" must be [i, n] with i below n");
+    cr_assert_not_null(strstr(refusal_of(INSERT ",\"new\":{\"x\":1,\"x\":2}}"), "duplicate"));
+    cr_assert_not_null(strstr(refusal_of(INSERT ",\"new\":{\"x\":\"\\u0000\"}}"), "not JSON"));
+}
+
+static const char *random_text(Random *random)
+{
+    static const char *const bits[] = {"a", "id", " ", "\"", "\\", "/", "\n", "\t", "\b", "\f", "\r", "\x01", "\x1f", "\x7f",
+                                       "é", "\xc2\x80", "日", "\xef\xbf\xbf", "😀", "\xf4\x8f\xbf\xbf", "null", "\\u0041", "}", ","};
+    const char *result = "";
+    for (unsigned n = random_below(random, 6); n > 0; n--)
+        result = arena_format(&arena, "%s%s", result, bits[random_below(random, COUNT_OF(bits))]);
+    return result;
+}
+
+static LcrRow random_row(Random *random)
+{
+    size_t count = random_below(random, one_in(random, 20) ? 70 : 5);
+    LcrRow row = {ARENA_NEW(&arena, LcrValue, count), count};
+    for (size_t i = 0; i < count; i++) {
+        LcrValue *value = &row.values[i];
+        value->name = arena_format(&arena, "%s#%zu", random_text(random), i);
+        value->kind = random_below(random, 4);
+        if (value->kind == VALUE_STRING)
+            value->text = random_text(random);
+        if (value->kind == VALUE_NUMBER)
+            value->text = arena_format(&arena, "%d", (int)random_below(random, one_in(random, 2) ? 3 : UINT32_MAX));
+        if (value->kind == VALUE_BOOLEAN)
+            value->text = one_in(random, 2) ? "true" : "false";
+        value->length = value->text ? strlen(value->text) : 0;
+    }
+    return row;
+}
+
+static Lcr random_lcr(Random *random)
+{
+    Lcr lcr = {.stream = "s", .source = "shop", .time = "2026-01-01T00:00:00.000000Z"};
+    lcr.op = random_below(random, 3);
+    lcr.epoch = random_below(random, 100);
+    lcr.position = (Position){(uint64_t)random_below(random, UINT32_MAX) << 16, random_below(random, 3)};
+    lcr.seq = random_below(random, 3);
+    lcr.has_prev = lcr.seq == 0;
+    lcr.prev.scn = lcr.has_prev ? random_below(random, 1000) : 0;
+    lcr.xid = random_below(random, 3);
+    lcr.last = one_in(random, 2);
+    lcr.schema = random_text(random);
+    lcr.table = random_text(random);
+    lcr.key = (LcrNames){ARENA_NEW(&arena, const char *, 2), random_below(random, 3)};
+    for (size_t i = 0; i < lcr.key.count; i++)
+        lcr.key.names[i] = random_text(random);
+    if (lcr.op != LCR_INSERT)
+        lcr.old = random_row(random);
+    if (lcr.op != LCR_DELETE)
+        lcr.new = random_row(random);
+    return lcr;
+}
+
+static bool same_row(LcrRow a, LcrRow b)
+{
+    bool same = a.count == b.count && !a.values == !b.values;
+    for (size_t i = 0; same && a.values && i < a.count; i++)
+        same = text_same(a.values[i].name, b.values[i].name) && text_same(a.values[i].text, b.values[i].text) &&
+               a.values[i].length == b.values[i].length && a.values[i].kind == b.values[i].kind;
+    return same;
+}
+
+static bool same_lcr(const Lcr *a, const Lcr *b)
+{
+    bool same = same_row(a->old, b->old) && same_row(a->new, b->new) && a->key.count == b->key.count;
+    for (size_t i = 0; same && i < a->key.count; i++)
+        same = text_same(a->key.names[i], b->key.names[i]);
+    return same && text_same(a->stream, b->stream) && a->epoch == b->epoch && position_equal(a->position, b->position) &&
+           a->seq == b->seq && a->has_prev == b->has_prev && position_equal(a->prev, b->prev) && a->last == b->last &&
+           text_same(a->source, b->source) && a->xid == b->xid && text_same(a->time, b->time) && a->op == b->op &&
+           text_same(a->schema, b->schema) && text_same(a->table, b->table);
+}
+
+Test(lcr, the_fast_codec_equals_jansson_on_random_records)
+{
+    for (unsigned seed = 0; seed < 5000; seed++) {
+        Random random = {seed};
+        arena_reset(&arena);
+        Lcr original = random_lcr(&random);
+        Lcr scanned;
+        Lcr parsed;
+        const char *json = write_lcr(&original);
+        json_t *tree = json_loads(json, JSON_REJECT_DUPLICATES, NULL);
+        char *dumped = json_dumps(tree, JSON_COMPACT);
+        if (!text_same(dumped, json) || !lcr_scan(json, strlen(json), &arena, &scanned) ||
+            !lcr_parse(json, strlen(json), &arena, &parsed, &err) || !same_lcr(&scanned, &original) || !same_lcr(&parsed, &original))
+            cr_assert_fail("seed %u: %s", seed, json);
+        free(dumped);
+        json_decref(tree);
+    }
+}
+
+Test(lcr, the_scanner_never_disagrees_with_jansson_on_damaged_records)
+{
+    static const char likely[] = "\"\\,:{}[]-0129.eu \0\n\x80\xc0\xe0\xed\xa0\xf4\x90#";
+    unsigned accepted = 0;
+    for (unsigned seed = 0; seed < 40000; seed++) {
+        Random random = {seed};
+        arena_reset(&arena);
+        Lcr scanned = random_lcr(&random);
+        Lcr parsed;
+        write_lcr(&scanned);
+        char *at = text.data + random_below(&random, text.length);
+        if (one_in(&random, 3))
+            memmove(at, at + 1, (size_t)(text.data + --text.length - at));
+        else
+            *at = likely[random_below(&random, sizeof likely - 1)];
+        if (!lcr_scan(text.data, text.length, &arena, &scanned))
+            continue;
+        accepted++;
+        if (!lcr_parse(text.data, text.length, &arena, &parsed, &err) || !same_lcr(&scanned, &parsed))
+            cr_assert_fail("seed %u: %s", seed, buffer_string(&text));
+    }
+    cr_assert_gt(accepted, 1000, "too little damage was harmless for this to show anything");
+}

@@ -1,0 +1,85 @@
+"""Apply against topics written by hand: duplicates, zombies, gaps and strangers."""
+
+import pytest
+
+from harness import eventually
+
+
+def insert(epoch, scn, seq, prev, row, last=True, **more):
+    record = {"v": 1, "stream": "s", "epoch": epoch, "scn": scn, "seq": seq, "last": last}
+    record |= {"prev": [prev, 0]} if seq == 0 else {}
+    return record | {"op": "insert", "schema": "public", "table": "bag", "new": {"n": row}} | more
+
+
+def rows(pipe):
+    return [row[0] for row in pipe.target.rows("SELECT n FROM bag ORDER BY n")]
+
+
+@pytest.fixture(autouse=True)
+def bag(pipe):
+    pipe.target.script("CREATE TABLE bag (n int)")
+    pipe.topic.create()
+    pipe.topic.produce(insert(1, 10, 0, 0, 1))
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("spill_threshold", [1, 10000])
+def test_duplicates_zombies_and_cut_off_transactions_leave_no_trace(pipe, spill_threshold):
+    pipe.config["apply"]["txn_lcr_spill_threshold"] = spill_threshold
+    pipe.topic.produce(
+        insert(1, 20, 0, 10, -1, last=False),
+        insert(1, 20, 1, 10, -2, last=False),
+        insert(2, 10, 0, 0, -3),
+        insert(2, 20, 0, 10, 2, last=False),
+        insert(1, 20, 2, 10, -4),
+        insert(2, 20, 1, 10, 3, unknown_field=[1]),
+    )
+    apply = pipe.start("apply")
+    eventually(lambda: 3 in rows(pipe), "the second transaction")
+    apply.stop()
+    pipe.topic.produce(insert(1, 30, 0, 20, -5), insert(2, 20, 0, 10, -6), insert(2, 30, 0, 20, 4))
+    pipe.start("apply")
+    eventually(lambda: 4 in rows(pipe), "the third transaction")
+    assert rows(pipe) == [1, 2, 3, 4]
+
+
+@pytest.mark.sanitized
+@pytest.mark.parametrize(
+    ("record", "message"),
+    [
+        (insert(1, 30, 0, 20, 2), "gap in the topic: the transactions after (10, 0) up to (20, 0)"),
+        (insert(1, 20, 1, 10, 2), "gap in the topic: transaction (20, 0) lacks record 0"),
+        (insert(1, 20, 0, 10, 2, stream="t"), 'another stream: expected "s", found "t"'),
+        (insert(1, 20, 0, 10, 2, v=2), "format version 2"),
+        (insert(1, 20, 0, 10, 2, op="ddl"), 'cannot apply an LCR whose op is "ddl"'),
+        (b"\x1b[2Jhello", "not a valid LCR"),
+    ],
+)
+def test_a_record_that_cannot_follow_stops_apply_after_those_before_it(pipe, record, message):
+    pipe.topic.produce(record)
+    failure = pipe.start("apply").failure()
+    assert message in failure
+    assert f'offset 1 of topic "{pipe.topic.name}"' in failure
+    assert "HINT: " in failure
+    assert "\x1b" not in failure
+    assert rows(pipe) == [1]
+
+
+def test_a_recreated_topic_is_a_gap(pipe):
+    apply = pipe.start("apply")
+    eventually(lambda: rows(pipe), "the first transaction")
+    apply.stop()
+    pipe.topic.delete()
+    pipe.topic.create()
+    failure = pipe.start("apply").failure()
+    assert "it was read up to offset 1 but now ends at 0" in failure
+    assert f"millrace.reset_apply('{pipe.name}')" in failure
+
+
+def test_records_deleted_before_they_were_read_are_a_gap(pipe):
+    apply = pipe.start("apply")
+    eventually(lambda: rows(pipe), "the first transaction")
+    apply.stop()
+    pipe.topic.produce(insert(1, 20, 0, 10, 2), insert(1, 30, 0, 20, 3))
+    pipe.topic.expire_all()
+    assert "offsets 1 to 2 were deleted before they were read" in pipe.start("apply").failure()

@@ -1,0 +1,208 @@
+#include "tests/support/model.h"
+
+#include <criterion/criterion.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define COLUMN(column, is_canonical)                                                               \
+    {                                                                                              \
+        column, column, "text", "text", "=", .canonical = (is_canonical)                           \
+    }
+
+static const Column PLAIN[] = {COLUMN("id", true), COLUMN("ref", true), COLUMN("amount", true), COLUMN("big", true)};
+static const Column SPELLED[] = {COLUMN("id", false), COLUMN("ref", true), COLUMN("amount", true), COLUMN("big", true)};
+static const uint16_t ON_ID[] = {ID};
+static const uint16_t ON_REF[] = {REF};
+
+static const Constraint ACCOUNT_RULES[] = {
+    {CONSTRAINT_UNIQUE, 100, {ON_ID, 1}, .by_value = true, .finds_rows = true},
+    {CONSTRAINT_UNIQUE, 102, {ON_REF, 1}, .by_value = true, .finds_rows = true},
+    {CONSTRAINT_PARENT, 104, {ON_ID, 1}, .by_value = true},
+};
+static const Constraint ENTRY_RULES[] = {
+    {CONSTRAINT_UNIQUE, 106, {ON_ID, 1}, .by_value = true, .finds_rows = true},
+    {CONSTRAINT_CHILD, 104, {ON_REF, 1}, .by_value = true},
+};
+static const Constraint MEASURE_RULES[] = {{CONSTRAINT_UNIQUE, 108, {ON_ID, 1}, .finds_rows = true}};
+
+const Table MODEL_TABLE[MODEL_TABLES] = {
+    {10, "account", "account", .columns = PLAIN, MODEL_COLUMNS, .constraints = ACCOUNT_RULES, 3},
+    {12, "entry", "entry", .columns = PLAIN, MODEL_COLUMNS, .constraints = ENTRY_RULES, 2},
+    {14, "measure", "measure", .columns = SPELLED, MODEL_COLUMNS, .constraints = MEASURE_RULES, 1},
+    {16, "bag", "bag", .columns = PLAIN, MODEL_COLUMNS},
+};
+
+static bool same_value(const char *a, const char *b)
+{
+    return *a && *b && strtol(a, NULL, 10) == strtol(b, NULL, 10);
+}
+
+static bool is_taken(const Model *model, ModelTable table, const ModelRow *row, size_t own_index)
+{
+    for (size_t i = 0; table != BAG && i < model->counts[table]; i++) {
+        const ModelRow *other = &model->rows[table][i];
+        if (i != own_index && (same_value(other->cells[ID], row->cells[ID]) ||
+                               (table == ACCOUNT && same_value(other->cells[REF], row->cells[REF]))))
+            return true;
+    }
+    return false;
+}
+
+static bool matches(const ModelRow *row, const Shape *shape, const char *const *values)
+{
+    for (size_t i = 0; i < shape->match.count; i++) {
+        const char *cell = row->cells[shape->match.at[i]];
+        const char *value = values[shape->set.count + i] ? values[shape->set.count + i] : "";
+        if (shape->finding == FIND_BY_INDEX ? !same_value(cell, value) : strcmp(cell, value) != 0)
+            return false;
+    }
+    return true;
+}
+
+/* `index` is the row's place, or the table's count for a new one. A NULL `row` deletes. */
+static bool store(Model *model, ModelTable table, size_t index, const ModelRow *row)
+{
+    size_t *count = &model->counts[table];
+    if (!row) {
+        model->rows[table][index] = model->rows[table][--*count];
+        return true;
+    }
+    if (index == MODEL_ROWS || is_taken(model, table, row, index))
+        return false;
+    model->rows[table][index] = *row;
+    *count += index == *count;
+    return true;
+}
+
+bool model_apply(Model *model, const Shape *shape, const char *const *values)
+{
+    if (shape->kind == CHANGE_CALL) {
+        model->counts[BAG] = 0;
+        return true;
+    }
+    ModelTable table = (ModelTable)(shape->table - MODEL_TABLE);
+    size_t index = shape->kind == CHANGE_INSERT ? model->counts[table] : 0;
+    while (index < model->counts[table] && !matches(&model->rows[table][index], shape, values))
+        index++;
+    if (shape->kind != CHANGE_INSERT && index == model->counts[table])
+        return false;
+    ModelRow row = shape->kind == CHANGE_INSERT ? (ModelRow){0} : model->rows[table][index];
+    for (size_t i = 0; i < shape->set.count; i++)
+        snprintf(row.cells[shape->set.at[i]], MODEL_TEXT, "%s", values[i] ? values[i] : "");
+    return store(model, table, index, shape->kind == CHANGE_DELETE ? NULL : &row);
+}
+
+uint64_t model_hash(const Model *model)
+{
+    uint64_t sum = 0;
+    for (size_t table = 0; table < MODEL_TABLES; table++) {
+        for (size_t i = 0; i < model->counts[table]; i++) {
+            uint64_t hash = table;
+            for (size_t column = 0; column < MODEL_COLUMNS; column++)
+                hash = hash_string(model->rows[table][i].cells[column], hash);
+            sum += hash;
+        }
+    }
+    return sum;
+}
+
+bool model_has_orphan(const Model *model)
+{
+    for (size_t i = 0; i < model->counts[ENTRY]; i++) {
+        const char *ref = model->rows[ENTRY][i].cells[REF];
+        bool found = !*ref;
+        for (size_t k = 0; k < model->counts[ACCOUNT]; k++)
+            found |= same_value(model->rows[ACCOUNT][k].cells[ID], ref);
+        if (!found)
+            return true;
+    }
+    return false;
+}
+
+static void draw_cell(ModelSource *source, ModelTable table, ModelRow *row, size_t column)
+{
+    unsigned range = column == ID || column == REF ? source->spread : 1000;
+    unsigned value = random_below(source->random, table == BAG ? 2 : range);
+    bool respelled = table == MEASURE && column == ID && one_in(source->random, 2);
+    snprintf(row->cells[column], MODEL_TEXT, "%u%s", value % 1000, respelled ? ".0" : "");
+    if (column != ID && one_in(source->random, 6))
+        row->cells[column][0] = '\0';
+}
+
+static LcrRow to_lcr_row(const ModelRow *row, unsigned column_mask, LcrValue *values)
+{
+    LcrRow result = {values, 0};
+    for (size_t i = 0; i < MODEL_COLUMNS; i++) {
+        const char *cell = row->cells[i];
+        if (column_mask >> i & 1)
+            values[result.count++] = (LcrValue){PLAIN[i].name, *cell ? cell : NULL, strlen(cell)};
+    }
+    return result;
+}
+
+/* Leaves out what pgoutput would: the old row beyond its key, and an unchanged large value. */
+static void add_lcr(ModelSource *source, ModelTable table, const ModelRow *old, const ModelRow *new, Txn *txn)
+{
+    enum { ALL = (1 << MODEL_COLUMNS) - 1 };
+    const char *key[] = {"id"};
+    LcrValue old_values[MODEL_COLUMNS];
+    LcrValue new_values[MODEL_COLUMNS];
+    Lcr lcr = {.op = old ? (new ? LCR_UPDATE : LCR_DELETE) : LCR_INSERT, .key = {key, table != BAG}};
+    bool full = source->full_identity || table == BAG;
+    if (old && (full || !new || strcmp(old->cells[ID], new->cells[ID]) != 0))
+        lcr.old = to_lcr_row(old, full ? ALL : 1 << ID, old_values);
+    bool keeps_big = !full && old && new && strcmp(old->cells[BIG], new->cells[BIG]) == 0;
+    if (new)
+        lcr.new = to_lcr_row(new, keeps_big ? ALL & ~(1 << BIG) : ALL, new_values);
+    Error err;
+    Change *change = binder_bind(source->binder, &MODEL_TABLE[table], &lcr, &txn->arena, &err);
+    if (!change)
+        cr_assert_fail("%s", err.message);
+    txn_add(txn, change);
+}
+
+static bool try_change(ModelSource *source, Txn *txn)
+{
+    Random *random = source->random;
+    ModelTable table = random_below(random, 2) ? random_below(random, 2) : random_below(random, MODEL_TABLES);
+    size_t count = source->model.counts[table];
+    bool inserts = count == 0 || (one_in(random, 3) && count < MODEL_ROWS / 4);
+    bool deletes = !inserts && one_in(random, 4);
+    size_t index = inserts ? count : random_below(random, count);
+    ModelRow old = source->model.rows[table][index];
+    ModelRow new = old;
+    for (size_t column = 0; column < MODEL_COLUMNS; column++)
+        if (inserts || column == AMOUNT || one_in(random, column == ID ? 8 : 3))
+            draw_cell(source, table, &new, column);
+
+    Model after = source->model;
+    if (!store(&after, table, index, deletes ? NULL : &new) || model_has_orphan(&after))
+        return false;
+    source->model = after;
+    add_lcr(source, table, inserts ? NULL : &old, deletes ? NULL : &new, txn);
+    return true;
+}
+
+void model_change(ModelSource *source, Txn *txn)
+{
+    if (one_in(source->random, 150)) {
+        source->model.counts[BAG] = 0;
+        txn_add(txn, binder_call(source->binder, "TRUNCATE bag", "truncate", (const char *[]){NULL}, &txn->arena));
+        return;
+    }
+    while (!try_change(source, txn))
+        continue;
+}
+
+Change *model_bind(Binder *binder, const Table *table, const char *content, Arena *arena)
+{
+    char *json = arena_format(arena, "{'v':1,'stream':'s','epoch':1,'scn':1,'seq':0,'schema':'s','table':'t',%s}", content);
+    for (char *quote; (quote = strchr(json, '\''));)
+        *quote = '"';
+    Lcr lcr;
+    Error err;
+    cr_assert(lcr_decode(json, strlen(json), arena, &lcr, &err), "%s", err.message);
+    Change *change = binder_bind(binder, table, &lcr, arena, &err);
+    cr_assert(change, "%s", err.message);
+    return change;
+}

@@ -1,0 +1,48 @@
+/* A toy database with just enough rules to catch a wrong order or a wrong fold, and a random source
+ * of changes to it. Its tables stand for the kinds that apply treats differently. */
+#pragma once
+#include "apply/rows/binder.h"
+#include "apply/rows/plan.h"
+#include "apply/txn.h"
+#include "tests/support/random.h"
+
+typedef enum {
+    ACCOUNT, /* id PRIMARY KEY, ref UNIQUE, amount, big */
+    ENTRY,   /* id PRIMARY KEY, ref REFERENCES account, amount, big */
+    MEASURE, /* Its key has two spellings, as in "3" and "3.0". */
+    BAG,     /* No key. */
+    MODEL_TABLES,
+} ModelTable;
+
+enum { ID, REF, AMOUNT, BIG, MODEL_COLUMNS };
+enum { MODEL_ROWS = 48, MODEL_TEXT = 8 };
+
+typedef struct {
+    char cells[MODEL_COLUMNS][MODEL_TEXT]; /* An empty one is NULL. */
+} ModelRow;
+
+typedef struct {
+    ModelRow rows[MODEL_TABLES][MODEL_ROWS];
+    size_t counts[MODEL_TABLES];
+} Model;
+
+extern const Table MODEL_TABLE[MODEL_TABLES];
+
+/* Returns false if the row is missing or a unique value is taken. A call empties BAG. */
+bool model_apply(Model *model, const Shape *shape, const char *const *values);
+/* The same for any order of the rows. */
+uint64_t model_hash(const Model *model);
+bool model_has_orphan(const Model *model);
+
+typedef struct {
+    Model model;
+    Random *random;
+    Binder *binder;
+    bool full_identity; /* Whether updates and deletes carry the whole old row. */
+    unsigned spread;    /* How many different keys there are. */
+} ModelSource;
+
+/* Makes one valid change to the source, and adds it to `txn`. */
+void model_change(ModelSource *source, Txn *txn);
+/* Binds an LCR written as JSON, without its framing and with ' for ". */
+Change *model_bind(Binder *binder, const Table *table, const char *content, Arena *arena);
