@@ -55,9 +55,11 @@ static void run_session(void *context, Halt *halt, Error *err)
     if (feed) {
         Position failed = {0};
         announce(job, &progress);
-        Session session = {config, job->transport->topic, lease, halt, queue_new(sizeof(Event)), &control, feed, &progress};
-coordinator_run(&session, &failed, err);
-queue_free(session.events);
+        Session session = {
+            config,   job->transport->topic, lease, halt, queue_new(sizeof(Event)), &control, feed,
+            &progress};
+        coordinator_run(&session, &failed, err);
+        queue_free(session.events);
         forgive_first_refusal(job, failed, err);
         feed->close(feed);
     }

@@ -109,7 +109,8 @@ static void coordinate(Coordinator *c, Position *failed, Error *err)
             server_send(c->servers[order.server], &order);
         if (!look_for_deadlock(c, &timeout_ms, err))
             return;
-        for (Event event; going && queue_pop(c->session->events, &event, timeout_ms); timeout_ms = 0)
+        for (Event event; going && queue_pop(c->session->events, &event, timeout_ms);
+             timeout_ms = 0)
             going = take_event(c, &event);
     }
     *err = *c->end.err;

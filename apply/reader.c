@@ -129,7 +129,8 @@ static bool accept(Reader *r, const Record *record, Error *err)
     r->txn->next_offset = record->offset + 1;
     if (frame.lcr.last)
         finish_txn(r);
-    else if (r->txn->change_count >= (size_t)r->session->config->apply.txn_lcr_spill_threshold || txn_bytes(r->txn) >= PART_BYTES)
+    else if (r->txn->change_count >= (size_t)r->session->config->apply.txn_lcr_spill_threshold ||
+             txn_bytes(r->txn) >= PART_BYTES)
         finish_part(r);
     return r->txn || !dictionary_is_bloated(r->dictionary) ||
            FAIL(err, ERROR_CONTENTION,
@@ -163,7 +164,8 @@ static void *run(void *context)
 {
     Reader *r = context;
     Feed *feed = r->session->feed;
-    bool ok = feed->rewind(feed, r->session->progress->next_offset, &r->err) || name_the_way_out(r, &r->err);
+    bool ok = feed->rewind(feed, r->session->progress->next_offset, &r->err) ||
+              name_the_way_out(r, &r->err);
     while (ok) {
         ok = read_some(r, &r->err);
         hand_over(r);

@@ -17,8 +17,8 @@ enum {
 
 struct Server {
     const Session *session; /* Read-only. */
-    int backend_pid;       /* Read-only. */
-    pthread_t thread;      /* Owner: the coordinator. */
+    int backend_pid;        /* Read-only. */
+    pthread_t thread;       /* Owner: the coordinator. */
     Queue *orders; /* The coordinator pushes, this server pops. One without `first` ends it. */
 
     /* Owner: this server's thread. */
@@ -63,11 +63,11 @@ static bool commit(Server *s, const Order *order, Error *err)
         last = last->next;
     return pipeline_send(
                &s->pipeline, "SELECT millrace.record_progress($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-               PG_ARGS(s->session->config->apply.name, pg_number(s->session->progress->generation).text,
-                       order->oldest ? "t" : "f", pg_number(first->after.scn).text,
-                       pg_number(first->after.sub).text, pg_number(last->position.scn).text,
-                       pg_number(last->position.sub).text, pg_number(last->epoch).text,
-                       pg_number((uint64_t)last->next_offset).text),
+               PG_ARGS(s->session->config->apply.name,
+                       pg_number(s->session->progress->generation).text, order->oldest ? "t" : "f",
+                       pg_number(first->after.scn).text, pg_number(first->after.sub).text,
+                       pg_number(last->position.scn).text, pg_number(last->position.sub).text,
+                       pg_number(last->epoch).text, pg_number((uint64_t)last->next_offset).text),
                err) &&
            pipeline_send(&s->pipeline, "COMMIT", NULL, err) && pipeline_sync(&s->pipeline, err);
 }

@@ -53,7 +53,7 @@ typedef struct {
     bool own_casts;  /* A cast from text might read one of its types differently. */
     const Column *columns;
     size_t column_count;
-    
+
     const Constraint *constraints;
     size_t constraint_count;
 } Table;

@@ -62,7 +62,7 @@ static Entry *load(Dictionary *d, LcrTable name, Error *err)
     Table *table = &entry->table;
     if (!catalog_load(d->catalog, d->apply, name.schema, name.table, &d->arena, table, &entry->copy,
                       err))
- return NULL;
+        return NULL;
     entry->name =
         (LcrTable){arena_string(&d->arena, name.schema), arena_string(&d->arena, name.table)};
     entry->stage_name = arena_format(&d->arena, "stage_%016" PRIx64,
@@ -73,7 +73,7 @@ static Entry *load(Dictionary *d, LcrTable name, Error *err)
         .quoted = quote_table(&d->arena, "millrace", entry->stage_name),
         .columns = table->columns,
         .column_count = table->column_count,
-        
+
     };
     return entry;
 }

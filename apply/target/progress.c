@@ -26,7 +26,10 @@ static bool load_watermark(Progress *p, Pg *pg, const char *topic, Error *err)
     if (ok && *pg_text(r, 0, "topic") && strcmp(pg_text(r, 0, "topic"), topic) != 0) {
         error_set(err, ERROR_SETUP, "apply \"%s\" on this target reads topic \"%s\", not \"%s\"",
                   p->apply, pg_text(r, 0, "topic"), topic);
-        ok = FAIL_HINT(err, "Correct kafka.topic, or give this apply an apply.name of its own. If you are starting over, run SELECT millrace.reset_apply('%s') on the target.", p->apply);
+        ok = FAIL_HINT(err,
+                       "Correct kafka.topic, or give this apply an apply.name of its own. If you "
+                       "are starting over, run SELECT millrace.reset_apply('%s') on the target.",
+                       p->apply);
     }
     if (ok) {
         p->generation = (uint64_t)pg_integer(r, 0, "generation");

@@ -97,7 +97,7 @@ static bool find_last(Tail *t, int64_t lines, int64_t first, int64_t end, int64_
 {
     t->skip = INT64_MAX;
     *start = end;
-    for (int64_t window = lines + FIRST_WINDOW; t->shown<lines && * start> first; window *= 8) {
+    for (int64_t window = lines + FIRST_WINDOW; *start > first && t->shown < lines; window *= 8) {
         *start = end - first > window ? end - window : first;
         if (!read_range(t, *start, end, err))
             return false;
@@ -165,9 +165,8 @@ static Status run(const Invocation *invocation, Error *err)
 const Command COMMAND_TAIL = {
     .name = "tail",
     .summary = "print the topic's latest records",
-    .description =
-        "Prints the topic's last records, one a line, with the pieces of a large one\n"
-        "joined. It shows the topic as it is, with any duplicates, and disturbs no reader.",
+    .description = "Prints the topic's last records, one a line, with the pieces of a large one\n"
+                   "joined. It shows the topic as it is, duplicates too, and disturbs no reader.",
     .example = "millrace tail --follow --json | jq .new",
     .needs = NEEDS_KAFKA,
     .options = {[LINES] = {"lines", 'n', "N", "start with the last N records (default: 10)"},

@@ -56,5 +56,5 @@ struct Transport {
  * apply's. "Starting over" in docs/operations.md has the steps. */
 #define HINT_START_OVER                                                                            \
     "To start over with a new copy: stop capture and apply; run SELECT "                           \
-    "millrace.reset_capture('%s') on the source and SELECT millrace.reset_apply('%s') on the " \
+    "millrace.reset_capture('%s') on the source and SELECT millrace.reset_apply('%s') on the "     \
     "target; delete the topic or set another kafka.topic; start both."

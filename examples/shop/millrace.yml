@@ -1,6 +1,6 @@
-# For the services of docker-compose.yml.
+# docker-compose.yml sets these variables.
 name: shop
-source: postgresql://postgres:${POSTGRES_PASSWORD}@source:5432/shop
-target: postgresql://postgres:${POSTGRES_PASSWORD}@target:5432/shop
+source: ${SOURCE_URL}
+target: ${TARGET_URL}
 kafka:
-  brokers: kafka:9092
+  brokers: ${KAFKA_BROKERS}

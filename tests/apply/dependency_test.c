@@ -2,7 +2,8 @@
 
 #include <criterion/criterion.h>
 
-static bool ordered(ModelTable first_table, const char *first, ModelTable second_table, const char *second)
+static bool ordered(ModelTable first_table, const char *first, ModelTable second_table,
+                    const char *second)
 {
     Arena arena = {0};
     Binder *binder = binder_new();
@@ -11,7 +12,8 @@ static bool ordered(ModelTable first_table, const char *first, ModelTable second
     bool clash = false;
     for (size_t i = 0; i < a->key_count; i++)
         for (size_t k = 0; k < b->key_count; k++)
-            clash |= (a->keys[i] | KEY_WRITES) == (b->keys[k] | KEY_WRITES) && ((a->keys[i] | b->keys[k]) & KEY_WRITES);
+            clash |= (a->keys[i] | KEY_WRITES) == (b->keys[k] | KEY_WRITES) &&
+                     ((a->keys[i] | b->keys[k]) & KEY_WRITES);
     binder_free(binder);
     arena_free(&arena);
     return clash;

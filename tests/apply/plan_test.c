@@ -42,7 +42,8 @@ static const char *folded(void)
         buffer_format(&text, "%s%s", text.length ? " " : "", step.shape->action);
         for (size_t i = 0; i < step.count; i++) {
             for (size_t k = 0; k < step.shape->parameter_count; k++)
-                buffer_format(&text, "%s%s", k ? " " : "(", step.rows[i].values[k] ? step.rows[i].values[k] : "NULL");
+                buffer_format(&text, "%s%s", k ? " " : "(",
+                              step.rows[i].values[k] ? step.rows[i].values[k] : "NULL");
             buffer_add_char(&text, ')');
         }
     }
@@ -86,7 +87,8 @@ Test(plan, nothing_passes_a_change_that_fires_a_trigger)
     Table watched = MODEL_TABLE[ACCOUNT];
     watched.fires = true;
     add(ENTRY, "'op':'insert','key':['id'],'new':{'id':1,'amount':1}");
-    txn_add(txn, model_bind(binder, &watched, "'op':'delete','key':['id'],'old':{'id':9}", &txn->arena));
+    txn_add(txn,
+            model_bind(binder, &watched, "'op':'delete','key':['id'],'old':{'id':9}", &txn->arena));
     add(ENTRY, "'op':'update','key':['id'],'new':{'id':1,'amount':2}");
     cr_assert_str_eq(folded(), "insert(1 1) delete(9) update(2 1)");
 }
@@ -109,10 +111,16 @@ Test(plan, folded_equals_exact_on_random_changes)
     size_t exact_rows = 0;
     size_t folded_rows = 0;
     unsigned passed = 0;
-    enum { SEEDS = 150, BATCHES = 20 };
+    enum {
+        SEEDS = 150,
+        BATCHES = 20
+    };
     for (unsigned seed = 0; seed < SEEDS; seed++) {
         Random random = {seed};
-        ModelSource source = {.random = &random, .binder = binder, .full_identity = seed % 3 == 0, .spread = seed % 2 ? 8 : 200};
+        ModelSource source = {.random = &random,
+                              .binder = binder,
+                              .full_identity = seed % 3 == 0,
+                              .spread = seed % 2 ? 8 : 200};
         for (int batch = 0; batch < BATCHES; batch++) {
             Model exact = source.model;
             Model set_based = source.model;
@@ -120,15 +128,18 @@ Test(plan, folded_equals_exact_on_random_changes)
             txn = txn_new();
             for (unsigned count = 1 + random_below(&random, 60); count > 0; count--)
                 model_change(&source, txn);
-            if (run_plan(&exact, true, &exact_rows) || model_hash(&exact) != model_hash(&source.model))
+            if (run_plan(&exact, true, &exact_rows) ||
+                model_hash(&exact) != model_hash(&source.model))
                 cr_assert_fail("seed %u: the exact path differs from the source", seed);
             /* Only a second unique index may refuse a folded plan, and the exact path then runs. */
             const Table *refuser = run_plan(&set_based, false, &folded_rows);
-            if (refuser ? refuser != &MODEL_TABLE[ACCOUNT] : model_hash(&set_based) != model_hash(&exact))
+            if (refuser ? refuser != &MODEL_TABLE[ACCOUNT]
+                        : model_hash(&set_based) != model_hash(&exact))
                 cr_assert_fail("seed %u, batch %d: the set-based path differs", seed, batch);
             passed += !refuser;
         }
     }
     cr_assert_gt(passed, SEEDS * BATCHES / 2, "too few folded plans ran for this to show anything");
-    cr_assert_lt(folded_rows, exact_rows * 9 / 10, "too little was folded for this to show anything");
+    cr_assert_lt(folded_rows, exact_rows * 9 / 10,
+                 "too little was folded for this to show anything");
 }

@@ -26,7 +26,8 @@ static Txn *submit(const char *rows)
     Txn *txn = txn_new();
     txn->position.scn = ++submitted;
     for (; *rows; rows++) {
-        const char *content = arena_format(&txn->arena, "'op':'update','key':['id'],'new':{'id':%c}", *rows);
+        const char *content =
+            arena_format(&txn->arena, "'op':'update','key':['id'],'new':{'id':%c}", *rows);
         txn_add(txn, model_bind(binder, &MODEL_TABLE[ENTRY], content, &txn->arena));
     }
     scheduler_submit(s, txn);

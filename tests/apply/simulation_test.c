@@ -8,7 +8,13 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
-enum { SEEDS = 600, TXNS = 80, SERVERS = 6, MOST_CHANGES = 12, PART_CHANGES = 4 };
+enum {
+    SEEDS = 600,
+    TXNS = 80,
+    SERVERS = 6,
+    MOST_CHANGES = 12,
+    PART_CHANGES = 4
+};
 
 typedef struct {
     bool busy;
@@ -71,7 +77,8 @@ static void restart(Sim *sim)
     sim->next_change = NULL;
 }
 
-/* As the reader would: one transaction, or one part of a large one, or the withdrawal of its parts. */
+/* As the reader would: one transaction, or one part of a large one, or the withdrawal of its parts.
+ */
 static void submit(Sim *sim)
 {
     Txn *txn = txn_new();
@@ -104,7 +111,8 @@ static Model view_of(Sim *sim, const SimServer *server)
 {
     Model view = sim->target;
     for (size_t i = 0; i < server->done_count; i++)
-        CHECK(sim, model_apply(&view, server->done[i].shape, server->done[i].values), "two open batches touched the same row");
+        CHECK(sim, model_apply(&view, server->done[i].shape, server->done[i].values),
+              "two open batches touched the same row");
     return view;
 }
 
@@ -129,7 +137,8 @@ static bool run_rows(Sim *sim, SimServer *server)
             if (!ok)
                 return false;
             size_t size = (row->shape->set.count + row->shape->match.count) * sizeof(char *);
-            server->done[server->done_count++] = (PlanRow){row->shape, arena_copy(&sim->arena, row->values, size)};
+            server->done[server->done_count++] =
+                (PlanRow){row->shape, arena_copy(&sim->arena, row->values, size)};
         }
     }
     return true;
@@ -142,7 +151,8 @@ static void commit(Sim *sim, SimServer *server)
     uint64_t last = first + order->txn_count - 1;
     sim->target = view_of(sim, server);
     for (const Txn *txn = order->first; txn && txn->position.scn <= last; txn = txn->next) {
-        CHECK(sim, !txn->changes || !sim->applied[txn->position.scn], "a transaction was applied twice");
+        CHECK(sim, !txn->changes || !sim->applied[txn->position.scn],
+              "a transaction was applied twice");
         sim->applied[txn->position.scn] = true;
     }
     for (uint64_t scn = 1; order->oldest && scn < first; scn++)
@@ -153,7 +163,8 @@ static void commit(Sim *sim, SimServer *server)
         sim->ranges[sim->range_count++] = (AppliedRange){{first - 1}, {last}};
     seen.out_of_order += !order->oldest;
     CHECK(sim, !model_has_orphan(&sim->target), "a reader could see a child without its parent");
-    CHECK(sim, !sim->in_order || model_hash(&sim->target) == sim->serial_hash[last], "the target is in a state that the source never had");
+    CHECK(sim, !sim->in_order || model_hash(&sim->target) == sim->serial_hash[last],
+          "the target is in a state that the source never had");
 }
 
 /* Returns false when the scheduler gives up on a transaction. */
@@ -222,23 +233,27 @@ static void simulate(unsigned seed)
     sim->always_exact = one_in(random, 2);
     sim->server_count = 1 + random_below(random, SERVERS);
     sim->poisoned = one_in(random, 5) ? 1 + random_below(random, TXNS) : 0;
-    ModelSource source = {.random = random, .binder = binder_new(), .full_identity = one_in(random, 2)};
+    ModelSource source = {
+        .random = random, .binder = binder_new(), .full_identity = one_in(random, 2)};
     source.spread = one_in(random, 2) ? 8 : 40;
     for (size_t scn = 1; scn <= TXNS; scn++) {
         sim->history[scn] = txn_new();
-        for (unsigned n = 1 + random_below(random, one_in(random, 8) ? MOST_CHANGES : 2); n > 0; n--)
+        for (unsigned n = 1 + random_below(random, one_in(random, 8) ? MOST_CHANGES : 2); n > 0;
+             n--)
             model_change(&source, sim->history[scn]);
         sim->serial_hash[scn] = model_hash(&source.model);
     }
 
     restart(sim);
     bool going = true;
-    for (unsigned steps = 0; going && (sim->next_scn <= TXNS || !scheduler_is_drained(sim->scheduler)); steps++) {
+    for (unsigned steps = 0;
+         going && (sim->next_scn <= TXNS || !scheduler_is_drained(sim->scheduler)); steps++) {
         CHECK(sim, steps < 100000, "it is stuck");
         going = take_random_step(sim);
     }
     CHECK(sim, going == !sim->poisoned, "it passed a transaction that the target refuses");
-    CHECK(sim, !going || model_hash(&sim->target) == sim->serial_hash[TXNS], "the target differs from serial apply");
+    CHECK(sim, !going || model_hash(&sim->target) == sim->serial_hash[TXNS],
+          "the target differs from serial apply");
 
     scheduler_free(sim->scheduler);
     for (size_t scn = 1; scn <= TXNS; scn++)
@@ -253,6 +268,7 @@ Test(simulation, parallel_apply_always_equals_serial_apply)
 {
     for (unsigned seed = 0; seed < SEEDS; seed++)
         simulate(seed);
-    cr_assert(seen.out_of_order && seen.late_rows && seen.yields && seen.restarts && seen.withdrawals && seen.stops,
+    cr_assert(seen.out_of_order && seen.late_rows && seen.yields && seen.restarts &&
+                  seen.withdrawals && seen.stops,
               "some kind of event never happened");
 }

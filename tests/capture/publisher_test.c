@@ -16,7 +16,8 @@ static Arena arena;
 static Publisher publisher;
 static Error err;
 
-static bool publish(Sink *sink, const char *data, size_t length, uint64_t mark, bool *queued, Error *error)
+static bool publish(Sink *sink, const char *data, size_t length, uint64_t mark, bool *queued,
+                    Error *error)
 {
     cr_assert_leq(length, sink->largest_record);
     *queued = slow.count - slow.stored < 2;
@@ -54,7 +55,9 @@ static void publish_rows(uint64_t scn, int rows, size_t bytes)
     LcrValue value = {"c", memset(arena_alloc(&arena, bytes), 'x', bytes), bytes, VALUE_STRING};
     publisher_begin(&publisher, scn, 77, 0);
     for (int i = 0; i < rows; i++)
-        cr_assert(publisher_add(&publisher, &(Lcr){.schema = "a", .table = "b", .new = {&value, 1}}, &err), "%s", err.message);
+        cr_assert(publisher_add(&publisher, &(Lcr){.schema = "a", .table = "b", .new = {&value, 1}},
+                                &err),
+                  "%s", err.message);
     cr_assert(publisher_end(&publisher, &err), "%s", err.message);
 }
 
@@ -65,13 +68,16 @@ Test(publisher, prev_skips_a_transaction_that_had_nothing_to_say)
     publish_rows(40, 1, 1);
     const Lcr *r = slow.records;
     cr_assert_eq(slow.count, 3);
-    cr_assert(r[0].prev.sub == 2000000007 && !r[0].last && !r[1].has_prev && r[1].seq == 1 && r[1].last);
+    cr_assert(r[0].prev.sub == 2000000007 && !r[0].last && !r[1].has_prev && r[1].seq == 1 &&
+              r[1].last);
     cr_assert(r[2].position.scn == 40 && r[2].prev.scn == 20 && r[2].last);
 }
 
 Test(publisher, made_up_transactions_rise_within_an_scn_and_past_earlier_epochs)
 {
-    cr_assert(publisher_heartbeat(&publisher, 10, &err) && publisher_heartbeat(&publisher, 10, &err) && publisher_heartbeat(&publisher, 11, &err));
+    cr_assert(publisher_heartbeat(&publisher, 10, &err) &&
+              publisher_heartbeat(&publisher, 10, &err) &&
+              publisher_heartbeat(&publisher, 11, &err));
     cr_assert_eq(slow.records[0].position.sub, 3000000000);
     cr_assert_eq(slow.records[1].position.sub, 3000000001);
     cr_assert_eq(slow.records[2].position.sub, 3000000000);

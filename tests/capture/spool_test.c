@@ -24,7 +24,8 @@ Test(spool, messages_keep_their_order_across_memory_and_file)
         size_t length;
         for (int i = 0; i < count; i++) {
             cr_assert(spool_take(&spool, &data, &length, &err));
-            cr_assert(length == length_of(i) && data[0] == i && data[length - 1] == i, "message %d", i);
+            cr_assert(length == length_of(i) && data[0] == i && data[length - 1] == i, "message %d",
+                      i);
         }
         cr_assert(spool_take(&spool, &data, &length, &err) && !data);
     }
@@ -38,6 +39,7 @@ Test(spool, an_unusable_folder_is_named)
     setenv("TMPDIR", "/no/such", true);
     while (spool_add(&spool, message, sizeof message, &err))
         cr_assert_null(spool.file);
-    cr_assert_str_eq(err.message, "could not keep a large transaction in a temporary file under \"/no/such\": No such file or directory");
+    cr_assert_str_eq(err.message, "could not keep a large transaction in a temporary file under "
+                                  "\"/no/such\": No such file or directory");
     spool_free(&spool);
 }

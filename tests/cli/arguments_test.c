@@ -5,7 +5,8 @@
 static Arguments arguments;
 static Error err;
 
-#define PARSE(...) (arguments_parse((const char *[]){__VA_ARGS__, NULL}, &arguments, &err) ? "ok" : err.message)
+#define PARSE(...)                                                                                 \
+    (arguments_parse((const char *[]){__VA_ARGS__, NULL}, &arguments, &err) ? "ok" : err.message)
 
 Test(arguments, options_may_stand_anywhere_and_in_any_form)
 {
@@ -26,5 +27,6 @@ Test(arguments, each_mistake_is_named)
     cr_assert_str_eq(PARSE("apply", "-"), "unknown option \"-\"");
     cr_assert_str_eq(PARSE("wait", "--timeout"), "option --timeout needs a value: SECONDS");
     cr_assert_str_eq(PARSE("wait", "--json=no"), "option --json takes no value");
-    cr_assert_str_eq(PARSE("apply", "shop.yml"), "\"apply\" takes no argument such as \"shop.yml\"");
+    cr_assert_str_eq(PARSE("apply", "shop.yml"),
+                     "\"apply\" takes no argument such as \"shop.yml\"");
 }

@@ -53,14 +53,18 @@ Test(config, four_keys_are_enough)
     cr_assert_str_eq(config.apply.name, "shop");
     cr_assert_str_eq(config.apply.commit_serialization, "full");
     cr_assert_str_eq(config.capture.replica_identity, "auto");
-    cr_assert(config.capture.copy && config.apply.parallelism == 4 && config.kafka.retention_ms == RETENTION_FOREVER);
+    cr_assert(config.capture.copy && config.apply.parallelism == 4 &&
+              config.kafka.retention_ms == RETENTION_FOREVER);
 }
 
 Test(config, json_and_loose_spellings_are_read)
 {
-    cr_assert_str_eq(load("\xef\xbb\xbf{\"name\": \"s\", \"source\": \"a\", \"target\": \"b\",\r\n"
-                          "\"kafka\": {\"brokers\": [\"x:1\", \"y:2\"], \"retention\": \"36h\"},\r\n"
-                          "\"capture\": {\"copy\": \"No\"}, \"apply\": {\"commit_serialization\": \"DEPENDENT\"}}"), "ok");
+    cr_assert_str_eq(
+        load("\xef\xbb\xbf{\"name\": \"s\", \"source\": \"a\", \"target\": \"b\",\r\n"
+             "\"kafka\": {\"brokers\": [\"x:1\", \"y:2\"], \"retention\": \"36h\"},\r\n"
+             "\"capture\": {\"copy\": \"No\"}, \"apply\": {\"commit_serialization\": "
+             "\"DEPENDENT\"}}"),
+        "ok");
     cr_assert_str_eq(config.kafka.brokers, "x:1,y:2");
     cr_assert_eq(config.kafka.retention_ms, 129600000);
     cr_assert_not(config.capture.copy);
@@ -72,52 +76,70 @@ Test(config, variables_and_files_expand_once)
     setenv("SERVERS", "7", true);
     setenv("EMPTY", "", true);
     write_file("etc/secret", "p${SERVERS}\r\n");
-    cr_assert_str_eq(load(MINIMAL "  topic: ${EMPTY:-t}${UNSET:-}\n  properties:\n    sasl.password: ${file:secret}$${x}$\n"
-                                  "apply:\n  parallelism: ${SERVERS}\n"), "ok");
+    cr_assert_str_eq(load(MINIMAL "  topic: ${EMPTY:-t}${UNSET:-}\n  properties:\n    "
+                                  "sasl.password: ${file:secret}$${x}$\n"
+                                  "apply:\n  parallelism: ${SERVERS}\n"),
+                     "ok");
     cr_assert_str_eq(config.kafka.topic, "t");
     cr_assert_str_eq(config.kafka.properties->value, "p${SERVERS}${x}$");
     cr_assert_eq(config.apply.parallelism, 7);
-    cr_assert_str_eq(load(MINIMAL "  topic: ${UNSET}\n"), "etc/m.yml:6: environment variable UNSET is not set");
-    cr_assert_str_eq(load(MINIMAL "  topic: ${file:none}\n"), "etc/m.yml:6: could not open \"etc/none\": No such file or directory");
+    cr_assert_str_eq(load(MINIMAL "  topic: ${UNSET}\n"),
+                     "etc/m.yml:6: environment variable UNSET is not set");
+    cr_assert_str_eq(load(MINIMAL "  topic: ${file:none}\n"),
+                     "etc/m.yml:6: could not open \"etc/none\": No such file or directory");
 }
 
 Test(config, an_unknown_key_names_the_nearest)
 {
-    cr_assert_str_eq(load(MINIMAL "apply:\n  paralelism: 2\n"), "etc/m.yml:7: unknown key \"apply.paralelism\"");
+    cr_assert_str_eq(load(MINIMAL "apply:\n  paralelism: 2\n"),
+                     "etc/m.yml:7: unknown key \"apply.paralelism\"");
     cr_assert_str_eq(err.hint, "The nearest known key is \"apply.parallelism\".");
     load(MINIMAL "parallelism: 2\n");
     cr_assert_str_eq(err.hint, "The nearest known key is \"apply.parallelism\".");
     load(MINIMAL "Aply:\n  parallelism: 2\n");
     cr_assert_str_eq(err.hint, "The nearest known key is \"apply\".");
     load(MINIMAL "apply.parallelism: 2\n");
-    cr_assert_str_eq(err.hint, "Write \"parallelism\" on its own line, indented below its section.");
+    cr_assert_str_eq(err.hint,
+                     "Write \"parallelism\" on its own line, indented below its section.");
 }
 
 Test(config, a_key_of_a_missing_feature_is_refused_unless_it_asks_for_nothing)
 {
-    cr_assert_str_eq(load(MINIMAL "capture:\n  rules: r.yml\n"), "etc/m.yml:7: capture.rules: this version of Millrace does not have rules yet");
-    cr_assert_str_eq(load(MINIMAL "capture: {ddl: true}\n"), "etc/m.yml:6: capture.ddl: this version of Millrace does not have DDL replication yet");
-    cr_assert_str_eq(load(MINIMAL "capture: {ddl: no, method: wal}\napply: {disable_on_error: true}\n"), "ok");
+    cr_assert_str_eq(
+        load(MINIMAL "capture:\n  rules: r.yml\n"),
+        "etc/m.yml:7: capture.rules: this version of Millrace does not have rules yet");
+    cr_assert_str_eq(
+        load(MINIMAL "capture: {ddl: true}\n"),
+        "etc/m.yml:6: capture.ddl: this version of Millrace does not have DDL replication yet");
+    cr_assert_str_eq(
+        load(MINIMAL "capture: {ddl: no, method: wal}\napply: {disable_on_error: true}\n"), "ok");
 }
 
 Test(config, a_wrong_value_gives_line_key_and_reason)
 {
     static const char *const cases[][2] = {
-        {MINIMAL "apply:\n  parallelism: 0\n", "7: apply.parallelism: \"0\" is not a whole number from 1 to 64"},
+        {MINIMAL "apply:\n  parallelism: 0\n",
+         "7: apply.parallelism: \"0\" is not a whole number from 1 to 64"},
         {MINIMAL "apply:\n  parallelism:\n", "7: apply.parallelism: the value is missing"},
-        {MINIMAL "capture:\n  copy: maybe\n", "7: capture.copy: \"maybe\" is neither true nor false"},
-        {MINIMAL "capture: {replica_identity: fu}\n", "6: capture.replica_identity: \"fu\" is not one of: auto, full, keep"},
+        {MINIMAL "capture:\n  copy: maybe\n",
+         "7: capture.copy: \"maybe\" is neither true nor false"},
+        {MINIMAL "capture: {replica_identity: fu}\n",
+         "6: capture.replica_identity: \"fu\" is not one of: auto, full, keep"},
         {MINIMAL "  retention: 7\n", "6: kafka.retention: \"7\" is not a duration"},
         {MINIMAL "  topic: a/b\n", "6: kafka.topic: \"a/b\" is not a name that Kafka allows"},
-        {MINIMAL "  properties:\n    acks: 1\n", "7: kafka.properties: \"acks\" cannot be set, because Millrace depends on its own value"},
-        {MINIMAL "  properties:\n    nope: 1\n", "7: kafka.properties: No such configuration property: \"nope\""},
+        {MINIMAL "  properties:\n    acks: 1\n",
+         "7: kafka.properties: \"acks\" cannot be set, because Millrace depends on its own value"},
+        {MINIMAL "  properties:\n    nope: 1\n",
+         "7: kafka.properties: No such configuration property: \"nope\""},
         {MINIMAL "name: again\n", "6: key \"name\" is already set on line 1"},
         {MINIMAL "apply: 4\n", "6: apply: expected lines of the form \"key: value\""},
         {MINIMAL "---\nname: two\n", "7: a second YAML document starts here; remove the ---"},
         {"name: My Shop\n", "1: name: \"My Shop\" cannot be used as a name"},
         {"name: shop\n", "1: key \"source\" is missing"},
-        {"name: a\nkafka:\n\tbrokers: k\n", "3: not valid YAML: found character that cannot start any token"},
-        {"name: a\nkafka: {brokers: 'k:99999'}\n", "2: kafka.brokers: expected host:port, or several with commas between"},
+        {"name: a\nkafka:\n\tbrokers: k\n",
+         "3: not valid YAML: found character that cannot start any token"},
+        {"name: a\nkafka: {brokers: 'k:99999'}\n",
+         "2: kafka.brokers: expected host:port, or several with commas between"},
     };
     for (size_t i = 0; i < sizeof cases / sizeof *cases; i++)
         cr_expect_str_eq(load(cases[i][0]) + strlen("etc/m.yml:"), cases[i][1]);
@@ -126,13 +148,18 @@ Test(config, a_wrong_value_gives_line_key_and_reason)
 Test(config, no_error_repeats_a_password)
 {
     static const char *const files[] = {
-        "source: postgresql://app:hunter2%zz@db/shop\n",   "source: postgresql://app:hunter2/x@db/shop\n",
-        "source: postgresql://app:x@hunter2@db/shop\n",    "source: password=x hunter2\n",
-        "source:postgresql://app:hunter2@db/shop: x\n",    "source: password=${hunter2!}\n",
+        "source: postgresql://app:hunter2%zz@db/shop\n",
+        "source: postgresql://app:hunter2/x@db/shop\n",
+        "source: postgresql://app:x@hunter2@db/shop\n",
+        "source: password=x hunter2\n",
+        "source:postgresql://app:hunter2@db/shop: x\n",
+        "source: password=${hunter2!}\n",
         "kafka:\n  brokers: app:hunter2@k:9092\n",
     };
     for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
         cr_expect_null(strstr(load(files[i]), "missing"), "accepted %s", files[i]);
-        cr_expect(!strstr(err.message, "hunter2") && !strstr(err.detail, "hunter2") && !strstr(err.hint, "hunter2"), "%s", err.message);
+        cr_expect(!strstr(err.message, "hunter2") && !strstr(err.detail, "hunter2") &&
+                      !strstr(err.hint, "hunter2"),
+                  "%s", err.message);
     }
 }

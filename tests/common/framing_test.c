@@ -15,7 +15,10 @@ static void tear_down(void)
 
 TestSuite(framing, .fini = tear_down);
 
-typedef enum { MORE, LAST } End;
+typedef enum {
+    MORE,
+    LAST
+} End;
 
 static const char *feed_text(const char *json, size_t length)
 {
@@ -28,7 +31,9 @@ static const char *feed_text(const char *json, size_t length)
 
 static const char *feed(unsigned epoch, unsigned scn, unsigned seq, unsigned prev, End end)
 {
-    const char *json = arena_format(&arena, "{\"v\":1,\"stream\":\"s\",\"epoch\":%u,\"scn\":%u,\"seq\":%u,\"prev\":[%u,0],\"op\":\"heartbeat\"%s}",
+    const char *json = arena_format(&arena,
+                                    "{\"v\":1,\"stream\":\"s\",\"epoch\":%u,\"scn\":%u,\"seq\":%u,"
+                                    "\"prev\":[%u,0],\"op\":\"heartbeat\"%s}",
                                     epoch, scn, seq, prev, end == LAST ? ",\"last\":true" : "");
     return feed_text(json, strlen(json));
 }
@@ -58,17 +63,22 @@ Test(framing, a_new_epoch_discards_the_unfinished_transaction_and_silences_the_o
 
 Test(framing, every_kind_of_gap_is_named)
 {
-    cr_assert_str_eq(feed(1, 20, 0, 10, LAST), "gap in the topic: the transactions after (0, 0) up to (10, 0) are missing");
-    cr_assert_str_eq(feed(1, 10, 1, 0, LAST), "gap in the topic: transaction (10, 0) lacks record 0");
+    cr_assert_str_eq(feed(1, 20, 0, 10, LAST),
+                     "gap in the topic: the transactions after (0, 0) up to (10, 0) are missing");
+    cr_assert_str_eq(feed(1, 10, 1, 0, LAST),
+                     "gap in the topic: transaction (10, 0) lacks record 0");
     cr_assert_str_eq(feed(1, 10, 0, 0, MORE), "deliver");
-    cr_assert_str_eq(feed(1, 10, 2, 0, LAST), "gap in the topic: transaction (10, 0) lacks record 1");
-    cr_assert_str_eq(feed(1, 20, 0, 10, LAST), "gap in the topic: transaction (10, 0) lacks its end");
+    cr_assert_str_eq(feed(1, 10, 2, 0, LAST),
+                     "gap in the topic: transaction (10, 0) lacks record 1");
+    cr_assert_str_eq(feed(1, 20, 0, 10, LAST),
+                     "gap in the topic: transaction (10, 0) lacks its end");
 }
 
 Test(framing, another_stream_is_refused)
 {
     strcpy(framing.stream, "mine");
-    cr_assert_str_eq(feed(1, 10, 0, 0, LAST), "the topic holds another stream: expected \"mine\", found \"s\"");
+    cr_assert_str_eq(feed(1, 10, 0, 0, LAST),
+                     "the topic holds another stream: expected \"mine\", found \"s\"");
 }
 
 static size_t write_large(Buffer *record, Buffer *value)
@@ -96,8 +106,10 @@ Test(framing, pieces_of_any_size_join_to_the_original_even_when_repeated)
         cr_assert(cutter_start(&cutter, &record, header_length, true, limit));
         unsigned delivered = 0;
         while (cutter_next(&cutter, &piece)) {
-            bool fine = piece.length <= limit && framing_accept(&framing, piece.data, piece.length, &arena, &frame, &err);
-            delivered += fine && frame.deliver && strcmp(frame.lcr.new.values[0].text, value.data) == 0;
+            bool fine = piece.length <= limit &&
+                        framing_accept(&framing, piece.data, piece.length, &arena, &frame, &err);
+            delivered +=
+                fine && frame.deliver && strcmp(frame.lcr.new.values[0].text, value.data) == 0;
             if (!fine || strcmp(feed_text(piece.data, piece.length), "skip") != 0)
                 cr_assert_fail("limit %zu: %s", limit, err.message);
         }
@@ -105,10 +117,12 @@ Test(framing, pieces_of_any_size_join_to_the_original_even_when_repeated)
     }
 
     framing.finished = (Position){0};
-    cr_assert(cutter_start(&cutter, &record, header_length, true, 300) && cutter_next(&cutter, &piece));
+    cr_assert(cutter_start(&cutter, &record, header_length, true, 300) &&
+              cutter_next(&cutter, &piece));
     cr_assert_str_eq(feed_text(piece.data, piece.length), "skip");
     cr_assert(cutter_next(&cutter, &piece) && cutter_next(&cutter, &piece));
-    cr_assert_str_eq(feed_text(piece.data, piece.length), "gap in the topic: transaction (10, 0) lacks record 0");
+    cr_assert_str_eq(feed_text(piece.data, piece.length),
+                     "gap in the topic: transaction (10, 0) lacks record 0");
     buffer_free(&record);
     buffer_free(&value);
     buffer_free(&piece);

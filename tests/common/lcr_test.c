@@ -40,11 +40,12 @@ static const char *refusal_of(const char *json)
 
 Test(lcr, the_documented_example_is_in_canonical_form)
 {
-    const char *json = "{\"v\":1,\"stream\":\"k3x9a1qz\",\"epoch\":2,\"scn\":23803720,\"seq\":0,"
-                       "\"prev\":[23803512,0],\"source\":\"shop\",\"xid\":771234,"
-                       "\"time\":\"2026-12-25T05:04:57.117225Z\",\"op\":\"update\","
-                       "\"schema\":\"sales\",\"table\":\"orders\",\"key\":[\"id\"],\"old\":{\"id\":7},"
-                       "\"new\":{\"id\":7,\"total\":\"19.90\",\"paid\":true,\"note\":null},\"last\":true}";
+    const char *json =
+        "{\"v\":1,\"stream\":\"k3x9a1qz\",\"epoch\":2,\"scn\":23803720,\"seq\":0,"
+        "\"prev\":[23803512,0],\"source\":\"shop\",\"xid\":771234,"
+        "\"time\":\"2026-12-25T05:04:57.117225Z\",\"op\":\"update\","
+        "\"schema\":\"sales\",\"table\":\"orders\",\"key\":[\"id\"],\"old\":{\"id\":7},"
+        "\"new\":{\"id\":7,\"total\":\"19.90\",\"paid\":true,\"note\":null},\"last\":true}";
     Lcr lcr;
     cr_assert(lcr_scan(json, strlen(json), &arena, &lcr));
     cr_assert_eq(lcr.position.scn, 23803720);
@@ -56,8 +57,10 @@ Test(lcr, the_documented_example_is_in_canonical_form)
 
 Test(lcr, any_order_spacing_and_unknown_fields_are_read)
 {
-    const char *json = "{ \"new\": {\"x\": \"\\u00e9\\ud83d\\ude00\"}, \"future\": [1], \"table\": \"b\", \"schema\": \"a\","
-                       " \"op\": \"insert\", \"seq\": 3, \"scn\": 5, \"epoch\": 1, \"stream\": \"s\", \"v\": 1 }";
+    const char *json =
+        "{ \"new\": {\"x\": \"\\u00e9\\ud83d\\ude00\"}, \"future\": [1], \"table\": \"b\", "
+        "\"schema\": \"a\","
+        " \"op\": \"insert\", \"seq\": 3, \"scn\": 5, \"epoch\": 1, \"stream\": \"s\", \"v\": 1 }";
     Lcr lcr;
     cr_assert(lcr_decode(json, strlen(json), &arena, &lcr, &err), "%s", err.message);
     cr_assert_eq(lcr.seq, 3);
@@ -66,20 +69,33 @@ Test(lcr, any_order_spacing_and_unknown_fields_are_read)
 
 Test(lcr, a_bad_record_is_refused_with_its_reason)
 {
-    cr_assert_str_eq(refusal_of("{\"v\":2}"), "it has format version 2, and this program knows only 1");
+    cr_assert_str_eq(refusal_of("{\"v\":2}"),
+                     "it has format version 2, and this program knows only 1");
     cr_assert_str_eq(refusal_of("{\"v\":1}"), "field \"stream\" is missing");
     cr_assert_str_eq(refusal_of(INSERT "}"), "field \"new\" is missing");
     cr_assert_str_eq(refusal_of(FRAMING "\"op\":\"truncate\"}"), "field \"tables\" is missing");
-    cr_assert_str_eq(refusal_of(INSERT ",\"new\":{\"x\":1.10}}"), "column \"x\" must be a string, a whole number, a boolean or null");
-    cr_assert_str_eq(refusal_of(INSERT ",\"piece\":[2,2],\"data\":\"\"}"), "field \"piece\" must be [i, n] with i below n");
+    cr_assert_str_eq(refusal_of(INSERT ",\"new\":{\"x\":1.10}}"),
+                     "column \"x\" must be a string, a whole number, a boolean or null");
+    cr_assert_str_eq(refusal_of(INSERT ",\"piece\":[2,2],\"data\":\"\"}"),
+                     "field \"piece\" must be [i, n] with i below n");
     cr_assert_not_null(strstr(refusal_of(INSERT ",\"new\":{\"x\":1,\"x\":2}}"), "duplicate"));
     cr_assert_not_null(strstr(refusal_of(INSERT ",\"new\":{\"x\":\"\\u0000\"}}"), "not JSON"));
 }
 
 static const char *random_text(Random *random)
 {
-    static const char *const bits[] = {"a", "id", " ", "\"", "\\", "/", "\n", "\t", "\b", "\f", "\r", "\x01", "\x1f", "\x7f",
-                                       "é", "\xc2\x80", "日", "\xef\xbf\xbf", "😀", "\xf4\x8f\xbf\xbf", "null", "\\u0041", "}", ","};
+    static const char *const bits[] = {"a",    "id",
+                                       " ",    "\"",
+                                       "\\",   "/",
+                                       "\n",   "\t",
+                                       "\b",   "\f",
+                                       "\r",   "\x01",
+                                       "\x1f", "\x7f",
+                                       "é",    "\xc2\x80",
+                                       "日",   "\xef\xbf\xbf",
+                                       "😀",    "\xf4\x8f\xbf\xbf",
+                                       "null", "\\u0041",
+                                       "}",    ","};
     const char *result = "";
     for (unsigned n = random_below(random, 6); n > 0; n--)
         result = arena_format(&arena, "%s%s", result, bits[random_below(random, COUNT_OF(bits))]);
@@ -97,7 +113,8 @@ static LcrRow random_row(Random *random)
         if (value->kind == VALUE_STRING)
             value->text = random_text(random);
         if (value->kind == VALUE_NUMBER)
-            value->text = arena_format(&arena, "%d", (int)random_below(random, one_in(random, 2) ? 3 : UINT32_MAX));
+            value->text = arena_format(
+                &arena, "%d", (int)random_below(random, one_in(random, 2) ? 3 : UINT32_MAX));
         if (value->kind == VALUE_BOOLEAN)
             value->text = one_in(random, 2) ? "true" : "false";
         value->length = value->text ? strlen(value->text) : 0;
@@ -110,7 +127,8 @@ static Lcr random_lcr(Random *random)
     Lcr lcr = {.stream = "s", .source = "shop", .time = "2026-01-01T00:00:00.000000Z"};
     lcr.op = random_below(random, 3);
     lcr.epoch = random_below(random, 100);
-    lcr.position = (Position){(uint64_t)random_below(random, UINT32_MAX) << 16, random_below(random, 3)};
+    lcr.position =
+        (Position){(uint64_t)random_below(random, UINT32_MAX) << 16, random_below(random, 3)};
     lcr.seq = random_below(random, 3);
     lcr.has_prev = lcr.seq == 0;
     lcr.prev.scn = lcr.has_prev ? random_below(random, 1000) : 0;
@@ -132,20 +150,23 @@ static bool same_row(LcrRow a, LcrRow b)
 {
     bool same = a.count == b.count && !a.values == !b.values;
     for (size_t i = 0; same && a.values && i < a.count; i++)
-        same = text_same(a.values[i].name, b.values[i].name) && text_same(a.values[i].text, b.values[i].text) &&
+        same = text_same(a.values[i].name, b.values[i].name) &&
+               text_same(a.values[i].text, b.values[i].text) &&
                a.values[i].length == b.values[i].length && a.values[i].kind == b.values[i].kind;
     return same;
 }
 
 static bool same_lcr(const Lcr *a, const Lcr *b)
 {
-    bool same = same_row(a->old, b->old) && same_row(a->new, b->new) && a->key.count == b->key.count;
+    bool same =
+        same_row(a->old, b->old) && same_row(a->new, b->new) && a->key.count == b->key.count;
     for (size_t i = 0; same && i < a->key.count; i++)
         same = text_same(a->key.names[i], b->key.names[i]);
-    return same && text_same(a->stream, b->stream) && a->epoch == b->epoch && position_equal(a->position, b->position) &&
-           a->seq == b->seq && a->has_prev == b->has_prev && position_equal(a->prev, b->prev) && a->last == b->last &&
-           text_same(a->source, b->source) && a->xid == b->xid && text_same(a->time, b->time) && a->op == b->op &&
-           text_same(a->schema, b->schema) && text_same(a->table, b->table);
+    return same && text_same(a->stream, b->stream) && a->epoch == b->epoch &&
+           position_equal(a->position, b->position) && a->seq == b->seq &&
+           a->has_prev == b->has_prev && position_equal(a->prev, b->prev) && a->last == b->last &&
+           text_same(a->source, b->source) && a->xid == b->xid && text_same(a->time, b->time) &&
+           a->op == b->op && text_same(a->schema, b->schema) && text_same(a->table, b->table);
 }
 
 Test(lcr, the_fast_codec_equals_jansson_on_random_records)
@@ -160,7 +181,8 @@ Test(lcr, the_fast_codec_equals_jansson_on_random_records)
         json_t *tree = json_loads(json, JSON_REJECT_DUPLICATES, NULL);
         char *dumped = json_dumps(tree, JSON_COMPACT);
         if (!text_same(dumped, json) || !lcr_scan(json, strlen(json), &arena, &scanned) ||
-            !lcr_parse(json, strlen(json), &arena, &parsed, &err) || !same_lcr(&scanned, &original) || !same_lcr(&parsed, &original))
+            !lcr_parse(json, strlen(json), &arena, &parsed, &err) ||
+            !same_lcr(&scanned, &original) || !same_lcr(&parsed, &original))
             cr_assert_fail("seed %u: %s", seed, json);
         free(dumped);
         json_decref(tree);
@@ -185,7 +207,8 @@ Test(lcr, the_scanner_never_disagrees_with_jansson_on_damaged_records)
         if (!lcr_scan(text.data, text.length, &arena, &scanned))
             continue;
         accepted++;
-        if (!lcr_parse(text.data, text.length, &arena, &parsed, &err) || !same_lcr(&scanned, &parsed))
+        if (!lcr_parse(text.data, text.length, &arena, &parsed, &err) ||
+            !same_lcr(&scanned, &parsed))
             cr_assert_fail("seed %u: %s", seed, buffer_string(&text));
     }
     cr_assert_gt(accepted, 1000, "too little damage was harmless for this to show anything");

@@ -26,14 +26,17 @@ Test(quote, names_and_array_elements_stay_text)
     Arena arena = {0};
     cr_assert_str_eq(quote_table(&arena, "a.b", "x\"; --\\"), "\"a.b\".\"x\"\"; --\\\"");
     cr_assert_str_eq(quote_table_label(&arena, "public", "Orders"), "public.\"Orders\"");
-    cr_assert_str_eq(quote_array(&arena, (const char *[]){"NULL", "a\"\\,"}, 2), "{\"NULL\",\"a\\\"\\\\,\"}");
+    cr_assert_str_eq(quote_array(&arena, (const char *[]){"NULL", "a\"\\,"}, 2),
+                     "{\"NULL\",\"a\\\"\\\\,\"}");
     arena_free(&arena);
 }
 
 Test(quote, copy_fields_come_back_as_they_went_in)
 {
     static const char *const fields[] = {"", NULL, "\\N", "a\tb\nc\r\\", "\\.", "\b\f\v", "N"};
-    enum { COUNT = sizeof fields / sizeof *fields };
+    enum {
+        COUNT = sizeof fields / sizeof *fields
+    };
     Buffer line = {0};
     for (size_t i = 0; i < COUNT; i++) {
         copy_text_add(&line, fields[i]);

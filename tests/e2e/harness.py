@@ -207,7 +207,9 @@ class Pipeline:
         return millrace(*words, "-c", self.config_file())
 
     def launch(self, command, label, **options):
-        self.processes.append(Process(command, self.folder / f"{label}-{next(numbers)}.log", **options))
+        self.processes.append(
+            Process(command, self.folder / f"{label}-{next(numbers)}.log", **options)
+        )
         return self.processes[-1]
 
     def start(self, command, *words, **options):

@@ -35,21 +35,29 @@ def await_blocked_server(pipe):
 @pytest.mark.threaded
 def test_four_servers_overlap_on_a_slow_target(pipe, item, either_mode):
     backlog(pipe, each_alone("INSERT INTO item VALUES (i + 10)", 400))
-    pipe.target.script("""
+    pipe.target.script(
+        """
         CREATE UNLOGGED TABLE visit (pid int, came timestamptz, went timestamptz);
         CREATE FUNCTION dawdle() RETURNS timestamptz LANGUAGE sql AS 'SELECT pg_sleep(0.005); SELECT clock_timestamp()';"""
-        + on_each_insert("item", "INSERT INTO visit VALUES (pg_backend_pid(), clock_timestamp(), dawdle())")
+        + on_each_insert(
+            "item", "INSERT INTO visit VALUES (pg_backend_pid(), clock_timestamp(), dawdle())"
+        )
     )
     pipe.start("apply")
     pipe.assert_equal()
     # For each row, how many servers were inside the trigger as it came.
-    company = [n for (n,) in pipe.target.rows("""
-        SELECT count(DISTINCT b.pid) FROM visit a JOIN visit b ON a.came BETWEEN b.came AND b.went GROUP BY a.ctid""")]
+    company = [
+        n
+        for (n,) in pipe.target.rows("""
+        SELECT count(DISTINCT b.pid) FROM visit a JOIN visit b ON a.came BETWEEN b.came AND b.went GROUP BY a.ctid""")
+    ]
     assert max(company) == 4
     assert sum(n > 1 for n in company) > len(company) / 2
 
 
-def test_behind_a_blocked_transaction_only_dependent_mode_lets_unrelated_ones_pass(pipe, either_mode):
+def test_behind_a_blocked_transaction_only_dependent_mode_lets_unrelated_ones_pass(
+    pipe, either_mode
+):
     pipe.schema("""
         CREATE TABLE parent (id int PRIMARY KEY); CREATE TABLE other (id int PRIMARY KEY);
         CREATE TABLE child (id int PRIMARY KEY, parent bigint REFERENCES parent)""")
@@ -78,7 +86,9 @@ def test_a_deadlock_that_the_target_cannot_see_is_broken(pipe, item):
     backlog(pipe, each_alone("INSERT INTO item VALUES (i + 10)", 12))
     pipe.target.script(
         "CREATE UNLOGGED TABLE counter AS SELECT 0 AS n;"
-        + on_each_insert("item", "PERFORM pg_sleep(0.3) WHERE NEW.id = 11; UPDATE counter SET n = n + 1")
+        + on_each_insert(
+            "item", "PERFORM pg_sleep(0.3) WHERE NEW.id = 11; UPDATE counter SET n = n + 1"
+        )
     )
     pipe.start("apply")
     pipe.assert_equal()
@@ -88,7 +98,9 @@ def test_a_deadlock_that_the_target_cannot_see_is_broken(pipe, item):
 def test_a_deadlock_or_a_full_disk_is_waited_out(pipe, item):
     _, apply = pipe.start_both()
     body = "n := nextval('tries'); IF n < 4 THEN RAISE deadlock_detected; ELSIF n < 6 THEN RAISE disk_full; END IF"
-    pipe.target.script("CREATE SEQUENCE tries;" + on_each_insert("item", f"DECLARE n int; BEGIN {body}; END"))
+    pipe.target.script(
+        "CREATE SEQUENCE tries;" + on_each_insert("item", f"DECLARE n int; BEGIN {body}; END")
+    )
     pipe.source.script("INSERT INTO item VALUES (4)")
     pipe.assert_equal()
     assert "waiting to try again: the target reports: disk_full" in apply.log
@@ -104,7 +116,10 @@ def test_a_refused_transaction_stops_apply_after_all_before_it_and_loses_nothing
     )
     pipe.target.script("ALTER TABLE item ADD CONSTRAINT picky CHECK (v <> 'bad')")
     failure = pipe.start("apply").failure()
-    assert 'could not apply insert to target table public.item: new row for relation "item" violates check constraint "picky"' in failure
+    assert (
+        'could not apply insert to target table public.item: new row for relation "item" violates check constraint "picky"'
+        in failure
+    )
     assert "id = '501'" in failure
     assert "resumes at this transaction" in failure
     assert ids(pipe.target) == [1, 2, 3, *range(11, 211)]
@@ -119,9 +134,21 @@ def test_a_refused_transaction_stops_apply_after_all_before_it_and_loses_nothing
     ("harm", "message", "cure"),
     [
         ("DELETE FROM item WHERE id = 2", "the row is missing", "INSERT INTO item VALUES (2)"),
-        ("ALTER TABLE item RENAME v TO w", 'column "v" does not exist', "ALTER TABLE item RENAME w TO v"),
-        ("ALTER TABLE item RENAME TO gone", "the table does not exist", "ALTER TABLE gone RENAME TO item"),
-        ("ALTER TABLE item ALTER v TYPE varchar(5)", "value too long", "ALTER TABLE item ALTER v TYPE text"),
+        (
+            "ALTER TABLE item RENAME v TO w",
+            'column "v" does not exist',
+            "ALTER TABLE item RENAME w TO v",
+        ),
+        (
+            "ALTER TABLE item RENAME TO gone",
+            "the table does not exist",
+            "ALTER TABLE gone RENAME TO item",
+        ),
+        (
+            "ALTER TABLE item ALTER v TYPE varchar(5)",
+            "value too long",
+            "ALTER TABLE item ALTER v TYPE text",
+        ),
         (
             "ALTER TABLE item DROP CONSTRAINT item_pkey; INSERT INTO item VALUES (2, 'twin')",
             "more than one row has its key",
@@ -133,7 +160,10 @@ def test_a_target_that_differs_is_named(pipe, item, harm, message, cure):
     pipe.source.script("INSERT INTO item SELECT generate_series(4, 20)")
     backlog(pipe, "UPDATE item SET v = 'rather long'")
     pipe.target.script(harm)
-    assert f"could not apply update to target table public.item: {message}" in pipe.start("apply").failure()
+    assert (
+        f"could not apply update to target table public.item: {message}"
+        in pipe.start("apply").failure()
+    )
     pipe.target.script(cure)
     pipe.start("apply")
     pipe.assert_equal()
@@ -157,9 +187,13 @@ def test_the_target_may_be_partitioned_and_have_other_columns(pipe):
             CREATE TABLE {table}_high PARTITION OF {table} DEFAULT""")
     pipe.start_both()
     for table in ("keyed", "bag"):
-        pipe.source.script(f"DELETE FROM {table} WHERE id > 30; UPDATE {table} SET id = id + 100, v = 'b' WHERE id < 15")
+        pipe.source.script(
+            f"DELETE FROM {table} WHERE id > 30; UPDATE {table} SET id = id + 100, v = 'b' WHERE id < 15"
+        )
         pipe.wait()
-        assert pipe.target.rows(f"SELECT id, v, extra FROM {table} ORDER BY 1") == pipe.source.rows(f"SELECT id, v, 7 FROM {table} ORDER BY 1")
+        assert pipe.target.rows(f"SELECT id, v, extra FROM {table} ORDER BY 1") == pipe.source.rows(
+            f"SELECT id, v, 7 FROM {table} ORDER BY 1"
+        )
 
 
 def test_two_applies_share_a_topic(pipe, item, new_pipeline):

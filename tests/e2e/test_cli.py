@@ -21,7 +21,9 @@ def test_help_and_version_need_no_configuration():
         assert max(map(len, shown.stdout.splitlines())) <= 80
 
 
-@pytest.mark.parametrize("words", [[], ["nonsense"], ["wait", "--nonsense"], ["apply", "-c", "/no/file"]])
+@pytest.mark.parametrize(
+    "words", [[], ["nonsense"], ["wait", "--nonsense"], ["apply", "-c", "/no/file"]]
+)
 def test_wrong_usage_exits_with_2(words):
     done = millrace(*words)
     assert (done.returncode, done.stdout) == (2, "")
@@ -33,10 +35,17 @@ def test_the_configuration_is_found_by_flag_then_variable_then_folder(tmp_path):
         (tmp_path / f"{name}.yml").write_text("name: a\nnmae: b\n")
     bare = {k: v for k, v in os.environ.items() if k != "MILLRACE_CONFIG"}
     named = {**bare, "MILLRACE_CONFIG": "variable.yml"}
-    for words, env, name in [(["-c", "flag.yml"], named, "flag"), ([], named, "variable"), ([], bare, "millrace")]:
+    for words, env, name in [
+        (["-c", "flag.yml"], named, "flag"),
+        ([], named, "variable"),
+        ([], bare, "millrace"),
+    ]:
         done = millrace(*words, "capture", env=env, cwd=tmp_path)
         assert done.returncode == 2
-        assert done.stderr == f'ERROR: {name}.yml:2: unknown key "nmae"\nHINT: The nearest known key is "name".\n'
+        assert (
+            done.stderr
+            == f'ERROR: {name}.yml:2: unknown key "nmae"\nHINT: The nearest known key is "name".\n'
+        )
 
 
 @pytest.mark.sanitized
@@ -89,7 +98,9 @@ def test_tail(pipe, item):
     everything = pipe.run("tail", "--from-beginning", "--json", "--heartbeats").stdout
     assert "\x9b" not in everything
     records = [json.loads(line) for line in everything.splitlines()]
-    assert [r for r in records if r["op"] != "insert"] == [r for r in pipe.topic.records() if r["op"] != "insert"]
+    assert [r for r in records if r["op"] != "insert"] == [
+        r for r in pipe.topic.records() if r["op"] != "insert"
+    ]
 
     offset = len(pipe.topic.raw())
     pipe.topic.produce(b"stranger")

@@ -19,7 +19,9 @@ COPYING = """SELECT tuples_processed > 0 FROM pg_stat_progress_copy
 def large(pipe, item):
     """A second table, more than capture's buffers hold."""
     pipe.schema("CREATE TABLE large (id int, v text)")
-    pipe.source.script("INSERT INTO large SELECT g, repeat('x', 300) FROM generate_series(1, 300000) g")
+    pipe.source.script(
+        "INSERT INTO large SELECT g, repeat('x', 300) FROM generate_series(1, 300000) g"
+    )
 
 
 def await_mid_copy(pipe):
@@ -49,7 +51,9 @@ def test_after_a_kill_finished_tables_stay_finished_and_no_row_is_doubled(pipe, 
 def test_a_copy_end_in_doubt_is_sent_again_rather_than_the_rows(pipe, item):
     capture, _ = pipe.start_both()
     capture.stop()
-    pipe.source.script("UPDATE millrace.capture_table SET state = 'sent'; UPDATE item SET v = 'after'")
+    pipe.source.script(
+        "UPDATE millrace.capture_table SET state = 'sent'; UPDATE item SET v = 'after'"
+    )
     pipe.start("capture")
     pipe.assert_equal()
     ops = [record["op"] for record in pipe.topic.records("copy_begin", "copy_end", "update")]
@@ -92,7 +96,10 @@ def test_the_stream_flows_while_a_new_tables_snapshot_waits(pipe, item):
 def test_timeouts_meant_for_the_application_do_not_end_it(pipe, large):
     names = ["statement", "lock", "idle_in_transaction_session", "idle_session"]
     role = f"hasty_{pipe.name}"
-    pipe.schema(f"CREATE ROLE {role} LOGIN SUPERUSER;" + "".join(f"ALTER ROLE {role} SET {n}_timeout = 100;" for n in names))
+    pipe.schema(
+        f"CREATE ROLE {role} LOGIN SUPERUSER;"
+        + "".join(f"ALTER ROLE {role} SET {n}_timeout = 100;" for n in names)
+    )
     pipe.config["source"] = pipe.source.server.url(pipe.name, role)
     pipe.config["target"] = pipe.target.server.url(pipe.name, role)
     capture, _ = pipe.start_both()
@@ -129,7 +136,10 @@ def test_a_terminal_gets_a_bar_with_an_eta(pipe, large):
         try:
             await_mid_copy(pipe)
             with frozen(pipe.kafka):
-                while not re.search(rb"\r\x1b\[K\[#*-+\] +\d+% ETA \d\d:\d\d, \d+ rows, table 2/2 public.large", shown):
+                while not re.search(
+                    rb"\r\x1b\[K\[#*-+\] +\d+% ETA \d\d:\d\d, \d+ rows, table 2/2 public.large",
+                    shown,
+                ):
                     assert b"streaming" not in shown
                     shown += os.read(screen, 4096)
             while b"streaming changes" not in shown:

@@ -90,7 +90,9 @@ def test_scn_is_the_end_of_the_commit_record(pipe, item):
         """SELECT data FROM pg_logical_slot_peek_binary_changes(
                %s, NULL, NULL, 'proto_version', '1', 'publication_names', %s)
            WHERE xid::text = %s AND get_byte(data, 0) = ascii('C')""",
-        pipe.name, pipe.slot, str(xid),
+        pipe.name,
+        pipe.slot,
+        str(xid),
     )
     pipe.wait()
     [record] = pipe.topic.records("insert")

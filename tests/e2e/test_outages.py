@@ -53,16 +53,30 @@ def test_what_wait_has_seen_survives_a_crash_of_the_target(pipe, bag):
     assert pipe.target.fingerprint() == pipe.source.fingerprint()
 
 
+def await_connections(database, count, other_than):
+    sql = """SELECT pid FROM pg_stat_activity
+             WHERE application_name ~ '^millrace (capture|apply)' AND datname = current_database()
+               AND pid <> ALL (%s) AND backend_start < now() - interval '0.3 s'
+             ORDER BY backend_start"""
+
+    def settled():
+        pids = [pid for (pid,) in database.rows(sql, other_than)]
+        return len(pids) == count and pids
+
+    return eventually(settled, f"{count} new connections")
+
+
 @pytest.mark.threaded
 def test_any_one_lost_connection_is_a_new_start(pipe, bag):
     pipe.config["apply"]["parallelism"] = 1
     pipe.start_both()
-    ours = "FROM pg_stat_activity WHERE application_name ~ '^millrace (capture|apply)' AND datname = current_database()"
-    for database, connections in [(pipe.source, 3), (pipe.target, 4)]:
-        for n in range(connections):
-            assert database.rows(f"SELECT pg_terminate_backend(pid) FROM (SELECT pid {ours} ORDER BY backend_start OFFSET {n} LIMIT 1) one")
+    for database, count in [(pipe.source, 3), (pipe.target, 4)]:
+        pids = await_connections(database, count, other_than=[])
+        for n in range(count):
+            assert database.value("SELECT pg_terminate_backend(%s)", pids[n])
             bag()
             pipe.assert_equal()
+            pids = await_connections(database, count, other_than=pids)
 
 
 def test_without_kafka_nothing_is_confirmed_and_the_source_can_still_shut_down(pipe, bag):

@@ -22,15 +22,18 @@ def random_statement(dice, tables):
     high = low + dice.choice([0, 2, 40])
     rows, text = f"id BETWEEN {low} AND {high}", dice.choice(TEXTS)
     big = dice.choice(["NULL", "'small'", "repeat(md5(id::text), 70)"])
-    return dice.choice([
-        f"INSERT INTO {table} SELECT id, id + {dice.randrange(900)}.0, {text}, {big} FROM generate_series({low}, {high}) id ON CONFLICT DO NOTHING",
-        f"UPDATE {table} SET t = {text} WHERE {rows}",
-        f"UPDATE {table} SET t = {text} WHERE {rows}",
-        f"UPDATE {table} SET big = {big} WHERE {rows}",
-        f"UPDATE {table} SET n = n + {dice.randrange(-3, 4)} WHERE {rows}",
-        f"UPDATE {table} SET id = id + {dice.randrange(-60, 60)}.0 WHERE {rows}",
-        f"DELETE FROM {table} WHERE {rows} AND id % 2 = 0",
-    ])
+    return dice.choice(
+        [
+            f"INSERT INTO {table} SELECT id, id + {dice.randrange(900)}.0, {text}, {big}"
+            f" FROM generate_series({low}, {high}) id ON CONFLICT DO NOTHING",
+            f"UPDATE {table} SET t = {text} WHERE {rows}",
+            f"UPDATE {table} SET t = {text} WHERE {rows}",
+            f"UPDATE {table} SET big = {big} WHERE {rows}",
+            f"UPDATE {table} SET n = n + {dice.randrange(-3, 4)} WHERE {rows}",
+            f"UPDATE {table} SET id = id + {dice.randrange(-60, 60)}.0 WHERE {rows}",
+            f"DELETE FROM {table} WHERE {rows} AND id % 2 = 0",
+        ]
+    )
 
 
 @pytest.mark.parametrize("seed", range(4))
@@ -42,14 +45,21 @@ def test_both_paths_leave_the_same_rows(pipe, new_pipeline, seed):
     pipe.schema(SCHEMA + storage)
     # A trigger that fires keeps its table on the exact path.
     exact.script(
-        SCHEMA + "CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';"
-        + "".join(f"""CREATE TRIGGER t AFTER UPDATE ON {table} FOR EACH ROW EXECUTE FUNCTION nothing();
-                      ALTER TABLE {table} ENABLE ALWAYS TRIGGER t;""" for table in TABLES)
+        SCHEMA
+        + "CREATE FUNCTION nothing() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';"
+        + "".join(
+            f"""CREATE TRIGGER t AFTER UPDATE ON {table} FOR EACH ROW EXECUTE FUNCTION nothing();
+                      ALTER TABLE {table} ENABLE ALWAYS TRIGGER t;"""
+            for table in TABLES
+        )
     )
     pipe.start("capture").await_log("streaming changes")
-    pipe.source.script("".join(
-        f"DO $$ BEGIN {random_statement(dice, tables)}; EXCEPTION WHEN unique_violation THEN END $$;\n" for _ in range(1500)
-    ))
+    pipe.source.script(
+        "".join(
+            f"DO $$ BEGIN {random_statement(dice, tables)}; EXCEPTION WHEN unique_violation THEN END $$;\n"
+            for _ in range(1500)
+        )
+    )
     pipe.await_published()
     for target in (pipe.target, exact):
         pipe.config |= {"target": target.url, "apply": {"parallelism": 1 + seed // 2}}
@@ -60,7 +70,9 @@ def test_both_paths_leave_the_same_rows(pipe, new_pipeline, seed):
         eventually(lambda target=target, sessions=sessions: not target.rows(sessions))
     assert pipe.target.fingerprint() == exact.fingerprint() == pipe.source.fingerprint()
     if "guarded" not in tables:  # Then nothing falls back, and the folding shows.
-        eventually(lambda: 0 < pipe.target.value(UPDATES) < exact.value(UPDATES), "signs of folding")
+        eventually(
+            lambda: 0 < pipe.target.value(UPDATES) < exact.value(UPDATES), "signs of folding"
+        )
 
 
 def test_the_comparison_notices_a_difference(pipe):

@@ -18,9 +18,14 @@ def test_a_transaction_larger_than_the_processes_may_be_goes_through(pipe, item)
     cap(capture)
     cap(apply)
     with pipe.target.open_transaction("LOCK item"):
-        pipe.source.script("INSERT INTO item SELECT g, repeat(md5(g::text), 12) FROM generate_series(10, 2000000) g")
+        pipe.source.script(
+            "INSERT INTO item SELECT g, repeat(md5(g::text), 12) FROM generate_series(10, 2000000) g"
+        )
         pipe.await_published()
-    eventually(lambda: apply.assert_running() or pipe.target.rows("SELECT FROM item WHERE id = 10"), seconds=600)
+    eventually(
+        lambda: apply.assert_running() or pipe.target.rows("SELECT FROM item WHERE id = 10"),
+        seconds=600,
+    )
     pipe.assert_equal()
 
 

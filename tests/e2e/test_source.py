@@ -31,7 +31,10 @@ def test_under_keep_a_table_that_loses_its_key_leaves_and_is_copied_on_its_retur
     pipe.source.script("ALTER TABLE item DROP CONSTRAINT item_pkey; DELETE FROM item WHERE id = 1")
     capture.await_log("table public.item is not captured")
     waited = pipe.run("wait", "--timeout", "1")
-    assert (waited.returncode, "replica identity on table public.item" in waited.stderr) == (3, True)
+    assert (waited.returncode, "replica identity on table public.item" in waited.stderr) == (
+        3,
+        True,
+    )
     pipe.source.script("ALTER TABLE item ADD PRIMARY KEY (id)")
     pipe.assert_equal()
 
@@ -143,8 +146,12 @@ def test_the_slot_follows_when_only_other_databases_write(pipe, item, new_pipeli
     ("damage", "message"),
     [("SELECT pg_drop_replication_slot('{}')", "is gone"), ("DROP PUBLICATION {}", "was dropped")],
 )
-def test_a_lost_slot_or_publication_is_refused_and_starting_over_mends_it(pipe, item, damage, message):
-    pipe.schema("CREATE TABLE bare (); CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, g int GENERATED ALWAYS AS (id) STORED)")
+def test_a_lost_slot_or_publication_is_refused_and_starting_over_mends_it(
+    pipe, item, damage, message
+):
+    pipe.schema(
+        "CREATE TABLE bare (); CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, g int GENERATED ALWAYS AS (id) STORED)"
+    )
     pipe.source.script("INSERT INTO bare DEFAULT VALUES; INSERT INTO t DEFAULT VALUES")
     capture, apply = pipe.start_both()
     capture.stop()
@@ -209,7 +216,10 @@ def test_a_wrong_setting_or_password_is_an_error_without_the_password(pipe):
         server.stop()
         (server.data / "pg_hba.conf").write_text("host all all 127.0.0.1/32 scram-sha-256\n")
         server.start()
-        for user, reason in [("postgres:hunter2", "authentication failed"), ("postgres", "no password")]:
+        for user, reason in [
+            ("postgres:hunter2", "authentication failed"),
+            ("postgres", "no password"),
+        ]:
             pipe.config["source"] = pipe.config["target"] = server.url(user=user)
             for command in ("capture", "apply", "wait"):
                 process = pipe.start(command)

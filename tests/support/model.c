@@ -9,8 +9,10 @@
         column, column, "text", "text", "=", .canonical = (is_canonical)                           \
     }
 
-static const Column PLAIN[] = {COLUMN("id", true), COLUMN("ref", true), COLUMN("amount", true), COLUMN("big", true)};
-static const Column SPELLED[] = {COLUMN("id", false), COLUMN("ref", true), COLUMN("amount", true), COLUMN("big", true)};
+static const Column PLAIN[] = {COLUMN("id", true), COLUMN("ref", true), COLUMN("amount", true),
+                               COLUMN("big", true)};
+static const Column SPELLED[] = {COLUMN("id", false), COLUMN("ref", true), COLUMN("amount", true),
+                                 COLUMN("big", true)};
 static const uint16_t ON_ID[] = {ID};
 static const uint16_t ON_REF[] = {REF};
 
@@ -23,7 +25,8 @@ static const Constraint ENTRY_RULES[] = {
     {CONSTRAINT_UNIQUE, 106, {ON_ID, 1}, .by_value = true, .finds_rows = true},
     {CONSTRAINT_CHILD, 104, {ON_REF, 1}, .by_value = true},
 };
-static const Constraint MEASURE_RULES[] = {{CONSTRAINT_UNIQUE, 108, {ON_ID, 1}, .finds_rows = true}};
+static const Constraint MEASURE_RULES[] = {
+    {CONSTRAINT_UNIQUE, 108, {ON_ID, 1}, .finds_rows = true}};
 
 const Table MODEL_TABLE[MODEL_TABLES] = {
     {10, "account", "account", .columns = PLAIN, MODEL_COLUMNS, .constraints = ACCOUNT_RULES, 3},
@@ -41,8 +44,9 @@ static bool is_taken(const Model *model, ModelTable table, const ModelRow *row, 
 {
     for (size_t i = 0; table != BAG && i < model->counts[table]; i++) {
         const ModelRow *other = &model->rows[table][i];
-        if (i != own_index && (same_value(other->cells[ID], row->cells[ID]) ||
-                               (table == ACCOUNT && same_value(other->cells[REF], row->cells[REF]))))
+        if (i != own_index &&
+            (same_value(other->cells[ID], row->cells[ID]) ||
+             (table == ACCOUNT && same_value(other->cells[REF], row->cells[REF]))))
             return true;
     }
     return false;
@@ -141,17 +145,21 @@ static LcrRow to_lcr_row(const ModelRow *row, unsigned column_mask, LcrValue *va
 }
 
 /* Leaves out what pgoutput would: the old row beyond its key, and an unchanged large value. */
-static void add_lcr(ModelSource *source, ModelTable table, const ModelRow *old, const ModelRow *new, Txn *txn)
+static void add_lcr(ModelSource *source, ModelTable table, const ModelRow *old, const ModelRow *new,
+                    Txn *txn)
 {
-    enum { ALL = (1 << MODEL_COLUMNS) - 1 };
+    enum {
+        ALL = (1 << MODEL_COLUMNS) - 1
+    };
     const char *key[] = {"id"};
     LcrValue old_values[MODEL_COLUMNS];
     LcrValue new_values[MODEL_COLUMNS];
-    Lcr lcr = {.op = old ? (new ? LCR_UPDATE : LCR_DELETE) : LCR_INSERT, .key = {key, table != BAG}};
+    Lcr lcr = {.op = old ? (new ? LCR_UPDATE : LCR_DELETE) : LCR_INSERT,
+               .key = {key, table != BAG}};
     bool full = source->full_identity || table == BAG;
     if (old && (full || !new || strcmp(old->cells[ID], new->cells[ID]) != 0))
         lcr.old = to_lcr_row(old, full ? ALL : 1 << ID, old_values);
-    bool keeps_big = !full && old && new && strcmp(old->cells[BIG], new->cells[BIG]) == 0;
+    bool keeps_big = !full && old && new &&strcmp(old->cells[BIG], new->cells[BIG]) == 0;
     if (new)
         lcr.new = to_lcr_row(new, keeps_big ? ALL & ~(1 << BIG) : ALL, new_values);
     Error err;
@@ -164,7 +172,8 @@ static void add_lcr(ModelSource *source, ModelTable table, const ModelRow *old, 
 static bool try_change(ModelSource *source, Txn *txn)
 {
     Random *random = source->random;
-    ModelTable table = random_below(random, 2) ? random_below(random, 2) : random_below(random, MODEL_TABLES);
+    ModelTable table =
+        random_below(random, 2) ? random_below(random, 2) : random_below(random, MODEL_TABLES);
     size_t count = source->model.counts[table];
     bool inserts = count == 0 || (one_in(random, 3) && count < MODEL_ROWS / 4);
     bool deletes = !inserts && one_in(random, 4);
@@ -187,7 +196,8 @@ void model_change(ModelSource *source, Txn *txn)
 {
     if (one_in(source->random, 150)) {
         source->model.counts[BAG] = 0;
-        txn_add(txn, binder_call(source->binder, "TRUNCATE bag", "truncate", (const char *[]){NULL}, &txn->arena));
+        txn_add(txn, binder_call(source->binder, "TRUNCATE bag", "truncate", (const char *[]){NULL},
+                                 &txn->arena));
         return;
     }
     while (!try_change(source, txn))
@@ -196,7 +206,9 @@ void model_change(ModelSource *source, Txn *txn)
 
 Change *model_bind(Binder *binder, const Table *table, const char *content, Arena *arena)
 {
-    char *json = arena_format(arena, "{'v':1,'stream':'s','epoch':1,'scn':1,'seq':0,'schema':'s','table':'t',%s}", content);
+    char *json = arena_format(
+        arena, "{'v':1,'stream':'s','epoch':1,'scn':1,'seq':0,'schema':'s','table':'t',%s}",
+        content);
     for (char *quote; (quote = strchr(json, '\''));)
         *quote = '"';
     Lcr lcr;

@@ -1,0 +1,23 @@
+FROM debian:12-slim AS build
+RUN apt-get update && apt-get install -y --no-install-recommends \
+    gcc libc6-dev cmake ninja-build pkg-config \
+    libpq-dev librdkafka-dev libjansson-dev libyaml-dev libxxhash-dev
+WORKDIR /src
+COPY CMakeLists.txt CMakePresets.json ./
+COPY cmake cmake
+COPY common common
+COPY capture capture
+COPY apply apply
+COPY cli cli
+RUN cmake --preset release && cmake --build --preset release
+
+FROM debian:12-slim
+RUN apt-get update && apt-get install -y --no-install-recommends \
+    ca-certificates libpq5 librdkafka1 libjansson4 libyaml-0-2 libxxhash0 \
+    && rm -rf /var/lib/apt/lists/* \
+    && useradd --system --uid 10001 millrace
+COPY --from=build /src/build/release/millrace /usr/local/bin/millrace
+USER 10001
+ENV MILLRACE_CONFIG=/etc/millrace/millrace.yml
+ENTRYPOINT ["millrace"]
+CMD ["--help"]
