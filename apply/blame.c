@@ -5,10 +5,7 @@
 
 #include <inttypes.h>
 
-enum {
-    SHOWN_COLUMNS = 6,
-    SHOWN_BYTES = 40
-};
+enum { SHOWN_COLUMNS = 6, SHOWN_BYTES = 40 };
 
 static void add_key(Buffer *out, const PlanRow *row)
 {

@@ -1,5 +1,4 @@
-/* Words for a transaction that could not be applied: which change, from where, and what next. Pure.
- */
+/* Words for a refused transaction: which change, from where, and what next. Pure. */
 #pragma once
 #include "apply/rows/plan.h"
 #include "apply/txn.h"

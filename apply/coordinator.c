@@ -5,9 +5,7 @@
 #include "apply/server.h"
 #include "common/clock.h"
 
-enum {
-    DEADLOCK_CHECK_MS = 25
-};
+enum { DEADLOCK_CHECK_MS = 25 };
 
 _Static_assert((int)CONFIG_MAX_PARALLELISM <= (int)SCHEDULER_MAX_SERVERS, "a bit for each server");
 

@@ -2,11 +2,7 @@
 #pragma once
 #include "apply/txn.h"
 
-typedef enum {
-    EVENT_READ,
-    EVENT_READER_ENDED,
-    EVENT_REPORT
-} EventKind;
+typedef enum { EVENT_READ, EVENT_READER_ENDED, EVENT_REPORT } EventKind;
 
 typedef struct {
     EventKind kind;

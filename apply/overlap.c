@@ -1,11 +1,7 @@
 #include "apply/overlap.h"
 
 /* How a batch uses a key. The last two count only its late changes. */
-enum {
-    READ = 1,
-    WRITTEN = 2,
-    LATE_SHIFT = 2
-};
+enum { READ = 1, WRITTEN = 2, LATE_SHIFT = 2 };
 
 static uint64_t name_of(Key key)
 {
@@ -40,8 +36,7 @@ Overlap overlap_find(Txn *first, Map *keys, const Map *const *earlier, unsigned 
     bool rest_is_late = false;
     for (Txn *txn = first; txn; txn = txn->next) {
         for (Change *change = txn->changes; change; change = change->next) {
-            /* A change must not pass a late one that it depends on, or that its trigger might see.
-             */
+            /* It must not pass a late change that it depends on, or that its trigger might see. */
             bool some_late = overlap.waits_for != 0;
             change->late =
                 rest_is_late ||

@@ -22,11 +22,7 @@ typedef enum {
     WAIT_PART,   /* For more of a large transaction. */
 } State;
 
-typedef enum {
-    CARE_FOLDED,
-    CARE_EXACT,
-    CARE_ONE_BY_ONE
-} Care;
+typedef enum { CARE_FOLDED, CARE_EXACT, CARE_ONE_BY_ONE } Care;
 
 /* A server, and the batch that it has. */
 typedef struct {

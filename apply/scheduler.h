@@ -6,21 +6,10 @@
 #pragma once
 #include "apply/txn.h"
 
-enum {
-    SCHEDULER_MAX_SERVERS = 64
-};
+enum { SCHEDULER_MAX_SERVERS = 64 };
 
-typedef enum {
-    ROWS_NONE,
-    ROWS_EARLY,
-    ROWS_LATE,
-    ROWS_ALL
-} Rows;
-typedef enum {
-    END_HOLD,
-    END_COMMIT,
-    END_ROLLBACK
-} Ending;
+typedef enum { ROWS_NONE, ROWS_EARLY, ROWS_LATE, ROWS_ALL } Rows;
+typedef enum { END_HOLD, END_COMMIT, END_ROLLBACK } Ending;
 
 /* Run these rows in the server's open transaction, or a new one, and then end it thus. */
 typedef struct {
@@ -34,11 +23,7 @@ typedef struct {
 } Order;
 
 /* After either failure, the server has rolled back. */
-typedef enum {
-    OUTCOME_DONE,
-    OUTCOME_CONTENDED,
-    OUTCOME_REFUSED
-} Outcome;
+typedef enum { OUTCOME_DONE, OUTCOME_CONTENDED, OUTCOME_REFUSED } Outcome;
 
 typedef struct Scheduler Scheduler;
 

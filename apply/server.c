@@ -11,9 +11,7 @@
 
 #include <stdlib.h>
 
-enum {
-    CONTENTION_PAUSE_MS = 50
-};
+enum { CONTENTION_PAUSE_MS = 50 };
 
 struct Server {
     const Session *session; /* Read-only. */

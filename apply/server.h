@@ -7,8 +7,7 @@
 typedef struct Server Server;
 
 Server *server_start(const Session *session, Error *err);
-/* Raise the session's Halt first, so that it gives up what it is doing. Its open work rolls back.
- */
+/* Raise the session's Halt first, so that it gives up. Its open work rolls back. */
 void server_stop(Server *server);
 void server_send(Server *server, const Order *order);
 int server_backend_pid(const Server *server);

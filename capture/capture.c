@@ -9,12 +9,7 @@
 
 #include <inttypes.h>
 
-enum {
-    ROSTER_MS = 1000,
-    LONGEST_COPY_PAUSE_MS = 16000,
-    READ_MS = 100,
-    READ_TRIES = 100
-};
+enum { ROSTER_MS = 1000, LONGEST_COPY_PAUSE_MS = 16000, READ_MS = 100, READ_TRIES = 100 };
 
 typedef struct {
     const Config *config;

@@ -4,11 +4,7 @@
 
 #include <assert.h>
 
-enum {
-    POLL_EVERY_RECORDS = 256,
-    WAIT_MS = 50,
-    SUBS_PER_EPOCH = 1000000000
-};
+enum { POLL_EVERY_RECORDS = 256, WAIT_MS = 50, SUBS_PER_EPOCH = 1000000000 };
 
 void publisher_init(Publisher *p, Sink *sink, const char *source, const char *stream,
                     uint64_t epoch, Position prev)

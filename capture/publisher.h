@@ -26,8 +26,7 @@ typedef struct {
     unsigned since_poll;
 } Publisher;
 
-/* Borrows the sink and the strings. `prev` is what the first transaction names as its forerunner.
- */
+/* Borrows the sink and the strings. The first transaction names `prev` as its forerunner. */
 void publisher_init(Publisher *publisher, Sink *sink, const char *source, const char *stream,
                     uint64_t epoch, Position prev);
 void publisher_free(Publisher *publisher);

@@ -1,10 +1,6 @@
 #include "capture/relation.h"
 
-enum {
-    BOOL_OID = 16,
-    INT2_OID = 21,
-    INT4_OID = 23
-};
+enum { BOOL_OID = 16, INT2_OID = 21, INT4_OID = 23 };
 
 static void add_value(LcrRow *row, const RelationColumn *column, const Datum *datum)
 {

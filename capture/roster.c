@@ -5,11 +5,7 @@
 
 #include "capture/sql.h"
 
-enum {
-    RETRY_MS = 1000,
-    REMINDER_MS = 60000,
-    NAMED_TABLES = 10
-};
+enum { RETRY_MS = 1000, REMINDER_MS = 60000, NAMED_TABLES = 10 };
 
 static const char HINT_IDENTITY[] = "Add a primary key that is not deferrable, or run ALTER TABLE "
                                     "... REPLICA IDENTITY FULL, or set "

@@ -8,11 +8,7 @@
 
 #include <stdio.h>
 
-enum {
-    LOOK_MS = 200,
-    FIRST_NOTICE_MS = 1000,
-    REMINDER_MS = 30000
-};
+enum { LOOK_MS = 200, FIRST_NOTICE_MS = 1000, REMINDER_MS = 30000 };
 
 typedef struct {
     Source *source;

@@ -49,7 +49,7 @@ static bool takes_next_word(const char *word)
 static bool find_command(const char *name, Arguments *arguments, Error *err)
 {
     const Command *nearest = COMMANDS[0];
-    for (const Command *const *command = COMMANDS; *command; command++)
+    for (const Command *const *command = COMMANDS + 1; *command; command++)
         if (text_distance(name, (*command)->name) < text_distance(name, nearest->name))
             nearest = *command;
     if (strcmp(name, nearest->name) == 0) {

@@ -3,16 +3,9 @@
 #include "common/config/config.h"
 #include "common/halt.h"
 
-typedef enum {
-    STATUS_OK,
-    STATUS_FAILED,
-    STATUS_USAGE,
-    STATUS_TIMED_OUT
-} Status;
+typedef enum { STATUS_OK, STATUS_FAILED, STATUS_USAGE, STATUS_TIMED_OUT } Status;
 
-enum {
-    COMMAND_MAX_OPTIONS = 8
-};
+enum { COMMAND_MAX_OPTIONS = 8 };
 
 typedef struct {
     const char *name;
@@ -44,13 +37,7 @@ extern const Command COMMAND_CAPTURE, COMMAND_APPLY, COMMAND_WAIT, COMMAND_TAIL;
 extern const Command *const COMMANDS[];
 extern const Option COMMON_OPTIONS[];
 
-enum {
-    OPTION_CONFIG,
-    OPTION_YES,
-    OPTION_HELP,
-    OPTION_VERSION,
-    COMMON_OPTION_COUNT
-};
+enum { OPTION_CONFIG, OPTION_YES, OPTION_HELP, OPTION_VERSION, COMMON_OPTION_COUNT };
 
 /* The status for a command that ends with this error. */
 Status command_failed(const Error *err);

@@ -5,9 +5,7 @@
 
 #include <inttypes.h>
 
-enum {
-    SHOWN_BYTES = 48
-};
+enum { SHOWN_BYTES = 48 };
 
 static void add_value(Buffer *out, const LcrValue *value)
 {
@@ -58,8 +56,7 @@ void render_json(Buffer *out, const char *json, size_t length)
 {
     const unsigned char *bytes = (const unsigned char *)json;
     for (size_t i = 0; i < length; i++) {
-        /* Valid JSON has the low controls only as white space, and the high ones only in strings.
-         */
+        /* Valid JSON has low controls only as white space, and high ones only in strings. */
         if (bytes[i] < 0x20)
             buffer_add_char(out, ' ');
         else if (bytes[i] == 0x7F)

@@ -7,11 +7,7 @@
 #include <string.h>
 
 /* Most arenas hold one small transaction, so blocks start small and double. */
-enum {
-    FIRST_BLOCK_BYTES = 960,
-    LARGEST_BLOCK_BYTES = 64 * 1024,
-    ALIGNMENT = 8
-};
+enum { FIRST_BLOCK_BYTES = 960, LARGEST_BLOCK_BYTES = 64 * 1024, ALIGNMENT = 8 };
 
 struct ArenaBlock {
     ArenaBlock *previous;

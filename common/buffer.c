@@ -5,10 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    SMALLEST_BYTES = 256,
-    KEPT_BYTES = 2 * 1024 * 1024
-};
+enum { SMALLEST_BYTES = 256, KEPT_BYTES = 2 * 1024 * 1024 };
 
 void buffer_grow(Buffer *buffer, size_t extra)
 {

@@ -3,9 +3,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-enum {
-    CLOCK_TEXT_BYTES = 40
-};
+enum { CLOCK_TEXT_BYTES = 40 };
 
 /* A steady clock, for intervals. */
 int64_t clock_ms(void);

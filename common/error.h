@@ -13,9 +13,7 @@ typedef enum {
     ERROR_HALTED,     /* A Halt ended the wait; whoever raised it knows why. */
 } ErrorKind;
 
-enum {
-    ERROR_TEXT_BYTES = 1024
-};
+enum { ERROR_TEXT_BYTES = 1024 };
 
 typedef struct {
     ErrorKind kind;

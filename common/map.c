@@ -6,9 +6,7 @@
 #include <string.h>
 #include <xxhash.h>
 
-enum {
-    SMALLEST_CAPACITY = 32
-};
+enum { SMALLEST_CAPACITY = 32 };
 
 static MapSlot *find(const Map *map, uint64_t key)
 {

@@ -64,9 +64,7 @@ bool text_to_integer(const char *text, int64_t min, int64_t max, int64_t *value)
 
 size_t text_distance(const char *a, const char *b)
 {
-    enum {
-        LONGEST = 64
-    };
+    enum { LONGEST = 64 };
     size_t b_length = strnlen(b, LONGEST);
     size_t row[LONGEST + 1];
     for (size_t j = 0; j <= b_length; j++)

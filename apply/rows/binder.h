@@ -14,7 +14,6 @@ size_t binder_size(const Binder *binder);
 
 /* Takes an insert, update, delete or copy. Returns a change in `arena`, or NULL. */
 Change *binder_bind(Binder *binder, const Table *table, const Lcr *lcr, Arena *arena, Error *err);
-/* Returns a barrier that runs `sql` with `args`, which end with NULL. Borrows `sql` and `action`.
- */
+/* Returns a barrier that runs `sql` with PG_ARGS `args`. Borrows `sql` and `action`. */
 Change *binder_call(Binder *binder, const char *sql, const char *action, const char *const *args,
                     Arena *arena);

@@ -4,12 +4,7 @@
 #include "apply/rows/table.h"
 
 /* In the order that is least likely to meet a unique index on the way. */
-typedef enum {
-    CHANGE_DELETE,
-    CHANGE_UPDATE,
-    CHANGE_INSERT,
-    CHANGE_CALL
-} ChangeKind;
+typedef enum { CHANGE_DELETE, CHANGE_UPDATE, CHANGE_INSERT, CHANGE_CALL } ChangeKind;
 
 typedef enum {
     FIND_BY_INDEX, /* By a key that a unique index of the target's vouches for. */
@@ -26,8 +21,7 @@ typedef struct {
     ColumnList set;     /* The columns written, in the table's order. */
     ColumnList match;   /* The columns that find the row. An insert has its key here. */
     Finding finding;
-    bool foldable; /* `match` identifies the row by its text, so its changes may be merged or moved.
-                    */
+    bool foldable; /* The text of `match` names the row, so its changes may merge or move. */
     bool ordered;  /* It may read or write any row, so nothing may pass it. */
     size_t parameter_count;
     const char *row_sql; /* For one change. */
@@ -37,9 +31,7 @@ typedef struct {
 /* Names a row, a value or a whole table. Changes that share one keep their order, unless both only
  * read it. */
 typedef uint64_t Key;
-enum {
-    KEY_WRITES = 1
-}; /* The lowest bit. */
+enum { KEY_WRITES = 1 }; /* The lowest bit. */
 
 typedef struct Change {
     struct Change *next;

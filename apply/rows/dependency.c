@@ -4,14 +4,9 @@
 #include "common/text.h"
 
 /* No table or constraint adds more keys than this. */
-enum {
-    KEYS_EACH = 4
-};
+enum { KEYS_EACH = 4 };
 
-typedef enum {
-    BEFORE,
-    AFTER
-} Side;
+typedef enum { BEFORE, AFTER } Side;
 
 typedef struct {
     bool known;

@@ -7,9 +7,7 @@
 
 #include <stdlib.h>
 
-enum {
-    STAGE_CYCLE = 3
-};
+enum { STAGE_CYCLE = 3 };
 
 /* For a table whose rows cannot be told apart, so that only its inserts may move. */
 typedef struct {
@@ -106,8 +104,7 @@ static void overlay(Plan *plan, PlanRow *earlier, const Change *change)
     earlier->values = values;
 }
 
-/* Merges an update into the insert or update before it, if one of their two shapes can carry both.
- */
+/* Merges an update into the insert or update before it, if either shape can carry both. */
 static bool fold(Plan *plan, PlanRow *earlier, const Change *change)
 {
     const Shape *shape = change->shape;

@@ -5,9 +5,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
-enum {
-    TABLE_MAX_COLUMNS = 1600
-};
+enum { TABLE_MAX_COLUMNS = 1600 };
 
 typedef struct {
     const char *name;
@@ -35,8 +33,7 @@ typedef enum {
 
 typedef struct {
     ConstraintKind kind;
-    uint64_t
-        id; /* A parent and its children share one, and list their columns in the same order. */
+    uint64_t id; /* A parent shares it, and the order of its columns, with its children. */
     ColumnList columns;
     bool by_value; /* The text of the columns alone tells whether two rows meet. */
     bool nulls_meet;
@@ -53,7 +50,6 @@ typedef struct {
     bool own_casts;  /* A cast from text might read one of its types differently. */
     const Column *columns;
     size_t column_count;
-
     const Constraint *constraints;
     size_t constraint_count;
 } Table;

@@ -30,7 +30,6 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
     }
     table->columns = columns;
     table->column_count = (size_t)PQntuples(r);
-
     PQclear(r);
     return true;
 }

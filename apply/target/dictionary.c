@@ -12,9 +12,7 @@
 #define USER_PATH "pg_catalog.current_setting('search_path')"
 
 /* Each mix of unchanged large columns is a shape of its own, so there is no natural bound. */
-enum {
-    BLOATED_BYTES = 48 * 1024 * 1024
-};
+enum { BLOATED_BYTES = 48 * 1024 * 1024 };
 
 typedef struct {
     LcrTable name;
@@ -73,7 +71,6 @@ static Entry *load(Dictionary *d, LcrTable name, Error *err)
         .quoted = quote_table(&d->arena, "millrace", entry->stage_name),
         .columns = table->columns,
         .column_count = table->column_count,
-
     };
     return entry;
 }

@@ -24,7 +24,6 @@ typedef struct {
 /* A failure of these two may show only in a later call. The plan must last until it is synced. */
 bool pipeline_send(Pipeline *pipeline, const char *sql, const char *const *args, Error *err);
 bool pipeline_send_plan(Pipeline *pipeline, Plan *plan, Error *err);
-/* Waits for every result. After a failure that is not an outage, the pipeline is empty and usable.
- */
+/* Waits for every result. Unless it meets an outage, the pipeline is then empty and usable. */
 bool pipeline_sync(Pipeline *pipeline, Error *err);
 void pipeline_free(Pipeline *pipeline);

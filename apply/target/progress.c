@@ -118,8 +118,7 @@ bool progress_has_reached(Pg *pg, const char *apply, const char *stream, uint64_
     *reached =
         strcmp(pg_text(r, 0, "stream"), stream) == 0 && (uint64_t)pg_integer(r, 0, "scn") >= scn;
     PQclear(r);
-    /* Apply commits without waiting for the disk. A commit of ours that does flushes all before it.
-     */
+    /* Apply commits without waiting for the disk. A commit that waits flushes all before it. */
     return !*reached ||
            pg_run(pg, "SELECT pg_logical_emit_message(true, 'millrace.flush', '')", NULL, err);
 }

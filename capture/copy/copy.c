@@ -10,11 +10,7 @@
 
 #include <inttypes.h>
 
-enum {
-    CHUNK_ROWS = 5000,
-    CHUNK_BYTES = 1024 * 1024,
-    LOOK_MS = 100
-};
+enum { CHUNK_ROWS = 5000, CHUNK_BYTES = 1024 * 1024, LOOK_MS = 100 };
 
 typedef struct {
     Source *source;

@@ -5,11 +5,7 @@
 
 #include <inttypes.h>
 
-enum {
-    BAR_WIDTH = 20,
-    TERMINAL_MS = 100,
-    LOG_MS = 10000
-};
+enum { BAR_WIDTH = 20, TERMINAL_MS = 100, LOG_MS = 10000 };
 
 void meter_start(Meter *meter, size_t table_count, uint64_t expected_rows)
 {

@@ -1,5 +1,4 @@
-/* Parses the replication protocol's envelope, and pgoutput's messages (protocol 1) inside it. Pure.
- */
+/* Parses the replication envelope, and pgoutput's messages (protocol 1) inside it. Pure. */
 #pragma once
 #include "capture/relation.h"
 

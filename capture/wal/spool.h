@@ -6,9 +6,7 @@
 
 #include <stdio.h>
 
-enum {
-    SPOOL_MEMORY_BYTES = 16 * 1024 * 1024
-};
+enum { SPOOL_MEMORY_BYTES = 16 * 1024 * 1024 };
 
 typedef struct {
     Buffer memory; /* The oldest messages. */

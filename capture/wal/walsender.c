@@ -5,10 +5,7 @@
 
 #include <stdio.h>
 
-enum {
-    SLOT_BUSY_TRIES = 50,
-    SLOT_BUSY_PAUSE_MS = 20
-};
+enum { SLOT_BUSY_TRIES = 50, SLOT_BUSY_PAUSE_MS = 20 };
 
 bool walsender_open(Walsender *w, Source *source, uint64_t scn, Error *err)
 {

@@ -7,21 +7,8 @@
 #include <errno.h>
 #include <stdio.h>
 
-enum {
-    LINES,
-    ALL,
-    OFFSET,
-    FOLLOW,
-    HEARTBEATS,
-    JSON,
-    TOPIC
-};
-enum {
-    USUAL_LINES = 10,
-    READ_MS = 500,
-    QUIET_READS = 30,
-    FIRST_WINDOW = 256
-};
+enum { LINES, ALL, OFFSET, FOLLOW, HEARTBEATS, JSON, TOPIC };
+enum { USUAL_LINES = 10, READ_MS = 500, QUIET_READS = 30, FIRST_WINDOW = 256 };
 
 typedef struct {
     Feed *feed;

@@ -10,16 +10,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    TIMEOUT,
-    JSON
-};
-enum {
-    FIRST_PAUSE_MS = 5,
-    LONGEST_PAUSE_MS = 100,
-    FIRST_NOTICE_MS = 3000,
-    NOTICE_MS = 30000
-};
+enum { TIMEOUT, JSON };
+enum { FIRST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 100, FIRST_NOTICE_MS = 3000, NOTICE_MS = 30000 };
 
 typedef struct {
     const Config *config;
@@ -102,8 +94,7 @@ static Status run(const Invocation *invocation, Error *err)
     buffer_add_string(&w.reason, "the source to answer");
 
     Status status = wait_until_done(&w, err) ? STATUS_OK : STATUS_FAILED;
-    /* Not 0 after a signal either: a script would take that to mean that the target has caught up.
-     */
+    /* Not 0 after a signal either: a script would think that the target has caught up. */
     if (status != STATUS_OK && err->kind == ERROR_HALTED) {
         status = halt_raised(invocation->stop) ? STATUS_FAILED : STATUS_TIMED_OUT;
         error_set(err, ERROR_HALTED, "%s while waiting for %s",

@@ -13,10 +13,7 @@
 #define ALPHANUMERIC LOWER_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 
 /* "millrace_" and the name must fit the 63 bytes of a slot's name. */
-enum {
-    LONGEST_NAME = 54,
-    LONGEST_TOPIC = 249
-};
+enum { LONGEST_NAME = 54, LONGEST_TOPIC = 249 };
 
 static bool is_made_of(const char *text, const char *characters, size_t longest)
 {

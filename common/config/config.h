@@ -1,15 +1,11 @@
-/* The configuration file, checked and with its defaults filled in. Thread: read-only once loaded.
- */
+/* The configuration file, checked and with its defaults. Thread: read-only once loaded. */
 #pragma once
 #include "common/arena.h"
 #include "common/error.h"
 
 #include <stdint.h>
 
-enum {
-    CONFIG_MAX_PARALLELISM = 64,
-    RETENTION_FOREVER = -1
-};
+enum { CONFIG_MAX_PARALLELISM = 64, RETENTION_FOREVER = -1 };
 
 typedef struct Property {
     struct Property *next;
@@ -48,11 +44,7 @@ typedef struct {
 } Config;
 
 /* What a command cannot do without. */
-enum {
-    NEEDS_SOURCE = 1,
-    NEEDS_TARGET = 2,
-    NEEDS_KAFKA = 4
-};
+enum { NEEDS_SOURCE = 1, NEEDS_TARGET = 2, NEEDS_KAFKA = 4 };
 
 /* Call config_free() whether or not this succeeds. */
 bool config_load(Config *config, const char *path, unsigned needs, Error *err);

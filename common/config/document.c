@@ -4,9 +4,7 @@
 
 #include <yaml.h>
 
-enum {
-    DEEPEST_NESTING = 32
-};
+enum { DEEPEST_NESTING = 32 };
 
 typedef struct {
     Arena *arena;

@@ -3,12 +3,7 @@
 #include "common/arena.h"
 #include "common/error.h"
 
-typedef enum {
-    NODE_EMPTY,
-    NODE_SCALAR,
-    NODE_LIST,
-    NODE_MAP
-} NodeKind;
+typedef enum { NODE_EMPTY, NODE_SCALAR, NODE_LIST, NODE_MAP } NodeKind;
 
 typedef struct Node {
     NodeKind kind;

@@ -4,9 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    LARGEST_FILE_BYTES = 1024 * 1024
-};
+enum { LARGEST_FILE_BYTES = 1024 * 1024 };
 
 static const char NAME_CHARACTERS[] =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";

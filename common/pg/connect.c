@@ -9,11 +9,7 @@
 
 #include <poll.h>
 
-enum {
-    CONNECT_TIMEOUT_MS = 15000,
-    OLDEST_SERVER = 140000,
-    SQLSTATE_LENGTH = 5
-};
+enum { CONNECT_TIMEOUT_MS = 15000, OLDEST_SERVER = 140000, SQLSTATE_LENGTH = 5 };
 
 bool pg_check_conninfo(const char *conninfo, Error *err)
 {

@@ -11,12 +11,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum {
-    PING_MS = 1000,
-    STANDBY_POLL_MS = 250,
-    FENCE_POLL_MS = 10,
-    TERM_MS = 10000
-};
+enum { PING_MS = 1000, STANDBY_POLL_MS = 250, FENCE_POLL_MS = 10, TERM_MS = 10000 };
 
 struct Lease {
     PgOptions options;

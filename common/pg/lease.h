@@ -1,7 +1,6 @@
 /* Makes one process the only capture, or apply, of its name in a database. The lease is an advisory
  * lock on a session that the server ends unless it is pinged, so a frozen process loses it.
- * Thread: the session's main thread, except lease_connect(); the pings have a thread of their own.
- */
+ * Thread: the session's main thread, except lease_connect(); pings have their own thread. */
 #pragma once
 #include "common/pg/connect.h"
 
@@ -14,14 +13,9 @@ Lease *lease_acquire(const char *conninfo, const char *role, const char *job, co
 /* If `err` only says that the session was halted, and the lease was lost, says that instead. */
 void lease_release(Lease *lease, Error *err);
 
-typedef enum {
-    LEASE_OWN_SQL,
-    LEASE_USER_SQL,
-    LEASE_REPLICATION
-} LeaseUse;
+typedef enum { LEASE_OWN_SQL, LEASE_USER_SQL, LEASE_REPLICATION } LeaseUse;
 
 /* Opens a connection that a successor can find and end. Thread: any. */
 bool lease_connect(const Lease *lease, LeaseUse use, Pg *pg, Error *err);
-/* Ends every such connection but `pg`, and waits until they are gone. Call it before opening more.
- */
+/* Ends every such connection but `pg`, and waits until they are gone. Open more only after it. */
 bool lease_fence(const Lease *lease, Pg *pg, Error *err);

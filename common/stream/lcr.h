@@ -5,10 +5,7 @@
 #include "common/buffer.h"
 #include "common/error.h"
 
-enum {
-    LCR_VERSION = 1,
-    LCR_LONGEST_STREAM = 64
-};
+enum { LCR_VERSION = 1, LCR_LONGEST_STREAM = 64 };
 
 /* Names a transaction, and strictly increases along a stream. */
 typedef struct {
@@ -38,17 +35,11 @@ typedef enum {
     LCR_OTHER, /* Only `op_name` tells which. */
 } LcrOp;
 
-typedef enum {
-    VALUE_NULL,
-    VALUE_STRING,
-    VALUE_NUMBER,
-    VALUE_BOOLEAN
-} ValueKind;
+typedef enum { VALUE_NULL, VALUE_STRING, VALUE_NUMBER, VALUE_BOOLEAN } ValueKind;
 
 typedef struct {
     const char *name;
-    const char
-        *text; /* NULL for NULL. A decoded one ends with a NUL; one to be written need not. */
+    const char *text; /* NULL for NULL. Ends with a NUL if it was decoded. */
     size_t length;
     ValueKind kind;
 } LcrValue;

@@ -4,11 +4,7 @@
 
 #include <ctype.h>
 
-enum {
-    FIRST_LIST_ITEMS = 16,
-    MOST_DIGITS = 18,
-    NAME_FILTER_WORDS = 64
-};
+enum { FIRST_LIST_ITEMS = 16, MOST_DIGITS = 18, NAME_FILTER_WORDS = 64 };
 
 typedef struct {
     char *at;

@@ -4,10 +4,7 @@
 
 #include <inttypes.h>
 
-enum {
-    FIELDS_BYTES = 80,
-    LEAST_ROOM = 16
-};
+enum { FIELDS_BYTES = 80, LEAST_ROOM = 16 };
 
 /* JSON text has no control characters, so only these two grow when it becomes a string. */
 static size_t stretch_at(const Cutter *cutter, size_t start)

@@ -28,9 +28,7 @@ typedef struct {
     int64_t offset;
 } Record;
 
-enum {
-    FEED_OLDEST = -1
-};
+enum { FEED_OLDEST = -1 };
 
 typedef struct Feed Feed;
 struct Feed {

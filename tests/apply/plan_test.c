@@ -111,10 +111,7 @@ Test(plan, folded_equals_exact_on_random_changes)
     size_t exact_rows = 0;
     size_t folded_rows = 0;
     unsigned passed = 0;
-    enum {
-        SEEDS = 150,
-        BATCHES = 20
-    };
+    enum { SEEDS = 150, BATCHES = 20 };
     for (unsigned seed = 0; seed < SEEDS; seed++) {
         Random random = {seed};
         ModelSource source = {.random = &random,

@@ -8,13 +8,7 @@
 #include <criterion/criterion.h>
 #include <stdlib.h>
 
-enum {
-    SEEDS = 600,
-    TXNS = 80,
-    SERVERS = 6,
-    MOST_CHANGES = 12,
-    PART_CHANGES = 4
-};
+enum { SEEDS = 600, TXNS = 80, SERVERS = 6, MOST_CHANGES = 12, PART_CHANGES = 4 };
 
 typedef struct {
     bool busy;
@@ -77,8 +71,7 @@ static void restart(Sim *sim)
     sim->next_change = NULL;
 }
 
-/* As the reader would: one transaction, or one part of a large one, or the withdrawal of its parts.
- */
+/* As the reader would: a transaction, a part of a large one, or the withdrawal of its parts. */
 static void submit(Sim *sim)
 {
     Txn *txn = txn_new();

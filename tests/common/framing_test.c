@@ -15,10 +15,7 @@ static void tear_down(void)
 
 TestSuite(framing, .fini = tear_down);
 
-typedef enum {
-    MORE,
-    LAST
-} End;
+typedef enum { MORE, LAST } End;
 
 static const char *feed_text(const char *json, size_t length)
 {

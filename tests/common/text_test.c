@@ -34,9 +34,7 @@ Test(quote, names_and_array_elements_stay_text)
 Test(quote, copy_fields_come_back_as_they_went_in)
 {
     static const char *const fields[] = {"", NULL, "\\N", "a\tb\nc\r\\", "\\.", "\b\f\v", "N"};
-    enum {
-        COUNT = sizeof fields / sizeof *fields
-    };
+    enum { COUNT = sizeof fields / sizeof *fields };
     Buffer line = {0};
     for (size_t i = 0; i < COUNT; i++) {
         copy_text_add(&line, fields[i]);

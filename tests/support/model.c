@@ -148,9 +148,7 @@ static LcrRow to_lcr_row(const ModelRow *row, unsigned column_mask, LcrValue *va
 static void add_lcr(ModelSource *source, ModelTable table, const ModelRow *old, const ModelRow *new,
                     Txn *txn)
 {
-    enum {
-        ALL = (1 << MODEL_COLUMNS) - 1
-    };
+    enum { ALL = (1 << MODEL_COLUMNS) - 1 };
     const char *key[] = {"id"};
     LcrValue old_values[MODEL_COLUMNS];
     LcrValue new_values[MODEL_COLUMNS];

@@ -14,17 +14,8 @@ typedef enum {
     MODEL_TABLES,
 } ModelTable;
 
-enum {
-    ID,
-    REF,
-    AMOUNT,
-    BIG,
-    MODEL_COLUMNS
-};
-enum {
-    MODEL_ROWS = 48,
-    MODEL_TEXT = 8
-};
+enum { ID, REF, AMOUNT, BIG, MODEL_COLUMNS };
+enum { MODEL_ROWS = 48, MODEL_TEXT = 8 };
 
 typedef struct {
     char cells[MODEL_COLUMNS][MODEL_TEXT]; /* An empty one is NULL. */

@@ -4,10 +4,7 @@
 #include "common/halt.h"
 #include "common/stream/kafka/properties.h"
 
-enum {
-    KAFKA_REQUEST_MS = 1000,
-    KAFKA_PATIENCE_MS = 15000
-};
+enum { KAFKA_REQUEST_MS = 1000, KAFKA_PATIENCE_MS = 15000 };
 
 typedef struct {
     const KafkaConfig *config;
@@ -32,7 +29,6 @@ void kafka_client_close(KafkaClient *client);
 bool kafka_client_poll(KafkaClient *client, int timeout_ms, Error *err);
 /* Asks the brokers about themselves and the topic. */
 bool kafka_client_survey(KafkaClient *client, KafkaCluster *cluster, Error *err);
-/* Fills `err` with "could not `action` topic ...", of the kind that `code` deserves. Returns false.
- */
+/* Fails with "could not `action` topic ...", of the kind that `code` deserves. */
 bool kafka_fail(const KafkaClient *client, const char *action, rd_kafka_resp_err_t code,
                 const char *reason, Error *err);

@@ -11,10 +11,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum {
-    BOUNDS_TRIES = 10,
-    BOUNDS_PAUSE_MS = 100
-};
+enum { BOUNDS_TRIES = 10, BOUNDS_PAUSE_MS = 100 };
 
 typedef struct {
     Feed feed;

@@ -7,10 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum {
-    USUAL_REPLICAS = 3,
-    POLL_MS = 100
-};
+enum { USUAL_REPLICAS = 3, POLL_MS = 100 };
 
 /* Returns the answer to an administrative request, for the caller to destroy, or NULL. */
 static rd_kafka_event_t *await_answer(KafkaClient *client, rd_kafka_queue_t *queue,
