@@ -67,7 +67,7 @@ def await_connections(database, count, other_than):
 
 
 @pytest.mark.threaded
-def test_any_one_lost_connection_is_a_new_start(pipe, bag):
+def test_the_loss_of_any_one_connection_is_survived(pipe, bag):
     pipe.config["apply"]["parallelism"] = 1
     pipe.start_both()
     for database, count in [(pipe.source, 3), (pipe.target, 4)]:
@@ -76,6 +76,10 @@ def test_any_one_lost_connection_is_a_new_start(pipe, bag):
             assert database.value("SELECT pg_terminate_backend(%s)", pids[n])
             bag()
             pipe.assert_equal()
+            # An idle one is missed only when it is next needed.
+            database.rows(
+                "SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE pid = ANY (%s)", pids
+            )
             pids = await_connections(database, count, other_than=pids)
 
 
