@@ -26,15 +26,20 @@ typedef struct {
     Streamer *streamer;
 } Session;
 
-static bool is_of_stream(const Record *record, const char *stream)
+/* A new stream must not spoil the topic of another, nor an old one go back on its word. */
+static bool judge_last_record(Session *s, const Record *record, Error *err)
 {
     Arena arena = {0};
     Lcr lcr;
-    Error ignored;
-    bool ours = lcr_decode(record->data, record->length, &arena, &lcr, &ignored) &&
-                strcmp(lcr.stream, stream) == 0;
+    bool ours = lcr_decode(record->data, record->length, &arena, &lcr, err) &&
+                strcmp(lcr.stream, s->source.stream) == 0;
+    bool ok = ours ? source_compare_topic(&s->source, &lcr, err) : s->source.slot_ready;
     arena_free(&arena);
-    return ours;
+    if (ok || ours)
+        return ok;
+    error_set(err, ERROR_SETUP, "topic \"%s\" already holds another stream", s->transport->topic);
+    return FAIL_HINT(
+        err, "Set kafka.topic to a new name, or delete the topic if nothing needs it any more.");
 }
 
 static bool check_last_record(Session *s, Feed *feed, Error *err)
@@ -48,18 +53,13 @@ static bool check_last_record(Session *s, Feed *feed, Error *err)
     for (int tries = 0; first < end && !record.data && tries < READ_TRIES; tries++)
         if (!feed->read(feed, READ_MS, &record, err))
             return false;
-    if (first == end || (record.data && is_of_stream(&record, s->source.stream)))
-        return true;
-    if (!record.data)
-        return FAIL(err, ERROR_OUTAGE, "could not read the last record of topic \"%s\"",
-                    s->transport->topic);
-    error_set(err, ERROR_SETUP, "topic \"%s\" already holds another stream", s->transport->topic);
-    return FAIL_HINT(
-        err, "Set kafka.topic to a new name, or delete the topic if nothing needs it any more.");
+    if (record.data)
+        return judge_last_record(s, &record, err);
+    return first == end || FAIL(err, ERROR_OUTAGE, "could not read the last record of topic \"%s\"",
+                                s->transport->topic);
 }
 
-/* A new stream must not spoil the topic of another. */
-static bool check_topic_is_free(Session *s, Error *err)
+static bool check_topic(Session *s, Error *err)
 {
     Feed *feed = s->transport->open_feed(s->transport, s->halt, err);
     bool ok = feed && check_last_record(s, feed, err);
@@ -85,8 +85,7 @@ static bool start(Session *s, const Config *config, const Lease *lease, Error *e
     if (!source_open(&s->source, config, lease, err))
         return false;
     s->sink = s->transport->open_sink(s->transport, s->halt, err);
-    return s->sink && source_begin_epoch(&s->source, err) &&
-           (s->source.slot_ready || check_topic_is_free(s, err)) &&
+    return s->sink && source_begin_epoch(&s->source, err) && check_topic(s, err) &&
            roster_refresh(&s->roster, &s->source, err) && source_prepare_slot(&s->source, err) &&
            announce_epoch(s, err) &&
            copy_finish_interrupted(&s->source, &s->roster, &s->publisher, err);

@@ -51,7 +51,7 @@ static void warn_now_and_then(Roster *roster, uint64_t relid, const Error *probl
 static bool enroll(Source *source, const PGresult *tables, int row, Error *err)
 {
     /* `copy: false` speaks of the tables that were there at the start. */
-    const char *state = source->slot_ready || source->config->capture.copy ? "new" : "copied";
+    const char *state = source->slot_ready || source->copies ? "new" : "copied";
     const char *label = pg_text(tables, row, "label");
     bool identified = pg_bool(tables, row, "identified");
     /* The application queues up behind us while we wait for the lock. */

@@ -10,7 +10,8 @@
 #include <stdio.h>
 
 typedef struct {
-    bool known, slot_ready, has_slot, slot_is_here, slot_is_lost, has_publication, publishes_all;
+    bool known, slot_ready, rewound, has_slot, slot_is_here, slot_is_lost, has_publication,
+        publishes_all;
     Position published;
     uint64_t confirmed_scn;
 } Survey;
@@ -64,6 +65,7 @@ static bool take_survey(Source *source, Survey *survey, Error *err)
     *survey = (Survey){
         .known = pg_bool(r, 0, "known"),
         .slot_ready = pg_bool(r, 0, "slot_ready"),
+        .rewound = pg_bool(r, 0, "rewound"),
         .has_slot = pg_bool(r, 0, "has_slot"),
         .slot_is_here = pg_bool(r, 0, "slot_is_here"),
         .slot_is_lost = pg_bool(r, 0, "slot_is_lost"),
@@ -92,7 +94,11 @@ static bool check_survey(const Source *source, const Survey *s, Error *err)
     }
     if (!s->slot_ready)
         return true;
-    if (!s->has_slot)
+    if (s->rewound)
+        error_set(
+            err, ERROR_SETUP,
+            "the topic is ahead of the source, which must have been restored to an earlier state");
+    else if (!s->has_slot)
         error_set(err, ERROR_SETUP, "replication slot \"%s\" is gone from the source",
                   source->slot);
     else if (s->slot_is_lost)
@@ -160,9 +166,19 @@ bool source_begin_epoch(Source *source, Error *err)
     snprintf(source->stream, sizeof source->stream, "%s", pg_text(result, 0, "stream"));
     source->epoch = (uint64_t)pg_integer(result, 0, "epoch");
     source->slot_ready = survey.slot_ready;
+    source->copies = config->capture.copy || pg_bool(result, 0, "starts_over");
     PQclear(result);
     return (survey.slot_ready || create_publication(source, err)) &&
            pg_run(&source->pg, "COMMIT", NULL, err);
+}
+
+bool source_compare_topic(Source *source, const Lcr *last, Error *err)
+{
+    return pg_run(&source->pg, sql_capture_note_rewound,
+                  PG_ARGS(source->config->name, pg_number(last->epoch).text,
+                          pg_number(last->position.scn).text),
+                  err) &&
+           source_verify(source, err);
 }
 
 bool source_prepare_slot(Source *source, Error *err)

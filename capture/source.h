@@ -13,6 +13,7 @@ typedef struct {
     char stream[LCR_LONGEST_STREAM + 1];
     uint64_t epoch;
     bool slot_ready;
+    bool copies;     /* Whether the tables that are there at the start need a copy. */
     bool announced;  /* Kafka holds at least one transaction of this stream. */
     Position resume; /* Everything up to here is in Kafka, or older than the slot. */
 } Source;
@@ -25,6 +26,8 @@ void source_close(Source *source);
 bool source_begin_epoch(Source *source, Error *err);
 /* Fails if the slot or the publication is no longer as we made it. */
 bool source_verify(Source *source, Error *err);
+/* Fails if `last`, the latest record of our stream, is from a future that the source has lost. */
+bool source_compare_topic(Source *source, const Lcr *last, Error *err);
 /* Creates the slot if this is the first start, and sets `resume`. */
 bool source_prepare_slot(Source *source, Error *err);
 /* Records that Kafka holds the stream up to `position`. */

@@ -36,14 +36,17 @@ static bool give_way_to_ddl(void *context, Error *err)
     Copier *c = context;
     bool awaited;
     meter_show(&c->meter);
-    if (!c->locked || !clock_due(&c->look_due_ms, LOOK_MS))
+    if (!c->reader->conn || !clock_due(&c->look_due_ms, LOOK_MS))
         return true;
     if (!pg_ask(&c->source->pg, sql_table_is_awaited,
                 PG_ARGS(pg_number((uint64_t)PQbackendPID(c->reader->conn)).text), &awaited, err))
         return false;
     if (awaited) {
-        log_info("giving way to a statement that waits for table %s; its copy will start again",
-                 c->meter.table);
+        if (c->locked)
+            log_info("giving way to a statement that waits for table %s; its copy will start again",
+                     c->meter.table);
+        else
+            log_info("giving way to a statement that waits for the copy's snapshot");
         pg_close(c->reader);
         c->locked = false;
     }
@@ -205,6 +208,9 @@ bool copy_tables(Source *source, const Roster *roster, Publisher *publisher, Pg 
         ok = copy_table(&c, table, err) ||
              FAIL_CONTEXT(err, "could not copy table %s", c.meter.table);
     }
+    if (!ok && strcmp(err->sqlstate, "42501") == 0)
+        error_hint(err, "Capture's role must be able to read every row: give it SELECT, and "
+                        "BYPASSRLS if the table has row security.");
     publisher->chore = (Chore){0};
     meter_hide();
     arena_free(&c.arena);

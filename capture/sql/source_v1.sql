@@ -10,8 +10,12 @@ CREATE TABLE IF NOT EXISTS millrace.capture (
     slot_ready       boolean NOT NULL DEFAULT false,
     -- A transaction that Kafka is known to hold. The slot alone can fall back after a crash.
     published_scn    bigint NOT NULL DEFAULT 0,
-    published_sub    bigint NOT NULL DEFAULT 0
+    published_sub    bigint NOT NULL DEFAULT 0,
+    rewound          boolean NOT NULL DEFAULT false  -- The topic was found to be ahead of the source.
 );
+
+-- Captures that have started over. They need a copy, whatever capture.copy says.
+CREATE TABLE IF NOT EXISTS millrace.capture_reset (name text PRIMARY KEY);
 
 CREATE TABLE IF NOT EXISTS millrace.capture_table (
     capture           text,
@@ -95,6 +99,16 @@ BEGIN
     END IF;
 END $$;
 
+-- Adding a table locks the publication until the commit, so a second CREATE TABLE would wait for
+-- the first. It is left for capture to copy instead.
+CREATE OR REPLACE FUNCTION millrace.enroll_newborn(capture_name text, table_oid oid)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '10ms' AS $$
+BEGIN
+    PERFORM millrace.enroll(capture_name, table_oid, 'copied');
+EXCEPTION WHEN lock_not_available THEN
+    RETURN;
+END $$;
+
 -- Runs inside the application's own DDL. Whatever it leaves undone, capture finds within seconds.
 CREATE OR REPLACE FUNCTION millrace.on_ddl() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
@@ -116,12 +130,15 @@ BEGIN
         SELECT p.name, d.objid,
                -- A table that is born empty needs no copy. The rows of CREATE TABLE AS are already
                -- past, so that one is left for capture to copy.
-               CASE WHEN p.slot_ready AND d.command_tag = 'CREATE TABLE' AND pg_relation_size(d.objid) = 0
-                    THEN 'copied' END AS first_state
+               p.slot_ready AND d.command_tag = 'CREATE TABLE' AND pg_relation_size(d.objid) = 0 AS newborn
         FROM pg_event_trigger_ddl_commands() d, millrace.capture p
         WHERE d.object_type = 'table' AND d.classid = 'pg_class'::regclass AND d.schema_name <> 'pg_temp'
     LOOP
-        PERFORM millrace.enroll(job.name, job.objid, job.first_state);
+        IF job.newborn THEN
+            PERFORM millrace.enroll_newborn(job.name, job.objid);
+        ELSE
+            PERFORM millrace.enroll(job.name, job.objid, NULL);
+        END IF;
     END LOOP;
 EXCEPTION WHEN OTHERS THEN
     RAISE WARNING 'Millrace could not follow this change of schema: %', SQLERRM;
@@ -139,10 +156,17 @@ BEGIN
             USING HINT = 'Table millrace.capture lists them.';
     END IF;
     DELETE FROM millrace.capture_table WHERE capture = capture_name;
+    INSERT INTO millrace.capture_reset VALUES (capture_name) ON CONFLICT DO NOTHING;
     EXECUTE format('DROP PUBLICATION IF EXISTS %I', slot_to_drop);
     -- Last, because it cannot be rolled back. It fails while capture is streaming.
     PERFORM pg_drop_replication_slot(slot_name)
     FROM pg_replication_slots WHERE slot_name = slot_to_drop AND database = current_database();
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.enroll, millrace.on_ddl, millrace.reset_capture FROM PUBLIC;
+REVOKE ALL ON FUNCTION millrace.enroll, millrace.enroll_newborn, millrace.on_ddl,
+    millrace.reset_capture FROM PUBLIC;
+
+-- These hold no user data, and whoever could run pg_dump before must still be able to.
+GRANT USAGE ON SCHEMA millrace TO PUBLIC;
+GRANT SELECT ON millrace.schema_version, millrace.capture, millrace.capture_reset,
+    millrace.capture_table TO PUBLIC;

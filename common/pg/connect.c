@@ -19,11 +19,14 @@ bool pg_check_conninfo(const char *conninfo, Error *err)
     bool ok = options != NULL;
     /* A / or @ in a password ends it early, and errors would print the rest as host or port. */
     for (const PQconninfoOption *option = options; ok && option->keyword; option++) {
-        if (option->val && strcmp(option->keyword, "port") == 0)
+        /* After an empty value, libpq takes the next pair for the value. */
+        if (option->val && *option->dispchar != '*' && strncmp(option->val, "password=", 9) == 0)
+            ok = false;
+        else if (option->val && strcmp(option->keyword, "port") == 0)
             ok = option->val[strspn(option->val, "0123456789, ")] == '\0';
-        if (option->val && *option->val && strcmp(option->keyword, "host") == 0)
+        else if (option->val && *option->val && strcmp(option->keyword, "host") == 0)
             ok = *option->val == '/' || !strchr(option->val + 1, '@');
-        if (option->val && strcmp(option->keyword, "dbname") == 0 && strstr(conninfo, "://"))
+        else if (option->val && strcmp(option->keyword, "dbname") == 0 && strstr(conninfo, "://"))
             ok = !strchr(option->val, '@') || strstr(conninfo, "%40");
     }
     PQconninfoFree(options);

@@ -152,6 +152,7 @@ Test(config, no_error_repeats_a_password)
         "source: postgresql://app:hunter2/x@db/shop\n",
         "source: postgresql://app:x@hunter2@db/shop\n",
         "source: password=x hunter2\n",
+        "source: user= password=hunter2\n",
         "source:postgresql://app:hunter2@db/shop: x\n",
         "source: password=${hunter2!}\n",
         "kafka:\n  brokers: app:hunter2@k:9092\n",

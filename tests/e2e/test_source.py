@@ -1,9 +1,13 @@
 """How capture sets the source up, and treats the application that lives there."""
 
+import os
+import shutil
+import signal
+
 import pytest
 
-from harness import eventually
-from servers import Postgres
+from harness import Pipeline, eventually
+from servers import Postgres, run
 
 IDENTITIES = """SELECT relname, relreplident FROM pg_class
                 WHERE relnamespace = 'public'::regnamespace AND relkind = 'r'"""
@@ -174,6 +178,73 @@ def test_a_lost_slot_or_publication_is_refused_and_starting_over_mends_it(
         assert cursor.fetchall() == [(1,), (2,), (3,)]
     pipe.assert_equal()
     assert pipe.target.rows("SELECT FROM pg_tables WHERE tablename LIKE 'stage%'") == []
+
+
+def test_starting_over_copies_every_table_even_if_none_was_copied_before(pipe):
+    pipe.schema("CREATE TABLE old (id int PRIMARY KEY); INSERT INTO old VALUES (1)")
+    pipe.config["capture"]["copy"] = False
+    processes = pipe.start_both()
+    pipe.target.script("CREATE TABLE later (id int)")
+    pipe.source.script("CREATE TABLE later (id int); INSERT INTO later VALUES (1)")
+    pipe.wait()
+    for process in processes:
+        process.stop()
+    eventually(lambda: not pipe.source.value("SELECT bool_or(active) FROM pg_replication_slots"))
+    pipe.source.script(f"SELECT millrace.reset_capture('{pipe.name}'); INSERT INTO old VALUES (2)")
+    pipe.target.script(f"SELECT millrace.reset_apply('{pipe.name}')")
+    pipe.config["kafka"]["topic"] = f"{pipe.topic.name}.2"
+    pipe.start_both()
+    pipe.assert_equal()
+
+
+@pytest.mark.parametrize("sign", ["epoch", "wal"])
+def test_a_source_restored_to_an_earlier_state_is_refused(target_server, kafka, tmp_path, sign):
+    with Postgres({"wal_level": "logical", "fsync": "off"}) as server:
+        pipe = Pipeline(server, target_server, kafka, tmp_path)
+        try:
+            pipe.schema("CREATE TABLE t (id int)")
+            pipe.start_both()[0].stop()
+            server.stop(signal.SIGINT)
+            run(["cp", "-a", server.data, f"{server.data}.saved"])
+            server.start()
+            capture = pipe.start("capture")
+            pipe.source.script("INSERT INTO t SELECT generate_series(1, 5000)")
+            pipe.wait()
+            capture.stop()
+            server.stop()
+            shutil.rmtree(server.data)
+            os.rename(f"{server.data}.saved", server.data)
+            server.start()
+            catch_up = {
+                "epoch": "INSERT INTO t SELECT generate_series(1, 50000)",
+                "wal": "UPDATE millrace.capture SET epoch = epoch + 9",
+            }
+            # The other sign is made to vanish first, and then this one.
+            for sql in (catch_up.pop(sign), *catch_up.values()):
+                pipe.source.script(sql)
+                assert "the topic is ahead of the source" in pipe.start("capture").failure()
+        finally:
+            pipe.close()
+
+
+def test_one_open_create_table_does_not_keep_another_waiting(pipe, item):
+    pipe.target.script("CREATE TABLE first (id int); CREATE TABLE second (id int)")
+    pipe.start_both()
+    with pipe.source.open_transaction("CREATE TABLE first (id int); INSERT INTO first VALUES (1)"):
+        pipe.source.script(
+            "SET statement_timeout = '30s'; CREATE TABLE second (id int); INSERT INTO second VALUES (2)"
+        )
+    pipe.assert_equal()
+
+
+def test_the_applications_own_pg_dump_still_works(pipe):
+    role = f"dumper_{pipe.name}"
+    pipe.source.script(
+        f"CREATE ROLE {role} LOGIN; CREATE TABLE t (); ALTER TABLE t OWNER TO {role}"
+    )
+    pipe.start("capture").await_log("streaming changes")
+    server = pipe.source.server
+    assert "COPY public.t" in run([server.bindir / "pg_dump", server.url(pipe.name, role)])
 
 
 def test_someone_elses_slot_is_left_alone(pipe, item):

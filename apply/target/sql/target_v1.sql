@@ -95,7 +95,7 @@ BEGIN
         IF has_rows THEN
             RAISE object_not_in_prerequisite_state USING
                 MESSAGE = format('target table %s already has rows', target),
-                HINT = 'Empty it. If the target is meant to hold the rows already, start over with capture.copy: false.';
+                HINT = 'Empty it. To keep rows that equal the source''s, use a new pipeline name with capture.copy: false.';
         END IF;
     ELSIF was = 'copying' THEN
         -- These rows are all ours, from a copy that was cut short.
@@ -134,8 +134,8 @@ BEGIN
     WHERE apply = apply_name AND schema_name = schema_ AND table_name = table_;
 END $$;
 
--- Forgets an apply's place, so that it takes up a new stream from its start. It still knows which
--- tables it has filled, and replaces their rows with the new copy.
+-- Forgets an apply's place, so that it takes up a new stream from its start. The new copy may
+-- replace the rows of any table that is here now, since not every table was filled by a copy.
 CREATE OR REPLACE FUNCTION millrace.reset_apply(apply_name text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -147,6 +147,10 @@ BEGIN
             USING HINT = 'Table millrace.apply lists them.';
     END IF;
     DELETE FROM millrace.apply_range WHERE apply = apply_name;
+    INSERT INTO millrace.apply_table
+    SELECT apply_name, schemaname, tablename, 'copied', '' FROM pg_tables
+    WHERE schemaname NOT IN ('pg_catalog', 'information_schema', 'millrace')
+    ON CONFLICT DO NOTHING;
 END $$;
 
 REVOKE ALL ON FUNCTION millrace.record_progress, millrace.rows_of, millrace.run_in_path,

@@ -25,6 +25,8 @@ static const Preset DEFAULTS[] = {
     {PRODUCER, "queue.buffering.max.kbytes", "32768"},
     {CONSUMER, "check.crcs", "true"},
     {CONSUMER, "queued.max.messages.kbytes", "49152"},
+    /* A fetch is unpacked whole, to as much as 255 times this. */
+    {CONSUMER, "fetch.message.max.bytes", "262144"},
     {CONSUMER, "fetch.error.backoff.ms", "100"},
     {CONSUMER, "fetch.queue.backoff.ms", "10"}, /* Unknown before librdkafka 2.2. */
 };
