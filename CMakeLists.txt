@@ -30,8 +30,9 @@ pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libpq>=14 rdkafka>=1.8 jans
 
 include(cmake/folder.cmake)
 add_folder(common PkgConfig::LIBRARIES Threads::Threads)
+add_folder(rules millrace_common)
 add_folder(capture millrace_common)
-add_folder(apply millrace_common)
+add_folder(apply millrace_rules)
 add_folder(cli millrace_capture millrace_apply)
 target_compile_definitions(millrace_cli PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
 

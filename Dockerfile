@@ -6,6 +6,7 @@ WORKDIR /src
 COPY CMakeLists.txt CMakePresets.json ./
 COPY cmake cmake
 COPY common common
+COPY rules rules
 COPY capture capture
 COPY apply apply
 COPY cli cli

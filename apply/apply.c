@@ -1,74 +1,152 @@
 #include "apply/apply.h"
 
-#include "apply/coordinator.h"
-#include "apply/event.h"
+#include "apply/errors/entries.h"
+#include "apply/session.h"
+#include "common/clock.h"
 #include "common/log.h"
-#include "common/pg/connect.h"
+#include "common/pg/quote.h"
 #include "common/service.h"
 
 #include <inttypes.h>
-#include <stdio.h>
+
+enum {
+    PAUSE_LOOK_MS = 1000,
+    WARNING_WINDOW_MS = 10000,
+    WARNINGS_EACH_WINDOW = 10,
+    ALERT_MS = 1000
+};
 
 typedef struct {
-    const Config *config;
-    const Transport *transport;
-    Position refused; /* The transaction that the target last refused. */
-} Job;
+    Job job;
+    const ApplyConfig *config;
+    bool has_run;
+    int64_t window_due_ms;
+    int warnings; /* In the current window. */
+} Service;
 
-static void announce(const Job *job, const Progress *progress)
+static void reset_limits(Service *s)
 {
-    const ApplyConfig *config = &job->config->apply;
-    char place[64] = "its start";
-    if (progress->next_offset != FEED_OLDEST)
-        snprintf(place, sizeof place, "offset %" PRId64, progress->next_offset);
-    log_info("applying topic \"%s\" from %s (%" PRId64 " server%s, commit_serialization %s)",
-             job->transport->topic, place, config->parallelism, config->parallelism == 1 ? "" : "s",
-             config->commit_serialization);
+    int64_t seconds = s->config->time_limit;
+    s->job.deadline_ms = seconds == CONFIG_INFINITE ? 0 : clock_ms() + seconds * 1000;
+    s->job.txns_left = s->config->transaction_limit;
 }
 
-/* The target's tables may have been altered since we read their definitions, so a refusal counts
- * only when a fresh session meets it again. */
-static void forgive_first_refusal(Job *job, Position failed, Error *err)
+static bool is_out_of_time(const Service *s)
 {
-    if (err->kind != ERROR_DATA || !failed.scn || position_equal(failed, job->refused))
-        return;
-    job->refused = failed;
-    error_set(err, ERROR_CONTENTION,
-              "the transaction with scn %" PRIu64 " does not fit the target's tables as last read",
-              failed.scn);
+    return s->job.deadline_ms && clock_ms() >= s->job.deadline_ms;
+}
+
+static bool pause_while_full(void *context, Pg *control, Error *err)
+{
+    Service *s = context;
+    s->has_run = true;
+    for (bool paused = false;; paused = true) {
+        int64_t length;
+        if (!entries_count(control, s->config->name, &length, err))
+            return false;
+        if (length < s->config->max_errors)
+            return true;
+        if (!paused) {
+            error_set(err, ERROR_FOUND,
+                      "apply is paused: the error queue holds %" PRId64 " transactions, and "
+                      "apply.max_errors is %" PRId64,
+                      length, s->config->max_errors);
+            error_hint(err, "See \"millrace errors summary\". Apply goes on by itself once some "
+                            "are retried or deleted.");
+            log_error("WARNING", err);
+        }
+        if (is_out_of_time(s))
+            return FAIL(err, ERROR_DONE, "the time is up");
+        if (!halt_sleep(control->halt, PAUSE_LOOK_MS, err))
+            return false;
+    }
+}
+
+static void describe_failure(const Txn *txn, Error *err)
+{
+    const Failure *failure = txn->failure;
+    Arena arena = {0};
+    *err = failure->err;
+    if (failure->has_seq)
+        error_context(err, "table %s", quote_table_label(&arena, failure->schema, failure->table));
+    error_context(err, "parked the transaction with scn %" PRIu64 " as error %" PRId64,
+                  txn->head.position.scn, txn->head.entry);
+    error_hint(err, "See \"millrace errors show %" PRId64 "\".", txn->head.entry);
+    arena_free(&arena);
+}
+
+static bool settle(void *context, const Txn *txn, Error *err)
+{
+    Service *s = context;
+    s->job.txns_left -= txn_counts(txn);
+    if (txn->fate != FATE_FAIL)
+        return true;
+    describe_failure(txn, err);
+    if (s->config->disable_on_error) {
+        err->kind = ERROR_FOUND;
+        return FAIL_CONTEXT(err, "apply stops, as apply.disable_on_error says");
+    }
+    if (clock_due(&s->window_due_ms, WARNING_WINDOW_MS))
+        s->warnings = 0;
+    if (s->warnings++ < WARNINGS_EACH_WINDOW)
+        log_error("WARNING", err);
+    else if (s->warnings == WARNINGS_EACH_WINDOW + 1)
+        log_warning(
+            "more transactions are failing than are logged; \"millrace errors list\" has them all");
+    return true;
 }
 
 static void run_session(void *context, Halt *halt, Error *err)
 {
-    Job *job = context;
-    const Config *config = job->config;
-    Lease *lease = lease_acquire(config->target, "target", "apply", config->apply.name, halt, err);
-    if (!lease)
-        return;
-    Pg control = {0};
-    Progress progress = {0};
-    Feed *feed = NULL;
-    if (lease_connect(lease, LEASE_OWN_SQL, &control, err) &&
-        progress_take_over(&progress, &control, lease, config->apply.name, job->transport->topic,
-                           err))
-        feed = job->transport->open_feed(job->transport, halt, err);
-    if (feed) {
-        Position failed = {0};
-        announce(job, &progress);
-        Session session = {
-            config,   job->transport->topic, lease, halt, queue_new(sizeof(Event)), &control, feed,
-            &progress};
-        coordinator_run(&session, &failed, err);
-        queue_free(session.events);
-        forgive_first_refusal(job, failed, err);
-        feed->close(feed);
+    Service *s = context;
+    if (s->job.txns_left && !is_out_of_time(s)) {
+        session_run(&s->job, halt, err);
+        if (err->kind != ERROR_DONE || (s->job.txns_left && !is_out_of_time(s)))
+            return;
     }
-    progress_free(&progress);
-    pg_close(&control);
-    lease_release(lease, err);
+    error_set(err, ERROR_DONE, "it has reached apply.%s (%" PRId64 ")",
+              s->job.txns_left ? "time_limit" : "transaction_limit",
+              s->job.txns_left ? s->config->time_limit : s->config->transaction_limit);
+    if (s->config->disable_on_limit)
+        return;
+    log_info("apply starts again: %s, and apply.disable_on_limit is false", err->message);
+    reset_limits(s);
+    err->kind = ERROR_AGAIN;
 }
 
-bool apply_run(const Config *config, const Transport *transport, const Halt *stop, Error *err)
+/* As far as it can be done in a moment. The signal that stopped apply must not stop this. */
+static void write_alert(const Config *config, const char *reason)
 {
-    return service_run(run_session, &(Job){.config = config, .transport = transport}, stop, err);
+    Halt moment;
+    Pg pg = {0};
+    Error ignored;
+    Arena arena = {0};
+    halt_init(&moment, NULL);
+    moment.deadline_ms = clock_ms() + ALERT_MS;
+    if (pg_connect(&pg, &(PgOptions){config->target, "target", "millrace alert", .halt = &moment},
+                   &ignored))
+        pg_run(&pg, "SELECT millrace.log_alert($1)",
+               PG_ARGS(arena_format(&arena, "Millrace apply \"%s\" stopped: %s", config->apply.name,
+                                    pg_storable(&pg, reason, &arena))),
+               &ignored);
+    pg_close(&pg);
+    halt_free(&moment);
+    arena_free(&arena);
+}
+
+bool apply_run(const Config *config, const RuleFile *rules, const Transport *transport,
+               const Halt *stop, Error *err)
+{
+    Service s = {.job = {config, rules, transport, .begin = pause_while_full, .settle = settle,
+                         .context = &s},
+                 .config = &config->apply};
+    reset_limits(&s);
+    if (service_run(run_session, &s, stop, err))
+        error_set(err, ERROR_DONE, "it was asked to");
+    session_forget(&s.job);
+    if (s.has_run && config->apply.write_alert_log)
+        write_alert(config, err->message);
+    if (err->kind == ERROR_DONE)
+        log_info("apply stopped: %s", err->message);
+    return err->kind == ERROR_DONE;
 }

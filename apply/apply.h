@@ -1,7 +1,9 @@
-/* Apply: reads the topic and commits its transactions on the target, each exactly once. */
+/* Apply: commits the topic's transactions on the target, whole and exactly once. */
 #pragma once
 #include "common/config/config.h"
 #include "common/stream/transport.h"
+#include "rules/rule_file.h"
 
-/* Waits out outages. Returns true once `stop` is raised. */
-bool apply_run(const Config *config, const Transport *transport, const Halt *stop, Error *err);
+/* Returns true once `stop` is raised or a limit is reached, and logs which. */
+bool apply_run(const Config *config, const RuleFile *rules, const Transport *transport,
+               const Halt *stop, Error *err);

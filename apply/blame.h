@@ -1,8 +1,8 @@
-/* Words for a refused transaction: which change, from where, and what next. Pure. */
+/* Words for a transaction that went wrong: which row, and from where. Pure. */
 #pragma once
-#include "apply/rows/plan.h"
 #include "apply/txn.h"
 
-/* `row` is NULL if no one statement was at fault. */
-void blame_row(const PlanRow *row, Error *err);
-void blame_transaction(const Txn *txn, const char *topic, Error *err);
+/* Adds the row's key to the detail. */
+void blame_row(const Table *table, const Lcr *lcr, Error *err);
+/* Adds where it is in the topic or the error queue. */
+void blame_transaction(const TxnHead *head, const char *topic, Error *err);

@@ -1,9 +1,15 @@
 #include "apply/coordinator.h"
 
+#include "apply/blame.h"
 #include "apply/event.h"
 #include "apply/reader.h"
 #include "apply/server.h"
 #include "common/clock.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/text.h"
+
+#include <inttypes.h>
 
 enum { DEADLOCK_CHECK_MS = 25 };
 
@@ -11,18 +17,26 @@ _Static_assert((int)CONFIG_MAX_PARALLELISM <= (int)SCHEDULER_MAX_SERVERS, "a bit
 
 typedef struct {
     const Session *session;
+    Hold *hold;
     Scheduler *scheduler;
     Reader *reader;
     Server *servers[SCHEDULER_MAX_SERVERS];
     unsigned server_count;
-    Event end; /* Why to stop: at once, or if it is the reader's reason, once drained. */
+    const Error *reader_end; /* Why to stop once all that was read is committed. */
+    Verdict *verdict;
     int64_t deadlock_check_due_ms;
 } Coordinator;
+
+/* A dry run is one transaction. */
+static unsigned servers_for(const Session *s)
+{
+    return s->job.dry_run ? 1 : (unsigned)s->config->parallelism;
+}
 
 static bool start_threads(Coordinator *c, Error *err)
 {
     const Session *s = c->session;
-    for (; c->server_count < s->config->apply.parallelism; c->server_count++) {
+    for (; c->server_count < servers_for(s); c->server_count++) {
         c->servers[c->server_count] = server_start(s, err);
         if (!c->servers[c->server_count])
             return false;
@@ -42,36 +56,110 @@ static void stop_threads(Coordinator *c)
         txn_free(event.txns);
 }
 
-static bool is_about_one_batch(const Error *err)
+static void trace(const Coordinator *c, const Event *report)
 {
-    return err->kind == ERROR_DATA || err->kind == ERROR_CONTENTION;
+    static const char *const fates[] = {"applied", "held", "failed", "left in the error queue"};
+    const Order *order = &report->order;
+    const Txn *txn = order->first;
+    size_t changes = 0;
+    for (size_t i = 0; i < order->txn_count; i++, txn = txn->next) {
+        changes += txn->change_count;
+        if (c->session->config->trace_level > 1 && txn->changes)
+            log_info("trace: transaction with scn %" PRIu64 " and xid %" PRIu64 ": %s",
+                     txn->head.position.scn, txn->head.xid, fates[txn->fate]);
+    }
+    if (changes)
+        log_info(
+            "trace: server %u committed %zu transaction%s with %zu change%s, from scn %" PRIu64,
+            order->server + 1, order->txn_count, text_plural((int64_t)order->txn_count), changes,
+            text_plural((int64_t)changes), order->first->head.position.scn);
 }
 
-static Outcome outcome_of(const Event *report)
+static bool settle(const Coordinator *c, const Order *order, Error *err)
 {
-    if (!report->err)
-        return OUTCOME_DONE;
-    return report->err->kind == ERROR_DATA ? OUTCOME_REFUSED : OUTCOME_CONTENDED;
+    const Job *job = &c->session->job;
+    const Txn *txn = order->first;
+    for (size_t i = 0; i < order->txn_count; i++, txn = txn->next)
+        if (!job->settle(job->context, txn, err))
+            return false;
+    txn = order->first;
+    if (!txn->renews || txn->fate != FATE_APPLY || job->dry_run ||
+        !hold_has_table(c->hold, txn->renews))
+        return true;
+    log_info("the new copy of table %s supersedes its LCRs in the error queue",
+             txn->changes->table->label);
+    return FAIL(err, ERROR_AGAIN, "the error queue has changed");
+}
+
+static void pass_verdict(Coordinator *c, const Txn *txn)
+{
+    if (txn->extent == TXN_WITHDRAWN || (txn->fate != FATE_HOLD && !txn->failure))
+        return;
+    c->verdict = memory_new(sizeof *c->verdict);
+    *c->verdict = (Verdict){.head = txn->head, .failed = txn->fate != FATE_HOLD};
+    c->verdict->head.entry = txn->head.queued ? txn->head.entry : 0;
+    c->verdict->head.held_by = txn->blocker;
+    if (c->verdict->failed)
+        c->verdict->failure = *txn->failure;
+}
+
+static bool take_report(Coordinator *c, const Event *report, Error *err)
+{
+    const Order *order = &report->order;
+    Outcome outcome = OUTCOME_DONE;
+    if (report->err) {
+        *err = *report->err;
+        if (err->kind == ERROR_AGAIN)
+            log_info("%s", err->message);
+        if (err->kind != ERROR_DATA && err->kind != ERROR_CONTENTION)
+            return false;
+        outcome = err->kind == ERROR_DATA ? OUTCOME_REFUSED : OUTCOME_CONTENDED;
+    } else if (order->ending == END_COMMIT) {
+        if (c->session->config->trace_level)
+            trace(c, report);
+        if (!settle(c, order, err))
+            return false;
+    }
+    Course course = scheduler_report(c->scheduler, order->server, outcome, report->busy_ms);
+    if (course == COURSE_STUCK) {
+        blame_transaction(&order->first->head, c->session->topic, err);
+        return FAIL_CONTEXT(err, "could not write to the error queue");
+    }
+    if (course == COURSE_READ_AGAIN) {
+        pass_verdict(c, order->first);
+        return outcome != OUTCOME_CONTENDED &&
+               FAIL(err, ERROR_AGAIN, "a large transaction must be read again");
+    }
+    reader_note_released(c->reader, scheduler_bytes_released(c->scheduler));
+    return !hold_is_full(c->hold) || FAIL(err, ERROR_AGAIN, "the error queue is full");
 }
 
 /* Returns false if the session must end at once. */
-static bool take_event(Coordinator *c, const Event *event)
+static bool take_event(Coordinator *c, const Event *event, Error *err)
 {
-    if (event->kind == EVENT_READ) {
+    if (event->kind == EVENT_REPORT)
+        return take_report(c, event, err);
+    if (event->kind == EVENT_READ)
         scheduler_submit(c->scheduler, event->txns);
+    else
+        c->reader_end = event->err;
+    return !c->reader_end || halt_check(c->session->halt, err);
+}
+
+/* At the time limit, the batches that have begun still end, so as to leave no hole. */
+static bool mind_time_limit(Coordinator *c, int *timeout_ms, Error *err)
+{
+    int64_t deadline_ms = c->session->job.deadline_ms;
+    if (!deadline_ms)
+        return true;
+    int64_t left_ms = deadline_ms - clock_ms();
+    if (left_ms > 0) {
+        if (*timeout_ms < 0 || left_ms < *timeout_ms)
+            *timeout_ms = left_ms < INT32_MAX ? (int)left_ms : INT32_MAX;
         return true;
     }
-    if (event->kind == EVENT_READER_ENDED) {
-        c->end = *event;
-        return event->err->kind != ERROR_HALTED;
-    }
-    if ((!event->err || is_about_one_batch(event->err)) &&
-        scheduler_report(c->scheduler, event->server, outcome_of(event), event->busy_ms)) {
-        reader_note_released(c->reader, scheduler_bytes_released(c->scheduler));
-        return true;
-    }
-    c->end = *event;
-    return false;
+    scheduler_wind_down(c->scheduler);
+    return !scheduler_is_idle(c->scheduler) || FAIL(err, ERROR_DONE, "the time is up");
 }
 
 /* Whatever blocks the oldest batch may itself be queued behind a later one, so any lock counts. */
@@ -98,33 +186,34 @@ static bool look_for_deadlock(Coordinator *c, int *timeout_ms, Error *err)
 }
 
 /* It never has to watch the Halt: the reader or a busy server does, and sends an event. */
-static void coordinate(Coordinator *c, Position *failed, Error *err)
+static void coordinate(Coordinator *c, Error *err)
 {
-    bool going = true;
-    while (going && !(c->end.err && scheduler_is_drained(c->scheduler))) {
+    while (!c->reader_end || !scheduler_is_drained(c->scheduler)) {
         int timeout_ms;
         for (Order order; scheduler_next(c->scheduler, &order);)
             server_send(c->servers[order.server], &order);
-        if (!look_for_deadlock(c, &timeout_ms, err))
+        /* Much work would be lost by stepping aside now. */
+        lease_set_busy(c->session->lease, scheduler_is_in_parts(c->scheduler));
+        if (!look_for_deadlock(c, &timeout_ms, err) || !mind_time_limit(c, &timeout_ms, err))
             return;
-        for (Event event; going && queue_pop(c->session->events, &event, timeout_ms);
-             timeout_ms = 0)
-            going = take_event(c, &event);
+        for (Event event; queue_pop(c->session->events, &event, timeout_ms); timeout_ms = 0)
+            if (!take_event(c, &event, err))
+                return;
     }
-    *err = *c->end.err;
-    *failed = c->end.failed;
+    *err = *c->reader_end;
 }
 
-void coordinator_run(const Session *session, Position *failed, Error *err)
+Verdict *coordinator_run(const Session *session, Error *err)
 {
-    const ApplyConfig *config = &session->config->apply;
-    Coordinator c = {
-        .session = session,
-        .scheduler = scheduler_new((unsigned)config->parallelism,
-                                   strcmp(config->commit_serialization, "full") == 0),
-    };
+    const ApplyConfig *config = session->config;
+    int64_t room = session->feed ? config->max_errors - session->queue_length : INT32_MAX;
+    Coordinator c = {.session = session, .hold = hold_new(room, HOLD_EXACT_KEYS)};
+    c.scheduler = scheduler_new(servers_for(session),
+                                strcmp(config->commit_serialization, "full") == 0, c.hold);
     if (start_threads(&c, err))
-        coordinate(&c, failed, err);
+        coordinate(&c, err);
     stop_threads(&c);
     scheduler_free(c.scheduler);
+    hold_free(c.hold);
+    return c.verdict;
 }

@@ -1,8 +1,8 @@
-/* The scheduler's shell: starts the reader and the servers, passes their events in and its orders
- * out, and stops them all. Thread: the session's main thread. */
+/* The scheduler's shell: starts the reader and the servers, passes their events to the scheduler,
+ * and sends out its orders. */
 #pragma once
 #include "apply/session.h"
 
-/* Runs until something fails. If that is the target refusing a transaction (ERROR_DATA), all before
- * it are committed, and `*failed` is its position. */
-void coordinator_run(const Session *session, Position *failed, Error *err);
+/* Runs on the caller's thread until the session ends, and says why in `err`. Returns what the next
+ * session must know, for the caller to free(), or NULL. */
+Verdict *coordinator_run(const Session *session, Error *err);

@@ -1,14 +1,13 @@
 /* What the reader and the servers tell the coordinator, through its one queue. */
 #pragma once
-#include "apply/txn.h"
+#include "apply/scheduler.h"
 
 typedef enum { EVENT_READ, EVENT_READER_ENDED, EVENT_REPORT } EventKind;
 
 typedef struct {
     EventKind kind;
     Txn *txns;        /* Read: a list, for the coordinator to take. */
-    unsigned server;  /* Report */
+    Order order;      /* Report */
     int64_t busy_ms;  /* Report */
     const Error *err; /* NULL if all went well. Lent until the sender's next order, if any. */
-    Position failed;  /* With `err`: the transaction at fault. */
 } Event;

@@ -1,32 +1,23 @@
 #include "apply/overlap.h"
 
-/* How a batch uses a key. The last two count only its late changes. */
-enum { READ = 1, WRITTEN = 2, LATE_SHIFT = 2 };
-
-static uint64_t name_of(Key key)
-{
-    return key | KEY_WRITES;
-}
-
-static bool clashes(Key key, uint64_t use)
-{
-    return use & (key & KEY_WRITES ? READ | WRITTEN : WRITTEN);
-}
+/* A batch has a bit for each use of a key, and then the same again for its late changes alone. */
+enum { LATE_SHIFT = KEY_USES };
 
 static bool clashes_with(const Change *change, const Map *keys, unsigned shift)
 {
-    for (size_t i = 0; i < change->key_count; i++)
-        if (clashes(change->keys[i], map_get(keys, name_of(change->keys[i])).number >> shift))
+    for (const Key *key = change->keys; key < change->keys + change->key_count; key++)
+        if (!(*key & KEY_HOLDS_ONLY) &&
+            map_get(keys, key_name(*key)).number >> shift & key_comes_after(*key))
             return true;
     return false;
 }
 
 static void note_keys(const Change *change, Map *keys)
 {
-    for (size_t i = 0; i < change->key_count; i++) {
-        uint64_t use = change->keys[i] & KEY_WRITES ? WRITTEN : READ;
-        map_put(keys, name_of(change->keys[i]))->number |=
-            change->late ? use | use << LATE_SHIFT : use;
+    for (const Key *key = change->keys; key < change->keys + change->key_count; key++) {
+        uint64_t use = UINT64_C(1) << key_use(*key);
+        if (!(*key & KEY_HOLDS_ONLY))
+            map_put(keys, key_name(*key))->number |= change->late ? use | use << LATE_SHIFT : use;
     }
 }
 

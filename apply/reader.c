@@ -2,7 +2,6 @@
 
 #include "apply/blame.h"
 #include "apply/event.h"
-#include "apply/target/dictionary.h"
 #include "common/memory.h"
 #include "common/service.h"
 
@@ -11,7 +10,6 @@
 
 enum {
     BUDGET_BYTES = 64 * 1024 * 1024,
-    PART_BYTES = 8 * 1024 * 1024,
     HANDOVER_RECORDS = 1024,
     BUDGET_PAUSE_MS = 5,
     IDLE_WAIT_MS = 1000,
@@ -24,85 +22,95 @@ struct Reader {
 
     /* Owner: the reader's thread. */
     Pg catalog;
-    Dictionary *dictionary;
+    Assembler assembler;
     Arena scratch;
     bool has_stream;
-    Txn *txn;          /* Being assembled, or NULL. */
-    bool is_applied;   /* That one is in a range above the watermark. */
-    bool barrier_owed; /* A discarded transaction was to be one. */
-    Txn *ready;        /* Not yet handed over. */
-    Txn *last_ready;
-    size_t bytes_given;
+    bool is_applied; /* The transaction at hand is in a range above the watermark. */
+    int64_t txns_left;
     Error err;
 };
 
-static void hand_over(Reader *r)
+static bool is_over_budget(const Reader *r)
 {
-    if (r->ready)
-        queue_push(r->session->events, &(Event){.kind = EVENT_READ, .txns = r->ready});
-    r->ready = NULL;
+    return r->assembler.bytes_made - r->bytes_released > BUDGET_BYTES;
 }
 
-static void finish_txn(Reader *r)
+static void give_ready(Reader *r)
 {
-    *(r->ready ? &r->last_ready->next : &r->ready) = r->txn;
-    r->last_ready = r->txn;
-    r->bytes_given += txn_bytes(r->txn);
-    r->txn = NULL;
+    Txn *ready = assembler_take(&r->assembler);
+    if (ready)
+        queue_push(r->session->events, &(Event){.kind = EVENT_READ, .txns = ready});
 }
 
-static void finish_part(Reader *r)
+/* Returns once there is room for more. */
+static bool hand_over(Reader *r, Error *err)
 {
-    Txn *rest = txn_new();
-    const Txn *part = r->txn;
-    *rest = (Txn){.extent = TXN_LAST_PART,
-                  .position = part->position,
-                  .after = part->after,
-                  .epoch = part->epoch,
-                  .first_offset = part->first_offset};
-    r->txn->extent = TXN_PART;
-    finish_txn(r);
-    r->txn = rest;
+    give_ready(r);
+    while (is_over_budget(r))
+        if (!halt_sleep(r->session->halt, BUDGET_PAUSE_MS, err))
+            return false;
+    return halt_check(r->session->halt, err);
 }
 
-static void discard_txn(Reader *r)
+static bool is_retried(const Job *job, int64_t entry)
 {
-    if (!r->txn)
-        return;
-    if (r->txn->extent == TXN_WHOLE) {
-        r->barrier_owed |= r->txn->barrier;
-        txn_free(r->txn);
-        r->txn = NULL;
-    } else {
-        r->txn->extent = TXN_WITHDRAWN;
-        finish_txn(r);
-    }
+    return job->retried && entry > job->retried_upto &&
+           map_get(job->retried, (uint64_t)entry).number;
 }
 
-static void begin_txn(Reader *r, const Lcr *lcr, Position after, int64_t offset)
+static bool read_queue(Reader *r, Error *err)
 {
-    r->txn = txn_new();
-    *r->txn = (Txn){.position = lcr->position,
-                    .after = after,
-                    .epoch = lcr->epoch,
-                    .first_offset = offset,
-                    .barrier = r->barrier_owed};
-    r->barrier_owed = false;
-    /* It still goes through, empty, so that the watermark passes it. */
-    r->is_applied = progress_has(r->session->progress, lcr->position);
+    const Session *s = r->session;
+    Pg pg = {0};
+    ParkedScan scan = {&pg};
+    ParkedLcr parked = {.entry = 1};
+    bool ok = lease_connect(s->lease, LEASE_OWN_SQL, &pg, err) &&
+              parked_open(&scan, s->config->name, NULL, err);
+    for (unsigned count = 1; ok && parked.entry; count++)
+        ok =
+            parked_next(&scan, &parked, err) &&
+            assembler_add_parked(&r->assembler, &parked, !is_retried(&s->job, parked.entry), err) &&
+            ((count % HANDOVER_RECORDS && !is_over_budget(r)) || hand_over(r, err));
+    parked_close(&scan);
+    pg_close(&pg);
+    /* No batch may mix the two, as only the topic's transactions move the watermark. */
+    r->assembler.barrier_owed = true;
+    return ok;
 }
 
 static bool name_the_way_out(const Reader *r, Error *err)
 {
-    const Config *config = r->session->config;
+    const Config *config = r->session->job.config;
     if (err->kind == ERROR_SETUP && !*err->hint)
         error_hint(err, HINT_START_OVER, config->name, config->apply.name);
     return false;
 }
 
+static bool begin_txn(Reader *r, const Lcr *lcr, Position after, int64_t offset, Error *err)
+{
+    int64_t maximum_scn = r->session->config->maximum_scn;
+    if (lcr->position.scn >= (uint64_t)maximum_scn)
+        return FAIL(err, ERROR_DONE, "it has reached apply.maximum_scn (%" PRId64 ")", maximum_scn);
+    assembler_begin(&r->assembler, (TxnHead){.after = after, .first_offset = offset}, lcr);
+    /* It still goes through, empty, so that the watermark passes it. */
+    r->is_applied = progress_has(r->session->progress, lcr->position);
+    return true;
+}
+
+static bool end_txn(Reader *r, int64_t next_offset, Error *err)
+{
+    r->txns_left -= txn_counts(r->assembler.txn);
+    assembler_end(&r->assembler, next_offset);
+    if (!r->txns_left)
+        return FAIL(err, ERROR_DONE, "enough transactions have been read");
+    return !dictionary_is_bloated(r->assembler.dictionary) ||
+           FAIL(err, ERROR_AGAIN, "too many different statements are prepared");
+}
+
 static bool accept(Reader *r, const Record *record, Error *err)
 {
     Progress *progress = r->session->progress;
+    Assembler *assembler = &r->assembler;
     Position after = progress->framing.finished;
     Frame frame;
     arena_reset(&r->scratch);
@@ -116,38 +124,23 @@ static bool accept(Reader *r, const Record *record, Error *err)
         return false;
     r->has_stream = true;
     if (frame.discard)
-        discard_txn(r);
+        assembler_discard(assembler);
     if (!frame.deliver)
         return true;
 
-    if (!r->txn)
-        begin_txn(r, &frame.lcr, after, record->offset);
-    if (!r->is_applied && !dictionary_translate(r->dictionary, &frame.lcr, r->txn, err)) {
-        blame_transaction(r->txn, r->session->topic, err);
+    if (!assembler->txn && !begin_txn(r, &frame.lcr, after, record->offset, err))
+        return false;
+    if (!r->is_applied && !assembler_add(assembler, &frame.lcr, frame.json, frame.length, err)) {
+        blame_transaction(&assembler->txn->head, r->session->topic, err);
         return false;
     }
-    r->txn->next_offset = record->offset + 1;
-    if (frame.lcr.last)
-        finish_txn(r);
-    else if (r->txn->change_count >= (size_t)r->session->config->apply.txn_lcr_spill_threshold ||
-             txn_bytes(r->txn) >= PART_BYTES)
-        finish_part(r);
-    return r->txn || !dictionary_is_bloated(r->dictionary) ||
-           FAIL(err, ERROR_CONTENTION,
-                "too many different statements are prepared; starting afresh");
-}
-
-static bool is_over_budget(const Reader *r)
-{
-    return r->bytes_given - r->bytes_released > BUDGET_BYTES;
+    return !frame.lcr.last || end_txn(r, record->offset + 1, err);
 }
 
 /* Reads what is at hand, waiting only for the first record, so that nothing ready is held back. */
 static bool read_some(Reader *r, Error *err)
 {
     Feed *feed = r->session->feed;
-    if (is_over_budget(r))
-        return halt_sleep(r->session->halt, BUDGET_PAUSE_MS, err);
     for (int count = 0; count < HANDOVER_RECORDS && !is_over_budget(r); count++) {
         Record record;
         if (!feed->read(feed, count ? 0 : IDLE_WAIT_MS, &record, err))
@@ -157,23 +150,28 @@ static bool read_some(Reader *r, Error *err)
         if (!accept(r, &record, err))
             return false;
     }
-    return halt_check(r->session->halt, err);
+    return true;
+}
+
+static void read_all(Reader *r, Error *err)
+{
+    const Session *s = r->session;
+    if (!dictionary_check_rules(r->assembler.dictionary, err) ||
+        (s->queue_length && !read_queue(r, err)))
+        return;
+    if (!s->feed)
+        error_set(err, ERROR_DONE, "the error queue has been gone through");
+    else if (s->feed->rewind(s->feed, s->progress->next_offset, err) || name_the_way_out(r, err))
+        while (hand_over(r, err) && read_some(r, err))
+            continue;
 }
 
 static void *run(void *context)
 {
     Reader *r = context;
-    Feed *feed = r->session->feed;
-    bool ok = feed->rewind(feed, r->session->progress->next_offset, &r->err) ||
-              name_the_way_out(r, &r->err);
-    while (ok) {
-        ok = read_some(r, &r->err);
-        hand_over(r);
-    }
-    Event end = {.kind = EVENT_READER_ENDED,
-                 .err = &r->err,
-                 .failed = r->txn ? r->txn->position : (Position){0}};
-    queue_push(r->session->events, &end);
+    read_all(r, &r->err);
+    give_ready(r);
+    queue_push(r->session->events, &(Event){.kind = EVENT_READER_ENDED, .err = &r->err});
     return NULL;
 }
 
@@ -186,8 +184,11 @@ Reader *reader_start(const Session *session, Error *err)
         free(r);
         return NULL;
     }
-    r->dictionary = dictionary_new(&r->catalog, session->progress->apply);
+    r->assembler =
+        (Assembler){dictionary_new(&r->catalog, session->config, session->job.rules),
+                    (size_t)session->config->txn_lcr_spill_threshold, session->job.verdicts};
     r->has_stream = session->progress->framing.stream[0] != '\0';
+    r->txns_left = session->job.txns_left;
     r->thread = service_thread("apply reader", run, r);
     return r;
 }
@@ -200,8 +201,8 @@ void reader_note_released(Reader *r, size_t bytes)
 void reader_stop(Reader *r)
 {
     pthread_join(r->thread, NULL);
-    txn_free(r->txn);
-    dictionary_free(r->dictionary);
+    assembler_free(&r->assembler);
+    dictionary_free(r->assembler.dictionary);
     arena_free(&r->scratch);
     pg_close(&r->catalog);
     free(r);

@@ -1,5 +1,6 @@
-/* The reader: a thread that checks the topic's framing, assembles transactions and gives them to
- * the coordinator, staying within a budget of memory. Thread: these calls are the coordinator's. */
+/* The reader: a thread that reads the error queue and then the topic, checks the framing, and gives
+ * transactions to the coordinator within a budget of memory.
+ * Thread: these calls are the coordinator's. */
 #pragma once
 #include "apply/session.h"
 

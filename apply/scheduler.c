@@ -22,8 +22,6 @@ typedef enum {
     WAIT_PART,   /* For more of a large transaction. */
 } State;
 
-typedef enum { CARE_FOLDED, CARE_EXACT, CARE_ONE_BY_ONE } Care;
-
 /* A server, and the batch that it has. */
 typedef struct {
     State state;
@@ -37,12 +35,16 @@ typedef struct {
     bool holds_locks;
     bool must_yield;
     Care care;
+    size_t stride;  /* After a refusal: how many transactions to try at once. Else 0. */
+    Txn *last_part; /* Of a large transaction: the one before `txns`. */
     Order order;
     int64_t busy_ms;
 } Batch;
 
 struct Scheduler {
     bool in_order;
+    bool winding_down;
+    Hold *hold;
     Txn *pending;
     Txn *last_pending;
     size_t weight; /* Of all transactions, pending or in a batch. */
@@ -53,11 +55,12 @@ struct Scheduler {
     Batch batches[];
 };
 
-Scheduler *scheduler_new(unsigned server_count, bool in_order)
+Scheduler *scheduler_new(unsigned server_count, bool in_order, Hold *hold)
 {
     assert(server_count >= 1 && server_count <= SCHEDULER_MAX_SERVERS);
     Scheduler *s = memory_new(sizeof *s + server_count * sizeof(Batch));
     s->in_order = in_order;
+    s->hold = hold;
     s->server_count = server_count;
     s->weight_limit = FIRST_BATCH_WEIGHT;
     return s;
@@ -69,6 +72,7 @@ void scheduler_free(Scheduler *s)
         return;
     for (unsigned i = 0; i < s->server_count; i++) {
         txn_free(s->batches[i].txns);
+        txn_free(s->batches[i].last_part);
         map_free(&s->batches[i].keys);
     }
     txn_free(s->pending);
@@ -123,19 +127,18 @@ static void take_pending(Scheduler *s, Batch *b)
     last->next = NULL;
 }
 
-static bool give(Scheduler *s, Batch *b, Rows rows, Ending ending, Order *order)
+static bool give(Scheduler *s, Batch *b, Rows rows, Ending ending)
 {
     b->state = BUSY;
     b->order = (Order){
         .server = (unsigned)(b - s->batches),
         .first = b->txns,
-        .txn_count = b->care == CARE_ONE_BY_ONE ? 1 : b->txn_count,
+        .txn_count = b->txn_count,
         .rows = rows,
         .ending = ending,
-        .exact = b->care != CARE_FOLDED,
+        .care = b->stride == 1 ? CARE_CAREFUL : b->care,
         .oldest = oldest_batch(s) == b,
     };
-    *order = b->order;
     return true;
 }
 
@@ -144,34 +147,60 @@ static Ending commit_if_allowed(const Scheduler *s, const Batch *b)
     return !s->in_order || oldest_batch(s) == b ? END_COMMIT : END_HOLD;
 }
 
-static bool give_part(Scheduler *s, Batch *b, Order *order)
+static bool give_as_oldest(Scheduler *s, Batch *b)
 {
-    if (b->txns->extent == TXN_WITHDRAWN)
-        return give(s, b, ROWS_NONE, END_ROLLBACK, order);
-    return give(s, b, ROWS_ALL, b->txns->extent == TXN_PART ? END_HOLD : END_COMMIT, order);
+    give(s, b, ROWS_ALL, b->txns->extent == TXN_PART ? END_HOLD : END_COMMIT);
+    b->order.txn_count = hold_judge(
+        s->hold, b->txns, b->stride && b->stride < b->txn_count ? b->stride : b->txn_count);
+    return true;
 }
 
-static bool continue_batch(Scheduler *s, Batch *b, Order *order)
+/* A later part shares the fate of the first. If it calls for another, all must be undone. */
+static bool give_later_part(Scheduler *s, Batch *b)
 {
+    Txn *part = b->txns;
+    Txn *last = b->last_part;
+    if (part->extent == TXN_WITHDRAWN)
+        return give(s, b, ROWS_NONE, END_ROLLBACK);
+    if (last->fate == FATE_APPLY) {
+        give_as_oldest(s, b);
+        return part->fate == FATE_APPLY || give(s, b, ROWS_NONE, END_ROLLBACK);
+    }
+    Failure *unwanted = part->failure;
+    part->failure = last->failure;
+    last->failure = unwanted;
+    part->fate = last->fate;
+    part->blocker = last->blocker;
+    part->head.entry = last->head.entry;
+    return give(s, b, ROWS_ALL, part->extent == TXN_PART ? END_HOLD : END_COMMIT);
+}
+
+static bool continue_batch(Scheduler *s, Batch *b)
+{
+    /* Only now is it certain what the batch depends on. */
+    if (b->state == WAIT_ROWS && !b->waits_for && hold_concerns(s->hold, b->txns)) {
+        b->must_yield = b->holds_locks;
+        b->state = WAIT_OLDEST;
+    }
     if (b->must_yield) {
         b->must_yield = false;
-        return give(s, b, ROWS_NONE, END_ROLLBACK, order);
+        return give(s, b, ROWS_NONE, END_ROLLBACK);
     }
     if (b->state == WAIT_ROWS && !b->waits_for)
-        return give(s, b, b->holds_locks ? ROWS_LATE : ROWS_ALL, commit_if_allowed(s, b), order);
+        return give(s, b, b->holds_locks ? ROWS_LATE : ROWS_ALL, commit_if_allowed(s, b));
     if (b->state == WAIT_TURN && oldest_batch(s) == b)
-        return give(s, b, ROWS_NONE, END_COMMIT, order);
+        return give(s, b, ROWS_NONE, END_COMMIT);
     if (b->state == WAIT_OLDEST && oldest_batch(s) == b)
-        return give(s, b, ROWS_ALL, END_COMMIT, order);
+        return give_as_oldest(s, b);
     if (b->state == WAIT_PART && s->pending) {
         take_pending(s, b);
-        return give_part(s, b, order);
+        return give_later_part(s, b);
     }
     return false;
 }
 
 /* Returns false if the batch has nothing to do before it waits. */
-static bool start_batch(Scheduler *s, Batch *b, Order *order)
+static bool start_batch(Scheduler *s, Batch *b)
 {
     const Map *earlier[SCHEDULER_MAX_SERVERS];
     for (unsigned i = 0; i < s->server_count; i++)
@@ -183,34 +212,41 @@ static bool start_batch(Scheduler *s, Batch *b, Order *order)
                  .barrier = runs_alone(s->pending)};
     take_pending(s, b);
     if (b->barrier)
-        return give_part(s, b, order);
+        return give_as_oldest(s, b);
     Overlap overlap = overlap_find(b->txns, &b->keys, earlier, s->server_count);
     b->waits_for = overlap.waits_for;
     if (!b->waits_for)
-        return continue_batch(s, b, order);
-    return overlap.has_early && give(s, b, ROWS_EARLY, END_HOLD, order);
+        return continue_batch(s, b);
+    return overlap.has_early && !hold_concerns(s->hold, b->txns) &&
+           give(s, b, ROWS_EARLY, END_HOLD);
 }
 
 static bool may_start(const Scheduler *s)
 {
     const Batch *oldest = oldest_batch(s);
-    return s->pending && (!oldest || (!oldest->barrier && !runs_alone(s->pending)));
+    return s->pending && !s->winding_down &&
+           (!oldest || (!oldest->barrier && !runs_alone(s->pending)));
 }
 
 bool scheduler_next(Scheduler *s, Order *order)
 {
     Batch *end = s->batches + s->server_count;
-    for (Batch *b = s->batches; b < end; b++)
-        if (continue_batch(s, b, order))
-            return true;
-    for (Batch *b = s->batches; b < end; b++)
-        if (b->state == IDLE && may_start(s) && start_batch(s, b, order))
-            return true;
-    return false;
+    Batch *chosen = NULL;
+    for (Batch *b = s->batches; b < end && !chosen; b++)
+        if (continue_batch(s, b))
+            chosen = b;
+    for (Batch *b = s->batches; b < end && !chosen; b++)
+        if (b->state == IDLE && may_start(s) && start_batch(s, b))
+            chosen = b;
+    if (chosen)
+        *order = chosen->order;
+    return chosen != NULL;
 }
 
 static void release_ordered(Scheduler *s, Batch *b)
 {
+    txn_free(b->last_part);
+    b->last_part = NULL;
     for (size_t i = 0; i < b->order.txn_count; i++) {
         Txn *txn = b->txns;
         b->txns = txn->next;
@@ -218,7 +254,12 @@ static void release_ordered(Scheduler *s, Batch *b)
         s->weight -= weight_of(txn);
         s->bytes_released += txn_bytes(txn);
         txn->next = NULL;
-        txn_free(txn);
+        if (txn->extent != TXN_WITHDRAWN)
+            hold_note(s->hold, txn);
+        if (txn->extent == TXN_PART)
+            b->last_part = txn;
+        else
+            txn_free(txn);
     }
 }
 
@@ -243,47 +284,59 @@ static void finish(Scheduler *s, Batch *b)
         s->batches[i].waits_for &= ~(UINT64_C(1) << b->order.server);
 }
 
-static void report_done(Scheduler *s, Batch *b)
+static Course report_done(Scheduler *s, Batch *b)
 {
-    bool in_parts = b->txns->extent != TXN_WHOLE;
+    const Txn *txn = b->txns;
+    b->state = WAIT_OLDEST;
+    if (b->order.ending == END_ROLLBACK && !txn->continues)
+        return COURSE_ONWARD;
+    /* The keys of parts that were parked cannot be taken back. */
+    if (b->order.ending == END_ROLLBACK &&
+        (txn->extent != TXN_WITHDRAWN || b->last_part->fate != FATE_APPLY))
+        return COURSE_READ_AGAIN;
     if (b->order.ending == END_HOLD) {
         b->holds_locks = true;
         b->state = b->order.rows == ROWS_EARLY ? WAIT_ROWS : WAIT_TURN;
-        if (in_parts) {
-            release_ordered(s, b);
-            b->state = WAIT_PART;
-        }
-        return;
+        if (txn->extent == TXN_WHOLE)
+            return COURSE_ONWARD;
+        b->state = WAIT_PART;
     }
-    b->state = WAIT_OLDEST;
-    if (b->order.ending == END_COMMIT || in_parts)
-        release_ordered(s, b);
-    if (!b->txns)
+    if (b->stride < b->txn_count && txn->fate != FATE_FAIL)
+        b->stride *= 2;
+    release_ordered(s, b);
+    if (!b->txns && b->state != WAIT_PART)
         finish(s, b);
+    return COURSE_ONWARD;
 }
 
-bool scheduler_report(Scheduler *s, unsigned server, Outcome outcome, int64_t busy_ms)
+/* First every change in its place, which is all that some batches need. Then one transaction, and
+ * twice as many after each success, so that a few guilty ones among thousands cost little. */
+static void take_more_care(Batch *b)
+{
+    bool whole_again = b->care == CARE_FOLDED && !b->stride && b->order.txn_count > 1;
+    b->care = whole_again ? CARE_EXACT : CARE_FOLDED;
+    b->stride = !whole_again;
+}
+
+Course scheduler_report(Scheduler *s, unsigned server, Outcome outcome, int64_t busy_ms)
 {
     Batch *b = &s->batches[server];
+    const Txn *txn = b->txns;
     assert(b->state == BUSY);
     b->busy_ms += busy_ms;
     b->holds_locks = false;
-    if (outcome == OUTCOME_DONE) {
-        report_done(s, b);
-        return true;
-    }
-    /* Its earlier parts are gone, and can only be read from the topic again. */
-    if (b->txns->extent != TXN_WHOLE)
-        return false;
+    if (outcome == OUTCOME_DONE)
+        return report_done(s, b);
+    if (outcome == OUTCOME_REFUSED && b->order.txn_count == 1 && txn->fate != FATE_APPLY)
+        return COURSE_STUCK;
+    if (txn->continues)
+        return COURSE_READ_AGAIN;
     b->state = WAIT_OLDEST;
     /* A refusal proves nothing while an earlier batch is unfinished or some rows ran out of turn,
      * since a CHECK or a trigger can read rows that no key names. */
-    if (outcome == OUTCOME_CONTENDED || !b->order.oldest || b->order.rows != ROWS_ALL)
-        return true;
-    if (b->order.exact && b->order.txn_count == 1)
-        return false;
-    b->care = b->care == CARE_FOLDED ? CARE_EXACT : CARE_ONE_BY_ONE;
-    return true;
+    if (outcome == OUTCOME_REFUSED && b->order.oldest && b->order.rows == ROWS_ALL)
+        take_more_care(b);
+    return COURSE_ONWARD;
 }
 
 static bool waits_with_locks(const Batch *b)
@@ -313,6 +366,22 @@ bool scheduler_is_drained(const Scheduler *s)
 {
     const Batch *oldest = oldest_batch(s);
     return !s->pending && (!oldest || oldest->state == WAIT_PART);
+}
+
+void scheduler_wind_down(Scheduler *s)
+{
+    s->winding_down = true;
+}
+
+bool scheduler_is_idle(const Scheduler *s)
+{
+    return !oldest_batch(s);
+}
+
+bool scheduler_is_in_parts(const Scheduler *s)
+{
+    const Batch *oldest = oldest_batch(s);
+    return oldest && (oldest->last_part || oldest->txns->extent != TXN_WHOLE);
 }
 
 size_t scheduler_bytes_released(const Scheduler *s)

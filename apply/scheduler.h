@@ -1,42 +1,56 @@
 /* Decides what each apply server does next. It groups consecutive transactions into batches. A
  * batch starts at once with the rows that no unfinished earlier batch touches, runs the rest when
  * those have committed, and commits in its turn. A batch that fails runs again once it is the
- * oldest, each time more carefully, until it passes or one transaction is proven guilty. Pure.
+ * oldest, each time more carefully, until it passes or one transaction is proven guilty. Only the
+ * oldest batch parks anything, so the error queue is in source order. Pure.
  * Thread: the coordinator only, hence no locks. */
 #pragma once
-#include "apply/txn.h"
+#include "apply/errors/hold.h"
 
 enum { SCHEDULER_MAX_SERVERS = 64 };
 
 typedef enum { ROWS_NONE, ROWS_EARLY, ROWS_LATE, ROWS_ALL } Rows;
 typedef enum { END_HOLD, END_COMMIT, END_ROLLBACK } Ending;
 
+typedef enum {
+    CARE_FOLDED,
+    CARE_EXACT,   /* One statement for each change. */
+    CARE_CAREFUL, /* The same for one transaction, looking into each surprise. */
+} Care;
+
 /* Run these rows in the server's open transaction, or a new one, and then end it thus. */
 typedef struct {
     unsigned server;
-    const Txn *first; /* Lent until the order is reported on. */
+    Txn *first; /* Lent until the order is reported on. Each has its `fate`. */
     size_t txn_count;
     Rows rows;
     Ending ending;
-    bool exact;  /* One statement for each change. */
+    Care care;
     bool oldest; /* Everything before `first` has committed. */
 } Order;
 
-/* After either failure, the server has rolled back. */
+/* After either failure, the server has rolled back. If it found a transaction guilty, that one has
+ * its `failure`. */
 typedef enum { OUTCOME_DONE, OUTCOME_CONTENDED, OUTCOME_REFUSED } Outcome;
+
+/* After either of the last two, nothing more may be asked of the scheduler. */
+typedef enum {
+    COURSE_ONWARD,
+    COURSE_READ_AGAIN, /* The order's transaction is large, and its earlier parts are gone. */
+    COURSE_STUCK,      /* The target refuses even to park it. */
+} Course;
 
 typedef struct Scheduler Scheduler;
 
-/* With `in_order`, batches commit in source order. */
-Scheduler *scheduler_new(unsigned server_count, bool in_order);
+/* With `in_order`, batches commit in source order. Borrows `hold`. */
+Scheduler *scheduler_new(unsigned server_count, bool in_order, Hold *hold);
 void scheduler_free(Scheduler *s);
 
 /* Takes a list of transactions, in source order. */
 void scheduler_submit(Scheduler *s, Txn *first);
 /* Returns false when nothing can be done until the next submit or report. */
 bool scheduler_next(Scheduler *s, Order *order);
-/* Returns false if the failure is final. Nothing more may be asked of the scheduler then. */
-bool scheduler_report(Scheduler *s, unsigned server, Outcome outcome, int64_t busy_ms);
+Course scheduler_report(Scheduler *s, unsigned server, Outcome outcome, int64_t busy_ms);
 
 /* Whether some batch is waiting, with its locks, while the oldest runs on `*server`. If that one is
  * blocked, this may be a deadlock that the database cannot see. */
@@ -46,6 +60,11 @@ void scheduler_break_deadlock(Scheduler *s);
 
 /* Whether all that can be committed without more input has been. */
 bool scheduler_is_drained(const Scheduler *s);
+/* Starts no more batches. */
+void scheduler_wind_down(Scheduler *s);
+bool scheduler_is_idle(const Scheduler *s);
+/* Whether a large transaction is under way. */
+bool scheduler_is_in_parts(const Scheduler *s);
 /* Bytes of transactions that it has finished with so far. */
 size_t scheduler_bytes_released(const Scheduler *s);
 

@@ -1,8 +1,9 @@
 #include "apply/server.h"
 
-#include "apply/blame.h"
+#include "apply/errors/park.h"
 #include "apply/event.h"
-#include "apply/target/pipeline.h"
+#include "apply/target/careful.h"
+#include "apply/target/guard.h"
 #include "common/clock.h"
 #include "common/memory.h"
 #include "common/service.h"
@@ -23,51 +24,70 @@ struct Server {
     Pg pg;
     Pipeline pipeline;
     Plan plan;
+    Guard guard;
     bool in_transaction;
     Error err;
 };
 
-static bool run_rows(Server *s, const Order *order, bool exact, Error *err)
+static bool run_rows(Server *s, const Order *order, Care care, Error *err)
 {
-    plan_begin(&s->plan, exact);
-    const Txn *txn = order->first;
+    Txn *txn = order->first;
+    if (care == CARE_CAREFUL)
+        return txn->fate != FATE_APPLY ||
+               careful_apply(&s->pipeline, s->session->config->name, txn, err);
+    plan_begin(&s->plan, care == CARE_EXACT);
     for (size_t i = 0; i < order->txn_count; i++, txn = txn->next)
-        for (const Change *change = txn->changes; change; change = change->next)
+        for (const Change *change = txn->changes; change && txn->fate == FATE_APPLY;
+             change = change->next)
             if (rows_include(order->rows, change))
                 plan_add(&s->plan, change);
-    return pipeline_send_plan(&s->pipeline, &s->plan, err) && pipeline_sync(&s->pipeline, err);
+    return pipeline_send_plan(&s->pipeline, &s->plan, err);
 }
 
-/* The earlier parts of a large transaction are no longer in memory, so when the folded plan is
- * refused, only this part may be undone. */
+/* The earlier parts of a large transaction are no longer in memory, so when this one is refused,
+ * only it may be undone and run with more care. */
 static bool run_part(Server *s, const Order *order, Error *err)
 {
     Pipeline *pipeline = &s->pipeline;
     if (!pipeline_send(pipeline, "SAVEPOINT part", NULL, err))
         return false;
-    if (!run_rows(s, order, false, err) &&
-        (err->kind != ERROR_DATA || !pipeline_send(pipeline, "ROLLBACK TO part", NULL, err) ||
-         !run_rows(s, order, true, err)))
-        return false;
-    return pipeline_send(pipeline, "RELEASE part", NULL, err) && pipeline_sync(pipeline, err);
+    for (Care care = CARE_FOLDED; !run_rows(s, order, care, err) || !pipeline_sync(pipeline, err);
+         care++)
+        if (care == CARE_CAREFUL || err->kind != ERROR_DATA ||
+            !pipeline_send(pipeline, "ROLLBACK TO part", NULL, err))
+            return false;
+    return pipeline_send(pipeline, "RELEASE part", NULL, err);
 }
 
-/* If recording fails, the pipeline skips the COMMIT behind it. */
-static bool commit(Server *s, const Order *order, Error *err)
+static bool record_progress(Server *s, const Order *order, Error *err)
 {
+    const char *apply = s->session->config->name;
+    PgNumber generation = pg_number(s->session->progress->generation);
     const Txn *first = order->first;
     const Txn *last = first;
+    if (first->head.queued)
+        return pipeline_send_own(&s->pipeline, "SELECT millrace.check_generation($1, $2)",
+                                 PG_ARGS(apply, generation.text), err);
     for (size_t i = 1; i < order->txn_count; i++)
         last = last->next;
-    return pipeline_send(
-               &s->pipeline, "SELECT millrace.record_progress($1, $2, $3, $4, $5, $6, $7, $8, $9)",
-               PG_ARGS(s->session->config->apply.name,
-                       pg_number(s->session->progress->generation).text, order->oldest ? "t" : "f",
-                       pg_number(first->after.scn).text, pg_number(first->after.sub).text,
-                       pg_number(last->position.scn).text, pg_number(last->position.sub).text,
-                       pg_number(last->epoch).text, pg_number((uint64_t)last->next_offset).text),
-               err) &&
-           pipeline_send(&s->pipeline, "COMMIT", NULL, err) && pipeline_sync(&s->pipeline, err);
+    return pipeline_send_own(
+        &s->pipeline, "SELECT millrace.record_progress($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+        PG_ARGS(apply, generation.text, order->oldest ? "t" : "f",
+                pg_number(first->head.after.scn).text, pg_number(first->head.after.sub).text,
+                pg_number(last->head.position.scn).text, pg_number(last->head.position.sub).text,
+                pg_number(last->head.epoch).text, pg_number((uint64_t)last->next_offset).text),
+        err);
+}
+
+/* A dry run stays in one transaction, which is never committed, and has savepoints in its place. */
+static bool send_either(Server *s, const char *sql, const char *const *dry_run_sql, Error *err)
+{
+    if (!s->session->job.dry_run)
+        return pipeline_send(&s->pipeline, sql, NULL, err);
+    for (; *dry_run_sql; dry_run_sql++)
+        if (!pipeline_send(&s->pipeline, *dry_run_sql, NULL, err))
+            return false;
+    return true;
 }
 
 static bool roll_back(Server *s, Error *err)
@@ -75,31 +95,57 @@ static bool roll_back(Server *s, Error *err)
     s->in_transaction = false;
     /* A COMMIT that failed has ended the transaction already. */
     return PQtransactionStatus(s->pg.conn) == PQTRANS_IDLE ||
-           (pipeline_send(&s->pipeline, "ROLLBACK", NULL, err) && pipeline_sync(&s->pipeline, err));
+           (send_either(s, "ROLLBACK", PG_ARGS("ROLLBACK TO txn", "RELEASE txn"), err) &&
+            pipeline_sync(&s->pipeline, err));
+}
+
+/* A failure counts only if the tables are still as the statements took them to be. */
+static bool confirm_failure(Server *s, const Txn *txn, Error *err)
+{
+    return !txn->failure ||
+           (guard_send(&s->guard, &s->pipeline, txn, 1, err) && pipeline_sync(&s->pipeline, err));
+}
+
+static bool run_order(Server *s, const Order *order, Error *err)
+{
+    Pipeline *pipeline = &s->pipeline;
+    return (order->first->extent == TXN_WHOLE ? run_rows(s, order, order->care, err)
+                                              : run_part(s, order, err)) &&
+           guard_send(&s->guard, pipeline, order->first, order->txn_count, err) &&
+           (order->rows == ROWS_LATE ||
+            park_write(pipeline, s->session->config->name, order->first, order->txn_count, err)) &&
+           pipeline_sync(pipeline, err);
 }
 
 static bool carry_out(Server *s, const Order *order, Error *err)
 {
     if (order->ending == END_ROLLBACK)
-        return roll_back(s, err);
-    if (!s->in_transaction && !pipeline_send(&s->pipeline, "BEGIN", NULL, err))
+        return roll_back(s, err) && confirm_failure(s, order->first, err);
+    if (!s->in_transaction &&
+        !send_either(s, "BEGIN", PG_ARGS("SAVEPOINT txn", "SET CONSTRAINTS ALL DEFERRED"), err))
         return false;
     s->in_transaction = order->ending == END_HOLD;
-    if (order->rows != ROWS_NONE &&
-        !(order->first->extent == TXN_WHOLE ? run_rows(s, order, order->exact, err)
-                                            : run_part(s, order, err)))
+    if (order->rows != ROWS_NONE && !run_order(s, order, err))
         return false;
-    return order->ending == END_HOLD || commit(s, order, err);
+    /* If recording fails, the pipeline skips the COMMIT behind it. */
+    return order->ending == END_HOLD ||
+           (record_progress(s, order, err) &&
+            send_either(s, "COMMIT", PG_ARGS("SET CONSTRAINTS ALL IMMEDIATE", "RELEASE txn"),
+                        err) &&
+            pipeline_sync(&s->pipeline, err));
 }
 
 static void recover(Server *s, const Order *order)
 {
     Error *err = &s->err;
+    Txn *txn = order->first;
     if (err->kind != ERROR_DATA && err->kind != ERROR_CONTENTION)
         return;
-    blame_row(s->pipeline.culprit, err);
-    blame_transaction(order->first, s->session->topic, err);
-    if (roll_back(s, err) && err->kind == ERROR_CONTENTION)
+    /* If no one change was refused, it was the commit. */
+    if (err->kind == ERROR_DATA && txn->fate == FATE_APPLY &&
+        (order->care == CARE_CAREFUL || txn->extent != TXN_WHOLE))
+        txn_fail(txn, NULL, CONFLICT_NONE, err);
+    if (roll_back(s, err) && confirm_failure(s, txn, err) && err->kind == ERROR_CONTENTION)
         halt_sleep(s->pg.halt, CONTENTION_PAUSE_MS, err);
 }
 
@@ -109,11 +155,10 @@ static void *serve(void *context)
     Order order;
     while (queue_pop(s->orders, &order, -1) && order.first) {
         int64_t started_ms = clock_ms();
-        Event report = {.kind = EVENT_REPORT, .server = order.server};
+        Event report = {.kind = EVENT_REPORT, .order = order};
         if (!carry_out(s, &order, &s->err)) {
             recover(s, &order);
             report.err = &s->err;
-            report.failed = order.first->position;
         }
         report.busy_ms = clock_ms() - started_ms;
         queue_push(s->session->events, &report);
@@ -121,20 +166,33 @@ static void *serve(void *context)
     return NULL;
 }
 
+static bool refused_setting(Error *err)
+{
+    if (err->kind == ERROR_DATA)
+        err->kind = ERROR_SETUP;
+    error_context(err, "could not prepare a session on the target");
+    return err->kind == ERROR_SETUP;
+}
+
 static bool connect_server(Server *s, Error *err)
 {
-    if (!lease_connect(s->session->lease, LEASE_USER_SQL, &s->pg, err))
+    const Session *session = s->session;
+    const char *user = session->config->user;
+    if (!lease_connect(session->lease, LEASE_USER_SQL, &s->pg, err))
         return false;
-    if (pg_run(&s->pg, sql_server_settings, NULL, err))
-        return true;
-    if (err->kind == ERROR_DATA) {
-        err->kind = ERROR_SETUP;
-        error_hint(err,
+    if (!pg_run(&s->pg, sql_server_settings, NULL, err))
+        return refused_setting(err) &&
+               FAIL_HINT(
+                   err,
                    "Apply must be able to turn the target's triggers off: GRANT SET ON PARAMETER "
                    "session_replication_role TO %s (on PostgreSQL 14, use a superuser).",
                    PQuser(s->pg.conn));
-    }
-    return FAIL_CONTEXT(err, "could not prepare a session on the target");
+    if (!pg_run(&s->pg, sql_server_role,
+                PG_ARGS(user ? user : "none", session->feed ? "off" : "local"), err))
+        return refused_setting(err) &&
+               FAIL_HINT(err, "Apply's role must be a member of apply.user: GRANT %s TO %s.", user,
+                         PQuser(s->pg.conn));
+    return !session->job.dry_run || pg_run(&s->pg, "BEGIN", NULL, err);
 }
 
 Server *server_start(const Session *session, Error *err)
@@ -147,7 +205,7 @@ Server *server_start(const Session *session, Error *err)
         return NULL;
     }
     s->backend_pid = PQbackendPID(s->pg.conn);
-    s->pipeline.pg = &s->pg;
+    s->pipeline = (Pipeline){&s->pg, session->config->user};
     s->orders = queue_new(sizeof(Order));
     s->thread = service_thread("apply server", serve, s);
     return s;
@@ -160,6 +218,7 @@ void server_stop(Server *s)
     pg_close(&s->pg);
     pipeline_free(&s->pipeline);
     plan_free(&s->plan);
+    guard_free(&s->guard);
     queue_free(s->orders);
     free(s);
 }

@@ -1,17 +1,47 @@
-/* What the threads of one session of apply share. It is read-only while they run. */
+/* One session of apply: it takes the lease, goes through the error queue, applying what nothing
+ * holds any more, and then follows the topic. */
 #pragma once
+#include "apply/assembler.h"
 #include "apply/target/progress.h"
-#include "common/config/config.h"
+#include "common/map.h"
 #include "common/queue.h"
 #include "common/stream/transport.h"
 
+/* What the sessions are for. Owner: the coordinator's thread. */
 typedef struct {
     const Config *config;
+    const RuleFile *rules;
+    const Transport *transport; /* NULL: the session ends with the error queue. */
+    const Map *retried;         /* The ids of failed entries to try again, or NULL... */
+    int64_t retried_upto;       /* ...less those up to this one. */
+    bool dry_run;
+    int64_t deadline_ms; /* Or 0. */
+    int64_t txns_left;
+    Verdict *verdicts;
+
+    /* Either may end the session by failing. The first is called once the lease is held, and the
+     * second when a transaction's fate is committed. */
+    bool (*begin)(void *context, Pg *control, Error *err);
+    bool (*settle)(void *context, const Txn *txn, Error *err);
+    void *context;
+} Job;
+
+/* What the threads of one session share. It is read-only while they run. */
+typedef struct {
+    Job job; /* As it stood at the start. */
+    const ApplyConfig *config;
     const char *topic;
-    const Lease *lease;
+    Lease *lease; /* Locks itself. */
     Halt *halt;
+    int64_t queue_length;
     Queue *events;      /* Of Event, to the coordinator. Locks itself. */
     Pg *control;        /* Owner: the coordinator. */
-    Feed *feed;         /* Owner: the reader. */
+    Feed *feed;         /* Owner: the reader. NULL without a transport. */
     Progress *progress; /* Owner: the reader; servers read only its `generation`. */
 } Session;
+
+/* A ServiceSession whose context is a Job. It ends with ERROR_DONE at a limit, or without a
+ * transport at the end of the error queue. */
+void session_run(void *context, Halt *halt, Error *err);
+/* Frees what sessions have left in the job. */
+void session_forget(Job *job);

@@ -1,6 +1,7 @@
 #include "apply/txn.h"
 
 #include "common/memory.h"
+#include "common/text.h"
 
 #include <stdlib.h>
 
@@ -17,6 +18,26 @@ void txn_add(Txn *txn, Change *change)
     txn->barrier |= change->barrier;
 }
 
+void txn_fail(Txn *txn, const Change *change, ConflictKind conflict, const Error *err)
+{
+    if (txn->failure)
+        return;
+    Failure *failure = txn->failure = memory_new(sizeof *failure);
+    failure->err = *err;
+    failure->conflict = conflict;
+    if (!change || !change->table)
+        return;
+    failure->has_seq = true;
+    failure->seq = change->seq;
+    text_copy(failure->schema, sizeof failure->schema, change->table->name.schema);
+    text_copy(failure->table, sizeof failure->table, change->table->name.table);
+}
+
+bool txn_counts(const Txn *txn)
+{
+    return txn->head.xid && txn->changes && !txn->head.queued;
+}
+
 size_t txn_bytes(const Txn *txn)
 {
     return sizeof *txn + txn->arena.size;
@@ -27,6 +48,7 @@ void txn_free(Txn *first)
     while (first) {
         Txn *next = first->next;
         arena_free(&first->arena);
+        free(first->failure);
         free(first);
         first = next;
     }

@@ -11,23 +11,64 @@ typedef enum {
     TXN_WITHDRAWN, /* The parts so far are void, because capture will send them again. */
 } TxnExtent;
 
+typedef enum {
+    FATE_APPLY,
+    FATE_HOLD, /* It depends on a parked transaction, and is parked behind it. */
+    FATE_FAIL,
+    FATE_STAY, /* It failed before, and nobody has asked for another try. */
+} Fate;
+
+typedef struct {
+    Error err;
+    ConflictKind conflict;
+    bool has_seq; /* Else no one LCR was at fault, and the names are empty. */
+    uint64_t seq;
+    char schema[ERROR_NAME_BYTES];
+    char table[ERROR_NAME_BYTES];
+} Failure;
+
+/* What the parts of a transaction have in common. */
+typedef struct {
+    Position position;
+    Position after; /* The transaction before it in the topic. */
+    uint64_t epoch;
+    uint64_t xid;
+    int64_t first_offset;
+    bool queued;     /* It comes from the error queue, not the topic. */
+    bool stays;      /* Its fate is FATE_STAY. */
+    int64_t held_by; /* The entry that it was last known to be held by, or 0. */
+    int64_t entry;   /* Its id in the error queue. A server sets it when it parks a new one. */
+} TxnHead;
+
 typedef struct Txn {
     struct Txn *next;
     Arena arena; /* Holds the changes and their values. */
+    TxnHead head;
     TxnExtent extent;
-    Position position;
-    Position after; /* The transaction before it. */
-    uint64_t epoch;
-    int64_t first_offset;
+    bool continues; /* It is a part, and not the first. */
+    const char *time;
     int64_t next_offset; /* Where reading resumes once it is applied. */
     Change *changes;
     Change *last_change;
     size_t change_count;
-    bool barrier; /* It runs after all before it and before all after it. */
+    bool barrier;    /* It runs after all before it and before all after it. */
+    uint64_t renews; /* The id of a table whose copy it begins, or 0. */
+    Failure
+        *failure; /* Set by the reader or a server once it is known that it cannot be applied. */
+
+    /* Set by the scheduler, for each order. */
+    Fate fate;
+    int64_t blocker;         /* The failed entry that holds it up. */
+    const Table *held_table; /* Where it meets what is parked. */
 } Txn;
 
 Txn *txn_new(void);
 void txn_add(Txn *txn, Change *change);
+/* Records the first failure only. `change` is NULL if no one LCR is at fault. */
+void txn_fail(Txn *txn, const Change *change, ConflictKind conflict, const Error *err);
+/* Whether it is one of the source's own, and new, and so counts towards a limit. */
+bool txn_counts(const Txn *txn);
+/* Does not count the failure, so it stays the same once the reader has handed it over. */
 size_t txn_bytes(const Txn *txn);
 /* Frees a whole list. */
 void txn_free(Txn *first);

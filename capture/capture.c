@@ -148,8 +148,8 @@ static void stream_and_copy(Session *s, Error *err)
 static void run_session(void *context, Halt *halt, Error *err)
 {
     const Job *job = context;
-    Lease *lease =
-        lease_acquire(job->config->source, "source", "capture", job->config->name, halt, err);
+    Lease *lease = lease_acquire(job->config->source, "source", "capture", job->config->name,
+                                 LEASE_KEEPER, halt, err);
     if (!lease)
         return;
     Session s = {.transport = job->transport, .halt = halt};

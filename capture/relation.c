@@ -1,20 +1,16 @@
 #include "capture/relation.h"
 
-enum { BOOL_OID = 16, INT2_OID = 21, INT4_OID = 23 };
-
 static void add_value(LcrRow *row, const RelationColumn *column, const Datum *datum)
 {
-    LcrValue *value = &row->values[row->count++];
-    *value = (LcrValue){column->name, datum->text, datum->length, VALUE_STRING};
-    if (!datum->text) {
-        value->kind = VALUE_NULL;
-    } else if (column->type == INT2_OID || column->type == INT4_OID) {
-        value->kind = VALUE_NUMBER;
-    } else if (column->type == BOOL_OID) {
-        value->kind = VALUE_BOOLEAN;
-        value->text = datum->length && *datum->text == 't' ? "true" : "false";
-        value->length = strlen(value->text);
-    }
+    row->values[row->count++] = lcr_value(column->name, column->type, datum->text, datum->length);
+}
+
+static void add_unchanged(LcrNames *list, const Relation *relation, const RelationColumn *column,
+                          Arena *arena)
+{
+    if (!list->names)
+        list->names = ARENA_NEW(arena, const char *, relation->column_count);
+    list->names[list->count++] = column->name;
 }
 
 Lcr relation_lcr(const Relation *relation, LcrOp op, const Datum *old, bool old_is_whole,
@@ -38,6 +34,8 @@ Lcr relation_lcr(const Relation *relation, LcrOp op, const Datum *old, bool old_
             add_value(&lcr.new, column, &new[i]);
         else if (new &&has_old)
             add_value(&lcr.new, column, &old[i]);
+        else if (new)
+            add_unchanged(&lcr.unchanged, relation, column, arena);
     }
     return lcr;
 }

@@ -148,8 +148,9 @@ bool source_begin_epoch(Source *source, Error *err)
     static const char *const steps[] = {sql_source_v1, NULL};
     const Config *config = source->config;
     Survey survey;
-    if (!schema_install(&source->pg, "capture", steps, err) || !take_survey(source, &survey, err) ||
-        !check_survey(source, &survey, err) || !install_event_triggers(source, err))
+    if (!schema_install(&source->pg, "capture", steps, NULL, err) ||
+        !take_survey(source, &survey, err) || !check_survey(source, &survey, err) ||
+        !install_event_triggers(source, err))
         return false;
     /* A slot that was never put to use may be older than some table's place in the publication. */
     if (survey.has_slot && !survey.slot_ready &&

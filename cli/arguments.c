@@ -11,7 +11,9 @@ typedef struct {
 static bool match_in(const char *word, const Option *options, size_t most, const char **slots,
                      Match *match)
 {
-    for (size_t i = 0; i < most && options[i].name; i++) {
+    for (size_t i = 0; i < most; i++) {
+        if (!options[i].name)
+            continue;
         size_t length = strlen(options[i].name);
         const char *rest;
         if (word[1] == '-' && strncmp(word + 2, options[i].name, length) == 0 &&
@@ -46,43 +48,74 @@ static bool takes_next_word(const char *word)
     return false;
 }
 
-static bool find_command(const char *name, Arguments *arguments, Error *err)
+/* Takes a command's name, or the next word of it. */
+static bool find_command(const char *word, Arguments *arguments, Error *err)
 {
-    const Command *nearest = COMMANDS[0];
-    for (const Command *const *command = COMMANDS + 1; *command; command++)
-        if (text_distance(name, (*command)->name) < text_distance(name, nearest->name))
-            nearest = *command;
-    if (strcmp(name, nearest->name) == 0) {
-        arguments->command = nearest;
-        return true;
+    const char *group = arguments->group;
+    const char *name = group ? arena_format(&arguments->arena, "%s %s", group, word) : word;
+    const char *nearest = NULL;
+    for (const Command *const *command = COMMANDS; *command; command++) {
+        const char *full = (*command)->name;
+        const char *as_far = group ? full : arena_text(&arguments->arena, full, strcspn(full, " "));
+        if (strcmp(name, full) == 0)
+            arguments->command = *command;
+        else if (command_is_in(*command, name))
+            arguments->group = word;
+        if (!nearest || text_distance(name, as_far) < text_distance(name, nearest))
+            nearest = as_far;
     }
+    if (arguments->command || arguments->group != group)
+        return true;
     error_set(err, ERROR_USAGE, "unknown command \"%s\"", name);
-    if (text_distance(name, nearest->name) <= 2)
-        return FAIL_HINT(err, "Did you mean \"%s\"?", nearest->name);
+    if (text_distance(name, nearest) <= 2)
+        return FAIL_HINT(err, "Did you mean \"%s\"?", nearest);
     return FAIL_HINT(err, "\"millrace --help\" lists the commands.");
 }
 
 static bool take_positional_words(const char *const *words, Arguments *arguments, Error *err)
 {
-    for (; *words; words++) {
+    for (const char **operand = arguments->operands; *words; words++) {
         if (**words == '-') {
             words += words[1] && takes_next_word(*words);
         } else if (strcmp(*words, "help") == 0) {
             arguments->common[OPTION_HELP] = "";
-        } else if (arguments->command) {
+        } else if (!arguments->command) {
+            if (!find_command(*words, arguments, err))
+                return false;
+        } else if (arguments->command->operands) {
+            *operand++ = *words;
+        } else {
             error_set(err, ERROR_USAGE, "\"%s\" takes no argument such as \"%s\"",
                       arguments->command->name, *words);
             return FAIL_HINT(err, "Name a configuration file with -c FILE.");
-        } else if (!find_command(*words, arguments, err)) {
-            return false;
         }
     }
     return true;
 }
 
+static bool take_value(Arguments *arguments, const Match *match, const char *value, Error *err)
+{
+    Given *end = arguments->given;
+    while (end->value)
+        end++;
+    bool is_own =
+        match->slot >= arguments->options && match->slot < arguments->options + COMMAND_MAX_OPTIONS;
+    if (is_own && *match->slot && match->option->value && !match->option->repeats)
+        return FAIL(err, ERROR_USAGE, "option --%s may be given only once", match->option->name);
+    if (is_own)
+        *end = (Given){(size_t)(match->slot - arguments->options), value};
+    *match->slot = value;
+    return true;
+}
+
 bool arguments_parse(const char *const *words, Arguments *arguments, Error *err)
 {
+    size_t count = 0;
+    while (words[count])
+        count++;
     *arguments = (Arguments){0};
+    arguments->given = ARENA_NEW(&arguments->arena, Given, count + 1);
+    arguments->operands = ARENA_NEW(&arguments->arena, const char *, count + 1);
     if (!take_positional_words(words, arguments, err))
         return false;
     const Command *command = arguments->command;
@@ -102,10 +135,10 @@ bool arguments_parse(const char *const *words, Arguments *arguments, Error *err)
         if (match.option->value && !match.attached && !words[1])
             return FAIL(err, ERROR_USAGE, "option --%s needs a value: %s", match.option->name,
                         match.option->value);
-        if (!match.option->value)
-            *match.slot = "";
-        else
-            *match.slot = match.attached ? match.attached : *++words;
+        if (match.option->value && !match.attached)
+            match.attached = *++words;
+        if (!take_value(arguments, &match, match.attached ? match.attached : "", err))
+            return false;
     }
     return true;
 }

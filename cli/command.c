@@ -1,6 +1,23 @@
 #include "cli/command.h"
 
-const Command *const COMMANDS[] = {&COMMAND_CAPTURE, &COMMAND_APPLY, &COMMAND_WAIT, &COMMAND_TAIL,
+#include "common/text.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <strings.h>
+#include <unistd.h>
+
+const Command *const COMMANDS[] = {&COMMAND_CAPTURE,
+                                   &COMMAND_APPLY,
+                                   &COMMAND_WAIT,
+                                   &COMMAND_TAIL,
+                                   &COMMAND_ERRORS_SUMMARY,
+                                   &COMMAND_ERRORS_LIST,
+                                   &COMMAND_ERRORS_SHOW,
+                                   &COMMAND_ERRORS_RETRY,
+                                   &COMMAND_ERRORS_EDIT,
+                                   &COMMAND_ERRORS_DELETE,
+                                   &COMMAND_ERRORS_CONFLICTS,
                                    NULL};
 
 const Option COMMON_OPTIONS[] = {
@@ -13,5 +30,40 @@ const Option COMMON_OPTIONS[] = {
 
 Status command_failed(const Error *err)
 {
+    if (err->kind == ERROR_FOUND)
+        return STATUS_FOUND;
     return err->kind == ERROR_USAGE ? STATUS_USAGE : STATUS_FAILED;
+}
+
+bool command_is_in(const Command *command, const char *group)
+{
+    return strncmp(command->name, group, strlen(group)) == 0 && command->name[strlen(group)] == ' ';
+}
+
+bool command_number(const Command *command, const Invocation *invocation, size_t option,
+                    int64_t most, int64_t *value, Error *err)
+{
+    const char *text = invocation->options[option];
+    return !text || text_to_integer(text, 0, most, value) ||
+           FAIL(err, ERROR_USAGE, "--%s needs a whole number, not \"%s\"",
+                command->options[option].name, text);
+}
+
+bool command_confirm(const Invocation *invocation, const char *doing, Error *err)
+{
+    char answer[16] = "";
+    if (invocation->yes)
+        return true;
+    if (!isatty(STDIN_FILENO)) {
+        error_set(err, ERROR_USAGE, "%s needs confirmation, and there is no terminal to ask on",
+                  doing);
+        return FAIL_HINT(err, "Add --yes.");
+    }
+    fflush(stdout);
+    fputs("Go ahead? [y/N] ", stderr);
+    if (halt_poll(invocation->stop, STDIN_FILENO, POLLIN, -1, err) &&
+        fgets(answer, sizeof answer, stdin) &&
+        (strcasecmp(answer, "y\n") == 0 || strcasecmp(answer, "yes\n") == 0))
+        return true;
+    return FAIL(err, ERROR_HALTED, "cancelled; nothing was changed");
 }

@@ -3,26 +3,36 @@
 #include "common/config/config.h"
 #include "common/halt.h"
 
-typedef enum { STATUS_OK, STATUS_FAILED, STATUS_USAGE, STATUS_TIMED_OUT } Status;
+typedef enum { STATUS_OK, STATUS_FAILED, STATUS_USAGE, STATUS_TIMED_OUT, STATUS_FOUND } Status;
 
-enum { COMMAND_MAX_OPTIONS = 8 };
+enum { COMMAND_MAX_OPTIONS = 12 };
 
 typedef struct {
     const char *name;
     char letter;       /* Or 0. */
     const char *value; /* What its value is called, or NULL if it takes none. */
     const char *help;
+    bool repeats;
 } Option;
+
+typedef struct {
+    size_t option; /* Its position in Command.options. */
+    const char *value;
+} Given;
 
 typedef struct {
     const Config *config;
     const Halt *stop; /* Raised by SIGTERM and SIGINT. */
     /* By position in Command.options: NULL if absent, and "" for one that takes no value. */
     const char *const *options;
+    const Given *given; /* The same in the order typed, with repeats. Ends with a NULL value. */
+    const char *const *operands; /* Ends with NULL. */
+    bool yes;
 } Invocation;
 
 typedef struct {
-    const char *name;
+    const char *name;     /* One word, or a group's and its own. */
+    const char *operands; /* What they are called, or NULL if it takes none. */
     const char *summary;
     const char *description;
     const char *example;
@@ -33,6 +43,8 @@ typedef struct {
 } Command;
 
 extern const Command COMMAND_CAPTURE, COMMAND_APPLY, COMMAND_WAIT, COMMAND_TAIL;
+extern const Command COMMAND_ERRORS_SUMMARY, COMMAND_ERRORS_LIST, COMMAND_ERRORS_SHOW,
+    COMMAND_ERRORS_RETRY, COMMAND_ERRORS_EDIT, COMMAND_ERRORS_DELETE, COMMAND_ERRORS_CONFLICTS;
 /* Both end with a NULL. */
 extern const Command *const COMMANDS[];
 extern const Option COMMON_OPTIONS[];
@@ -41,3 +53,10 @@ enum { OPTION_CONFIG, OPTION_YES, OPTION_HELP, OPTION_VERSION, COMMON_OPTION_COU
 
 /* The status for a command that ends with this error. */
 Status command_failed(const Error *err);
+/* Whether the command's name starts with the word `group`, and has another after it. */
+bool command_is_in(const Command *command, const char *group);
+/* Leaves `*value` alone if the option is absent. */
+bool command_number(const Command *command, const Invocation *invocation, size_t option,
+                    int64_t most, int64_t *value, Error *err);
+/* Asks on a terminal, unless --yes was given. `doing` is such as "deleting". */
+bool command_confirm(const Invocation *invocation, const char *doing, Error *err);

@@ -2,14 +2,35 @@
 
 static void print_options(FILE *out, const Option *options, size_t most)
 {
-    for (const Option *option = options; option < options + most && option->name; option++) {
+    for (const Option *option = options; option < options + most; option++) {
         char usage[64];
+        if (!option->name)
+            continue;
         snprintf(usage, sizeof usage, "%s %s", option->name, option->value ? option->value : "");
         if (option->letter)
-            fprintf(out, "  -%c, --%-16s %s\n", option->letter, usage, option->help);
+            fprintf(out, "  -%c, --%-18s %s\n", option->letter, usage, option->help);
         else
-            fprintf(out, "      --%-16s %s\n", usage, option->help);
+            fprintf(out, "      --%-18s %s\n", usage, option->help);
     }
+}
+
+static void print_commands(FILE *out, const char *group)
+{
+    for (const Command *const *command = COMMANDS; *command; command++)
+        if (!group || command_is_in(*command, group))
+            fprintf(out, "  %-17s %s\n", (*command)->name, (*command)->summary);
+    fputs("\nOptions:\n", out);
+    print_options(out, COMMON_OPTIONS, COMMON_OPTION_COUNT);
+}
+
+static void print_group(FILE *out, const char *group)
+{
+    const Command *const *first = COMMANDS;
+    while (!command_is_in(*first, group))
+        first++;
+    fprintf(out, "Usage: millrace %s COMMAND [OPTIONS]\n\nCommands:\n", group);
+    print_commands(out, group);
+    fprintf(out, "\nExample:\n  %s\n", (*first)->example);
 }
 
 static void print_overview(FILE *out)
@@ -18,10 +39,7 @@ static void print_overview(FILE *out)
           "at a time and exactly once.\n\n"
           "Usage: millrace COMMAND [OPTIONS]\n\nCommands:\n",
           out);
-    for (const Command *const *command = COMMANDS; *command; command++)
-        fprintf(out, "  %-9s %s\n", (*command)->name, (*command)->summary);
-    fputs("\nOptions:\n", out);
-    print_options(out, COMMON_OPTIONS, COMMON_OPTION_COUNT);
+    print_commands(out, NULL);
     fputs("\nExample, with this in millrace.yml and the same tables, empty, on the target:\n"
           "  name: shop\n"
           "  source: postgresql://app@db1/shop\n"
@@ -29,17 +47,22 @@ static void print_overview(FILE *out)
           "  kafka:\n"
           "    brokers: localhost:9092\n\n"
           "  millrace capture & millrace apply & millrace wait\n\n"
-          "Exit status: 0 fine, 1 failed, 2 wrong usage or configuration, 3 timed out.\n",
+          "Exit status: 0 fine, 1 failed, 2 wrong usage or configuration, 3 timed out,\n"
+          "4 it ran, but transactions are in the error queue.\n",
           out);
 }
 
-void help_print(FILE *out, const Command *command)
+void help_print(FILE *out, const Command *command, const char *group)
 {
     if (!command) {
-        print_overview(out);
+        if (group)
+            print_group(out, group);
+        else
+            print_overview(out);
         return;
     }
-    fprintf(out, "Usage: millrace %s [OPTIONS]\n\n%s\n\nOptions:\n", command->name,
+    fprintf(out, "Usage: millrace %s %s%s[OPTIONS]\n\n%s\n\nOptions:\n", command->name,
+            command->operands ? command->operands : "", command->operands ? " " : "",
             command->description);
     print_options(out, command->options, COMMAND_MAX_OPTIONS);
     print_options(out, COMMON_OPTIONS, COMMON_OPTION_COUNT);

@@ -4,6 +4,6 @@
 
 #include <stdio.h>
 
-/* `command` is NULL for the program as a whole. */
-void help_print(FILE *out, const Command *command);
+/* On the command, else the group, else the program as a whole. */
+void help_print(FILE *out, const Command *command, const char *group);
 void help_print_version(FILE *out);

@@ -2,9 +2,11 @@
 #include "cli/help.h"
 #include "common/log.h"
 
+#include <errno.h>
 #include <jansson.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <string.h>
 
 static Halt stop;
 
@@ -40,7 +42,10 @@ static Status run_command(const Arguments *arguments, Error *err)
     handle_signals();
     json_object_seed(0);
     if (config_load(&config, config_path(arguments), arguments->command->needs, err))
-        status = arguments->command->run(&(Invocation){&config, &stop, arguments->options}, err);
+        status = arguments->command->run(&(Invocation){&config, &stop, arguments->options,
+                                                       arguments->given, arguments->operands,
+                                                       arguments->common[OPTION_YES] != NULL},
+                                         err);
     config_free(&config);
     return status;
 }
@@ -55,14 +60,20 @@ int main(int count, char **words)
     } else if (arguments.common[OPTION_VERSION]) {
         help_print_version(stdout);
     } else if (arguments.common[OPTION_HELP]) {
-        help_print(stdout, arguments.command);
+        help_print(stdout, arguments.command, arguments.group);
     } else if (!arguments.command) {
-        help_print(stderr, NULL);
-        return STATUS_USAGE;
+        help_print(stderr, NULL, arguments.group);
+        status = STATUS_USAGE;
     } else {
         status = run_command(&arguments, &err);
     }
-    if (status != STATUS_OK)
+    if (status == STATUS_OK && (fflush(stdout) != 0 || ferror(stdout)) && errno != EPIPE) {
+        error_set(&err, ERROR_SETUP, "could not write to standard output: %s", strerror(errno));
+        status = STATUS_FAILED;
+    }
+    fflush(stdout);
+    if (status != STATUS_OK && err.kind != ERROR_NONE)
         log_error("ERROR", &err);
+    arena_free(&arguments.arena);
     return (int)status;
 }

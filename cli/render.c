@@ -7,7 +7,7 @@
 
 enum { SHOWN_BYTES = 48 };
 
-static void add_value(Buffer *out, const LcrValue *value)
+void render_value(Buffer *out, const LcrValue *value)
 {
     if (value->kind != VALUE_STRING) {
         buffer_add_string(out, value->text ? value->text : "NULL");
@@ -27,25 +27,31 @@ static void add_row(Buffer *out, const char *lead, const LcrRow *row)
 {
     for (size_t i = 0; i < row->count; i++) {
         buffer_format(out, "%s %s=", i ? "" : lead, row->values[i].name);
-        add_value(out, &row->values[i]);
+        render_value(out, &row->values[i]);
     }
+}
+
+void render_change(Buffer *out, const Lcr *lcr, Arena *arena)
+{
+    buffer_format(out, "%-6s", lcr->op_name);
+    if (lcr->schema && lcr->table)
+        buffer_format(out, " %s", quote_table_label(arena, lcr->schema, lcr->table));
+    for (size_t i = 0; i < lcr->table_count; i++)
+        buffer_format(out, "%s %s", i ? "," : "",
+                      quote_table_label(arena, lcr->tables[i].schema, lcr->tables[i].table));
+    add_row(out, "", &lcr->old);
+    add_row(out, lcr->old.count ? " ->" : "", &lcr->new);
+    if (lcr->op == LCR_COPY_END)
+        buffer_format(out, " (%" PRIu64 " rows)", lcr->rows);
 }
 
 void render_lcr(Buffer *out, int64_t offset, const Lcr *lcr, Arena *arena)
 {
     Buffer line = {0};
     const char *time = lcr->time ? strchr(lcr->time, 'T') : NULL;
-    buffer_format(&line, "%6" PRId64 " %-8.8s " LSN_FORMAT " %-6s", offset, time ? time + 1 : "",
-                  LSN_PARTS(lcr->position.scn), lcr->op_name);
-    if (lcr->schema && lcr->table)
-        buffer_format(&line, " %s", quote_table_label(arena, lcr->schema, lcr->table));
-    for (size_t i = 0; i < lcr->table_count; i++)
-        buffer_format(&line, "%s %s", i ? "," : "",
-                      quote_table_label(arena, lcr->tables[i].schema, lcr->tables[i].table));
-    add_row(&line, "", &lcr->old);
-    add_row(&line, lcr->old.count ? " ->" : "", &lcr->new);
-    if (lcr->op == LCR_COPY_END)
-        buffer_format(&line, " (%" PRIu64 " rows)", lcr->rows);
+    buffer_format(&line, "%6" PRId64 " %-8.8s " LSN_FORMAT " ", offset, time ? time + 1 : "",
+                  LSN_PARTS(lcr->position.scn));
+    render_change(&line, lcr, arena);
     if (lcr->last && lcr->xid)
         buffer_format(&line, "  COMMIT %" PRIu64, lcr->xid);
     text_add_printable(out, buffer_string(&line));

@@ -2,6 +2,9 @@
 #pragma once
 #include "common/stream/lcr.h"
 
+/* These two do not escape what a terminal would act on. */
+void render_value(Buffer *out, const LcrValue *value);
+void render_change(Buffer *out, const Lcr *lcr, Arena *arena);
 /* Long values are cut. */
 void render_lcr(Buffer *out, int64_t offset, const Lcr *lcr, Arena *arena);
 /* Takes valid JSON, and keeps its meaning. */

@@ -11,13 +11,17 @@ typedef enum {
     ERROR_CONTENTION, /* A deadlock or a lock timeout: the same work may pass next time. */
     ERROR_OUTAGE,     /* A server is away or full: start again once it is back. */
     ERROR_HALTED,     /* A Halt ended the wait; whoever raised it knows why. */
+    ERROR_AGAIN,      /* Nothing is wrong, but what the session knows is out of date. */
+    ERROR_DONE,       /* Nothing is wrong: the work that was asked for has ended. */
+    ERROR_FOUND,      /* It ran, and found something that needs a person. */
 } ErrorKind;
 
-enum { ERROR_TEXT_BYTES = 1024 };
+enum { ERROR_TEXT_BYTES = 1024, ERROR_NAME_BYTES = 256 };
 
 typedef struct {
     ErrorKind kind;
     char sqlstate[6];
+    char constraint[ERROR_NAME_BYTES];
     char message[ERROR_TEXT_BYTES];
     char detail[ERROR_TEXT_BYTES];
     char hint[ERROR_TEXT_BYTES];
@@ -25,6 +29,9 @@ typedef struct {
 
 /* Replaces all of `err`. */
 void error_set(Error *err, ErrorKind kind, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+/* Replaces all of `err` with an ERROR_DATA, as if a server had raised it. */
+void error_refuse(Error *err, const char *sqlstate, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 /* Puts "context: " before the message. */
 void error_context(Error *err, const char *format, ...) __attribute__((format(printf, 2, 3)));
@@ -35,5 +42,6 @@ void error_hint(Error *err, const char *format, ...) __attribute__((format(print
 
 /* Each sets its part of an Error and is false, for `return FAIL(...)`. */
 #define FAIL(...) (error_set(__VA_ARGS__), false)
+#define REFUSE(...) (error_refuse(__VA_ARGS__), false)
 #define FAIL_CONTEXT(...) (error_context(__VA_ARGS__), false)
 #define FAIL_HINT(...) (error_hint(__VA_ARGS__), false)

@@ -16,7 +16,8 @@ enum {
 
 static bool passes_by_itself(ErrorKind kind)
 {
-    return kind == ERROR_OUTAGE || kind == ERROR_CONTENTION || kind == ERROR_HALTED;
+    return kind == ERROR_OUTAGE || kind == ERROR_CONTENTION || kind == ERROR_HALTED ||
+           kind == ERROR_AGAIN;
 }
 
 bool service_run(ServiceSession *session, void *context, const Halt *stop, Error *err)
@@ -34,6 +35,8 @@ bool service_run(ServiceSession *session, void *context, const Halt *stop, Error
             return false;
         if (halt_raised(stop))
             return true;
+        if (err->kind == ERROR_AGAIN)
+            continue;
 
         if (clock_ms() - started_ms > HEALTHY_SESSION_MS)
             pause_ms = FIRST_PAUSE_MS;

@@ -9,7 +9,7 @@
  * for each session, to end the others' waits. */
 typedef void ServiceSession(void *context, Halt *halt, Error *err);
 
-/* Returns true once `stop` is raised, and false at an error that waiting cannot mend. */
+/* Returns true once `stop` is raised, and false at any end that waiting cannot change. */
 bool service_run(ServiceSession *session, void *context, const Halt *stop, Error *err);
 /* Starts a thread, named for tools such as top. */
 pthread_t service_thread(const char *name, void *(*run)(void *), void *context);

@@ -46,6 +46,26 @@ size_t text_cut(const char *text, size_t length, size_t limit)
     return limit;
 }
 
+size_t text_length(const char *text)
+{
+    size_t count = 0;
+    for (; *text; text++)
+        count += !is_continuation(*text);
+    return count;
+}
+
+void text_copy(char *out, size_t size, const char *text)
+{
+    size_t length = text_cut(text, strlen(text), size - 1);
+    memcpy(out, text, length);
+    out[length] = '\0';
+}
+
+const char *text_plural(int64_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 bool text_to_integer(const char *text, int64_t min, int64_t max, int64_t *value)
 {
     int64_t sum = 0;

@@ -8,6 +8,12 @@
 void text_add_printable(Buffer *out, const char *text);
 /* The longest start of UTF-8 `text` that has at most `limit` bytes and splits no character. */
 size_t text_cut(const char *text, size_t length, size_t limit);
+/* The characters in UTF-8 `text`. */
+size_t text_length(const char *text);
+/* Copies as much of `text` as fits `size` bytes with its NUL, splitting no character. */
+void text_copy(char *out, size_t size, const char *text);
+/* The ending of a noun in the plural, unless `count` is 1. */
+const char *text_plural(int64_t count);
 /* Accepts decimal digits only, and a value from `min` to `max`. */
 bool text_to_integer(const char *text, int64_t min, int64_t max, int64_t *value);
 /* Edits from one word to the other, ignoring case: for "did you mean". */

@@ -1,11 +1,15 @@
 #include "apply/rows/binder.h"
 
 #include "apply/rows/dependency.h"
+#include "apply/rows/fit.h"
 #include "apply/rows/statement.h"
 #include "common/map.h"
 #include "common/memory.h"
 
+#include <inttypes.h>
 #include <stdlib.h>
+
+const Shape SHAPE_NONE = {.kind = CHANGE_NONE};
 
 struct Binder {
     Arena arena;
@@ -17,6 +21,7 @@ struct Binder {
     uint16_t key[TABLE_MAX_COLUMNS];
     uint16_t set[TABLE_MAX_COLUMNS];
     uint16_t match[TABLE_MAX_COLUMNS];
+    uint16_t compare[TABLE_MAX_COLUMNS];
 };
 
 Binder *binder_new(void)
@@ -42,43 +47,59 @@ static int find_column(const Table *table, const char *name, size_t guess, Error
 {
     int column = table_find_column(table, name, guess);
     if (column < 0) {
-        error_set(err, ERROR_DATA, "column \"%s\" does not exist", name);
-        error_hint(err, "Add the column to the target table.");
+        error_refuse(err, "42703", "column \"%s\" does not exist", name);
+        error_hint(err,
+                   "Add it to the target: ALTER TABLE %s ADD COLUMN %s, with the source's type.",
+                   table->label, name);
     }
     return column;
 }
 
+/* It goes on past a column that the table lacks, as the others may still give the keys. */
 static bool spread_row(const Table *table, const LcrRow *row, const LcrValue **by_column,
                        Error *err)
 {
+    bool ok = true;
     memset(by_column, 0, table->column_count * sizeof(const LcrValue *));
     size_t guess = 0;
     for (size_t i = 0; i < row->count; i++) {
         int column = find_column(table, row->values[i].name, guess, err);
+        ok &= column >= 0;
         if (column < 0)
-            return false;
+            continue;
         by_column[column] = &row->values[i];
         guess = (size_t)column + 1;
     }
-    return true;
+    return ok;
+}
+
+static bool lacks_key(const Table *table, const char *column, Error *err)
+{
+    error_refuse(err, "MR002", "the LCR has no value for key column \"%s\"", column);
+    return FAIL_HINT(
+        err,
+        "The source must send it: ALTER TABLE %s REPLICA IDENTITY FULL there, or correct "
+        "key_columns in the rule file.",
+        table->label);
 }
 
 static bool take_key(Binder *b, const Table *table, const Lcr *lcr, Error *err)
 {
     RowImage *image = &b->image;
+    LcrNames key = table_key(table, lcr);
     image->key = (ColumnList){b->key, 0};
-    image->key_is_canonical = lcr->key.count > 0;
-    for (size_t i = 0; i < lcr->key.count; i++) {
-        int found = find_column(table, lcr->key.names[i], i, err);
+    image->key_is_canonical = key.count > 0;
+    for (size_t i = 0; i < key.count; i++) {
+        int found = find_column(table, key.names[i], i, err);
         if (found < 0)
             return false;
         uint16_t column = (uint16_t)found;
-        /* An update without `old` has kept its key. */
-        if (image->kind == CHANGE_UPDATE && !lcr->old.values)
+        /* An update without `old` has kept the source's key. */
+        if (image->kind == CHANGE_UPDATE && !lcr->old.values &&
+            (key.names == lcr->key.names || lcr_names_include(lcr->key, key.names[i])))
             image->old[column] = image->new[column];
         if (!(image->kind == CHANGE_INSERT ? image->new : image->old)[column])
-            return FAIL(err, ERROR_DATA, "the LCR has no value for its key column \"%s\"",
-                        lcr->key.names[i]);
+            return lacks_key(table, key.names[i], err);
         if (!columns_contain(image->key, column))
             b->key[image->key.count++] = column;
         image->key_is_canonical &= table->columns[column].canonical;
@@ -86,10 +107,36 @@ static bool take_key(Binder *b, const Table *table, const Lcr *lcr, Error *err)
     return true;
 }
 
+static bool check_new_values(const Table *table, const RowImage *image, Error *err)
+{
+    for (size_t c = 0; c < table->column_count; c++)
+        if (table->columns[c].fit && image->new[c] && image->new[c]->text &&
+            !fit_check(&table->columns[c], image->new[c]->text, err))
+            return false;
+    if (image->kind != CHANGE_INSERT || image->copied)
+        return true;
+    for (const Constraint *c = table->constraints; c < table->constraints + table->constraint_count;
+         c++) {
+        for (size_t i = 0; c->kind == CONSTRAINT_VALUE && i < c->columns.count; i++) {
+            const Column *column = &table->columns[c->columns.at[i]];
+            if (image->new[c->columns.at[i]] || column->generated)
+                continue;
+            error_refuse(err, "MR002",
+                         "dependency \"%s\" needs column \"%s\", which the source does not send",
+                         c->name, column->name);
+            return FAIL_HINT(err, "Take the column out of that dependency in the rule file, or add "
+                                  "it to the source.");
+        }
+    }
+    return true;
+}
+
 static bool index_vouches_for(const Table *table, ColumnList key)
 {
+    /* The source's own key is never NULL, but a declared one may be. */
+    bool declared = table->rule && table->rule->key_columns.count;
     for (size_t i = 0; i < key.count; i++)
-        if (!table->columns[key.at[i]].equals)
+        if (!table->columns[key.at[i]].equals || (declared && table->columns[key.at[i]].nullable))
             return false;
     for (size_t i = 0; i < table->constraint_count; i++)
         if (table->constraints[i].finds_rows && columns_cover(key, table->constraints[i].columns))
@@ -97,30 +144,61 @@ static bool index_vouches_for(const Table *table, ColumnList key)
     return false;
 }
 
-static bool choose_match(Binder *b, Shape *shape, Error *err)
+static void match_by_key(const Binder *b, Shape *shape)
 {
     const Table *table = shape->table;
-    const RowImage *image = &b->image;
-    if (index_vouches_for(table, image->key)) {
-        shape->finding = FIND_BY_INDEX;
-        shape->match = image->key;
-        shape->foldable = image->key_is_canonical && !table->fires && !table->deferrable;
-        return true;
+    bool vouched = index_vouches_for(table, b->image.key);
+    shape->finding = vouched ? FIND_BY_INDEX : FIND_BY_KEY;
+    shape->foldable = vouched && b->image.key_is_canonical && !table->fires && !table->deferrable &&
+                      !shape->notes;
+    shape->checks_key =
+        !vouched && shape->kind == CHANGE_INSERT && table->rule &&
+        (table->rule->key_columns.count || table_resolvers(table, CONFLICT_ROW_EXISTS));
+    if (shape->kind != CHANGE_INSERT || shape->foldable || shape->checks_key)
+        shape->match = b->image.key;
+}
+
+static void choose_compare(Binder *b, Shape *shape)
+{
+    const TableRule *rule = shape->table->rule;
+    shape->compare = (ColumnList){b->compare, 0};
+    for (size_t c = 0; c < shape->table->column_count && (!rule || rule->compares); c++) {
+        const Column *column = &shape->table->columns[c];
+        if (b->image.old[c] && !column->generated && !columns_contain(b->image.key, (uint16_t)c) &&
+            (!rule || !rule->compared_columns.count ||
+             lcr_names_include(rule->compared_columns, column->name)))
+            b->compare[shape->compare.count++] = (uint16_t)c;
     }
+}
+
+static bool match_by_whole_row(Binder *b, Shape *shape, Error *err)
+{
+    const Table *table = shape->table;
     bool has_values = false;
     shape->match = (ColumnList){b->match, 0};
     for (size_t column = 0; column < table->column_count; column++) {
         has_values |= !table->columns[column].generated;
-        if (image->old[column])
+        if (b->image.old[column])
             b->match[shape->match.count++] = (uint16_t)column;
     }
-    shape->finding =
-        image->key.count && shape->match.count == image->key.count ? FIND_BY_KEY : FIND_ANY_ONE;
+    shape->finding = table->refuses_duplicates ? FIND_BY_KEY : FIND_ANY_ONE;
     if (shape->match.count || !has_values || shape->kind == CHANGE_INSERT)
         return true;
-    error_set(err, ERROR_DATA, "the LCR has neither a key nor old values to find the row by");
+    error_refuse(err, "MR002", "the LCR has neither a key nor old values to find the row by");
     return FAIL_HINT(err,
                      "The source table had no usable replica identity when this change was made.");
+}
+
+static bool choose_match(Binder *b, Shape *shape, const Lcr *lcr, Error *err)
+{
+    if (b->image.copied)
+        return true;
+    if (!b->image.key.count)
+        return match_by_whole_row(b, shape, err);
+    match_by_key(b, shape);
+    if (lcr->old.count)
+        choose_compare(b, shape);
+    return true;
 }
 
 /* Leaves out a key or an identity that an update is known to keep: it is sent already, or cannot
@@ -145,16 +223,17 @@ static void choose_set(Binder *b, Shape *shape)
         b->set[shape->set.count++] = (uint16_t)spare;
 }
 
-static bool same_columns(ColumnList a, ColumnList b)
-{
-    return a.count == b.count && (a.count == 0 || memcmp(a.at, b.at, a.count * sizeof *a.at) == 0);
-}
-
 static bool same_shape(const Shape *a, const Shape *b)
 {
     return a->table == b->table && a->kind == b->kind && a->action == b->action &&
-           a->finding == b->finding && a->foldable == b->foldable && same_columns(a->set, b->set) &&
-           same_columns(a->match, b->match);
+           a->finding == b->finding && a->foldable == b->foldable &&
+           columns_equal(a->set, b->set) && columns_equal(a->match, b->match) &&
+           columns_equal(a->compare, b->compare);
+}
+
+static void keep_columns(ColumnList *list, Arena *arena)
+{
+    list->at = arena_copy(arena, list->at, list->count * sizeof *list->at);
 }
 
 static const Shape *intern(Binder *b, const Shape *wanted)
@@ -168,9 +247,9 @@ static const Shape *intern(Binder *b, const Shape *wanted)
 
     Shape *shape = arena_copy(&b->arena, wanted, sizeof *wanted);
     shape->id = b->shape_count++;
-    shape->set.at = arena_copy(&b->arena, wanted->set.at, wanted->set.count * sizeof(uint16_t));
-    shape->match.at =
-        arena_copy(&b->arena, wanted->match.at, wanted->match.count * sizeof(uint16_t));
+    keep_columns(&shape->set, &b->arena);
+    keep_columns(&shape->match, &b->arena);
+    keep_columns(&shape->compare, &b->arena);
     if (shape->table)
         statement_build(shape, &b->arena);
     map_put(&b->shapes, hash)->pointer = shape;
@@ -194,32 +273,47 @@ static ChangeKind kind_of(LcrOp op)
     return op == LCR_DELETE ? CHANGE_DELETE : CHANGE_INSERT;
 }
 
-Change *binder_bind(Binder *b, const Table *table, const Lcr *lcr, Arena *arena, Error *err)
+static void take_values(const RowImage *image, uint64_t seq, Arena *arena, Change *change)
+{
+    const Shape *shape = change->shape;
+    change->values = arena_alloc(arena, shape->value_count * sizeof *change->values);
+    const char **rest = copy_values(change->values, shape->set, image->new, arena);
+    rest = copy_values(rest, shape->match, shape->kind == CHANGE_INSERT ? image->new : image->old,
+                       arena);
+    rest = copy_values(rest, shape->compare, image->old, arena);
+    if (shape->notes)
+        *rest = arena_format(arena, "%" PRIu64, seq);
+}
+
+bool binder_bind(Binder *b, const Table *table, const Lcr *lcr, Arena *arena, Change **out,
+                 Error *err)
 {
     RowImage *image = &b->image;
-    Shape shape = {.kind = kind_of(lcr->op),
+    Change *change = *out = ARENA_NEW(arena, Change, 1);
+    *change = (Change){.shape = &SHAPE_NONE, .table = table, .seq = lcr->seq};
+    image->kind = kind_of(lcr->op);
+    image->copied = lcr->op == LCR_COPY;
+    Shape shape = {.kind = image->kind,
                    .table = table,
                    .action = lcr_op_name(lcr->op),
-                   .ordered = table->fires};
-    image->kind = shape.kind;
-    if (!spread_row(table, &lcr->new, image->new, err) ||
-        !spread_row(table, shape.kind == CHANGE_INSERT ? &(LcrRow){0} : &lcr->old, image->old, err))
-        return NULL;
-    /* The rows of a copy meet nothing but each other, between two barriers. */
-    bool copied = lcr->op == LCR_COPY;
-    if (!copied && (!take_key(b, table, lcr, err) || !choose_match(b, &shape, err)))
-        return NULL;
+                   .ordered = table->fires,
+                   .notes = table->notes_references && !image->copied};
+    bool has_columns =
+        spread_row(table, shape.kind == CHANGE_INSERT ? &(LcrRow){0} : &lcr->old, image->old, err);
+    has_columns &= spread_row(table, &lcr->new, image->new, err);
+    if (table->absence || !take_key(b, table, lcr, err) || !choose_match(b, &shape, lcr, err)) {
+        if (table->absence)
+            *err = *table->absence;
+        dependency_list_table(table, arena, change);
+        return false;
+    }
+    dependency_list(table, image, arena, change);
+    if (!has_columns || !check_new_values(table, image, err))
+        return false;
     choose_set(b, &shape);
-
-    Change *change = ARENA_NEW(arena, Change, 1);
     change->shape = intern(b, &shape);
-    change->values =
-        arena_alloc(arena, (shape.set.count + shape.match.count) * sizeof *change->values);
-    const char **rest = copy_values(change->values, shape.set, image->new, arena);
-    copy_values(rest, shape.match, shape.kind == CHANGE_INSERT ? image->new : image->old, arena);
-    if (!copied)
-        dependency_list(table, image, arena, change);
-    return change;
+    take_values(image, lcr->seq, arena, change);
+    return true;
 }
 
 Change *binder_call(Binder *b, const char *sql, const char *action, const char *const *args,
@@ -234,5 +328,16 @@ Change *binder_call(Binder *b, const char *sql, const char *action, const char *
     for (size_t i = 0; i < shape.parameter_count; i++)
         change->values[i] = arena_string(arena, args[i]);
     change->barrier = true;
+    return change;
+}
+
+Change *binder_check(Binder *b, const char *sql, const char *action, Arena *arena)
+{
+    Change *change = ARENA_NEW(arena, Change, 1);
+    change->shape = intern(b, &(Shape){.kind = CHANGE_CALL,
+                                       .action = action,
+                                       .ordered = true,
+                                       .finds_faults = true,
+                                       .row_sql = sql});
     return change;
 }

@@ -12,8 +12,12 @@ void binder_free(Binder *binder);
 /* Bytes that the shapes take; they only grow. */
 size_t binder_size(const Binder *binder);
 
-/* Takes an insert, update, delete or copy. Returns a change in `arena`, or NULL. */
-Change *binder_bind(Binder *binder, const Table *table, const Lcr *lcr, Arena *arena, Error *err);
+/* Takes an insert, update, delete or copy, and sets `*change` to one in `arena`. If the LCR does
+ * not fit the table it fails, and the change runs nothing but still has its keys. */
+bool binder_bind(Binder *binder, const Table *table, const Lcr *lcr, Arena *arena, Change **change,
+                 Error *err);
 /* Returns a barrier that runs `sql` with PG_ARGS `args`. Borrows `sql` and `action`. */
 Change *binder_call(Binder *binder, const char *sql, const char *action, const char *const *args,
                     Arena *arena);
+/* The same for a query that is no barrier, and returns a row only to refuse the transaction. */
+Change *binder_check(Binder *binder, const char *sql, const char *action, Arena *arena);

@@ -1,14 +1,21 @@
 /* An LCR once it is bound to the target: a statement's shape, and the values for it.
  * Thread: a Shape is read-only once made; a Change belongs to whoever has its transaction. */
 #pragma once
+#include "apply/rows/key.h"
 #include "apply/rows/table.h"
 
 /* In the order that is least likely to meet a unique index on the way. */
-typedef enum { CHANGE_DELETE, CHANGE_UPDATE, CHANGE_INSERT, CHANGE_CALL } ChangeKind;
+typedef enum {
+    CHANGE_DELETE,
+    CHANGE_UPDATE,
+    CHANGE_INSERT,
+    CHANGE_CALL,
+    CHANGE_NONE, /* It runs nothing, and is there for its keys or its text. */
+} ChangeKind;
 
 typedef enum {
     FIND_BY_INDEX, /* By a key that a unique index of the target's vouches for. */
-    FIND_BY_KEY,   /* By a key that only the source vouches for. */
+    FIND_BY_KEY,   /* By text, which must find just one row. */
     FIND_ANY_ONE,  /* By the whole old row; of several equal rows, any one will do. */
 } Finding;
 
@@ -19,24 +26,30 @@ typedef struct {
     const Table *table; /* NULL for a call. */
     const char *action; /* For messages. */
     ColumnList set;     /* The columns written, in the table's order. */
-    ColumnList match;   /* The columns that find the row. An insert has its key here. */
+    ColumnList match;   /* The columns that find the row. An insert may have its key here. */
+    ColumnList compare; /* The other columns whose old values the row must still have. */
     Finding finding;
-    bool foldable; /* The text of `match` names the row, so its changes may merge or move. */
-    bool ordered;  /* It may read or write any row, so nothing may pass it. */
+    bool foldable;     /* The text of `match` names the row, so its changes may merge or move. */
+    bool ordered;      /* It may read or write any row, so nothing may pass it. */
+    bool checks_key;   /* An insert that looks for its key, since no index does. */
+    bool notes;        /* It leaves a note for the check of foreign keys. */
+    bool finds_faults; /* A call whose result is a failure, if it has a row. */
+    size_t value_count;
     size_t parameter_count;
     const char *row_sql; /* For one change. */
     const char *set_sql; /* For many at once, or NULL. */
 } Shape;
 
-/* Names a row, a value or a whole table. Changes that share one keep their order, unless both only
- * read it. */
-typedef uint64_t Key;
-enum { KEY_WRITES = 1 }; /* The lowest bit. */
+extern const Shape SHAPE_NONE;
 
 typedef struct Change {
     struct Change *next;
     const Shape *shape;
-    const char **values; /* For `set`, then for `match`. NULL is SQL's NULL. */
+    /* For `set`, `match` and `compare`, then `seq` if the shape notes. NULL is SQL's NULL. */
+    const char **values;
+    const Table *table; /* Or NULL. */
+    const char *json;   /* The LCR, on one of the changes made from it. */
+    uint64_t seq;
     const Key *keys;
     size_t key_count;
     uint64_t row;     /* A hash of the key before the change, if foldable. */

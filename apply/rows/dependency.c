@@ -1,9 +1,10 @@
 #include "apply/rows/dependency.h"
 
 #include "common/map.h"
+#include "common/memory.h"
 #include "common/text.h"
 
-/* No table or constraint adds more keys than this. */
+/* No constraint adds more keys than this. */
 enum { KEYS_EACH = 4 };
 
 typedef enum { BEFORE, AFTER } Side;
@@ -15,6 +16,7 @@ typedef struct {
 } Tuple;
 
 typedef struct {
+    const Table *table;
     const RowImage *image;
     Key keys[256];
     size_t count;
@@ -35,48 +37,109 @@ static bool keeps_all(const RowImage *image, ColumnList columns)
     return true;
 }
 
-static Tuple tuple_of(const RowImage *image, Side side, ColumnList columns, uint64_t space)
+static bool has_side(const RowImage *image, Side side)
+{
+    return image->kind != (side == BEFORE ? CHANGE_INSERT : CHANGE_DELETE);
+}
+
+static const LcrValue *value_at(const RowImage *image, Side side, size_t column)
+{
+    return side == AFTER && image->new[column] ? image->new[column] : image->old[column];
+}
+
+static uint64_t hash_value(const Column *column, const LcrValue *value, uint64_t seed)
+{
+    if (!value->text)
+        return hash_bytes("", 0, ~seed);
+    size_t length = value->length;
+    if (column->decimal && memchr(value->text, '.', length)) {
+        while (value->text[length - 1] == '0')
+            length--;
+        length -= value->text[length - 1] == '.';
+    }
+    return hash_bytes(value->text, length, seed);
+}
+
+static Tuple tuple_of(const Listing *l, Side side, ColumnList columns, uint64_t space)
 {
     Tuple tuple = {.known = true, .hash = space};
     for (size_t i = 0; i < columns.count; i++) {
-        uint16_t column = columns.at[i];
-        const LcrValue *value =
-            side == AFTER && image->new[column] ? image->new[column] : image->old[column];
+        const LcrValue *value = value_at(l->image, side, columns.at[i]);
         if (!value)
             return (Tuple){0};
         tuple.has_null |= !value->text;
-        tuple.hash = hash_string(value->text, tuple.hash);
+        tuple.hash = hash_value(&l->table->columns[columns.at[i]], value, tuple.hash);
     }
     return tuple;
 }
 
-static void reads(Listing *l, uint64_t hash)
+static void add(Listing *l, uint64_t hash, unsigned how)
 {
-    l->keys[l->count++] = hash & ~(Key)KEY_WRITES;
+    /* The rows of a copy meet nothing but each other, between two barriers. */
+    l->keys[l->count++] = key_make(hash, l->image->copied ? how | KEY_HOLDS_ONLY : how);
 }
 
-static void writes(Listing *l, uint64_t hash)
+/* For a constraint of which a value is missing, or all are known. */
+static void add_stand_in(Listing *l, uint64_t hash, bool known)
 {
-    l->keys[l->count++] = hash | KEY_WRITES;
+    add(l, hash, KEY_READS);
+    if (!known)
+        add(l, hash, KEY_WRITES | KEY_ORDERS_ONLY);
 }
 
-static void list_row(Listing *l, const Table *table, Change *change)
+/* A row without a key is found by all its text. Adding two such rows may happen in any order. */
+static void list_keyless_row(Listing *l)
+{
+    add_stand_in(l, l->table->id, l->image->kind == CHANGE_INSERT);
+    for (Side side = BEFORE; side <= AFTER; side++) {
+        if (!has_side(l->image, side))
+            continue;
+        uint64_t hash = l->table->id;
+        for (size_t column = 0; column < l->table->column_count; column++)
+            if (value_at(l->image, side, column))
+                hash =
+                    hash_value(&l->table->columns[column], value_at(l->image, side, column), hash);
+        add(l, hash, (side == BEFORE ? KEY_WRITES : KEY_READS) | KEY_HOLDS_ONLY);
+    }
+}
+
+static void list_row(Listing *l, Change *change)
 {
     const RowImage *image = l->image;
+    uint64_t table = l->table->id;
+    if (!image->key.count) {
+        list_keyless_row(l);
+        return;
+    }
     if (!image->key_is_canonical) {
         /* Two inserts cannot be the same row without a delete between them. */
-        (image->kind == CHANGE_INSERT ? reads : writes)(l, table->id);
+        add(l, table, image->kind == CHANGE_INSERT ? KEY_READS : KEY_WRITES);
         return;
     }
     change->row =
-        tuple_of(image, image->kind == CHANGE_INSERT ? AFTER : BEFORE, image->key, table->id).hash;
+        tuple_of(l, image->kind == CHANGE_INSERT ? AFTER : BEFORE, image->key, table).hash;
     change->new_row = change->row;
-    reads(l, table->id);
-    writes(l, change->row);
+    add(l, table, KEY_READS);
+    add(l, change->row, KEY_WRITES);
     if (image->kind == CHANGE_UPDATE && !keeps_all(image, image->key)) {
-        change->new_row = tuple_of(image, AFTER, image->key, table->id).hash;
-        writes(l, change->new_row);
+        change->new_row = tuple_of(l, AFTER, image->key, table).hash;
+        add(l, change->new_row, KEY_WRITES);
     }
+}
+
+/* Orders the rows that have, or had, equal values. */
+static void list_values(Listing *l, const Constraint *constraint)
+{
+    bool known = true;
+    for (Side side = BEFORE; side <= AFTER; side++) {
+        if (!has_side(l->image, side))
+            continue;
+        Tuple value = tuple_of(l, side, constraint->columns, constraint->id);
+        known &= value.known;
+        if (value.known && (!value.has_null || constraint->nulls_meet))
+            add(l, value.hash, KEY_WRITES);
+    }
+    add_stand_in(l, constraint->id, known);
 }
 
 /* A row that takes a unique value must follow the one that gave it up. */
@@ -84,23 +147,13 @@ static void list_unique(Listing *l, const Constraint *unique)
 {
     const RowImage *image = l->image;
     if (!unique->by_value) {
-        (image->kind == CHANGE_INSERT ? reads : writes)(l, unique->id);
+        add(l, unique->id, image->kind == CHANGE_INSERT ? KEY_READS : KEY_WRITES);
         return;
     }
     bool is_the_key =
         unique->columns.count == image->key.count && columns_cover(image->key, unique->columns);
-    if (is_the_key || keeps_all(image, unique->columns))
-        return;
-    bool known = true;
-    for (Side side = BEFORE; side <= AFTER; side++) {
-        if (image->kind == (side == BEFORE ? CHANGE_INSERT : CHANGE_DELETE))
-            continue;
-        Tuple value = tuple_of(image, side, unique->columns, unique->id);
-        known &= value.known;
-        if (value.known && (!value.has_null || unique->nulls_meet))
-            writes(l, value.hash);
-    }
-    (known ? reads : writes)(l, unique->id);
+    if (!is_the_key && (unique->partial || !keeps_all(image, unique->columns)))
+        list_values(l, unique);
 }
 
 /* Besides its values, a foreign key has two keys of its own. A parent that goes away writes the
@@ -116,51 +169,85 @@ static uint64_t arrivals(const Constraint *foreign_key)
     return ~foreign_key->id;
 }
 
+static bool list_references(Listing *l, const Constraint *foreign_key, KeyUse use)
+{
+    bool knows_new = true;
+    for (Side side = BEFORE; side <= AFTER; side++) {
+        if (!has_side(l->image, side))
+            continue;
+        Tuple value = tuple_of(l, side, foreign_key->columns, foreign_key->id);
+        knows_new &= value.known || side == BEFORE;
+        if (value.known && !value.has_null)
+            add(l, value.hash, use);
+    }
+    return knows_new;
+}
+
 static void list_parent(Listing *l, const Constraint *parent)
 {
-    if (parent->by_value && keeps_all(l->image, parent->columns))
-        return;
-    Tuple value = tuple_of(l->image, AFTER, parent->columns, parent->id);
-    if (l->image->kind != CHANGE_INSERT || !parent->by_value || !value.known) {
-        writes(l, departures(parent));
-        return;
+    if (!parent->by_value) {
+        add(l, departures(parent), KEY_WRITES);
+    } else if (!keeps_all(l->image, parent->columns)) {
+        if (!list_references(l, parent, KEY_WRITES) || l->image->kind != CHANGE_INSERT)
+            add(l, departures(parent), KEY_WRITES | KEY_ORDERS_ONLY);
+        add(l, arrivals(parent), KEY_READS);
     }
-    reads(l, arrivals(parent));
-    writes(l, value.hash);
 }
 
 static void list_child(Listing *l, const Constraint *child)
 {
     if (child->by_value && keeps_all(l->image, child->columns))
         return;
-    reads(l, departures(child));
-    if (l->image->kind == CHANGE_DELETE)
-        return;
-    Tuple value = tuple_of(l->image, AFTER, child->columns, child->id);
-    if (!child->by_value || !value.known)
-        writes(l, arrivals(child));
-    else if (!value.has_null)
-        reads(l, value.hash);
+    add(l, departures(child), KEY_READS);
+    if (!child->by_value)
+        add(l, arrivals(child), KEY_WRITES);
+    else if (!list_references(l, child, KEY_READS))
+        add(l, arrivals(child), KEY_WRITES | KEY_ORDERS_ONLY);
+}
+
+static KeyUse whole_use(const Constraint *constraint)
+{
+    if (constraint->kind == CONSTRAINT_LEADER)
+        return KEY_LEADS;
+    return constraint->kind == CONSTRAINT_FOLLOWER ? KEY_FOLLOWS : KEY_WRITES;
+}
+
+void dependency_list_table(const Table *table, Arena *arena, Change *change)
+{
+    Key *keys = ARENA_NEW(arena, Key, 1 + table->constraint_count);
+    change->keys = keys;
+    change->key_count = 0;
+    change->barrier = true;
+    keys[change->key_count++] = key_make(table->id, KEY_WRITES);
+    for (const Constraint *c = table->constraints; c < table->constraints + table->constraint_count;
+         c++)
+        keys[change->key_count++] =
+            key_make(c->id, c->kind == CONSTRAINT_CHILD ? KEY_READS : whole_use(c));
 }
 
 void dependency_list(const Table *table, const RowImage *image, Arena *arena, Change *change)
 {
     Listing l;
+    l.table = table;
     l.image = image;
     l.count = 0;
-    list_row(&l, table, change);
+    list_row(&l, change);
     for (size_t i = 0; i < table->constraint_count; i++) {
         const Constraint *constraint = &table->constraints[i];
-        if (l.count + KEYS_EACH > sizeof l.keys / sizeof *l.keys) {
-            change->barrier = true;
-            break;
+        if (l.count + KEYS_EACH > COUNT_OF(l.keys)) {
+            dependency_list_table(table, arena, change);
+            return;
         }
         if (constraint->kind == CONSTRAINT_UNIQUE)
             list_unique(&l, constraint);
         else if (constraint->kind == CONSTRAINT_PARENT)
             list_parent(&l, constraint);
-        else
+        else if (constraint->kind == CONSTRAINT_CHILD)
             list_child(&l, constraint);
+        else if (constraint->kind == CONSTRAINT_VALUE && constraint->by_value)
+            list_values(&l, constraint);
+        else
+            add(&l, constraint->id, whole_use(constraint));
     }
     change->keys = arena_copy(arena, l.keys, l.count * sizeof *l.keys);
     change->key_count = l.count;

@@ -1,5 +1,5 @@
 /* Lists the keys that a row change touches. Where a value is missing, or equal values may differ in
- * their text, a key for the whole table or constraint stands in: that costs only speed. Pure. */
+ * their text, a key for the whole table or constraint stands in. Pure. */
 #pragma once
 #include "apply/rows/change.h"
 #include "common/arena.h"
@@ -12,9 +12,12 @@ typedef struct {
     const LcrValue *new[TABLE_MAX_COLUMNS];
     ColumnList key;
     bool key_is_canonical;
+    bool copied;
 } RowImage;
 
 /* Whether an update is known to leave the column as it was. */
 bool image_keeps(const RowImage *image, uint16_t column);
 /* Sets the change's keys, `row` and `new_row`. */
 void dependency_list(const Table *table, const RowImage *image, Arena *arena, Change *change);
+/* For a change that may touch any row of the table. */
+void dependency_list_table(const Table *table, Arena *arena, Change *change);

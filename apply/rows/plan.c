@@ -96,8 +96,8 @@ static void overlay(Plan *plan, PlanRow *earlier, const Change *change)
 {
     const Shape *shape = earlier->shape;
     ColumnList set = change->shape->set;
-    const char **values = arena_copy(&plan->arena, earlier->values,
-                                     (shape->set.count + shape->match.count) * sizeof *values);
+    const char **values =
+        arena_copy(&plan->arena, earlier->values, shape->value_count * sizeof *values);
     for (size_t i = 0, from = 0; from < set.count; i++)
         if (shape->set.at[i] == set.at[from])
             values[i] = change->values[from++];
@@ -112,7 +112,11 @@ static bool fold(Plan *plan, PlanRow *earlier, const Change *change)
         earlier->stage < plan->floor || earlier->shape->kind == CHANGE_DELETE ||
         earlier->origin->row != earlier->origin->new_row || !same_row(earlier, change))
         return false;
-    if (earlier->shape->kind == CHANGE_UPDATE && includes(shape->set, earlier->shape->set)) {
+    /* The first old values are the ones to compare. */
+    bool updates = earlier->shape->kind == CHANGE_UPDATE;
+    if (updates && !columns_equal(earlier->shape->compare, shape->compare))
+        return false;
+    if (updates && !shape->compare.count && includes(shape->set, earlier->shape->set)) {
         earlier->shape = shape;
         earlier->values = change->values;
         return true;
@@ -140,6 +144,8 @@ static void add_by_row(Plan *plan, const Change *change)
 
 void plan_add(Plan *plan, const Change *change)
 {
+    if (change->shape->kind == CHANGE_NONE)
+        return;
     if (plan->exact || change->barrier || change->shape->ordered)
         add_as_fence(plan, change);
     else if (change->shape->foldable)

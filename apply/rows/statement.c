@@ -2,6 +2,8 @@
 
 #include "common/buffer.h"
 
+#include <inttypes.h>
+
 /* The table is always "t", and a set of values "v". */
 typedef struct {
     Buffer sql;
@@ -31,10 +33,35 @@ static void add_value(Builder *b, size_t index, const Column *column)
 }
 
 /* As the column holds it, rounded or padded, so that it can be compared with what is there. */
-static void add_stored_match_value(Builder *b, size_t i)
+static void add_stored_value(Builder *b, size_t index, const Column *column)
 {
-    add_value(b, b->shape->set.count + i, match_column(b, i));
-    buffer_format(&b->sql, "::%s", match_column(b, i)->stored_type);
+    add_value(b, index, column);
+    buffer_format(&b->sql, "::%s", column->stored_type);
+}
+
+/* Some of a list's columns, or the values for them, which start at parameter `first`. */
+static void add_row_text(Builder *b, ColumnList columns, bool values, size_t first)
+{
+    add(b, "ROW(");
+    for (size_t i = 0; i < columns.count; i++) {
+        const Column *column = &b->table->columns[columns.at[i]];
+        add(b, i ? ", " : "");
+        if (values)
+            add_stored_value(b, first + i, column);
+        else
+            buffer_format(&b->sql, "t.%s", column->quoted);
+    }
+    add(b, ")::pg_catalog.text");
+}
+
+/* IS TRUE keeps the planner from joining on it. */
+static void add_same_text(Builder *b, ColumnList columns, size_t first)
+{
+    add(b, "(");
+    add_row_text(b, columns, false, first);
+    add(b, " OPERATOR(pg_catalog.=) ");
+    add_row_text(b, columns, true, first);
+    add(b, ") IS TRUE");
 }
 
 static void add_table(Builder *b)
@@ -67,7 +94,7 @@ static void add_text_match(Builder *b)
             continue;
         add(b, "(");
         add_equals(b, column);
-        add_stored_match_value(b, i);
+        add_stored_value(b, b->shape->set.count + i, column);
         if (column->nullable) {
             buffer_format(&b->sql, " OR t.%s IS NULL AND ", column->quoted);
             add_value(b, b->shape->set.count + i, column);
@@ -75,18 +102,13 @@ static void add_text_match(Builder *b)
         }
         add(b, ") AND ");
     }
-    add(b, "ROW(");
-    for (size_t i = 0; i < count; i++)
-        buffer_format(&b->sql, "%st.%s", i ? ", " : "", match_column(b, i)->quoted);
-    add(b, ")::pg_catalog.text OPERATOR(pg_catalog.=) (SELECT ROW(");
-    for (size_t i = 0; i < count; i++) {
-        add(b, i ? ", " : "");
-        add_stored_match_value(b, i);
-    }
-    add(b, ")::pg_catalog.text)");
+    add_row_text(b, b->shape->match, false, 0);
+    add(b, " OPERATOR(pg_catalog.=) (SELECT ");
+    add_row_text(b, b->shape->match, true, b->shape->set.count);
+    add(b, ")");
 }
 
-static void add_where(Builder *b)
+static void add_match(Builder *b)
 {
     add(b, " WHERE ");
     if (b->shape->finding == FIND_BY_INDEX) {
@@ -100,6 +122,53 @@ static void add_where(Builder *b)
         add_text_match(b);
         add(b, " LIMIT 1)");
     }
+}
+
+static void add_where(Builder *b)
+{
+    const Shape *shape = b->shape;
+    add_match(b);
+    if (!shape->compare.count)
+        return;
+    add(b, " AND ");
+    add_same_text(b, shape->compare, shape->set.count + shape->match.count);
+    if (shape->finding == FIND_BY_INDEX)
+        return;
+    /* The old values must not hide that the key is ambiguous. */
+    add(b, " AND NOT EXISTS (SELECT FROM ");
+    add_table(b);
+    add_match(b);
+    add(b, " OFFSET 1)");
+}
+
+static bool is_referential(const Table *table, uint16_t column)
+{
+    for (const Constraint *c = table->constraints; c < table->constraints + table->constraint_count;
+         c++)
+        if ((c->kind == CONSTRAINT_PARENT || c->kind == CONSTRAINT_CHILD) &&
+            columns_contain(c->columns, column))
+            return true;
+    return false;
+}
+
+/* What a note keeps of a row: the columns of its foreign keys, and of those that refer to it. */
+static void add_image(Builder *b, const char *keyword)
+{
+    const char *separator = "";
+    add(b, keyword);
+    if (!b->shape->notes) {
+        add(b, " 1");
+        return;
+    }
+    add(b, " (SELECT pg_catalog.to_jsonb(r.*) FROM (SELECT ");
+    for (size_t c = 0; c < b->table->column_count; c++) {
+        const char *name = b->table->columns[c].quoted;
+        if (!is_referential(b->table, (uint16_t)c))
+            continue;
+        buffer_format(&b->sql, "%st.%s::pg_catalog.text AS %s", separator, name, name);
+        separator = ", ";
+    }
+    add(b, ") AS r) AS image");
 }
 
 static void add_value_arrays(Builder *b, const char *keyword)
@@ -122,21 +191,24 @@ static void add_set_columns(Builder *b)
 
 static void build_insert(Builder *b)
 {
-    buffer_format(&b->sql, "%s %s", b->for_set ? "COPY" : "INSERT INTO", b->table->quoted);
-    if (b->shape->set.count == 0) {
-        add(b, " DEFAULT VALUES");
-        return;
-    }
-    add_set_columns(b);
+    buffer_format(&b->sql, b->for_set ? "COPY %s" : "INSERT INTO %s AS t", b->table->quoted);
+    if (b->shape->set.count)
+        add_set_columns(b);
     if (b->for_set) {
         add(b, " FROM STDIN");
         return;
     }
+    add(b, " OVERRIDING SYSTEM VALUE SELECT ");
     for (size_t i = 0; i < b->shape->set.count; i++) {
-        add(b, i ? ", " : " OVERRIDING SYSTEM VALUE VALUES (");
+        add(b, i ? ", " : "");
         add_value(b, i, set_column(b, i));
     }
-    add(b, ")");
+    if (b->shape->checks_key) {
+        add(b, " WHERE NOT EXISTS (SELECT FROM ");
+        add_table(b);
+        add_match(b);
+        add(b, ")");
+    }
 }
 
 static void build_delete(Builder *b)
@@ -171,10 +243,12 @@ static void add_identities_stay(Builder *b, const char *lead)
 }
 
 /* With nothing to assign, it only counts the row. */
-static void build_update(Builder *b)
+static void build_update(Builder *b, bool returning)
 {
     bool assigns = b->shape->set.count > count_identities(b);
-    add(b, assigns ? "UPDATE " : "SELECT FROM ");
+    if (!assigns)
+        add_image(b, "SELECT");
+    add(b, assigns ? "UPDATE " : " FROM ");
     add_table(b);
     const char *separator = " SET ";
     for (size_t i = 0; i < b->shape->set.count; i++) {
@@ -187,13 +261,15 @@ static void build_update(Builder *b)
     add_value_arrays(b, assigns ? "FROM" : ",");
     add_where(b);
     add_identities_stay(b, " AND (");
+    if (assigns && returning)
+        add_image(b, " RETURNING");
 }
 
 static void add_reinsert(Builder *b)
 {
     const Table *table = b->table;
     const char *separator = " (";
-    buffer_format(&b->sql, "INSERT INTO %s", table->quoted);
+    buffer_format(&b->sql, "INSERT INTO %s AS t", table->quoted);
     for (size_t c = 0; c < table->column_count; c++) {
         if (table->columns[c].generated)
             continue;
@@ -216,41 +292,106 @@ static void add_reinsert(Builder *b)
 
 /* Where an identity does change, the row is deleted and inserted again, keeping the values that
  * the LCR does not carry. */
-static void build_update_or_reinsert(Builder *b)
+static void add_update_or_reinsert(Builder *b)
 {
-    add(b, "WITH kept AS (");
-    build_update(b);
-    add(b, b->shape->set.count > count_identities(b) ? " RETURNING 1" : "");
+    add(b, "kept AS (");
+    build_update(b, true);
     add(b, "), gone AS (");
     build_delete(b);
     add_identities_stay(b, " AND NOT (");
     add(b, " RETURNING t.*), back AS (");
     add_reinsert(b);
-    add(b, ") SELECT FROM kept UNION ALL SELECT FROM gone");
+    add_image(b, " RETURNING");
+    add(b, "), done AS (TABLE kept UNION ALL TABLE back)");
+}
+
+static void build_plain(Builder *b, bool returning)
+{
+    if (b->shape->kind == CHANGE_UPDATE) {
+        build_update(b, returning);
+        return;
+    }
+    (b->shape->kind == CHANGE_INSERT ? build_insert : build_delete)(b);
+    if (returning)
+        add_image(b, " RETURNING");
+}
+
+/* One note for each row changed, so the statement's row count keeps its meaning. */
+static void add_note(Builder *b)
+{
+    static const char *const images[] = {[CHANGE_DELETE] = "image, NULL FROM done",
+                                         [CHANGE_UPDATE] = "was.image, done.image FROM was, done",
+                                         [CHANGE_INSERT] = "NULL, image FROM done"};
+    if (b->shape->kind == CHANGE_UPDATE) {
+        add_image(b, ", was AS (SELECT");
+        add(b, " FROM ");
+        add_table(b);
+        add_match(b);
+        add(b, ")");
+    }
+    buffer_format(&b->sql,
+                  " INSERT INTO millrace.reference_note (relid, seq, old_row, new_row)"
+                  " SELECT %" PRIu32 ", $%zu::pg_catalog.int8, %s",
+                  b->table->oid, b->shape->parameter_count, images[b->shape->kind]);
+}
+
+static const char *finish(Builder *b, Arena *arena)
+{
+    const char *sql = arena_text(arena, b->sql.data, b->sql.length);
+    buffer_free(&b->sql);
+    return sql;
 }
 
 static const char *build(const Shape *shape, bool for_set, Arena *arena)
 {
     Builder b = {.shape = shape, .table = shape->table, .for_set = for_set};
-    if (shape->kind == CHANGE_INSERT)
-        build_insert(&b);
-    else if (shape->kind == CHANGE_DELETE)
-        build_delete(&b);
-    else if (!for_set && count_identities(&b))
-        build_update_or_reinsert(&b);
+    bool may_reinsert = shape->kind == CHANGE_UPDATE && !for_set && count_identities(&b);
+    if (!may_reinsert && !shape->notes) {
+        build_plain(&b, false);
+        return finish(&b, arena);
+    }
+    add(&b, "WITH ");
+    if (may_reinsert) {
+        add_update_or_reinsert(&b);
+    } else {
+        add(&b, "done AS (");
+        build_plain(&b, true);
+        add(&b, ")");
+    }
+    if (shape->notes)
+        add_note(&b);
     else
-        build_update(&b);
-    const char *sql = arena_text(arena, b.sql.data, b.sql.length);
-    buffer_free(&b.sql);
-    return sql;
+        add(&b, " SELECT FROM done");
+    return finish(&b, arena);
 }
 
 void statement_build(Shape *shape, Arena *arena)
 {
     bool inserts = shape->kind == CHANGE_INSERT;
     bool has_set_form =
-        inserts ? shape->set.count && !shape->ordered : shape->foldable && !shape->table->own_casts;
-    shape->parameter_count = shape->set.count + (inserts ? 0 : shape->match.count);
+        inserts ? shape->set.count && !shape->ordered && !shape->checks_key && !shape->notes
+                : shape->foldable && !shape->table->own_casts;
+    shape->value_count =
+        shape->set.count + shape->match.count + shape->compare.count + shape->notes;
+    shape->parameter_count = inserts && shape->foldable ? shape->set.count : shape->value_count;
     shape->row_sql = build(shape, false, arena);
     shape->set_sql = has_set_form ? build(shape, true, arena) : NULL;
+}
+
+const char *statement_probe(const Shape *shape, bool lock, Arena *arena)
+{
+    Builder b = {.shape = shape, .table = shape->table};
+    add(&b, "SELECT ");
+    for (size_t c = 0; c < b.table->column_count; c++)
+        buffer_format(&b.sql, "t.%s, ", b.table->columns[c].quoted);
+    add(&b, "ARRAY[");
+    for (size_t i = 0; i < shape->compare.count; i++) {
+        add(&b, i ? ", NOT " : "NOT ");
+        add_same_text(&b, (ColumnList){shape->compare.at + i, 1}, shape->match.count + i);
+    }
+    add(&b, "]::pg_catalog.bool[] FROM ");
+    add_table(&b);
+    add_match(&b);
+    add(&b, lock ? " LIMIT 2 FOR UPDATE" : " LIMIT 2");
+    return finish(&b, arena);
 }

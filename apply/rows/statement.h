@@ -4,5 +4,8 @@
 #include "apply/rows/change.h"
 #include "common/arena.h"
 
-/* Sets `row_sql`, `set_sql` and `parameter_count` from the rest of a row change's shape. */
+/* Sets `row_sql`, `set_sql` and the two counts from the rest of a row change's shape. */
 void statement_build(Shape *shape, Arena *arena);
+/* A query for at most two of the rows that a delete's key finds. It gives every column, then a
+ * boolean[] of whether each of `compare` differs. The shape must not note. */
+const char *statement_probe(const Shape *shape, bool lock, Arena *arena);

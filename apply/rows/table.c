@@ -13,6 +13,21 @@ int table_find_column(const Table *table, const char *name, size_t guess)
     return -1;
 }
 
+LcrNames table_key(const Table *table, const Lcr *lcr)
+{
+    return table->rule && table->rule->key_columns.count ? table->rule->key_columns : lcr->key;
+}
+
+const Resolver *table_resolvers(const Table *table, ConflictKind kind)
+{
+    return table->rule ? table->rule->resolvers[kind] : NULL;
+}
+
+bool columns_equal(ColumnList a, ColumnList b)
+{
+    return a.count == b.count && (a.count == 0 || memcmp(a.at, b.at, a.count * sizeof *a.at) == 0);
+}
+
 bool columns_contain(ColumnList list, uint16_t column)
 {
     for (size_t i = 0; i < list.count; i++)

@@ -1,11 +1,12 @@
 /* A target table, as far as statements and dependencies need to know it. Pure.
  * Thread: built by the reader, then read-only for the rest of the session. */
 #pragma once
-#include <stdbool.h>
-#include <stddef.h>
-#include <stdint.h>
+#include "rules/rule_file.h"
 
 enum { TABLE_MAX_COLUMNS = 1600 };
+
+/* What a column would cut off without a word. */
+typedef enum { FIT_ANY, FIT_PLACES, FIT_DIGITS, FIT_CHARACTERS, FIT_BYTES, FIT_DATE } Fit;
 
 typedef struct {
     const char *name;
@@ -13,10 +14,13 @@ typedef struct {
     const char *type; /* Without domains and lengths, since a cast to those can cut a value. */
     const char *stored_type; /* With its length or scale. */
     const char *equals;      /* Its equality operator, or NULL if none is known. */
-    bool canonical;          /* Equal values always have equal text. */
+    bool canonical;          /* Equal values always have equal text... */
+    bool decimal;            /* ...but for the zeros that end a fraction. */
     bool nullable;
     bool generated;
     bool identity_always;
+    Fit fit;
+    int fit_limit;
 } Column;
 
 /* Indexes into a table's columns. */
@@ -29,6 +33,9 @@ typedef enum {
     CONSTRAINT_UNIQUE, /* Also an exclusion constraint. */
     CONSTRAINT_PARENT, /* Columns that a foreign key refers to. */
     CONSTRAINT_CHILD,  /* A foreign key's own columns. */
+    CONSTRAINT_VALUE,  /* The rest are declared in the rule file. */
+    CONSTRAINT_LEADER,
+    CONSTRAINT_FOLLOWER,
 } ConstraintKind;
 
 typedef struct {
@@ -37,7 +44,9 @@ typedef struct {
     ColumnList columns;
     bool by_value; /* The text of the columns alone tells whether two rows meet. */
     bool nulls_meet;
-    bool finds_rows; /* At no moment do two rows have equal values in these columns. */
+    bool finds_rows;  /* At no moment do two rows have equal values in these columns. */
+    bool partial;     /* A row can enter or leave it with its values unchanged. */
+    const char *name; /* Of an index or a value dependency. */
 } Constraint;
 
 typedef struct {
@@ -52,10 +61,23 @@ typedef struct {
     size_t column_count;
     const Constraint *constraints;
     size_t constraint_count;
+
+    LcrTable name;
+    uint32_t oid;
+    const char *version;     /* Of its definition; NULL if the target could not be asked. */
+    const Error *absence;    /* If not NULL, the target has no such table, and this says so. */
+    const TableRule *rule;   /* Or NULL. */
+    bool refuses_duplicates; /* Of several equal rows, none may be picked. */
+    bool notes_references;   /* Its changes leave a note for the check of foreign keys. */
 } Table;
 
 /* Returns the column's index, or -1. The search starts at `guess`. */
 int table_find_column(const Table *table, const char *name, size_t guess);
+/* The columns that find a row: those that the rule file names, or else the LCR's. */
+LcrNames table_key(const Table *table, const Lcr *lcr);
+/* NULL if such a conflict parks its transaction. */
+const Resolver *table_resolvers(const Table *table, ConflictKind kind);
+bool columns_equal(ColumnList a, ColumnList b);
 bool columns_contain(ColumnList list, uint16_t column);
 /* Whether every column of `part` is in `whole`. */
 bool columns_cover(ColumnList whole, ColumnList part);

@@ -1,12 +1,26 @@
 #include "apply/target/catalog.h"
 
 #include "common/map.h"
+#include "common/memory.h"
 #include "common/pg/quote.h"
 
 #include "apply/sql.h"
 
+/* Any other name counts as the first. */
+static int index_of(const char *name, const char *const *names, int count)
+{
+    while (--count > 0 && strcmp(name, names[count]) != 0)
+        continue;
+    return count;
+}
+
 static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Error *err)
 {
+    static const char *const fits[] = {[FIT_PLACES] = "places",
+                                       [FIT_DIGITS] = "digits",
+                                       [FIT_CHARACTERS] = "characters",
+                                       [FIT_BYTES] = "bytes",
+                                       [FIT_DATE] = "date"};
     PGresult *r = pg_query(pg, sql_catalog_columns, PG_ARGS(oid), err);
     if (!r)
         return false;
@@ -18,6 +32,9 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
             .type = arena_string(arena, pg_text(r, i, "type")),
             .stored_type = arena_string(arena, pg_text(r, i, "stored_type")),
             .canonical = pg_bool(r, i, "canonical"),
+            .decimal = pg_bool(r, i, "is_decimal"),
+            .fit = (Fit)index_of(pg_text(r, i, "fit"), fits, COUNT_OF(fits)),
+            .fit_limit = (int)pg_integer(r, i, "fit_limit"),
             .nullable = pg_bool(r, i, "nullable"),
             .generated = pg_bool(r, i, "generated"),
             .identity_always = pg_bool(r, i, "identity_always"),
@@ -43,15 +60,10 @@ static bool starts_constraint(const PGresult *r, int row)
     return row == 0;
 }
 
-static ConstraintKind kind_named(const char *name)
-{
-    if (strcmp(name, "unique") == 0)
-        return CONSTRAINT_UNIQUE;
-    return strcmp(name, "parent") == 0 ? CONSTRAINT_PARENT : CONSTRAINT_CHILD;
-}
-
 static bool load_constraints(Pg *pg, const char *oid, Arena *arena, Table *table, Error *err)
 {
+    static const char *const kinds[] = {
+        [CONSTRAINT_PARENT] = "parent", [CONSTRAINT_CHILD] = "child"};
     PGresult *r = pg_query(pg, sql_catalog_constraints, PG_ARGS(oid), err);
     if (!r)
         return false;
@@ -60,12 +72,14 @@ static bool load_constraints(Pg *pg, const char *oid, Arena *arena, Table *table
     for (int i = 0; i < PQntuples(r); i++) {
         if (starts_constraint(r, i))
             constraints[table->constraint_count++] = (Constraint){
-                .kind = kind_named(pg_text(r, i, "kind")),
+                .kind = (ConstraintKind)index_of(pg_text(r, i, "kind"), kinds, COUNT_OF(kinds)),
                 .id = hash_string(pg_text(r, i, "name"), 0),
                 .columns.at = next_column,
                 .by_value = true,
                 .nulls_meet = pg_bool(r, i, "nulls_meet"),
                 .finds_rows = pg_bool(r, i, "finds_rows"),
+                .partial = pg_bool(r, i, "partial"),
+                .name = arena_string(arena, pg_text(r, i, "index_name")),
             };
         Constraint *constraint = &constraints[table->constraint_count - 1];
         int column = table_find_column(table, pg_text(r, i, "attname"), 0);
@@ -84,41 +98,46 @@ static bool load_constraints(Pg *pg, const char *oid, Arena *arena, Table *table
     return true;
 }
 
-static CopyState copy_state_named(const char *name)
+static void note_absence(Table *table, const char *kind, Arena *arena)
 {
-    static const char *const names[] = {
-        [COPY_FIRST] = "copying", [COPY_DONE] = "copied", [COPY_STAGED] = "staging"};
-    for (CopyState state = COPY_FIRST; state <= COPY_STAGED; state++)
-        if (strcmp(name, names[state]) == 0)
-            return state;
-    return COPY_NONE;
+    Error *absence = ARENA_NEW(arena, Error, 1);
+    error_refuse(absence, *kind ? "42809" : "42P01",
+                 *kind ? "%s is not an ordinary table" : "table %s does not exist", table->label);
+    error_hint(
+        absence,
+        "Create it on the target: pg_dump --schema-only of the source gives the CREATE TABLE.");
+    table->absence = absence;
 }
 
-bool catalog_load(Pg *pg, const char *apply, const char *schema, const char *name, Arena *arena,
-                  Table *table, CopyState *copy, Error *err)
+bool catalog_load(Pg *pg, const char *apply, LcrTable name, Arena *arena, Table *table,
+                  CopyStatus *copy, Error *err)
 {
-    bool ok = false;
-    PGresult *r = pg_query(pg, sql_catalog_table, PG_ARGS(schema, name, apply), err);
-    if (!r)
-        goto done;
-    const char *kind = PQntuples(r) ? pg_text(r, 0, "relkind") : "";
-    if (*kind != 'r' && *kind != 'p') {
-        error_set(err, ERROR_DATA,
-                  *kind ? "it is not an ordinary table" : "the table does not exist");
-        error_hint(
-            err, "Create it on the target, for example from pg_dump --schema-only of the source.");
-        goto done;
+    static const char *const states[] = {
+        [COPY_FIRST] = "copying", [COPY_DONE] = "copied", [COPY_STAGED] = "staging"};
+    table->id = hash_string(name.table, hash_string(name.schema, 1));
+    table->name = (LcrTable){arena_string(arena, name.schema), arena_string(arena, name.table)};
+    table->label = quote_table_label(arena, name.schema, name.table);
+    table->quoted = quote_table(arena, name.schema, name.table);
+    PGresult *r = pg_query(pg, sql_catalog_table, PG_ARGS(name.schema, name.table, apply), err);
+    if (!r) {
+        /* If the target's encoding cannot spell the name, we must still be able to store it. */
+        table->name = (LcrTable){quote_ascii(arena, name.schema), quote_ascii(arena, name.table)};
+        note_absence(table, "", arena);
+        return strcmp(err->sqlstate, "22P05") == 0;
     }
+    const char *kind = pg_text(r, 0, "relkind");
     const char *oid = pg_text(r, 0, "oid");
-    table->id = hash_string(oid, 1);
-    table->label = quote_table_label(arena, schema, name);
-    table->quoted = quote_table(arena, schema, name);
+    table->oid = (uint32_t)pg_integer(r, 0, "oid");
+    table->version = arena_string(arena, pg_text(r, 0, "version"));
     table->partitioned = *kind == 'p';
     table->fires = pg_bool(r, 0, "fires");
     table->deferrable = pg_bool(r, 0, "has_deferrable");
-    *copy = copy_state_named(pg_text(r, 0, "copy_state"));
-    ok = load_columns(pg, oid, arena, table, err) && load_constraints(pg, oid, arena, table, err);
-done:
+    *copy = (CopyStatus){(CopyState)index_of(pg_text(r, 0, "copy_state"), states, COUNT_OF(states)),
+                         pg_integer(r, 0, "superseded_upto")};
+    if (*kind != 'r' && *kind != 'p')
+        note_absence(table, kind, arena);
+    bool ok = table->absence || (load_columns(pg, oid, arena, table, err) &&
+                                 load_constraints(pg, oid, arena, table, err));
     PQclear(r);
     return ok;
 }

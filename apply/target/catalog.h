@@ -7,6 +7,11 @@
 /* As millrace.apply_table has it. */
 typedef enum { COPY_NONE, COPY_FIRST, COPY_DONE, COPY_STAGED } CopyState;
 
-/* Fills a zeroed `table` from `arena`. A table that does not exist is an ERROR_DATA. */
-bool catalog_load(Pg *pg, const char *apply, const char *schema, const char *name, Arena *arena,
-                  Table *table, CopyState *copy, Error *err);
+typedef struct {
+    CopyState state;
+    int64_t superseded_upto; /* The latest copy replaces the table's LCRs in entries up to this. */
+} CopyStatus;
+
+/* Fills a zeroed `table` from `arena`. One that does not exist gets its `absence`. */
+bool catalog_load(Pg *pg, const char *apply, LcrTable name, Arena *arena, Table *table,
+                  CopyStatus *copy, Error *err);

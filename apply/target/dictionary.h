@@ -1,17 +1,28 @@
-/* Turns each LCR into a change to the target, loading tables as they first appear and following the
+/* Turns each LCR into changes to the target, loading tables as they first appear and following the
  * state of their copies. Thread: the reader. */
 #pragma once
 #include "apply/txn.h"
+#include "common/config/config.h"
 #include "common/pg/pg.h"
 
 typedef struct Dictionary Dictionary;
 
-/* Borrows both. */
-Dictionary *dictionary_new(Pg *catalog, const char *apply);
+/* Borrows all three. */
+Dictionary *dictionary_new(Pg *catalog, const ApplyConfig *config, const RuleFile *rules);
 /* Ends every Table and Shape, so the servers must have stopped. */
 void dictionary_free(Dictionary *dictionary);
 /* Whether it has grown so that it had better be built anew. */
 bool dictionary_is_bloated(const Dictionary *dictionary);
+/* Holds the rule file against the tables that it names, and warns of any that the target lacks. */
+bool dictionary_check_rules(Dictionary *dictionary, Error *err);
 
-/* Adds the LCR's change, if it makes one, to `txn`. */
-bool dictionary_translate(Dictionary *dictionary, const Lcr *lcr, Txn *txn, Error *err);
+/* Lends a table, which may be absent, or returns NULL. */
+const Table *dictionary_table(Dictionary *dictionary, LcrTable name, Error *err);
+/* Whether a later copy of such a table replaces its LCRs in that entry of the error queue. */
+bool dictionary_supersedes(const Table *table, int64_t entry);
+
+/* Adds the LCR's changes, if any, to `txn`; unless it `runs`, only for their keys. An LCR that does
+ * not fit the target is no error here, but the transaction's failure. */
+bool dictionary_translate(Dictionary *dictionary, const Lcr *lcr, bool runs, Txn *txn, Error *err);
+/* Adds what must follow a transaction's last change. */
+void dictionary_conclude(Dictionary *dictionary, Txn *txn);

@@ -1,9 +1,8 @@
 #include "apply/target/pipeline.h"
 
 #include "common/memory.h"
-#include "common/pg/quote.h"
+#include "common/pg/bulk.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 enum {
@@ -13,30 +12,27 @@ enum {
     LEAST_ROWS_FOR_COPY = 24,
     MOST_IN_FLIGHT = 2048,
     MOST_BYTES_IN_FLIGHT = 4 * 1024 * 1024,
-    COPY_PIECE_BYTES = 64 * 1024,
     TEXT_OID = 25,
     ANY_COUNT = -1,
 };
 
 struct Expectation {
-    const PlanRow *row;
     const Shape *prepares;
     long count;
 };
+
+static bool check_count(long count, long expected, Error *err)
+{
+    return expected == ANY_COUNT || count == expected ||
+           FAIL(err, ERROR_DATA, "a statement found %ld rows instead of %ld", count, expected);
+}
 
 static bool check_result(Pipeline *p, const Expectation *expected, PGresult *result, Error *err)
 {
     ExecStatusType status = PQresultStatus(result);
     if (status != PGRES_COMMAND_OK && status != PGRES_TUPLES_OK)
         return pg_fail(p->pg, result, err);
-    if (expected->count == ANY_COUNT)
-        return true;
-    long count = strtol(PQcmdTuples(result), NULL, 10);
-    if (count == expected->count)
-        return true;
-    error_set(err, ERROR_DATA,
-              count < expected->count ? "the row is missing" : "more than one row has its key");
-    return FAIL_HINT(err, "The table no longer matches the source's. Mend the row on the target.");
+    return check_count(strtol(PQcmdTuples(result), NULL, 10), expected->count, err);
 }
 
 /* Each statement yields its result and then NULL. Those after a failure yield "aborted". */
@@ -51,10 +47,7 @@ static bool read_results(Pipeline *p, size_t count, Error *err)
             return false;
         if (expected->prepares && PQresultStatus(result) != PGRES_COMMAND_OK)
             p->prepared.data[expected->prepares->id] = false;
-        if (ok && !check_result(p, expected, result, err)) {
-            ok = false;
-            p->culprit = expected->row;
-        }
+        ok = ok && check_result(p, expected, result, err);
         PQclear(result);
         if ((!ok && err->kind == ERROR_OUTAGE) || !pg_next_result(p->pg, &end, err))
             return false;
@@ -67,7 +60,6 @@ bool pipeline_sync(Pipeline *p, Error *err)
 {
     size_t count = p->count;
     p->count = p->bytes = 0;
-    p->culprit = NULL;
     if (count == 0)
         return true;
     if (!PQpipelineSync(p->pg->conn))
@@ -82,6 +74,11 @@ bool pipeline_sync(Pipeline *p, Error *err)
         ok = pg_fail(p->pg, NULL, err);
     PQclear(result);
     return ok;
+}
+
+bool pipeline_leave(Pipeline *p, Error *err)
+{
+    return pipeline_sync(p, err) && (PQexitPipelineMode(p->pg->conn) || pg_fail(p->pg, NULL, err));
 }
 
 static bool enter(Pipeline *p, Error *err)
@@ -100,12 +97,42 @@ static bool expect(Pipeline *p, int sent, Expectation expectation, Error *err)
 
 bool pipeline_send(Pipeline *p, const char *sql, const char *const *args, Error *err)
 {
-    int count = 0;
-    while (args && args[count])
-        count++;
+    int count = (int)pg_count_args(args);
     return enter(p, err) &&
            expect(p, PQsendQueryParams(p->pg->conn, sql, count, NULL, args, NULL, NULL, 0),
                   (Expectation){.count = ANY_COUNT}, err);
+}
+
+static bool take_role(Pipeline *p, const char *role, Error *err)
+{
+    return !p->user ||
+           pipeline_send(p, "SELECT pg_catalog.set_config('role', $1, true)", PG_ARGS(role), err);
+}
+
+bool pipeline_begin_own(Pipeline *p, Error *err)
+{
+    return take_role(p, "none", err);
+}
+
+bool pipeline_end_own(Pipeline *p, Error *err)
+{
+    return take_role(p, p->user, err);
+}
+
+bool pipeline_send_own(Pipeline *p, const char *sql, const char *const *args, Error *err)
+{
+    return pipeline_begin_own(p, err) && pipeline_send(p, sql, args, err) &&
+           pipeline_end_own(p, err);
+}
+
+static long expected_count(const Shape *shape)
+{
+    if (shape->finds_faults)
+        return 0;
+    /* A trigger of the target's may turn an insert away, as it may anybody's. */
+    return shape->kind == CHANGE_UPDATE || shape->kind == CHANGE_DELETE || shape->checks_key
+               ? 1
+               : ANY_COUNT;
 }
 
 static bool send_row(Pipeline *p, const PlanRow *row, Error *err)
@@ -118,15 +145,13 @@ static bool send_row(Pipeline *p, const PlanRow *row, Error *err)
     if (!p->prepared.data[shape->id]) {
         p->prepared.data[shape->id] = true;
         if (!expect(p, PQsendPrepare(p->pg->conn, name.text, shape->row_sql, count, NULL),
-                    (Expectation){row, shape, ANY_COUNT}, err))
+                    (Expectation){shape, ANY_COUNT}, err))
             return false;
     }
     for (int i = 0; i < count; i++)
         p->bytes += row->values[i] ? strlen(row->values[i]) : 0;
-    /* A trigger of the target's may turn an insert away, as it may anybody's. */
-    bool finds_row = shape->kind == CHANGE_UPDATE || shape->kind == CHANGE_DELETE;
     return expect(p, PQsendQueryPrepared(p->pg->conn, name.text, count, row->values, NULL, NULL, 0),
-                  (Expectation){.row = row, .count = finds_row ? 1 : ANY_COUNT}, err);
+                  (Expectation){.count = expected_count(shape)}, err);
 }
 
 /* In binary form, which needs no quoting. */
@@ -169,35 +194,17 @@ static bool send_arrays(Pipeline *p, const Step *step, Error *err)
                   (Expectation){.count = (long)step->count}, err);
 }
 
-static bool put_copy_data(Pipeline *p, Error *err)
-{
-    bool queued = PQputCopyData(p->pg->conn, p->data.data, (int)p->data.length) == 1;
-    buffer_clear(&p->data);
-    return queued ? pg_flush(p->pg, err) : pg_fail(p->pg, NULL, err);
-}
-
 /* COPY is not allowed in a pipeline. The transaction stays open while we step out of it. */
 static bool send_copy(Pipeline *p, const Step *step, Error *err)
 {
-    PGconn *conn = p->pg->conn;
-    if (!pipeline_sync(p, err) || !(PQexitPipelineMode(conn) || pg_fail(p->pg, NULL, err)) ||
-        !pg_run(p->pg, step->shape->set_sql, NULL, err))
+    long count;
+    if (!pipeline_leave(p, err) || !pg_run(p->pg, step->shape->set_sql, NULL, err))
         return false;
     buffer_clear(&p->data);
-    for (size_t i = 0; i < step->count; i++) {
-        for (size_t column = 0; column < step->shape->set.count; column++) {
-            copy_text_add(&p->data, step->rows[i].values[column]);
-            buffer_add_char(&p->data, column + 1 < step->shape->set.count ? '\t' : '\n');
-        }
-        if ((p->data.length >= COPY_PIECE_BYTES || i + 1 == step->count) && !put_copy_data(p, err))
+    for (size_t i = 0; i < step->count; i++)
+        if (!bulk_add_row(p->pg, &p->data, step->rows[i].values, step->shape->set.count, err))
             return false;
-    }
-    if (PQputCopyEnd(conn, NULL) != 1)
-        return pg_fail(p->pg, NULL, err);
-    PGresult *result = pg_finish(p->pg, err);
-    bool ok = result && check_result(p, &(Expectation){.count = (long)step->count}, result, err);
-    PQclear(result);
-    return ok;
+    return bulk_end(p->pg, &p->data, &count, err) && check_count(count, (long)step->count, err);
 }
 
 static bool send_step(Pipeline *p, const Step *step, Error *err)
@@ -208,6 +215,9 @@ static bool send_step(Pipeline *p, const Step *step, Error *err)
     if (step->shape->set_sql &&
         step->count >= (inserts ? LEAST_ROWS_FOR_COPY : LEAST_ROWS_FOR_ARRAYS))
         return inserts ? send_copy(p, step, err) : send_arrays(p, step, err);
+    if (step->shape->kind == CHANGE_CALL) /* Each is a step of its own. */
+        return pipeline_begin_own(p, err) && send_row(p, step->rows, err) &&
+               pipeline_end_own(p, err);
     for (size_t i = 0; i < step->count; i++)
         if (!send_row(p, &step->rows[i], err))
             return false;

@@ -7,10 +7,10 @@
 
 typedef struct Expectation Expectation;
 
-/* Set `pg` in a zeroed one. The connection is for the pipeline alone from then on. */
+/* Set the first two in a zeroed one. Use `pg` itself only after pipeline_leave(). */
 typedef struct {
     Pg *pg;
-    const PlanRow *culprit; /* After a failure: the row whose own statement failed, or NULL. */
+    const char *user; /* The role that the session has taken on, or NULL. */
 
     Expectation *expected;
     size_t count;
@@ -21,9 +21,16 @@ typedef struct {
     Arena scratch;
 } Pipeline;
 
-/* A failure of these two may show only in a later call. The plan must last until it is synced. */
+/* A failure of these may show only in a later call. The plan must last until it is synced. */
 bool pipeline_send(Pipeline *pipeline, const char *sql, const char *const *args, Error *err);
 bool pipeline_send_plan(Pipeline *pipeline, Plan *plan, Error *err);
+/* Our own tables are closed to the apply user, so these step out of that role and back into it. */
+bool pipeline_begin_own(Pipeline *pipeline, Error *err);
+bool pipeline_end_own(Pipeline *pipeline, Error *err);
+bool pipeline_send_own(Pipeline *pipeline, const char *sql, const char *const *args, Error *err);
+
 /* Waits for every result. Unless it meets an outage, the pipeline is then empty and usable. */
 bool pipeline_sync(Pipeline *pipeline, Error *err);
+/* The same, and then frees the connection for plain statements until the next send. */
+bool pipeline_leave(Pipeline *pipeline, Error *err);
 void pipeline_free(Pipeline *pipeline);

@@ -23,7 +23,7 @@ static bool load_watermark(Progress *p, Pg *pg, const char *topic, Error *err)
     bool ok =
         PQntuples(r) == 1 ||
         FAIL(err, ERROR_OUTAGE, "the progress of apply \"%s\" was removed meanwhile", p->apply);
-    if (ok && *pg_text(r, 0, "topic") && strcmp(pg_text(r, 0, "topic"), topic) != 0) {
+    if (ok && topic && *pg_text(r, 0, "topic") && strcmp(pg_text(r, 0, "topic"), topic) != 0) {
         error_set(err, ERROR_SETUP, "apply \"%s\" on this target reads topic \"%s\", not \"%s\"",
                   p->apply, pg_text(r, 0, "topic"), topic);
         ok = FAIL_HINT(err,
@@ -63,10 +63,12 @@ bool progress_take_over(Progress *p, Pg *pg, const Lease *lease, const char *app
                         const char *topic, Error *err)
 {
     static const char *const steps[] = {sql_target_v1, NULL};
+    static const char *const routines[] = {sql_routines_progress, sql_routines_tables,
+                                           sql_routines_errors, sql_routines_references, NULL};
     *p = (Progress){.apply = apply};
     /* The first fence clears the row's lock. A predecessor may still connect after it, so the
      * second ends any session that checked the generation before it was raised. */
-    return lease_fence(lease, pg, err) && schema_install(pg, "apply", steps, err) &&
+    return lease_fence(lease, pg, err) && schema_install(pg, "apply", steps, routines, err) &&
            pg_run(pg, sql_progress_new_generation, PG_ARGS(apply), err) &&
            lease_fence(lease, pg, err) && load_watermark(p, pg, topic, err) &&
            load_ranges(p, pg, err);

@@ -19,8 +19,8 @@ typedef struct {
     size_t ranges_passed;
 } Progress;
 
-/* Installs the schema, shuts every predecessor out, and only then reads. Call progress_free() in
- * any case. */
+/* Installs the schema, shuts every predecessor out, and only then reads. A NULL `topic` is not
+ * checked. Call progress_free() in any case. */
 bool progress_take_over(Progress *progress, Pg *pg, const Lease *lease, const char *apply,
                         const char *topic, Error *err);
 void progress_free(Progress *progress);

@@ -15,7 +15,7 @@ static Status run(const Invocation *invocation, Error *err)
 
 const Command COMMAND_CAPTURE = {
     .name = "capture",
-    .summary = "copy the source's rows, then stream its changes, to the topic",
+    .summary = "copy the source's rows and stream its changes to the topic",
     .description =
         "On its first start, sets the source and the topic up and copies the existing\n"
         "rows while the application keeps writing. Then streams every committed change.\n"

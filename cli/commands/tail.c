@@ -93,15 +93,6 @@ static bool find_last(Tail *t, int64_t lines, int64_t first, int64_t end, int64_
     return true;
 }
 
-static bool number_option(const Invocation *invocation, int option, int64_t most, int64_t *value,
-                          Error *err)
-{
-    const char *text = invocation->options[option];
-    return !text || text_to_integer(text, 0, most, value) ||
-           FAIL(err, ERROR_USAGE, "--%s needs a whole number, not \"%s\"",
-                COMMAND_TAIL.options[option].name, text);
-}
-
 static bool print_topic(Tail *t, const char *const *options, int64_t lines, int64_t offset,
                         Error *err)
 {
@@ -125,8 +116,8 @@ static Status run(const Invocation *invocation, Error *err)
     const char *const *options = invocation->options;
     int64_t lines = USUAL_LINES;
     int64_t offset = 0;
-    if (!number_option(invocation, LINES, INT32_MAX, &lines, err) ||
-        !number_option(invocation, OFFSET, INT64_MAX, &offset, err))
+    if (!command_number(&COMMAND_TAIL, invocation, LINES, INT32_MAX, &lines, err) ||
+        !command_number(&COMMAND_TAIL, invocation, OFFSET, INT64_MAX, &offset, err))
         return STATUS_USAGE;
     if (!!options[LINES] + !!options[ALL] + !!options[OFFSET] > 1) {
         error_set(err, ERROR_USAGE, "give only one of --lines, --from-beginning and --offset");

@@ -1,3 +1,4 @@
+#include "apply/errors/entries.h"
 #include "apply/target/progress.h"
 #include "capture/marker.h"
 #include "cli/command.h"
@@ -5,6 +6,7 @@
 #include "common/log.h"
 #include "common/pg/connect.h"
 #include "common/pg/quote.h"
+#include "common/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -19,6 +21,7 @@ typedef struct {
     Pg source;
     Pg target;
     Marker marker;
+    int64_t parked;
     Buffer reason; /* What is being waited for. */
 } Waiter;
 
@@ -26,6 +29,22 @@ static bool ensure_connected(Waiter *w, Pg *pg, const char *conninfo, const char
 {
     return pg->conn ||
            pg_connect(pg, &(PgOptions){conninfo, role, "millrace wait", .halt = &w->halt}, err);
+}
+
+static bool count_parked(Waiter *w, Error *err)
+{
+    bool exist;
+    return entries_exist(&w->target, &exist, err) &&
+           (!exist || entries_count(&w->target, w->config->apply.name, &w->parked, err));
+}
+
+/* Counting is too dear for every look. */
+static void explain_pause(Waiter *w)
+{
+    Error ignored;
+    if (w->target.conn && count_parked(w, &ignored) && w->parked >= w->config->apply.max_errors)
+        buffer_add_string(&w->reason,
+                          "; apply is paused, as the error queue has reached apply.max_errors");
 }
 
 static bool look(Waiter *w, bool *done, Error *err)
@@ -44,7 +63,8 @@ static bool look(Waiter *w, bool *done, Error *err)
                   LSN_PARTS(w->marker.scn));
     return ensure_connected(w, &w->target, config->target, "target", err) &&
            progress_has_reached(&w->target, config->apply.name, w->marker.stream, w->marker.scn,
-                                done, err);
+                                done, err) &&
+           (!*done || count_parked(w, err));
 }
 
 static bool wait_until_done(Waiter *w, Error *err)
@@ -64,8 +84,10 @@ static bool wait_until_done(Waiter *w, Error *err)
         } else {
             return false;
         }
-        if (clock_due(&notice_due_ms, NOTICE_MS))
+        if (clock_due(&notice_due_ms, NOTICE_MS)) {
+            explain_pause(w);
             log_info("waiting for %s", buffer_string(&w->reason));
+        }
         if (!halt_sleep(&w->halt, pause_ms, err))
             return false;
     }
@@ -103,10 +125,20 @@ static Status run(const Invocation *invocation, Error *err)
         error_hint(err, "Check that capture and apply are running, and what their logs say.");
     }
     if (invocation->options[JSON])
-        printf("{\"caught_up\":%s,\"scn\":%s}\n", status == STATUS_OK ? "true" : "false",
-               w.marker.scn ? pg_number(w.marker.scn).text : "null");
-    else if (status == STATUS_OK)
+        printf("{\"caught_up\":%s,\"scn\":%s,\"errors\":%s}\n",
+               status == STATUS_OK ? "true" : "false",
+               w.marker.scn ? pg_number(w.marker.scn).text : "null",
+               status == STATUS_OK ? pg_number((uint64_t)w.parked).text : "null");
+    else if (status == STATUS_OK && !w.parked)
         printf("The target has everything up to LSN " LSN_FORMAT ".\n", LSN_PARTS(w.marker.scn));
+    if (status == STATUS_OK && w.parked) {
+        status = STATUS_FOUND;
+        error_set(err, ERROR_FOUND,
+                  "apply has reached LSN " LSN_FORMAT ", but the error queue holds %" PRId64
+                  " transaction%s",
+                  LSN_PARTS(w.marker.scn), w.parked, text_plural(w.parked));
+        error_hint(err, "See \"millrace errors summary\".");
+    }
     pg_close(&w.source);
     pg_close(&w.target);
     buffer_free(&w.reason);
@@ -116,11 +148,11 @@ static Status run(const Invocation *invocation, Error *err)
 
 const Command COMMAND_WAIT = {
     .name = "wait",
-    .summary = "return once the target has all that the source has committed",
+    .summary = "return once the target has all that the source committed",
     .description =
         "Returns 0 once the copy, and all that the source had committed when this was\n"
         "called, are safe on the target's disk. It may be called before capture and apply\n"
-        "are up. Returns 3 after the timeout.",
+        "are up. Returns 4 if some of it is in the error queue, and 3 after the timeout.",
     .example = "millrace wait --timeout 60 && echo caught up",
     .needs = NEEDS_SOURCE | NEEDS_TARGET,
     .options = {[TIMEOUT] = {"timeout", 't', "SECONDS", "give up after this long (default: never)"},

@@ -1,8 +1,10 @@
 #include "common/config/config.h"
 
+#include "common/config/expand.h"
 #include "common/config/setting.h"
 #include "common/memory.h"
 #include "common/pg/connect.h"
+#include "common/pg/quote.h"
 #include "common/stream/kafka/properties.h"
 #include "common/text.h"
 
@@ -109,6 +111,39 @@ static bool read_properties(const Setting *s, const Node *node, Arena *arena, vo
     return true;
 }
 
+static bool read_path(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
+{
+    if (!setting_text(s, node, arena, field, err))
+        return false;
+    *(const char **)field = expand_path(node->text, node->file, arena);
+    return true;
+}
+
+static bool read_limit(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
+{
+    if (!node->text || strcasecmp(node->text, "infinite") != 0)
+        return setting_integer(s, node, arena, field, err) ||
+               FAIL_HINT(err, "Write infinite for no limit.");
+    *(int64_t *)field = CONFIG_INFINITE;
+    return true;
+}
+
+/* An scn is an LSN, and people meet it in both spellings. */
+static bool read_scn(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
+{
+    const char *text;
+    uint64_t lsn;
+    if (!setting_text(s, node, arena, &text, err))
+        return false;
+    if (is_made_of(text, "0123456789abcdefABCDEF/", 17) && lsn_parse(text, &lsn) &&
+        lsn < CONFIG_INFINITE) {
+        *(int64_t *)field = (int64_t)lsn;
+        return true;
+    }
+    return (s->min ? read_limit : setting_integer)(s, node, arena, field, err) ||
+           FAIL_HINT(err, "Write an LCR's scn, such as 23803720, or an LSN, such as 0/16B3748.");
+}
+
 #define FIELD(member) offsetof(Config, member)
 
 static const Setting SETTINGS[] = {
@@ -131,26 +166,26 @@ static const Setting SETTINGS[] = {
      .choices = "full, dependent"},
     {"apply.txn_lcr_spill_threshold", .read = setting_integer, FIELD(apply.txn_lcr_spill_threshold),
      1, UINT32_MAX},
+    {"apply.rules", .read = read_path, FIELD(apply.rules)},
+    {"apply.user", .read = setting_text, FIELD(apply.user)},
+    {"apply.disable_on_error", .read = setting_boolean, FIELD(apply.disable_on_error)},
+    {"apply.max_errors", .read = read_limit, FIELD(apply.max_errors), 1, UINT32_MAX},
+    {"apply.allow_duplicate_rows", .read = setting_boolean, FIELD(apply.allow_duplicate_rows)},
+    {"apply.enforce_foreign_keys", .read = setting_boolean, FIELD(apply.enforce_foreign_keys)},
+    {"apply.start_scn", .read = read_scn, FIELD(apply.start_scn), 0, INT64_MAX},
+    {"apply.maximum_scn", .read = read_scn, FIELD(apply.maximum_scn), 1, INT64_MAX},
+    {"apply.time_limit", .read = read_limit, FIELD(apply.time_limit), 1, UINT32_MAX},
+    {"apply.transaction_limit", .read = read_limit, FIELD(apply.transaction_limit), 1, UINT32_MAX},
+    {"apply.disable_on_limit", .read = setting_boolean, FIELD(apply.disable_on_limit)},
+    {"apply.trace_level", .read = setting_integer, FIELD(apply.trace_level), 0, UINT32_MAX},
+    {"apply.write_alert_log", .read = setting_boolean, FIELD(apply.write_alert_log)},
 
     {"capture.method", .lacking = "any method but wal", .harmless = "wal"},
     {"capture.ddl", .lacking = "DDL replication", .harmless = "false"},
-    {"capture.rules", .lacking = "rules"},
+    {"capture.rules", .lacking = "capture rules"},
     {"capture.http", .lacking = "an HTTP endpoint"},
-    {"apply.rules", .lacking = "rules"},
     {"apply.http", .lacking = "an HTTP endpoint"},
-    {"apply.disable_on_error", .lacking = "an error queue", .harmless = "true"},
-    {"apply.max_errors", .lacking = "an error queue"},
-    {"apply.allow_duplicate_rows", .lacking = "conflict handling", .harmless = "true"},
-    {"apply.enforce_foreign_keys", .lacking = "conflict handling", .harmless = "false"},
     {"apply.captured", .lacking = "user-enqueued events", .harmless = "true"},
-    {"apply.disable_on_limit", .lacking = "apply limits"},
-    {"apply.maximum_scn", .lacking = "apply limits"},
-    {"apply.start_scn", .lacking = "apply limits"},
-    {"apply.time_limit", .lacking = "apply limits"},
-    {"apply.transaction_limit", .lacking = "apply limits"},
-    {"apply.trace_level", .lacking = "log settings"},
-    {"apply.write_alert_log", .lacking = "log settings"},
-    {"apply.user", .lacking = "a separate apply user"},
     {"apply.tag", .lacking = "tags"},
     {0},
 };
@@ -183,7 +218,13 @@ bool config_load(Config *config, const char *path, unsigned needs, Error *err)
         .capture = {.copy = true, .replica_identity = "auto"},
         .apply = {.parallelism = 4,
                   .commit_serialization = "full",
-                  .txn_lcr_spill_threshold = 10000},
+                  .txn_lcr_spill_threshold = 10000,
+                  .max_errors = 100000,
+                  .allow_duplicate_rows = true,
+                  .maximum_scn = CONFIG_INFINITE,
+                  .time_limit = CONFIG_INFINITE,
+                  .transaction_limit = CONFIG_INFINITE,
+                  .write_alert_log = true},
     };
     const Node *root = document_load(&config->arena, path, err);
     if (!root && access(path, F_OK) != 0)

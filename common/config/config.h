@@ -7,6 +7,9 @@
 
 enum { CONFIG_MAX_PARALLELISM = 64, RETENTION_FOREVER = -1 };
 
+/* For a limit that is not set. */
+#define CONFIG_INFINITE INT64_MAX
+
 typedef struct Property {
     struct Property *next;
     const char *name;
@@ -31,6 +34,19 @@ typedef struct {
     int64_t parallelism;
     const char *commit_serialization; /* full or dependent */
     int64_t txn_lcr_spill_threshold;
+    const char *rules; /* A path, or NULL. */
+    const char *user;  /* Or NULL. */
+    bool disable_on_error;
+    int64_t max_errors;
+    bool allow_duplicate_rows;
+    bool enforce_foreign_keys;
+    int64_t start_scn; /* 0: none. */
+    int64_t maximum_scn;
+    int64_t time_limit; /* In seconds. */
+    int64_t transaction_limit;
+    bool disable_on_limit;
+    int64_t trace_level;
+    bool write_alert_log;
 } ApplyConfig;
 
 typedef struct {

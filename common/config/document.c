@@ -4,7 +4,14 @@
 
 #include <yaml.h>
 
-enum { DEEPEST_NESTING = 32 };
+enum { DEEPEST_NESTING = 32, MOST_NODES = 1000000 };
+
+typedef struct Anchor {
+    struct Anchor *next;
+    const char *name;
+    const Node *node;
+    size_t node_count;
+} Anchor;
 
 typedef struct {
     Arena *arena;
@@ -12,12 +19,20 @@ typedef struct {
     Buffer content;
     yaml_parser_t parser;
     yaml_event_t event;
+    Anchor *anchors;   /* The latest first. */
+    size_t node_count; /* As if every alias were written out. */
     Error *err;
 } Loader;
 
 bool document_blame(const Node *node, Error *err)
 {
     return FAIL_CONTEXT(err, "%s:%zu", node->file, node->line);
+}
+
+bool document_is_blamed(const Node *node, const Error *err)
+{
+    size_t length = strlen(node->file);
+    return strncmp(err->message, node->file, length) == 0 && err->message[length] == ':';
 }
 
 static bool refuse(Loader *l, const char *problem)
@@ -97,13 +112,25 @@ static Node *new_node(Loader *l)
     return node;
 }
 
-/* Loads the node that starts at the current event, and stops at its last event. */
-static bool load_node(Loader *l, Node *node, unsigned depth)
+static bool load_alias(Loader *l, Node *node)
 {
-    if (l->event.type == YAML_SCALAR_EVENT)
-        return load_scalar(l, node);
-    if (l->event.type == YAML_ALIAS_EVENT)
-        return refuse(l, "YAML aliases are not supported; quote a value that starts with *");
+    const Anchor *anchor = l->anchors;
+    while (anchor && strcmp(anchor->name, (const char *)l->event.data.alias.anchor) != 0)
+        anchor = anchor->next;
+    if (!anchor)
+        return refuse(l,
+                      "no such anchor comes before this alias; quote a value that starts with *");
+    node->kind = anchor->node->kind;
+    node->text = anchor->node->text;
+    node->first = anchor->node->first;
+    l->node_count += anchor->node_count;
+    return l->node_count <= MOST_NODES || refuse(l, "the aliases make the file too large");
+}
+
+static bool load_node(Loader *l, Node *node, unsigned depth);
+
+static bool load_collection(Loader *l, Node *node, unsigned depth)
+{
     if (depth == DEEPEST_NESTING)
         return refuse(l, "nested too deeply");
 
@@ -118,6 +145,27 @@ static bool load_node(Loader *l, Node *node, unsigned depth)
         *link = child;
     }
     return false;
+}
+
+/* Loads the node that starts at the current event, and stops at its last event. */
+static bool load_node(Loader *l, Node *node, unsigned depth)
+{
+    if (l->event.type == YAML_ALIAS_EVENT)
+        return load_alias(l, node);
+    bool is_scalar = l->event.type == YAML_SCALAR_EVENT;
+    const yaml_char_t *name = l->event.type == YAML_MAPPING_START_EVENT
+                                  ? l->event.data.mapping_start.anchor
+                              : is_scalar ? l->event.data.scalar.anchor
+                                          : l->event.data.sequence_start.anchor;
+    Anchor anchor = {.name = name ? arena_string(l->arena, (const char *)name) : NULL, node};
+    size_t count_before = l->node_count++;
+    if (!(is_scalar ? load_scalar(l, node) : load_collection(l, node, depth)))
+        return false;
+    anchor.next = l->anchors;
+    anchor.node_count = l->node_count - count_before;
+    if (anchor.name)
+        l->anchors = arena_copy(l->arena, &anchor, sizeof anchor);
+    return true;
 }
 
 static bool load_stream(Loader *l, Node *root)

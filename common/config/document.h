@@ -19,3 +19,5 @@ typedef struct Node {
 Node *document_load(Arena *arena, const char *path, Error *err);
 /* Puts the node's file and line before the error's message. Returns false. */
 bool document_blame(const Node *node, Error *err);
+/* Whether the message starts with a line of the node's file. */
+bool document_is_blamed(const Node *node, const Error *err);

@@ -26,22 +26,25 @@ bool expand_read_file(const char *path, Buffer *out, Error *err)
     return true;
 }
 
+const char *expand_path(const char *path, const char *named_in, Arena *arena)
+{
+    const char *slash = strrchr(named_in, '/');
+    int folder_length = *path != '/' && slash ? (int)(slash + 1 - named_in) : 0;
+    return arena_format(arena, "%.*s%s", folder_length, named_in, path);
+}
+
 static bool add_file(const char *name, const char *named_in, Buffer *out, Error *err)
 {
-    Buffer path = {0};
-    const char *slash = strrchr(named_in, '/');
-    if (*name != '/' && slash)
-        buffer_add(&path, named_in, (size_t)(slash + 1 - named_in));
-    buffer_add_string(&path, name);
-
+    Arena arena = {0};
+    const char *path = expand_path(name, named_in, &arena);
     size_t start = out->length;
-    bool ok = expand_read_file(buffer_string(&path), out, err);
+    bool ok = expand_read_file(path, out, err);
     if (ok && memchr(out->data + start, '\0', out->length - start))
-        ok = FAIL(err, ERROR_USAGE, "\"%s\" holds a NUL byte; save it as UTF-8 text", path.data);
+        ok = FAIL(err, ERROR_USAGE, "\"%s\" holds a NUL byte; save it as UTF-8 text", path);
     /* Editors end a file with a line break, which is no part of the secret in it. */
     while (ok && out->length > start && strchr("\r\n", out->data[out->length - 1]))
         out->length--;
-    buffer_free(&path);
+    arena_free(&arena);
     return ok;
 }
 

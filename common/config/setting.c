@@ -143,8 +143,8 @@ static bool read_key(const Walk *w, const char *prefix, const Node *node)
         if (s->read ? s->read(s, node, w->arena, w->target + s->offset, w->err)
                     : refuse_lacking(s, node, w->err))
             return true;
-        /* The reader of a map names the entry at fault itself. */
-        if (strncmp(w->err->message, node->file, strlen(node->file)) == 0)
+        /* The reader of a map or a list names the entry at fault itself. */
+        if (document_is_blamed(node, w->err))
             return false;
         error_context(w->err, "%s", path);
         return document_blame(node, w->err);

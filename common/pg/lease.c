@@ -11,7 +11,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { PING_MS = 1000, STANDBY_POLL_MS = 250, FENCE_POLL_MS = 10, TERM_MS = 10000 };
+enum {
+    PING_MS = 1000,
+    STANDBY_POLL_MS = 250,
+    QUICK_POLL_MS = 10,
+    VISITOR_NOTICE_MS = 2000,
+    TERM_MS = 10000,
+};
+
+#define NO_VISITOR "SELECT pg_try_advisory_xact_lock_shared($1)"
 
 struct Lease {
     PgOptions options;
@@ -19,12 +27,28 @@ struct Lease {
     char application[128];
     PgNumber holder_lock;  /* Exclusive, on `pg`. */
     PgNumber members_lock; /* Shared, on each of the holder's other connections. */
+    PgNumber visitor_lock; /* Exclusive, on a visitor's `pg`, from before it has the lease. */
+    atomic_bool busy;
     Halt *session;
     Halt pings; /* Raised to end the pinging thread. */
     pthread_t thread;
     Pg pg;     /* Owner: the pinging thread. */
     Error why; /* Owner: the pinging thread, until it is joined. */
 };
+
+static bool is_still_ours(Lease *lease, Error *err)
+{
+    bool alone;
+    /* A notification only wakes us; the lock says whether anybody is there. */
+    for (PGnotify *knock; (knock = PQnotifies(lease->pg.conn));)
+        PQfreemem(knock);
+    if (!pg_ask(&lease->pg, NO_VISITOR, PG_ARGS(lease->visitor_lock.text), &alone, err))
+        return false;
+    if (alone || lease->busy)
+        return true;
+    log_info("stepping aside while a command works on the error queue");
+    return FAIL(err, ERROR_AGAIN, "stepped aside");
+}
 
 static void *ping(void *context)
 {
@@ -35,8 +59,7 @@ static void *ping(void *context)
     /* Waiting on the socket notices at once when the server ends the session. */
     do
         term.deadline_ms = clock_ms() + TERM_MS;
-    while (pg_await(&lease->pg, PING_MS, &lease->why) &&
-           pg_run(&lease->pg, ";", NULL, &lease->why));
+    while (pg_await(&lease->pg, PING_MS, &lease->why) && is_still_ours(lease, &lease->why));
 
     if (lease->why.kind == ERROR_HALTED && !halt_raised(&lease->pings))
         error_set(&lease->why, ERROR_OUTAGE, "the %s did not answer for %d seconds",
@@ -46,39 +69,62 @@ static void *ping(void *context)
     return NULL;
 }
 
-static bool take_lock(Lease *lease, const char *name, Error *err)
+/* Returns once `lock` is ours. Says why it waits after `patience_ms`. */
+static bool take_lock(Lease *lease, const PgNumber *lock, int poll_ms, int patience_ms,
+                      const char *reason, Error *err)
 {
-    if (!pg_run(&lease->pg, "SELECT set_config('idle_session_timeout', $1, false)",
-                PG_ARGS(pg_number(TERM_MS).text), err))
-        return false;
-    for (unsigned tries = 0;; tries++) {
-        bool taken;
-        if (!pg_ask(&lease->pg, "SELECT pg_try_advisory_lock($1)", PG_ARGS(lease->holder_lock.text),
-                    &taken, err))
+    int64_t notice_due_ms = clock_ms() + patience_ms;
+    for (;;) {
+        bool alone;
+        bool taken = false;
+        if (!pg_ask(&lease->pg, NO_VISITOR, PG_ARGS(lease->visitor_lock.text), &alone, err) ||
+            (alone && !pg_ask(&lease->pg, "SELECT pg_try_advisory_lock($1)", PG_ARGS(lock->text),
+                              &taken, err)))
             return false;
         if (taken)
             return true;
-        /* The first miss is often just our own last session on its way out. */
-        if (tries == 1)
-            log_info("standing by: another %s \"%s\" holds the lock on the %s", lease->job, name,
-                     lease->options.role);
-        if (!halt_sleep(lease->session, STANDBY_POLL_MS, err))
+        if (clock_due(&notice_due_ms, INT32_MAX))
+            log_info("%s", alone ? reason : "waiting while a command works on the error queue");
+        if (!halt_sleep(lease->session, poll_ms, err))
             return false;
     }
 }
 
+static bool obtain(Lease *lease, const char *name, LeaseManner manner, Error *err)
+{
+    char reason[256];
+    if (!pg_run(&lease->pg, "SELECT set_config('idle_session_timeout', $1, false)",
+                PG_ARGS(pg_number(TERM_MS).text), err))
+        return false;
+    if (manner == LEASE_VISITOR) {
+        snprintf(reason, sizeof reason,
+                 "waiting for %s \"%s\" to finish a transaction and step aside", lease->job, name);
+        return take_lock(lease, &lease->visitor_lock, QUICK_POLL_MS, VISITOR_NOTICE_MS, reason,
+                         err) &&
+               pg_run(&lease->pg, "NOTIFY millrace", NULL, err) &&
+               take_lock(lease, &lease->holder_lock, QUICK_POLL_MS, VISITOR_NOTICE_MS, reason, err);
+    }
+    snprintf(reason, sizeof reason, "standing by: another %s \"%s\" holds the lock on the %s",
+             lease->job, name, lease->options.role);
+    /* The first miss is often just our own last session on its way out. */
+    return take_lock(lease, &lease->holder_lock, STANDBY_POLL_MS, 2 * STANDBY_POLL_MS, reason,
+                     err) &&
+           (manner == LEASE_KEEPER || pg_run(&lease->pg, "LISTEN millrace", NULL, err));
+}
+
 Lease *lease_acquire(const char *conninfo, const char *role, const char *job, const char *name,
-                     Halt *halt, Error *err)
+                     LeaseManner manner, Halt *halt, Error *err)
 {
     Lease *lease = memory_new(sizeof *lease);
     snprintf(lease->application, sizeof lease->application, "millrace %s %s", job, name);
     /* Every version must derive the same keys, or two could run at once. */
     lease->holder_lock = pg_number(hash_string(lease->application, 0) >> 1);
     lease->members_lock = pg_number(hash_string(lease->application, 1) >> 1);
+    lease->visitor_lock = pg_number(hash_string(lease->application, 2) >> 1);
     lease->options = (PgOptions){conninfo, role, lease->application, .halt = halt};
     lease->job = job;
     lease->session = halt;
-    if (!pg_connect(&lease->pg, &lease->options, err) || !take_lock(lease, name, err)) {
+    if (!pg_connect(&lease->pg, &lease->options, err) || !obtain(lease, name, manner, err)) {
         pg_close(&lease->pg);
         free(lease);
         return NULL;
@@ -86,6 +132,11 @@ Lease *lease_acquire(const char *conninfo, const char *role, const char *job, co
     halt_init(&lease->pings, halt);
     lease->thread = service_thread("lease", ping, lease);
     return lease;
+}
+
+void lease_set_busy(Lease *lease, bool busy)
+{
+    lease->busy = busy;
 }
 
 void lease_release(Lease *lease, Error *err)
@@ -123,7 +174,7 @@ bool lease_fence(const Lease *lease, Pg *pg, Error *err)
         }
         if (!found)
             return true;
-        if (!halt_sleep(lease->session, FENCE_POLL_MS, err))
+        if (!halt_sleep(lease->session, QUICK_POLL_MS, err))
             return false;
     }
 }

@@ -6,10 +6,18 @@
 
 typedef struct Lease Lease;
 
+typedef enum {
+    LEASE_KEEPER,  /* Keeps it for as long as it can. */
+    LEASE_HOST,    /* Gives it up to a visitor. */
+    LEASE_VISITOR, /* Asks the host to step aside, and goes before any standby. */
+} LeaseManner;
+
 /* Waits, saying so, while another process holds it. Raises `halt` if it is lost afterwards.
  * `job` is "capture" or "apply". Borrows the strings until lease_release(). */
 Lease *lease_acquire(const char *conninfo, const char *role, const char *job, const char *name,
-                     Halt *halt, Error *err);
+                     LeaseManner manner, Halt *halt, Error *err);
+/* While `busy`, a visitor must wait. Thread: any. */
+void lease_set_busy(Lease *lease, bool busy);
 /* If `err` only says that the session was halted, and the lease was lost, says that instead. */
 void lease_release(Lease *lease, Error *err);
 

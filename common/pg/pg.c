@@ -1,6 +1,8 @@
 #include "common/pg/pg.h"
 
 #include "common/memory.h"
+#include "common/pg/quote.h"
+#include "common/text.h"
 
 #include <assert.h>
 #include <inttypes.h>
@@ -34,6 +36,9 @@ ErrorKind pg_error_kind(const char *sqlstate)
         {"55006", ERROR_OUTAGE},     /* object in use */
         {"55P03", ERROR_CONTENTION}, /* lock timeout */
         {"57", ERROR_OUTAGE},        /* cancelled, shutting down or starting up */
+        {"58", ERROR_OUTAGE},        /* the server's own files */
+        {"MRAGN", ERROR_AGAIN},      /* These two are raised by our own functions. */
+        {"MRSET", ERROR_SETUP},
     };
     for (size_t i = 0; i < COUNT_OF(kinds); i++)
         if (strncmp(sqlstate, kinds[i].prefix, strlen(kinds[i].prefix)) == 0)
@@ -50,10 +55,13 @@ bool pg_fail(const Pg *pg, const PGresult *result, Error *err)
                     (int)strcspn(reason, "\n"), reason);
     }
     const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
+    const char *constraint = PQresultErrorField(result, PG_DIAG_CONSTRAINT_NAME);
     const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
     error_set(err, pg_error_kind(sqlstate), "%s",
               PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
-    snprintf(err->sqlstate, sizeof err->sqlstate, "%s", sqlstate);
+    text_copy(err->sqlstate, sizeof err->sqlstate, sqlstate);
+    if (constraint)
+        text_copy(err->constraint, sizeof err->constraint, constraint);
     if (err->kind == ERROR_OUTAGE)
         error_context(err, "the %s reports", pg->role);
     if (detail)
@@ -98,14 +106,25 @@ bool pg_next_result(Pg *pg, PGresult **result, Error *err)
     return true;
 }
 
-bool pg_send(Pg *pg, const char *sql, const char *const *args, Error *err)
+static bool send_values(Pg *pg, const char *sql, size_t count, const char *const *values,
+                        Error *err)
 {
-    int count = 0;
+    int sent = values ? PQsendQueryParams(pg->conn, sql, (int)count, NULL, values, NULL, NULL, 0)
+                      : PQsendQuery(pg->conn, sql);
+    return sent ? pg_flush(pg, err) : pg_fail(pg, NULL, err);
+}
+
+size_t pg_count_args(const char *const *args)
+{
+    size_t count = 0;
     while (args && args[count])
         count++;
-    int sent = args ? PQsendQueryParams(pg->conn, sql, count, NULL, args, NULL, NULL, 0)
-                    : PQsendQuery(pg->conn, sql);
-    return sent ? pg_flush(pg, err) : pg_fail(pg, NULL, err);
+    return count;
+}
+
+bool pg_send(Pg *pg, const char *sql, const char *const *args, Error *err)
+{
+    return send_values(pg, sql, pg_count_args(args), args, err);
 }
 
 PGresult *pg_finish(Pg *pg, Error *err)
@@ -142,6 +161,12 @@ PGresult *pg_query(Pg *pg, const char *sql, const char *const *args, Error *err)
     return pg_send(pg, sql, args, err) ? pg_finish(pg, err) : NULL;
 }
 
+PGresult *pg_query_values(Pg *pg, const char *sql, size_t count, const char *const *values,
+                          Error *err)
+{
+    return send_values(pg, sql, count, values, err) ? pg_finish(pg, err) : NULL;
+}
+
 bool pg_run(Pg *pg, const char *sql, const char *const *args, Error *err)
 {
     PGresult *result = pg_query(pg, sql, args, err);
@@ -157,6 +182,22 @@ bool pg_ask(Pg *pg, const char *sql, const char *const *args, bool *answer, Erro
     *answer = ok && PQntuples(result) > 0 && *PQgetvalue(result, 0, 0) == 't';
     PQclear(result);
     return ok;
+}
+
+bool pg_count(Pg *pg, const char *sql, const char *const *args, int64_t *count, Error *err)
+{
+    PGresult *result = pg_query(pg, sql, args, err);
+    bool ok = result != NULL;
+    *count = ok && PQntuples(result) > 0 ? strtoll(PQgetvalue(result, 0, 0), NULL, 10) : 0;
+    PQclear(result);
+    return ok;
+}
+
+const char *pg_storable(const Pg *pg, const char *text, Arena *arena)
+{
+    const char *encoding = PQparameterStatus(pg->conn, "server_encoding");
+    bool takes_all = text_same(encoding, "UTF8") || text_same(encoding, "SQL_ASCII");
+    return !text || takes_all ? text : quote_ascii(arena, text);
 }
 
 const char *pg_text(const PGresult *result, int row, const char *column)

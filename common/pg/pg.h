@@ -1,6 +1,7 @@
 /* Statements on a non-blocking libpq connection, where every wait watches a Halt.
  * Thread: one at a time for each connection. */
 #pragma once
+#include "common/arena.h"
 #include "common/halt.h"
 
 #include <libpq-fe.h>
@@ -23,9 +24,18 @@ PgNumber pg_number(uint64_t value);
 
 /* Returns the last statement's result, for the caller to PQclear(), or NULL. */
 PGresult *pg_query(Pg *pg, const char *sql, const char *const *args, Error *err);
+/* The same, for parameters of which some may be NULL. */
+PGresult *pg_query_values(Pg *pg, const char *sql, size_t count, const char *const *values,
+                          Error *err);
 bool pg_run(Pg *pg, const char *sql, const char *const *args, Error *err);
 /* Runs a query whose answer is one boolean; no row counts as false. */
 bool pg_ask(Pg *pg, const char *sql, const char *const *args, bool *answer, Error *err);
+/* The same for one integer; no row, or NULL, counts as 0. */
+bool pg_count(Pg *pg, const char *sql, const char *const *args, int64_t *count, Error *err);
+size_t pg_count_args(const char *const *args);
+/* Returns `text`, which may be NULL, with JSON escapes if the database's encoding is a narrow one.
+ */
+const char *pg_storable(const Pg *pg, const char *text, Arena *arena);
 
 /* The parts of pg_query(), for a caller with other things to do meanwhile. */
 bool pg_send(Pg *pg, const char *sql, const char *const *args, Error *err);

@@ -5,12 +5,14 @@
 
 bool lsn_parse(const char *text, uint64_t *lsn)
 {
+    char *slash;
     char *end;
-    uint64_t high = strtoull(text, &end, 16);
-    if (end == text || *end != '/')
+    uint64_t high = strtoull(text, &slash, 16);
+    if (slash == text || *slash != '/')
         return false;
-    *lsn = high << 32 | strtoull(end + 1, &end, 16);
-    return *end == '\0';
+    uint64_t low = strtoull(slash + 1, &end, 16);
+    *lsn = high << 32 | low;
+    return end > slash + 1 && *end == '\0' && (high | low) <= UINT32_MAX;
 }
 
 /* Wraps `text` in double quotes, with `escape` before each quote or `escape` inside. */
@@ -57,17 +59,56 @@ const char *quote_table_label(Arena *arena, const char *schema, const char *name
                         quote_if_needed(arena, name));
 }
 
+void array_text_add(ArrayText *array, const char *item)
+{
+    array->text.length -= array->count > 0; /* The closing brace. */
+    buffer_add_char(&array->text, array->count++ ? ',' : '{');
+    if (item)
+        add_quoted(&array->text, item, '\\');
+    else
+        buffer_add_string(&array->text, "NULL");
+    buffer_add_char(&array->text, '}');
+}
+
+const char *array_text(ArrayText *array)
+{
+    return array->count ? buffer_string(&array->text) : "{}";
+}
+
+void array_text_free(ArrayText *array)
+{
+    buffer_free(&array->text);
+    array->count = 0;
+}
+
 const char *quote_array(Arena *arena, const char *const *items, size_t count)
 {
-    Buffer text = {0};
-    buffer_add_char(&text, '{');
-    for (size_t i = 0; i < count; i++) {
-        if (i)
-            buffer_add_char(&text, ',');
-        add_quoted(&text, items[i], '\\');
+    ArrayText array = {0};
+    for (size_t i = 0; i < count; i++)
+        array_text_add(&array, items[i]);
+    const char *literal = arena_string(arena, array_text(&array));
+    array_text_free(&array);
+    return literal;
+}
+
+const char *quote_ascii(Arena *arena, const char *text)
+{
+    Buffer out = {0};
+    for (const unsigned char *at = (const unsigned char *)text; *at;) {
+        if (*at < 0x80) {
+            buffer_add_char(&out, (char)*at++);
+            continue;
+        }
+        unsigned more = 1U + (*at >= 0xE0) + (*at >= 0xF0);
+        unsigned code = *at++ & (0x3FU >> more);
+        for (; more && *at; more--)
+            code = code << 6 | (*at++ & 0x3FU);
+        if (code > 0xFFFF)
+            buffer_format(&out, "\\u%04x\\u%04x", 0xD7C0 + (code >> 10), 0xDC00 + (code & 0x3FF));
+        else
+            buffer_format(&out, "\\u%04x", code);
     }
-    buffer_add_char(&text, '}');
-    return move_to_arena(arena, &text);
+    return move_to_arena(arena, &out);
 }
 
 /* COPY writes each of the first as a backslash and the second. */

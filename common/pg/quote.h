@@ -18,6 +18,21 @@ const char *quote_table_label(Arena *arena, const char *schema, const char *name
 /* A text[] literal. */
 const char *quote_array(Arena *arena, const char *const *items, size_t count);
 
+/* The same, an item at a time. A zeroed one is empty. */
+typedef struct {
+    Buffer text;
+    size_t count;
+} ArrayText;
+
+/* `item` may be NULL. */
+void array_text_add(ArrayText *array, const char *item);
+/* Lends the literal until the next change. */
+const char *array_text(ArrayText *array);
+void array_text_free(ArrayText *array);
+
+/* Spells every character beyond ASCII as JSON would, such as \u00e9. */
+const char *quote_ascii(Arena *arena, const char *text);
+
 /* Adds one field of COPY's text format; NULL is SQL's NULL. */
 void copy_text_add(Buffer *out, const char *value);
 /* Decodes in place the field at `*cursor`, in a line that ends with a newline, and moves past its

@@ -4,7 +4,8 @@
 
 #include <inttypes.h>
 
-static bool upgrade(Pg *pg, const char *part, const char *const *steps, Error *err)
+static bool upgrade(Pg *pg, const char *part, const char *const *steps, const char *const *routines,
+                    Error *err)
 {
     PGresult *result =
         pg_query(pg, "SELECT max(version) AS version FROM millrace.schema_version WHERE part = $1",
@@ -23,17 +24,23 @@ static bool upgrade(Pg *pg, const char *part, const char *const *steps, Error *e
                   part, version, newest);
         return FAIL_HINT(err, "Run the newer Millrace that last used this database.");
     }
+    if (version == newest)
+        return true;
     for (; version < newest; version++)
         if (!pg_run(pg, steps[version], NULL, err) ||
             !pg_run(pg, "INSERT INTO millrace.schema_version VALUES ($1, $2)",
                     PG_ARGS(part, pg_number((uint64_t)version + 1).text), err))
             return false;
+    for (; routines && *routines; routines++)
+        if (!pg_run(pg, *routines, NULL, err))
+            return false;
     return true;
 }
 
-bool schema_install(Pg *pg, const char *part, const char *const *steps, Error *err)
+bool schema_install(Pg *pg, const char *part, const char *const *steps, const char *const *routines,
+                    Error *err)
 {
-    if (pg_run(pg, sql_schema_begin, NULL, err) && upgrade(pg, part, steps, err) &&
+    if (pg_run(pg, sql_schema_begin, NULL, err) && upgrade(pg, part, steps, routines, err) &&
         pg_run(pg, "COMMIT", NULL, err))
         return true;
     if (err->kind == ERROR_DATA)

@@ -3,5 +3,7 @@
 #pragma once
 #include "common/pg/pg.h"
 
-/* `steps[n]` leads from version n to n + 1, and NULL ends them. Refuses a newer version. */
-bool schema_install(Pg *pg, const char *part, const char *const *steps, Error *err);
+/* `steps[n]` leads from version n to n + 1. After any step, every script of `routines` runs, to
+ * create or replace functions. NULL ends both lists. Refuses a newer version. */
+bool schema_install(Pg *pg, const char *part, const char *const *steps, const char *const *routines,
+                    Error *err);

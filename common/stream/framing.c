@@ -53,12 +53,14 @@ static bool check_gap(const Framing *f, const Lcr *lcr, Error *err)
     return true;
 }
 
-/* Replaces the final piece in `lcr` with the whole record. */
-static bool decode_joined(Framing *f, Arena *arena, Lcr *lcr, Error *err)
+/* Replaces the final piece in `frame` with the whole record. */
+static bool decode_joined(const Framing *f, Arena *arena, Frame *frame, Error *err)
 {
+    Lcr *lcr = &frame->lcr;
     Lcr piece = *lcr;
-    bool ok = decode(f->joiner.text.data, f->joiner.text.length, arena, lcr, err);
-    buffer_clear(&f->joiner.text);
+    frame->json = f->joiner.text.data;
+    frame->length = f->joiner.text.length;
+    bool ok = decode(frame->json, frame->length, arena, lcr, err);
     if (ok && (lcr->piece_count || lcr->seq != piece.seq || lcr->last != piece.last ||
                !position_equal(lcr->position, piece.position)))
         return FAIL(err, ERROR_SETUP,
@@ -78,6 +80,10 @@ bool framing_accept(Framing *f, const char *json, size_t length, Arena *arena, F
 {
     Lcr *lcr = &frame->lcr;
     frame->discard = frame->deliver = false;
+    frame->json = json;
+    frame->length = length;
+    if (!f->joiner.next)
+        buffer_clear(&f->joiner.text);
     if (!decode(json, length, arena, lcr, err) || !check_stream(f, lcr, err))
         return false;
     if (lcr->epoch < f->epoch)
@@ -96,7 +102,7 @@ bool framing_accept(Framing *f, const char *json, size_t length, Arena *arena, F
     f->current = lcr->position;
     if (lcr->piece_count && !joiner_add(&f->joiner, lcr))
         return true;
-    if (lcr->piece_count && !decode_joined(f, arena, lcr, err))
+    if (lcr->piece_count && !decode_joined(f, arena, frame, err))
         return false;
     frame->deliver = true;
     f->next_seq++;

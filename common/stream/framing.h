@@ -19,6 +19,8 @@ typedef struct {
     bool discard; /* First forget the unfinished transaction: a new capture will send it again. */
     bool deliver; /* Then take `lcr`, which is a whole record. */
     Lcr lcr;
+    const char *json; /* Its text, lent until the next call. */
+    size_t length;
 } Frame;
 
 /* Takes the topic's next record. `frame->lcr` is allocated in `arena`. */

@@ -19,6 +19,26 @@ LcrOp lcr_op_named(const char *name)
     return op;
 }
 
+LcrValue lcr_value(const char *name, uint32_t type, const char *text, size_t length)
+{
+    enum { BOOL_OID = 16, INT2_OID = 21, INT4_OID = 23 };
+    if (!text)
+        return (LcrValue){name, NULL, 0, VALUE_NULL};
+    if (type != BOOL_OID)
+        return (LcrValue){name, text, length,
+                          type == INT2_OID || type == INT4_OID ? VALUE_NUMBER : VALUE_STRING};
+    const char *truth = length && *text == 't' ? "true" : "false";
+    return (LcrValue){name, truth, strlen(truth), VALUE_BOOLEAN};
+}
+
+bool lcr_names_include(LcrNames list, const char *name)
+{
+    for (size_t i = 0; i < list.count; i++)
+        if (strcmp(list.names[i], name) == 0)
+            return true;
+    return false;
+}
+
 const LcrValue *lcr_find(const LcrRow *row, const char *name)
 {
     for (size_t i = 0; i < row->count; i++)

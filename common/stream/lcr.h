@@ -79,7 +79,8 @@ typedef struct {
     LcrNames key;
     LcrRow old;
     LcrRow new;
-    LcrTable *tables; /* truncate */
+    LcrNames unchanged; /* update: the columns that `new` lacks. */
+    LcrTable *tables;   /* truncate */
     size_t table_count;
     LcrNames columns; /* copy_begin */
     uint64_t rows;    /* copy_end */
@@ -91,6 +92,9 @@ typedef struct {
 
 const char *lcr_op_name(LcrOp op);
 LcrOp lcr_op_named(const char *name);
+/* From PostgreSQL's text for a value of the type with that OID, or NULL. */
+LcrValue lcr_value(const char *name, uint32_t type, const char *text, size_t length);
+bool lcr_names_include(LcrNames list, const char *name);
 /* Finds a column in a row, or returns NULL. */
 const LcrValue *lcr_find(const LcrRow *row, const char *name);
 
@@ -99,6 +103,8 @@ const LcrValue *lcr_find(const LcrRow *row, const char *name);
 void lcr_write_header(Buffer *out, const Lcr *lcr);
 void lcr_write_content(Buffer *out, const Lcr *lcr);
 void lcr_write_end(Buffer *out, bool last);
+/* Writes a JSON object. */
+void lcr_write_row(Buffer *out, const LcrRow *row);
 /* Writes a JSON string. */
 void lcr_write_string(Buffer *out, const char *text, size_t length);
 

@@ -155,9 +155,9 @@ static bool parse_content(const Parser *p, Lcr *lcr)
            parse_text(p, "time", &lcr->time) && parse_text(p, "op", &lcr->op_name) &&
            parse_text(p, "schema", &lcr->schema) && parse_text(p, "table", &lcr->table) &&
            parse_names(p, "key", &lcr->key) && parse_row(p, "old", &lcr->old) &&
-           parse_row(p, "new", &lcr->new) && parse_names(p, "columns", &lcr->columns) &&
-           parse_tables(p, lcr) && parse_number(p, "rows", &lcr->rows) &&
-           parse_text(p, "data", &lcr->data);
+           parse_row(p, "new", &lcr->new) && parse_names(p, "unchanged", &lcr->unchanged) &&
+           parse_names(p, "columns", &lcr->columns) && parse_tables(p, lcr) &&
+           parse_number(p, "rows", &lcr->rows) && parse_text(p, "data", &lcr->data);
 }
 
 bool lcr_parse(const char *json, size_t length, Arena *arena, Lcr *lcr, Error *err)

@@ -213,7 +213,8 @@ static bool scan_content(Scanner *s, Lcr *lcr)
            (!skip(s, ",\"table\":") || scan_text(s, &lcr->table)) &&
            (!skip(s, ",\"key\":[") || scan_names(s, &lcr->key)) &&
            (!skip(s, ",\"old\":{") || scan_row(s, &lcr->old)) &&
-           (!skip(s, ",\"new\":{") || scan_row(s, &lcr->new));
+           (!skip(s, ",\"new\":{") || scan_row(s, &lcr->new)) &&
+           (!skip(s, ",\"unchanged\":[") || scan_names(s, &lcr->unchanged));
 }
 
 static bool scan_piece(Scanner *s, Lcr *lcr)

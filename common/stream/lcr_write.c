@@ -54,11 +54,9 @@ static void write_names(Buffer *out, const char *lead, const LcrNames *list)
     buffer_add_char(out, ']');
 }
 
-static void write_row(Buffer *out, const char *lead, const LcrRow *row)
+void lcr_write_row(Buffer *out, const LcrRow *row)
 {
-    if (!row->values)
-        return;
-    buffer_add_string(out, lead);
+    buffer_add_char(out, '{');
     for (size_t i = 0; i < row->count; i++) {
         const LcrValue *value = &row->values[i];
         if (i)
@@ -73,6 +71,14 @@ static void write_row(Buffer *out, const char *lead, const LcrRow *row)
             buffer_add(out, value->text, value->length);
     }
     buffer_add_char(out, '}');
+}
+
+static void write_row(Buffer *out, const char *lead, const LcrRow *row)
+{
+    if (!row->values)
+        return;
+    buffer_add_string(out, lead);
+    lcr_write_row(out, row);
 }
 
 void lcr_write_header(Buffer *out, const Lcr *lcr)
@@ -101,8 +107,9 @@ void lcr_write_header(Buffer *out, const Lcr *lcr)
 void lcr_write_content(Buffer *out, const Lcr *lcr)
 {
     write_names(out, ",\"key\":[", &lcr->key);
-    write_row(out, ",\"old\":{", &lcr->old);
-    write_row(out, ",\"new\":{", &lcr->new);
+    write_row(out, ",\"old\":", &lcr->old);
+    write_row(out, ",\"new\":", &lcr->new);
+    write_names(out, ",\"unchanged\":[", &lcr->unchanged);
     write_names(out, ",\"columns\":[", &lcr->columns);
     for (size_t i = 0; i < lcr->table_count; i++) {
         write_text(out, i ? ",{\"schema\":" : ",\"tables\":[{\"schema\":", lcr->tables[i].schema);

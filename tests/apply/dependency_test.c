@@ -1,28 +1,47 @@
+#include "apply/errors/hold.h"
+#include "apply/overlap.h"
 #include "tests/support/model.h"
 
 #include <criterion/criterion.h>
 
+typedef enum { FREE, ORDERED, HELD } Bond;
+
+/* What is held behind a parked transaction must also wait for it while its fate is open. */
+static Bond bond_in(const Table *first_table, const char *first, const Table *second_table,
+                    const char *second)
+{
+    Binder *binder = binder_new();
+    Txn *a = txn_new();
+    Txn *b = txn_new();
+    txn_add(a, model_bind(binder, first_table, first, &a->arena));
+    txn_add(b, model_bind(binder, second_table, second, &b->arena));
+    Map keys[2] = {0};
+    overlap_find(a, &keys[0], NULL, 0);
+    bool waits = overlap_find(b, &keys[1], (const Map *[]){&keys[0]}, 1).waits_for;
+    Hold *hold = hold_new(1, HOLD_EXACT_KEYS);
+    hold_add(hold, a, 1);
+    bool held = hold_find(hold, b);
+    cr_assert(waits || !held, "%s is held behind %s, but does not wait for it", second, first);
+    hold_free(hold);
+    map_free(&keys[0]);
+    map_free(&keys[1]);
+    txn_free(a);
+    txn_free(b);
+    binder_free(binder);
+    return (Bond)(waits + held);
+}
+
+static Bond bond(ModelTable first_table, const char *first, ModelTable second_table,
+                 const char *second)
+{
+    return bond_in(&MODEL_TABLE[first_table], first, &MODEL_TABLE[second_table], second);
+}
+
 static bool ordered(ModelTable first_table, const char *first, ModelTable second_table,
                     const char *second)
 {
-    Arena arena = {0};
-    Binder *binder = binder_new();
-    const Change *a = model_bind(binder, &MODEL_TABLE[first_table], first, &arena);
-    const Change *b = model_bind(binder, &MODEL_TABLE[second_table], second, &arena);
-    bool clash = false;
-    for (size_t i = 0; i < a->key_count; i++)
-        for (size_t k = 0; k < b->key_count; k++)
-            clash |= (a->keys[i] | KEY_WRITES) == (b->keys[k] | KEY_WRITES) &&
-                     ((a->keys[i] | b->keys[k]) & KEY_WRITES);
-    binder_free(binder);
-    arena_free(&arena);
-    return clash;
+    return bond(first_table, first, second_table, second) != FREE;
 }
-
-#define INSERT(row) "'op':'insert','key':['id'],'new':{" row "}"
-#define UPDATE(row) "'op':'update','key':['id'],'new':{" row "}"
-#define UPDATE_FROM(old, row) "'op':'update','key':['id'],'old':{" old "},'new':{" row "}"
-#define DELETE(old) "'op':'delete','key':['id'],'old':{" old "}"
 
 Test(dependency, only_changes_to_the_same_row_are_ordered)
 {
@@ -72,4 +91,62 @@ Test(dependency, inserts_into_a_keyless_table_overlap_until_a_row_is_changed)
     const char *insert = "'op':'insert','key':[],'new':{'id':1}";
     cr_assert_not(ordered(BAG, insert, BAG, insert));
     cr_assert(ordered(BAG, insert, BAG, "'op':'delete','key':[],'old':{'id':2}"));
+}
+
+Test(dependency, a_value_that_is_not_known_orders_but_does_not_hold)
+{
+    cr_assert_eq(bond(ACCOUNT, UPDATE("'id':1,'ref':6"), ACCOUNT, UPDATE("'id':2,'ref':7")),
+                 ORDERED);
+    cr_assert_eq(bond(ACCOUNT, UPDATE("'id':1,'ref':6"), ACCOUNT, UPDATE("'id':2,'ref':6")), HELD);
+    cr_assert_eq(bond(ACCOUNT, DELETE("'id':1"), ENTRY, INSERT("'id':5,'ref':2")), ORDERED);
+    cr_assert_eq(bond(ACCOUNT, INSERT("'id':2,'ref':null"), ENTRY, INSERT("'id':5,'ref':2")), HELD);
+    cr_assert_eq(bond(ENTRY, INSERT("'id':5,'ref':2"), ACCOUNT, DELETE("'id':2")), HELD);
+    cr_assert_eq(bond(MEASURE, DELETE("'id':'1'"), MEASURE, INSERT("'id':'2'")), HELD);
+}
+
+Test(dependency, a_keyless_row_holds_by_its_whole_text)
+{
+    const char *update = "'op':'update','key':[],'old':{'id':1,'ref':1},'new':{'id':1,'ref':2}";
+    cr_assert_eq(bond(BAG, update, BAG, "'op':'delete','key':[],'old':{'id':1,'ref':2}"), HELD);
+    cr_assert_eq(bond(BAG, update, BAG, "'op':'delete','key':[],'old':{'id':1,'ref':3}"), ORDERED);
+}
+
+Test(dependency, a_decimal_key_is_the_same_whatever_its_trailing_zeros)
+{
+    Table table = MODEL_TABLE[ENTRY];
+    table.columns =
+        (Column[]){{"id", "id", "numeric", "numeric", "=", .canonical = true, .decimal = true}};
+    table.column_count = table.constraint_count = 1;
+    cr_assert_eq(bond_in(&table, DELETE("'id':'10.00'"), &table, INSERT("'id':'10'")), HELD);
+    cr_assert_eq(bond_in(&table, DELETE("'id':'10'"), &table, INSERT("'id':'1'")), FREE);
+}
+
+Test(dependency, declared_values_tie_rows_across_tables)
+{
+    Table left = MODEL_TABLE[ENTRY];
+    Table right = MODEL_TABLE[ACCOUNT];
+    left.constraints =
+        &(Constraint){CONSTRAINT_VALUE, 999, {(uint16_t[]){AMOUNT}, 1}, .by_value = true};
+    right.constraints =
+        &(Constraint){CONSTRAINT_VALUE, 999, {(uint16_t[]){ID}, 1}, .by_value = true};
+    left.constraint_count = right.constraint_count = 1;
+    cr_assert_eq(bond_in(&left, INSERT("'id':1,'amount':7"), &right, DELETE("'id':7")), HELD);
+    cr_assert_eq(bond_in(&left, INSERT("'id':1,'amount':7"), &right, DELETE("'id':8")), FREE);
+    cr_assert_eq(
+        bond_in(&left, INSERT("'id':1,'amount':null"), &left, INSERT("'id':2,'amount':null")),
+        FREE);
+    cr_assert_eq(bond_in(&left, DELETE("'id':1"), &right, DELETE("'id':8")), ORDERED);
+}
+
+Test(dependency, a_declared_child_follows_its_parent_and_nothing_else)
+{
+    Table parent = MODEL_TABLE[ACCOUNT];
+    Table child = MODEL_TABLE[ENTRY];
+    parent.constraints = &(Constraint){CONSTRAINT_LEADER, 999};
+    child.constraints = &(Constraint){CONSTRAINT_FOLLOWER, 999};
+    parent.constraint_count = child.constraint_count = 1;
+    cr_assert_eq(bond_in(&parent, DELETE("'id':1"), &child, DELETE("'id':2")), HELD);
+    cr_assert_eq(bond_in(&child, DELETE("'id':1"), &parent, DELETE("'id':2")), FREE);
+    cr_assert_eq(bond_in(&parent, DELETE("'id':1"), &parent, DELETE("'id':2")), FREE);
+    cr_assert_eq(bond_in(&child, DELETE("'id':1"), &child, DELETE("'id':2")), FREE);
 }

@@ -62,6 +62,13 @@ Test(plan, updates_fold_into_the_insert_and_keep_what_they_do_not_carry)
     cr_assert_str_eq(txn->changes->values[1], "10", "the exact path still needs the original");
 }
 
+Test(plan, folded_updates_compare_the_first_old_values)
+{
+    add(ENTRY, UPDATE_FROM("'id':1,'amount':10", "'id':1,'amount':11"));
+    add(ENTRY, UPDATE_FROM("'id':1,'amount':11", "'id':1,'amount':12"));
+    cr_assert_str_eq(folded(), "update(12 1 10)");
+}
+
 Test(plan, a_delete_or_a_key_change_ends_a_rows_folding)
 {
     add(ENTRY, "'op':'update','key':['id'],'new':{'id':1,'amount':1}");

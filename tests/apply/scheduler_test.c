@@ -4,17 +4,20 @@
 #include <criterion/criterion.h>
 
 static Binder *binder;
+static Hold *hold;
 static Scheduler *s;
 static uint64_t submitted;
 
 static void set_up(void)
 {
     binder = binder_new();
+    hold = hold_new(3, HOLD_EXACT_KEYS);
 }
 
 static void tear_down(void)
 {
     scheduler_free(s);
+    hold_free(hold);
     binder_free(binder);
 }
 
@@ -24,7 +27,7 @@ TestSuite(scheduler, .init = set_up, .fini = tear_down);
 static Txn *submit(const char *rows)
 {
     Txn *txn = txn_new();
-    txn->position.scn = ++submitted;
+    txn->head.position.scn = ++submitted;
     for (; *rows; rows++) {
         const char *content =
             arena_format(&txn->arena, "'op':'update','key':['id'],'new':{'id':%c}", *rows);
@@ -38,7 +41,7 @@ static Order expect(uint64_t first, Rows rows, Ending ending)
 {
     Order order;
     cr_assert(scheduler_next(s, &order), "no order for transaction %d", (int)first);
-    cr_assert_eq(order.first->position.scn, first);
+    cr_assert_eq(order.first->head.position.scn, first);
     cr_assert_eq(order.rows, rows);
     cr_assert_eq(order.ending, ending);
     return order;
@@ -52,12 +55,23 @@ static void expect_nothing(void)
 
 static void report(Order order, Outcome outcome)
 {
-    cr_assert(scheduler_report(s, order.server, outcome, 1));
+    cr_assert_eq(scheduler_report(s, order.server, outcome, 1), COURSE_ONWARD);
+}
+
+/* As a server would: finds the order's transaction guilty, and then parks it. */
+static void convict(Order order, int64_t entry)
+{
+    txn_fail(order.first, NULL, CONFLICT_NONE, &(Error){ERROR_DATA});
+    report(order, OUTCOME_REFUSED);
+    order = expect(order.first->head.position.scn, ROWS_ALL, END_COMMIT);
+    cr_assert(order.txn_count == 1 && order.first->fate == FATE_FAIL);
+    order.first->head.entry = entry;
+    report(order, OUTCOME_DONE);
 }
 
 Test(scheduler, a_batch_runs_its_own_rows_while_it_waits_for_a_shared_one)
 {
-    s = scheduler_new(2, true);
+    s = scheduler_new(2, true, hold);
     submit("1");
     Order first = expect(1, ROWS_ALL, END_COMMIT);
     const Txn *txn = submit("12");
@@ -71,7 +85,7 @@ Test(scheduler, a_batch_runs_its_own_rows_while_it_waits_for_a_shared_one)
 
 Test(scheduler, full_serialization_holds_a_finished_batch_until_its_turn)
 {
-    s = scheduler_new(2, true);
+    s = scheduler_new(2, true, hold);
     submit("1");
     submit("2");
     Order first = expect(1, ROWS_ALL, END_COMMIT);
@@ -83,7 +97,7 @@ Test(scheduler, full_serialization_holds_a_finished_batch_until_its_turn)
 
 Test(scheduler, dependent_serialization_lets_an_unrelated_batch_commit_first)
 {
-    s = scheduler_new(2, false);
+    s = scheduler_new(2, false, hold);
     submit("1");
     submit("2");
     expect(1, ROWS_ALL, END_COMMIT);
@@ -92,7 +106,7 @@ Test(scheduler, dependent_serialization_lets_an_unrelated_batch_commit_first)
 
 Test(scheduler, a_backlog_is_shared_evenly)
 {
-    s = scheduler_new(4, false);
+    s = scheduler_new(4, false, hold);
     for (int i = 0; i < 100; i++)
         submit("");
     for (uint64_t first = 1; first < 100; first += 25)
@@ -101,17 +115,17 @@ Test(scheduler, a_backlog_is_shared_evenly)
 
 Test(scheduler, batches_shrink_when_the_target_is_slow)
 {
-    s = scheduler_new(1, true);
+    s = scheduler_new(1, true, hold);
     for (int i = 0; i < 400; i++)
         submit("");
     Order order = expect(1, ROWS_ALL, END_COMMIT);
-    cr_assert(scheduler_report(s, 0, OUTCOME_DONE, (int64_t)order.txn_count * 25));
+    scheduler_report(s, 0, OUTCOME_DONE, (int64_t)order.txn_count * 25);
     cr_assert_leq(expect(1 + order.txn_count, ROWS_ALL, END_COMMIT).txn_count, 11);
 }
 
 Test(scheduler, a_barrier_runs_alone)
 {
-    s = scheduler_new(3, false);
+    s = scheduler_new(3, false, hold);
     submit("1");
     submit("2")->barrier = true;
     submit("3");
@@ -122,28 +136,71 @@ Test(scheduler, a_barrier_runs_alone)
     }
 }
 
-Test(scheduler, a_refusal_narrows_down_to_one_transaction_and_commits_those_before_it)
+Test(scheduler, a_few_orders_find_the_guilty_one_among_many)
 {
-    s = scheduler_new(1, true);
+    enum { COUNT = 250, GUILTY = 200 };
+    s = scheduler_new(1, true, hold);
+    for (int i = 0; i < COUNT; i++)
+        submit("");
+    int orders = 0;
+    uint64_t committed = 0;
+    for (Order order; scheduler_next(s, &order); orders++) {
+        bool has_guilty = committed < GUILTY && committed + order.txn_count >= GUILTY;
+        if (has_guilty && order.care == CARE_CAREFUL)
+            convict(order, 1);
+        else
+            report(order, has_guilty ? OUTCOME_REFUSED : OUTCOME_DONE);
+        committed += has_guilty ? order.care == CARE_CAREFUL : order.txn_count;
+    }
+    cr_assert_eq(committed, COUNT);
+    cr_assert_lt(orders, 40);
+}
+
+Test(scheduler, a_batch_that_ran_ahead_is_undone_when_it_turns_out_to_be_held)
+{
+    s = scheduler_new(2, true, hold);
     submit("1");
-    submit("2");
-    submit("3");
+    Order first = expect(1, ROWS_ALL, END_COMMIT);
+    const Txn *dependent = submit("12");
+    report(expect(2, ROWS_EARLY, END_HOLD), OUTCOME_DONE);
+    convict(first, 77);
+    report(expect(2, ROWS_NONE, END_ROLLBACK), OUTCOME_DONE);
+    Order order = expect(2, ROWS_ALL, END_COMMIT);
+    cr_assert(dependent->fate == FATE_HOLD && dependent->blocker == 77);
+    report(order, OUTCOME_DONE);
+    const Txn *indirect = submit("2");
+    const Txn *unrelated = submit("3");
+    expect(3, ROWS_ALL, END_COMMIT);
+    expect(4, ROWS_ALL, END_HOLD);
+    cr_assert(indirect->blocker == 77 && unrelated->fate == FATE_APPLY);
+}
+
+Test(scheduler, the_queue_never_outgrows_its_room)
+{
+    s = scheduler_new(1, true, hold);
+    submit("1");
+    convict(expect(1, ROWS_ALL, END_COMMIT), 1);
+    for (int i = 0; i < 5; i++)
+        submit("1");
+    Order order = expect(2, ROWS_ALL, END_COMMIT);
+    cr_assert_eq(order.txn_count, 2);
+    cr_assert_not(hold_is_full(hold));
+    report(order, OUTCOME_DONE);
+    cr_assert(hold_is_full(hold));
+}
+
+Test(scheduler, it_is_stuck_if_even_parking_is_refused)
+{
+    s = scheduler_new(1, true, hold);
+    txn_fail(submit("1"), NULL, CONFLICT_NONE, &(Error){ERROR_DATA});
     Order order = expect(1, ROWS_ALL, END_COMMIT);
-    cr_assert(!order.exact && order.txn_count == 3);
-    report(order, OUTCOME_REFUSED);
-    order = expect(1, ROWS_ALL, END_COMMIT);
-    cr_assert(order.exact && order.txn_count == 3);
-    report(order, OUTCOME_REFUSED);
-    report(expect(1, ROWS_ALL, END_COMMIT), OUTCOME_DONE);
-    order = expect(2, ROWS_ALL, END_COMMIT);
-    cr_assert_eq(order.txn_count, 1);
-    cr_assert_not(scheduler_report(s, order.server, OUTCOME_REFUSED, 1));
+    cr_assert_eq(scheduler_report(s, order.server, OUTCOME_REFUSED, 1), COURSE_STUCK);
 }
 
 Test(scheduler, a_waiting_batch_gives_way_to_a_blocked_older_one)
 {
     unsigned server;
-    s = scheduler_new(2, true);
+    s = scheduler_new(2, true, hold);
     submit("1");
     submit("2");
     Order first = expect(1, ROWS_ALL, END_COMMIT);

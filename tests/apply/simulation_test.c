@@ -1,5 +1,5 @@
 /* Drives the real binder, scheduler and plans against the toy database, with completions in random
- * order, failures, deadlocks and restarts, and compares the outcome with serial apply. */
+ * order, failures, deadlocks, restarts and retries, and compares the outcome with serial apply. */
 #include "apply/scheduler.h"
 #include "apply/target/progress.h"
 #include "common/memory.h"
@@ -22,20 +22,28 @@ typedef struct {
     bool in_order;
     bool always_exact; /* Then nothing may fail but what the test makes fail. */
     unsigned server_count;
-    uint64_t poisoned; /* A transaction that the target always refuses, or 0. */
+    size_t exact_keys;
+    bool ever_poisoned;
+    bool poisoned[TXNS + 1]; /* The target refuses these, until it is mended. */
     Txn *history[TXNS + 1];
     uint64_t serial_hash[TXNS + 1];
 
     /* Survives a restart. */
     Model target;
     bool applied[TXNS + 1];
+    Fate parked[TXNS + 1]; /* The error queue; a transaction's entry is its scn. */
+    int64_t held_by[TXNS + 1];
+    TxnHead verdict; /* It failed, unless it has `held_by`. */
     uint64_t watermark;
     AppliedRange ranges[TXNS * TXNS];
     size_t range_count;
 
+    bool retries;
+    Hold *hold;
     Scheduler *scheduler;
     Progress progress;
     SimServer servers[SERVERS];
+    bool in_queue; /* The reader has not reached the topic yet. */
     uint64_t next_scn;
     const Change *next_change; /* Inside a transaction that goes in parts. */
     Plan plan;
@@ -43,7 +51,8 @@ typedef struct {
 } Sim;
 
 static struct {
-    unsigned out_of_order, late_rows, yields, restarts, withdrawals, stops;
+    unsigned out_of_order, late_rows, yields, restarts, withdrawals, failures, holds, releases,
+        rereads;
 } seen;
 
 #define CHECK(sim, condition, what)                                                                \
@@ -60,28 +69,62 @@ static int compare_ranges(const void *a, const void *b)
 static void restart(Sim *sim)
 {
     scheduler_free(sim->scheduler);
-    sim->scheduler = scheduler_new(sim->server_count, sim->in_order);
+    hold_free(sim->hold);
+    sim->hold = hold_new(INT32_MAX, sim->exact_keys);
+    sim->scheduler = scheduler_new(sim->server_count, sim->in_order, sim->hold);
     for (unsigned i = 0; i < SERVERS; i++) {
         sim->servers[i].busy = false;
         sim->servers[i].done_count = 0;
     }
     qsort(sim->ranges, sim->range_count, sizeof *sim->ranges, compare_ranges);
     sim->progress = (Progress){.ranges = sim->ranges, .range_count = sim->range_count};
-    sim->next_scn = sim->watermark + 1;
+    sim->in_queue = true;
+    sim->next_scn = 1;
     sim->next_change = NULL;
+}
+
+/* Returns NULL if the topic has no more. */
+static Txn *begin_next(Sim *sim)
+{
+    while (sim->in_queue && sim->next_scn <= TXNS && !sim->parked[sim->next_scn])
+        sim->next_scn++;
+    bool leaves_queue = sim->in_queue && sim->next_scn > TXNS;
+    if (leaves_queue) {
+        sim->in_queue = false;
+        sim->next_scn = sim->watermark + 1;
+    }
+    uint64_t scn = sim->next_scn;
+    if (scn > TXNS)
+        return NULL;
+    Txn *txn = txn_new();
+    *txn = (Txn){
+        .head = {{scn}, {scn - 1}}, .barrier = leaves_queue, .continues = sim->next_change != NULL};
+    if (sim->in_queue)
+        txn->head = (TxnHead){{scn},
+                              .queued = true,
+                              .stays = sim->parked[scn] == FATE_FAIL && !sim->retries,
+                              .held_by = sim->held_by[scn],
+                              .entry = (int64_t)scn};
+    if (sim->verdict.position.scn == scn && !txn->continues) {
+        txn->head.held_by = sim->verdict.held_by;
+        if (!sim->verdict.held_by)
+            txn_fail(txn, NULL, CONFLICT_NONE, &(Error){ERROR_DATA});
+    }
+    return txn;
 }
 
 /* As the reader would: a transaction, a part of a large one, or the withdrawal of its parts. */
 static void submit(Sim *sim)
 {
-    Txn *txn = txn_new();
-    *txn = (Txn){.position = {sim->next_scn}, .after = {sim->next_scn - 1}};
+    Txn *txn = begin_next(sim);
+    if (!txn)
+        return;
     const Txn *original = sim->history[sim->next_scn];
     const Change *change = sim->next_change ? sim->next_change : original->changes;
     bool in_parts = original->change_count > 2 * (size_t)PART_CHANGES;
-    if (progress_has(&sim->progress, txn->position)) {
+    if (!sim->in_queue && progress_has(&sim->progress, txn->head.position)) {
         change = NULL;
-    } else if (sim->next_change && one_in(&sim->random, 5)) {
+    } else if (!sim->in_queue && sim->next_change && one_in(&sim->random, 5)) {
         txn->extent = TXN_WITHDRAWN;
         change = NULL;
         seen.withdrawals++;
@@ -113,10 +156,12 @@ static bool run_rows(Sim *sim, SimServer *server)
 {
     const Order *order = &server->order;
     const Txn *txn = order->first;
-    plan_begin(&sim->plan, order->exact || sim->always_exact || txn->extent != TXN_WHOLE);
+    plan_begin(&sim->plan,
+               order->care != CARE_FOLDED || sim->always_exact || txn->extent != TXN_WHOLE);
     for (size_t i = 0; i < order->txn_count; i++, txn = txn->next) {
-        for (const Change *change = txn->changes; change; change = change->next) {
-            if (rows_include(order->rows, change) && txn->position.scn == sim->poisoned)
+        for (const Change *change = txn->changes; change && !txn->fate; change = change->next) {
+            if (rows_include(order->rows, change) && !change->next && txn->extent != TXN_PART &&
+                sim->poisoned[txn->head.position.scn])
                 return false;
             if (rows_include(order->rows, change))
                 plan_add(&sim->plan, change);
@@ -126,10 +171,11 @@ static bool run_rows(Sim *sim, SimServer *server)
     for (Step step; plan_next(&sim->plan, &step);) {
         for (const PlanRow *row = step.rows; row < step.rows + step.count; row++) {
             bool ok = model_apply(&view, row->shape, row->values);
-            CHECK(sim, ok || !sim->plan.exact, "a change ran before one that it depends on");
+            CHECK(sim, ok || !sim->plan.exact || sim->ever_poisoned,
+                  "a change ran before one that it depends on");
             if (!ok)
                 return false;
-            size_t size = (row->shape->set.count + row->shape->match.count) * sizeof(char *);
+            size_t size = row->shape->value_count * sizeof(char *);
             server->done[server->done_count++] =
                 (PlanRow){row->shape, arena_copy(&sim->arena, row->values, size)};
         }
@@ -137,63 +183,104 @@ static bool run_rows(Sim *sim, SimServer *server)
     return true;
 }
 
+static void settle(Sim *sim, const Txn *txn)
+{
+    uint64_t scn = txn->head.position.scn;
+    if (!txn->changes)
+        return;
+    CHECK(sim, !sim->applied[scn], "a transaction was applied twice");
+    CHECK(sim, txn->head.queued == (sim->parked[scn] != FATE_APPLY),
+          "a transaction was parked twice");
+    CHECK(sim,
+          txn->fate != FATE_HOLD ||
+              (txn->blocker < (int64_t)scn && sim->parked[txn->blocker] == FATE_FAIL),
+          "a transaction is held by what is not an earlier failure");
+    CHECK(sim, txn->fate != FATE_FAIL || sim->ever_poisoned, "an innocent transaction was parked");
+    sim->applied[scn] = txn->fate == FATE_APPLY;
+    sim->parked[scn] = txn->fate == FATE_STAY ? FATE_FAIL : txn->fate;
+    sim->held_by[scn] = txn->fate == FATE_HOLD ? txn->blocker : 0;
+    if (sim->verdict.position.scn == scn)
+        sim->verdict = (TxnHead){0};
+    seen.failures += txn->fate == FATE_FAIL;
+    seen.holds += txn->fate == FATE_HOLD;
+    seen.releases += txn->fate == FATE_APPLY && txn->head.queued;
+}
+
 static void commit(Sim *sim, SimServer *server)
 {
     const Order *order = &server->order;
-    uint64_t first = order->first->position.scn;
+    const Txn *txn = order->first;
+    uint64_t first = txn->head.position.scn;
     uint64_t last = first + order->txn_count - 1;
     sim->target = view_of(sim, server);
-    for (const Txn *txn = order->first; txn && txn->position.scn <= last; txn = txn->next) {
-        CHECK(sim, !txn->changes || !sim->applied[txn->position.scn],
-              "a transaction was applied twice");
-        sim->applied[txn->position.scn] = true;
-    }
+    for (size_t i = 0; i < order->txn_count; i++, txn = txn->next)
+        settle(sim, txn);
+    if (order->first->head.queued)
+        return;
     for (uint64_t scn = 1; order->oldest && scn < first; scn++)
-        CHECK(sim, sim->applied[scn], "the watermark passed a transaction that is not applied");
+        CHECK(sim, sim->applied[scn] || sim->parked[scn],
+              "the watermark passed a transaction that is neither applied nor parked");
     if (order->oldest)
         sim->watermark = last;
     else
         sim->ranges[sim->range_count++] = (AppliedRange){{first - 1}, {last}};
     seen.out_of_order += !order->oldest;
-    CHECK(sim, !model_has_orphan(&sim->target), "a reader could see a child without its parent");
-    CHECK(sim, !sim->in_order || model_hash(&sim->target) == sim->serial_hash[last],
+    CHECK(sim, sim->ever_poisoned || !model_has_orphan(&sim->target),
+          "a reader could see a child without its parent");
+    CHECK(sim,
+          sim->ever_poisoned || !sim->in_order ||
+              model_hash(&sim->target) == sim->serial_hash[last],
           "the target is in a state that the source never had");
 }
 
-/* Returns false when the scheduler gives up on a transaction. */
-static bool complete(Sim *sim, SimServer *server)
+static Outcome carry_out(Sim *sim, SimServer *server)
 {
     const Order *order = &server->order;
-    Outcome outcome = OUTCOME_DONE;
-    if (order->ending != END_ROLLBACK) {
-        /* Out of turn, a CHECK that reads other rows may refuse anything. */
-        bool out_of_turn = !order->oldest || order->rows != ROWS_ALL;
-        if (one_in(&sim->random, 25))
-            outcome = OUTCOME_CONTENDED;
-        else if ((out_of_turn && one_in(&sim->random, 15)) || !run_rows(sim, server))
-            outcome = OUTCOME_REFUSED;
+    Txn *txn = order->first;
+    /* Out of turn, a CHECK that reads other rows may refuse anything. */
+    bool out_of_turn = !order->oldest || order->rows != ROWS_ALL;
+    if (order->ending == END_ROLLBACK)
+        return OUTCOME_DONE;
+    if (one_in(&sim->random, 25))
+        return OUTCOME_CONTENDED;
+    if ((out_of_turn && one_in(&sim->random, 15)) || !run_rows(sim, server)) {
+        if (order->care == CARE_CAREFUL || txn->extent != TXN_WHOLE)
+            txn_fail(txn, NULL, CONFLICT_NONE, &(Error){ERROR_DATA});
+        return OUTCOME_REFUSED;
     }
-    if (outcome == OUTCOME_DONE && order->ending == END_COMMIT)
+    for (size_t i = 0; i < order->txn_count; i++, txn = txn->next) {
+        CHECK(sim, !txn->fate || !out_of_turn, "a transaction was parked out of turn");
+        if (txn->fate)
+            txn->head.entry = (int64_t)txn->head.position.scn;
+    }
+    if (order->ending == END_COMMIT)
         commit(sim, server);
+    return OUTCOME_DONE;
+}
+
+static void complete(Sim *sim, SimServer *server)
+{
+    const Order *order = &server->order;
+    Outcome outcome = carry_out(sim, server);
     if (outcome != OUTCOME_DONE || order->ending != END_HOLD)
         server->done_count = 0;
     seen.late_rows += order->rows == ROWS_LATE;
     server->busy = false;
-    uint64_t scn = order->first->position.scn;
-    if (scheduler_report(sim->scheduler, order->server, outcome, random_below(&sim->random, 400)))
-        return true;
-    if (outcome == OUTCOME_CONTENDED) {
-        restart(sim);
-        return true;
+    Course course =
+        scheduler_report(sim->scheduler, order->server, outcome, random_below(&sim->random, 400));
+    CHECK(sim, course != COURSE_STUCK, "it gave up");
+    if (course == COURSE_ONWARD)
+        return;
+    const Txn *txn = order->first;
+    if (txn->extent != TXN_WITHDRAWN && (txn->fate == FATE_HOLD || txn->failure)) {
+        sim->verdict =
+            (TxnHead){txn->head.position, .held_by = txn->fate == FATE_HOLD ? txn->blocker : 0};
+        seen.rereads++;
     }
-    CHECK(sim, scn == sim->poisoned, "it stopped at the wrong transaction");
-    while (--scn > 0)
-        CHECK(sim, sim->applied[scn], "it stopped before an earlier transaction was applied");
-    seen.stops++;
-    return false;
+    restart(sim);
 }
 
-static bool take_random_step(Sim *sim)
+static void take_random_step(Sim *sim)
 {
     unsigned index;
     for (Order order; scheduler_next(sim->scheduler, &order);) {
@@ -208,13 +295,37 @@ static bool take_random_step(Sim *sim)
         scheduler_break_deadlock(sim->scheduler);
         seen.yields++;
     } else if (one_in(&sim->random, 4)) {
-        for (unsigned n = 1 + random_below(&sim->random, 4); n > 0 && sim->next_scn <= TXNS; n--)
+        for (unsigned n = 1 + random_below(&sim->random, 4); n > 0; n--)
             submit(sim);
     } else {
         SimServer *server = &sim->servers[random_below(&sim->random, sim->server_count)];
-        return !server->busy || complete(sim, server);
+        if (server->busy)
+            complete(sim, server);
     }
-    return true;
+}
+
+static void run_to_the_end(Sim *sim)
+{
+    restart(sim);
+    for (unsigned steps = 0;
+         sim->in_queue || sim->next_scn <= TXNS || !scheduler_is_drained(sim->scheduler); steps++) {
+        CHECK(sim, steps < 1000000, "it is stuck");
+        take_random_step(sim);
+    }
+}
+
+/* Mends the target for one transaction at a time, with a retry after each. */
+static void mend_and_retry(Sim *sim)
+{
+    sim->retries = true;
+    for (size_t scn = TXNS; scn > 0; scn--) {
+        if (!sim->poisoned[scn])
+            continue;
+        CHECK(sim, sim->parked[scn], "it passed a transaction that the target refuses");
+        sim->poisoned[scn] = false;
+        sim->verdict = (TxnHead){0};
+        run_to_the_end(sim);
+    }
 }
 
 static void simulate(unsigned seed)
@@ -225,7 +336,9 @@ static void simulate(unsigned seed)
     sim->in_order = one_in(random, 2);
     sim->always_exact = one_in(random, 2);
     sim->server_count = 1 + random_below(random, SERVERS);
-    sim->poisoned = one_in(random, 5) ? 1 + random_below(random, TXNS) : 0;
+    sim->exact_keys = one_in(random, 20) ? 5 : HOLD_EXACT_KEYS;
+    for (unsigned n = one_in(random, 2) ? 1 + random_below(random, 3) : 0; n > 0; n--)
+        sim->ever_poisoned = sim->poisoned[1 + random_below(random, TXNS)] = true;
     ModelSource source = {
         .random = random, .binder = binder_new(), .full_identity = one_in(random, 2)};
     source.spread = one_in(random, 2) ? 8 : 40;
@@ -237,18 +350,15 @@ static void simulate(unsigned seed)
         sim->serial_hash[scn] = model_hash(&source.model);
     }
 
-    restart(sim);
-    bool going = true;
-    for (unsigned steps = 0;
-         going && (sim->next_scn <= TXNS || !scheduler_is_drained(sim->scheduler)); steps++) {
-        CHECK(sim, steps < 100000, "it is stuck");
-        going = take_random_step(sim);
-    }
-    CHECK(sim, going == !sim->poisoned, "it passed a transaction that the target refuses");
-    CHECK(sim, !going || model_hash(&sim->target) == sim->serial_hash[TXNS],
+    run_to_the_end(sim);
+    mend_and_retry(sim);
+    for (size_t scn = 1; scn <= TXNS; scn++)
+        CHECK(sim, sim->applied[scn], "a transaction remains parked");
+    CHECK(sim, model_hash(&sim->target) == sim->serial_hash[TXNS],
           "the target differs from serial apply");
 
     scheduler_free(sim->scheduler);
+    hold_free(sim->hold);
     for (size_t scn = 1; scn <= TXNS; scn++)
         txn_free(sim->history[scn]);
     binder_free(source.binder);
@@ -262,6 +372,6 @@ Test(simulation, parallel_apply_always_equals_serial_apply)
     for (unsigned seed = 0; seed < SEEDS; seed++)
         simulate(seed);
     cr_assert(seen.out_of_order && seen.late_rows && seen.yields && seen.restarts &&
-                  seen.withdrawals && seen.stops,
+                  seen.withdrawals && seen.failures && seen.holds && seen.releases && seen.rereads,
               "some kind of event never happened");
 }

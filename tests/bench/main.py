@@ -6,9 +6,10 @@ import argparse
 import statistics
 
 import backlog
+import retry
 from rig import open_rig
 
-BENCHMARKS = {"backlog": backlog.measure}
+BENCHMARKS = {"backlog": backlog.measure, "retry": retry.measure}
 
 
 def shown(figure: float) -> str:

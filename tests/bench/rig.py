@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
 import re
 import subprocess
 import tempfile
@@ -71,6 +72,13 @@ class Rig:
             self.source, source, "-n", "-M", "prepared", "-c", "4", "-t", str(transactions // 4)
         )
 
+    def await_capture(self, source: str) -> None:
+        lsn = self.source.psql("SELECT pg_current_wal_insert_lsn()")
+        slot = f"FROM pg_replication_slots WHERE database = '{source}'"
+        seconds_until(
+            lambda: self.source.psql(f"SELECT confirmed_flush_lsn >= '{lsn}' {slot}") == "t"
+        )
+
     def checkpoint(self) -> None:
         for server in (self.source, self.target):
             server.psql("CHECKPOINT")
@@ -97,6 +105,14 @@ class Pipe:
         process = spawn([PROGRAM, *words, "-c", self.config], self.rig.folder / "log")
         self.rig.stack.callback(stop, process)
         return process
+
+    def finish(self, *words: str) -> float:
+        """Runs a command that must succeed, and returns its peak megabytes."""
+        process = self.start(*words)
+        _, status, usage = os.wait4(process.pid, 0)
+        if status:
+            raise RuntimeError((self.rig.folder / "log").read_text()[-4000:])
+        return usage.ru_maxrss / 1024
 
     def wait(self, status: int = 0) -> float:
         """Returns the seconds that `millrace wait` took."""

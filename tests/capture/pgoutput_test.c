@@ -42,7 +42,8 @@ Test(pgoutput, a_key_row_has_no_false_nulls_and_an_unchanged_value_is_left_out)
     cr_assert_str_eq(
         content_of(BYTES(RELATION("d", "\0")),
                    BYTES("U\0\0\0\7K\0\3" TEXT("1") "nnN\0\3" TEXT("2") TEXT("t") "u")),
-        ",\"key\":[\"id\"],\"old\":{\"id\":1},\"new\":{\"id\":2,\"ok\":true}");
+        ",\"key\":[\"id\"],\"old\":{\"id\":1},\"new\":{\"id\":2,\"ok\":true},\"unchanged\":["
+        "\"big\"]");
 }
 
 Test(pgoutput, a_whole_old_row_fills_in_an_unchanged_value)

@@ -5,8 +5,36 @@
 static Arguments arguments;
 static Error err;
 
-#define PARSE(...)                                                                                 \
-    (arguments_parse((const char *[]){__VA_ARGS__, NULL}, &arguments, &err) ? "ok" : err.message)
+static void tear_down(void)
+{
+    arena_free(&arguments.arena);
+}
+
+TestSuite(arguments, .fini = tear_down);
+
+static const char *parse(const char *const *words)
+{
+    tear_down();
+    return arguments_parse(words, &arguments, &err) ? "ok" : err.message;
+}
+
+#define PARSE(...) parse((const char *[]){__VA_ARGS__, NULL})
+
+Test(arguments, a_command_of_two_words_takes_operands_and_repeated_options)
+{
+    cr_assert_str_eq(PARSE("errors", "--set", "a=1", "edit", "17", "--set=b=-2"), "ok");
+    cr_assert_eq(arguments.command, &COMMAND_ERRORS_EDIT);
+    cr_assert_str_eq(arguments.operands[0], "17");
+    cr_assert_null(arguments.operands[1]);
+    cr_assert_str_eq(arguments.given[0].value, "a=1");
+    cr_assert_str_eq(arguments.given[1].value, "b=-2");
+    cr_assert_str_eq(PARSE("errors", "retyr"), "unknown command \"errors retyr\"");
+    cr_assert_str_eq(err.hint, "Did you mean \"errors retry\"?");
+    PARSE("error", "list");
+    cr_assert_str_eq(err.hint, "Did you mean \"errors\"?");
+    cr_assert_str_eq(PARSE("errors", "delete", "--table=a", "--table=b"),
+                     "option --table may be given only once");
+}
 
 Test(arguments, options_may_stand_anywhere_and_in_any_form)
 {

@@ -71,6 +71,21 @@ Test(config, json_and_loose_spellings_are_read)
     cr_assert_str_eq(config.apply.commit_serialization, "dependent");
 }
 
+Test(config, limits_take_infinite_and_an_scn_takes_either_spelling)
+{
+    cr_assert_str_eq(load(MINIMAL "apply: {start_scn: 1/a, maximum_scn: 5000000000, rules: r.yml,\n"
+                                  "  time_limit: INFINITE, transaction_limit: 7}\n"),
+                     "ok");
+    cr_assert_eq(config.apply.start_scn, 4294967306);
+    cr_assert_eq(config.apply.maximum_scn, 5000000000);
+    cr_assert_eq(config.apply.time_limit, CONFIG_INFINITE);
+    cr_assert_eq(config.apply.transaction_limit, 7);
+    cr_assert_str_eq(config.apply.rules, "etc/r.yml");
+    cr_assert_str_neq(load(MINIMAL "apply: {start_scn: infinite}\n"), "ok");
+    cr_assert_str_neq(load(MINIMAL "apply: {start_scn: 1/}\n"), "ok");
+    cr_assert_str_neq(load(MINIMAL "apply: {maximum_scn: 1/100000000}\n"), "ok");
+}
+
 Test(config, variables_and_files_expand_once)
 {
     setenv("SERVERS", "7", true);
@@ -107,12 +122,12 @@ Test(config, a_key_of_a_missing_feature_is_refused_unless_it_asks_for_nothing)
 {
     cr_assert_str_eq(
         load(MINIMAL "capture:\n  rules: r.yml\n"),
-        "etc/m.yml:7: capture.rules: this version of Millrace does not have rules yet");
+        "etc/m.yml:7: capture.rules: this version of Millrace does not have capture rules yet");
     cr_assert_str_eq(
         load(MINIMAL "capture: {ddl: true}\n"),
         "etc/m.yml:6: capture.ddl: this version of Millrace does not have DDL replication yet");
-    cr_assert_str_eq(
-        load(MINIMAL "capture: {ddl: no, method: wal}\napply: {disable_on_error: true}\n"), "ok");
+    cr_assert_str_eq(load(MINIMAL "capture: {ddl: no, method: wal}\napply: {captured: true}\n"),
+                     "ok");
 }
 
 Test(config, a_wrong_value_gives_line_key_and_reason)

@@ -143,6 +143,8 @@ static Lcr random_lcr(Random *random)
         lcr.old = random_row(random);
     if (lcr.op != LCR_DELETE)
         lcr.new = random_row(random);
+    if (lcr.op == LCR_UPDATE && one_in(random, 3))
+        lcr.unchanged = lcr.key;
     return lcr;
 }
 
@@ -156,14 +158,19 @@ static bool same_row(LcrRow a, LcrRow b)
     return same;
 }
 
+static bool same_names(LcrNames a, LcrNames b)
+{
+    bool same = a.count == b.count;
+    for (size_t i = 0; same && i < a.count; i++)
+        same = text_same(a.names[i], b.names[i]);
+    return same;
+}
+
 static bool same_lcr(const Lcr *a, const Lcr *b)
 {
-    bool same =
-        same_row(a->old, b->old) && same_row(a->new, b->new) && a->key.count == b->key.count;
-    for (size_t i = 0; same && i < a->key.count; i++)
-        same = text_same(a->key.names[i], b->key.names[i]);
-    return same && text_same(a->stream, b->stream) && a->epoch == b->epoch &&
-           position_equal(a->position, b->position) && a->seq == b->seq &&
+    return same_row(a->old, b->old) && same_row(a->new, b->new) && same_names(a->key, b->key) &&
+           same_names(a->unchanged, b->unchanged) && text_same(a->stream, b->stream) &&
+           a->epoch == b->epoch && position_equal(a->position, b->position) && a->seq == b->seq &&
            a->has_prev == b->has_prev && position_equal(a->prev, b->prev) && a->last == b->last &&
            text_same(a->source, b->source) && a->xid == b->xid && text_same(a->time, b->time) &&
            a->op == b->op && text_same(a->schema, b->schema) && text_same(a->table, b->table);

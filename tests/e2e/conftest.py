@@ -57,3 +57,10 @@ def item(pipe):
     """The one table that most tests need, with three rows on the source."""
     pipe.schema("CREATE TABLE item (id int PRIMARY KEY, v text)")
     pipe.source.script("INSERT INTO item SELECT g, 'seed' FROM generate_series(1, 3) g")
+
+
+@pytest.fixture
+def picky(pipe, item):
+    """The same, with a target that refuses the value 'bad'."""
+    pipe.target.script("ALTER TABLE item ADD CONSTRAINT picky CHECK (v <> 'bad')")
+    return lambda: pipe.target.script("ALTER TABLE item DROP CONSTRAINT picky")

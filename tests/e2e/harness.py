@@ -41,6 +41,26 @@ def millrace(*words, **options):
     return done
 
 
+def each_alone(statement, count):
+    return f"DO $$ BEGIN FOR i IN 1..{count} LOOP {statement}; COMMIT; END LOOP; END $$;"
+
+
+def on_each_insert(table, body):
+    return f"""
+        CREATE FUNCTION react() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {body}; RETURN NEW; END $$;
+        CREATE TRIGGER react BEFORE INSERT ON {table} FOR EACH ROW EXECUTE FUNCTION react();
+        ALTER TABLE {table} ENABLE ALWAYS TRIGGER react;"""
+
+
+def ids(database, table="item"):
+    return [row[0] for row in database.rows(f"SELECT id FROM {table} ORDER BY id")]
+
+
+def await_blocked_server(pipe):
+    sql = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
+    eventually(lambda: pipe.target.rows(sql), "an apply server to be blocked")
+
+
 class Database:
     def __init__(self, server, name, options=""):
         self.server = server
@@ -106,11 +126,15 @@ class Topic:
         admin.delete_topics([self.name])[self.name].result()
         eventually(lambda: not self.exists(), "the topic to go")
 
-    def expire_all(self):
+    def set_retention(self, milliseconds):
         admin = AdminClient(self.client)
-        resource = ConfigResource("topic", self.name, set_config={"retention.ms": "1"})
+        resource = ConfigResource("topic", self.name, set_config={"retention.ms": milliseconds})
         admin.alter_configs([resource])[resource].result()
+
+    def expire_all(self):
+        self.set_retention("1")
         eventually(lambda: not self.raw(), "the records to expire")
+        self.set_retention("-1")
 
     def raw(self):
         """Every record, read without the product's help."""
@@ -176,12 +200,14 @@ class Process:
 
 
 class Pipeline:
-    def __init__(self, source_server, target_server, kafka, folder, source_options=""):
+    def __init__(
+        self, source_server, target_server, kafka, folder, source_options="", target_options=""
+    ):
         self.name = f"p{next(numbers)}"
         self.folder = folder
         self.kafka = kafka
         self.source = Database(source_server, self.name, source_options)
-        self.target = Database(target_server, self.name)
+        self.target = Database(target_server, self.name, target_options)
         self.topic = Topic(kafka, f"millrace.{self.name}")
         self.slot = f"millrace_{self.name}"
         self.processes = []
@@ -222,7 +248,7 @@ class Pipeline:
         self.wait()
         return capture, apply
 
-    def wait(self):
+    def wait(self, status=0):
         """`millrace wait`, cut short if a process ends that should not."""
         waiter = self.start("wait", "--timeout", str(PATIENCE))
         waiter.may_end = True
@@ -230,7 +256,40 @@ class Pipeline:
             for process in self.processes:
                 process.assert_running()
             time.sleep(0.01)
-        assert waiter.popen.returncode == 0, waiter.log
+        assert waiter.popen.returncode == status, waiter.log
+
+    def backlog(self, sql):
+        """Queues `sql`'s changes while apply is down."""
+        self.start_both()[1].stop()
+        self.source.script(sql)
+        self.await_published()
+
+    def rules(self, **sections):
+        (self.folder / "rules.yml").write_text(yaml.safe_dump(sections, sort_keys=False))
+        self.config["apply"]["rules"] = "rules.yml"
+
+    def errors(self, *words, status=0, **options):
+        """Runs `millrace errors`, and returns its output, parsed if it is JSON."""
+        done = millrace(
+            "errors",
+            *map(str, words),
+            "-c",
+            self.config_file(),
+            stdin=subprocess.DEVNULL,
+            **options,
+        )
+        assert done.returncode == status, done.stdout + done.stderr
+        return json.loads(done.stdout) if "--json" in words else done.stdout + done.stderr
+
+    def parked(self, *fields):
+        """Waits for apply, and returns the error queue: whole entries, or these fields of each."""
+        self.wait(status=4)
+        entries = self.errors("list", "--json")
+        return [tuple(entry[field] for field in fields) for entry in entries] if fields else entries
+
+    def retry_all(self):
+        self.errors("retry", "--all")
+        self.assert_equal()
 
     def await_published(self):
         """Returns once Kafka has acknowledged all that the source has committed."""

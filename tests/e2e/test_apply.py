@@ -1,40 +1,13 @@
-"""Parallelism, order, large transactions, and what apply does when the target says no."""
+"""Parallelism, order and large transactions."""
 
 import pytest
 
-from harness import eventually
-
-
-def backlog(pipe, sql):
-    """Queues `sql`'s changes while apply is down."""
-    pipe.start_both()[1].stop()
-    pipe.source.script(sql)
-    pipe.await_published()
-
-
-def each_alone(statement, count):
-    return f"DO $$ BEGIN FOR i IN 1..{count} LOOP {statement}; COMMIT; END LOOP; END $$;"
-
-
-def on_each_insert(table, body):
-    return f"""
-        CREATE FUNCTION react() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN {body}; RETURN NEW; END $$;
-        CREATE TRIGGER react BEFORE INSERT ON {table} FOR EACH ROW EXECUTE FUNCTION react();
-        ALTER TABLE {table} ENABLE ALWAYS TRIGGER react;"""
-
-
-def ids(database, table="item"):
-    return [row[0] for row in database.rows(f"SELECT id FROM {table} ORDER BY id")]
-
-
-def await_blocked_server(pipe):
-    sql = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
-    eventually(lambda: pipe.target.rows(sql), "an apply server to be blocked")
+from harness import await_blocked_server, each_alone, eventually, ids, on_each_insert
 
 
 @pytest.mark.threaded
 def test_four_servers_overlap_on_a_slow_target(pipe, item, either_mode):
-    backlog(pipe, each_alone("INSERT INTO item VALUES (i + 10)", 400))
+    pipe.backlog(each_alone("INSERT INTO item VALUES (i + 10)", 400))
     pipe.target.script(
         """
         CREATE UNLOGGED TABLE visit (pid int, came timestamptz, went timestamptz);
@@ -76,14 +49,13 @@ def test_behind_a_blocked_transaction_only_dependent_mode_lets_unrelated_ones_pa
         assert ids(pipe.target, "other") == ([1] if either_mode == "dependent" else [])
         # What committed above the watermark must not be applied again.
         apply.kill()
-        apply = pipe.start("apply").await_log("applying topic")
+        pipe.start("apply").await_log("applying topic")
     pipe.assert_equal()
-    assert "does not fit" not in apply.log
 
 
 @pytest.mark.threaded
 def test_a_deadlock_that_the_target_cannot_see_is_broken(pipe, item):
-    backlog(pipe, each_alone("INSERT INTO item VALUES (i + 10)", 12))
+    pipe.backlog(each_alone("INSERT INTO item VALUES (i + 10)", 12))
     pipe.target.script(
         "CREATE UNLOGGED TABLE counter AS SELECT 0 AS n;"
         + on_each_insert(
@@ -104,76 +76,6 @@ def test_a_deadlock_or_a_full_disk_is_waited_out(pipe, item):
     pipe.source.script("INSERT INTO item VALUES (4)")
     pipe.assert_equal()
     assert "waiting to try again: the target reports: disk_full" in apply.log
-
-
-@pytest.mark.threaded
-def test_a_refused_transaction_stops_apply_after_all_before_it_and_loses_nothing(pipe, item):
-    backlog(
-        pipe,
-        each_alone("INSERT INTO item VALUES (i + 10)", 200)
-        + "INSERT INTO item VALUES (500, 'fine'), (501, 'bad');"
-        + each_alone("INSERT INTO item VALUES (i + 600)", 200),
-    )
-    pipe.target.script("ALTER TABLE item ADD CONSTRAINT picky CHECK (v <> 'bad')")
-    failure = pipe.start("apply").failure()
-    assert (
-        'could not apply insert to target table public.item: new row for relation "item" violates check constraint "picky"'
-        in failure
-    )
-    assert "id = '501'" in failure
-    assert "resumes at this transaction" in failure
-    assert ids(pipe.target) == [1, 2, 3, *range(11, 211)]
-
-    pipe.target.script("ALTER TABLE item DROP CONSTRAINT picky")
-    pipe.start("apply")
-    pipe.assert_equal()
-
-
-@pytest.mark.sanitized
-@pytest.mark.parametrize(
-    ("harm", "message", "cure"),
-    [
-        ("DELETE FROM item WHERE id = 2", "the row is missing", "INSERT INTO item VALUES (2)"),
-        (
-            "ALTER TABLE item RENAME v TO w",
-            'column "v" does not exist',
-            "ALTER TABLE item RENAME w TO v",
-        ),
-        (
-            "ALTER TABLE item RENAME TO gone",
-            "the table does not exist",
-            "ALTER TABLE gone RENAME TO item",
-        ),
-        (
-            "ALTER TABLE item ALTER v TYPE varchar(5)",
-            "value too long",
-            "ALTER TABLE item ALTER v TYPE text",
-        ),
-        (
-            "ALTER TABLE item DROP CONSTRAINT item_pkey; INSERT INTO item VALUES (2, 'twin')",
-            "more than one row has its key",
-            "DELETE FROM item WHERE v = 'twin'",
-        ),
-    ],
-)
-def test_a_target_that_differs_is_named(pipe, item, harm, message, cure):
-    pipe.source.script("INSERT INTO item SELECT generate_series(4, 20)")
-    backlog(pipe, "UPDATE item SET v = 'rather long'")
-    pipe.target.script(harm)
-    assert (
-        f"could not apply update to target table public.item: {message}"
-        in pipe.start("apply").failure()
-    )
-    pipe.target.script(cure)
-    pipe.start("apply")
-    pipe.assert_equal()
-
-
-def test_a_column_added_to_the_target_first_needs_no_restart(pipe, item):
-    pipe.start_both()
-    pipe.target.script("ALTER TABLE item ADD extra int")
-    pipe.source.script("ALTER TABLE item ADD extra int; UPDATE item SET extra = 1")
-    pipe.assert_equal()
 
 
 def test_the_target_may_be_partitioned_and_have_other_columns(pipe):

@@ -1,5 +1,7 @@
 #include "tests/support/model.h"
 
+#include "apply/rows/dependency.h"
+
 #include <criterion/criterion.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -17,22 +19,23 @@ static const uint16_t ON_ID[] = {ID};
 static const uint16_t ON_REF[] = {REF};
 
 static const Constraint ACCOUNT_RULES[] = {
-    {CONSTRAINT_UNIQUE, 100, {ON_ID, 1}, .by_value = true, .finds_rows = true},
-    {CONSTRAINT_UNIQUE, 102, {ON_REF, 1}, .by_value = true, .finds_rows = true},
-    {CONSTRAINT_PARENT, 104, {ON_ID, 1}, .by_value = true},
+    {CONSTRAINT_UNIQUE, 0x1000, {ON_ID, 1}, .by_value = true, .finds_rows = true},
+    {CONSTRAINT_UNIQUE, 0x1100, {ON_REF, 1}, .by_value = true, .finds_rows = true},
+    {CONSTRAINT_PARENT, 0x1200, {ON_ID, 1}, .by_value = true},
 };
 static const Constraint ENTRY_RULES[] = {
-    {CONSTRAINT_UNIQUE, 106, {ON_ID, 1}, .by_value = true, .finds_rows = true},
-    {CONSTRAINT_CHILD, 104, {ON_REF, 1}, .by_value = true},
+    {CONSTRAINT_UNIQUE, 0x1300, {ON_ID, 1}, .by_value = true, .finds_rows = true},
+    {CONSTRAINT_CHILD, 0x1200, {ON_REF, 1}, .by_value = true},
 };
 static const Constraint MEASURE_RULES[] = {
-    {CONSTRAINT_UNIQUE, 108, {ON_ID, 1}, .finds_rows = true}};
+    {CONSTRAINT_UNIQUE, 0x1400, {ON_ID, 1}, .finds_rows = true}};
 
 const Table MODEL_TABLE[MODEL_TABLES] = {
-    {10, "account", "account", .columns = PLAIN, MODEL_COLUMNS, .constraints = ACCOUNT_RULES, 3},
-    {12, "entry", "entry", .columns = PLAIN, MODEL_COLUMNS, .constraints = ENTRY_RULES, 2},
-    {14, "measure", "measure", .columns = SPELLED, MODEL_COLUMNS, .constraints = MEASURE_RULES, 1},
-    {16, "bag", "bag", .columns = PLAIN, MODEL_COLUMNS},
+    {0x100, "account", "account", .columns = PLAIN, MODEL_COLUMNS, .constraints = ACCOUNT_RULES, 3},
+    {0x200, "entry", "entry", .columns = PLAIN, MODEL_COLUMNS, .constraints = ENTRY_RULES, 2},
+    {0x300, "measure", "measure", .columns = SPELLED, MODEL_COLUMNS, .constraints = MEASURE_RULES,
+     1},
+    {0x400, "bag", "bag", .columns = PLAIN, MODEL_COLUMNS},
 };
 
 static bool same_value(const char *a, const char *b)
@@ -60,6 +63,10 @@ static bool matches(const ModelRow *row, const Shape *shape, const char *const *
         if (shape->finding == FIND_BY_INDEX ? !same_value(cell, value) : strcmp(cell, value) != 0)
             return false;
     }
+    const char *const *old = values + shape->set.count + shape->match.count;
+    for (size_t i = 0; i < shape->compare.count; i++)
+        if (strcmp(row->cells[shape->compare.at[i]], old[i] ? old[i] : "") != 0)
+            return false;
     return true;
 }
 
@@ -161,8 +168,8 @@ static void add_lcr(ModelSource *source, ModelTable table, const ModelRow *old, 
     if (new)
         lcr.new = to_lcr_row(new, keeps_big ? ALL & ~(1 << BIG) : ALL, new_values);
     Error err;
-    Change *change = binder_bind(source->binder, &MODEL_TABLE[table], &lcr, &txn->arena, &err);
-    if (!change)
+    Change *change;
+    if (!binder_bind(source->binder, &MODEL_TABLE[table], &lcr, &txn->arena, &change, &err))
         cr_assert_fail("%s", err.message);
     txn_add(txn, change);
 }
@@ -194,15 +201,17 @@ void model_change(ModelSource *source, Txn *txn)
 {
     if (one_in(source->random, 150)) {
         source->model.counts[BAG] = 0;
-        txn_add(txn, binder_call(source->binder, "TRUNCATE bag", "truncate", (const char *[]){NULL},
-                                 &txn->arena));
+        Change *call = binder_call(source->binder, "TRUNCATE bag", "truncate",
+                                   (const char *[]){NULL}, &txn->arena);
+        dependency_list_table(&MODEL_TABLE[BAG], &txn->arena, call);
+        txn_add(txn, call);
         return;
     }
     while (!try_change(source, txn))
         continue;
 }
 
-Change *model_bind(Binder *binder, const Table *table, const char *content, Arena *arena)
+Lcr model_lcr(const char *content, Arena *arena)
 {
     char *json = arena_format(
         arena, "{'v':1,'stream':'s','epoch':1,'scn':1,'seq':0,'schema':'s','table':'t',%s}",
@@ -212,7 +221,14 @@ Change *model_bind(Binder *binder, const Table *table, const char *content, Aren
     Lcr lcr;
     Error err;
     cr_assert(lcr_decode(json, strlen(json), arena, &lcr, &err), "%s", err.message);
-    Change *change = binder_bind(binder, table, &lcr, arena, &err);
-    cr_assert(change, "%s", err.message);
+    return lcr;
+}
+
+Change *model_bind(Binder *binder, const Table *table, const char *content, Arena *arena)
+{
+    Lcr lcr = model_lcr(content, arena);
+    Change *change;
+    Error err;
+    cr_assert(binder_bind(binder, table, &lcr, arena, &change, &err), "%s", err.message);
     return change;
 }

@@ -44,5 +44,11 @@ typedef struct {
 
 /* Makes one valid change to the source, and adds it to `txn`. */
 void model_change(ModelSource *source, Txn *txn);
-/* Binds an LCR written as JSON, without its framing and with ' for ". */
+/* These take an LCR written as JSON, without its framing and with ' for ". */
+Lcr model_lcr(const char *content, Arena *arena);
 Change *model_bind(Binder *binder, const Table *table, const char *content, Arena *arena);
+
+#define INSERT(row) "'op':'insert','key':['id'],'new':{" row "}"
+#define UPDATE(row) "'op':'update','key':['id'],'new':{" row "}"
+#define UPDATE_FROM(old, row) "'op':'update','key':['id'],'old':{" old "},'new':{" row "}"
+#define DELETE(old) "'op':'delete','key':['id'],'old':{" old "}"

@@ -12,9 +12,10 @@ SELECT a.attname, NOT a.attnotnull AS nullable, a.attgenerated <> '' AS generate
        coalesce(l.collisdeterministic, true) AND
        (t.typtype = 'e'
         OR r.type = ANY ('{int2,int4,int8,oid,bool,text,varchar,name,bytea,uuid,date,time,timestamp,
-                           timestamptz,inet,cidr,macaddr,money}'::regtype[])
-        -- A fixed length or scale leaves one spelling for each value.
-        OR (r.type = ANY ('{bpchar,numeric}'::regtype[]) AND r.typmod >= 0)) AS canonical,
+                           timestamptz,inet,cidr,macaddr,money,numeric}'::regtype[])
+        -- A fixed length leaves one spelling for each value.
+        OR (r.type = 'bpchar'::regtype AND r.typmod >= 0)) AS canonical,
+       r.type = 'numeric'::regtype AS is_decimal, f.fit, f.fit_limit,
        (SELECT format('OPERATOR(%s.%s)', o.oprnamespace::regnamespace, o.oprname)
         FROM pg_index i
         CROSS JOIN LATERAL unnest(i.indkey::int2[], i.indclass::oid[]) k(attnum, opclass)
@@ -33,4 +34,16 @@ FROM resolved r
 JOIN pg_type t ON t.oid = r.type AND t.typtype <> 'd'
 JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = r.attnum
 LEFT JOIN pg_collation l ON l.oid = a.attcollation
+LEFT JOIN LATERAL (VALUES
+    -- A numeric's scale is a signed number in 11 bits, and an interval's precision has 16.
+    ('{numeric,numeric[]}'::regtype[], r.typmod >= 0, 'places', (((r.typmod - 4) & 2047) # 1024) - 1024),
+    ('{money,money[]}', true, 'places', 2),
+    ('{time,timetz,timestamp,timestamptz,interval,time[],timetz[],timestamp[],timestamptz[],interval[]}',
+     r.typmod >= 0, 'places', r.typmod & 65535),
+    ('{float4,float4[]}', true, 'digits', 9),
+    ('{float8,float8[]}', true, 'digits', 17),
+    ('{varchar}', r.typmod >= 0, 'characters', r.typmod - 4),
+    ('{name}', true, 'bytes', 63),
+    ('{date}', true, 'date', 0)
+) f(types, limited, fit, fit_limit) ON r.type = ANY (f.types) AND f.limited
 ORDER BY a.attnum

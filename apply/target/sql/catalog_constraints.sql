@@ -10,7 +10,7 @@ WITH tree AS (
                   ARRAY(SELECT attname FROM pg_attribute
                         WHERE attrelid = f.confrelid AND attnum = ANY (f.confkey) ORDER BY 1)) AS name,
            (c.atttypid, c.atttypmod, c.attcollation) = (p.atttypid, p.atttypmod, p.attcollation)
-           OR ARRAY[c.atttypid, p.atttypid] <@ '{int2,int4,int8}'::regtype[]::oid[]
+           OR ARRAY[c.atttypid, p.atttypid] <@ '{int2,int4,int8,numeric}'::regtype[]::oid[]
            OR (ARRAY[c.atttypid, p.atttypid] <@ '{text,varchar}'::regtype[]::oid[]
                AND c.attcollation = p.attcollation) AS same_text
     FROM pg_constraint f
@@ -20,23 +20,24 @@ WITH tree AS (
     WHERE f.contype = 'f' AND (f.conrelid IN (SELECT relid FROM tree) OR f.confrelid IN (SELECT relid FROM tree))
 )
 SELECT 'unique' AS kind, i.indexrelid::text AS name, i.indexrelid AS member, a.attname, a.attname AS sort,
-       whole AND coalesce(l.collisdeterministic, true) AND c.opcnamespace = 'pg_catalog'::regnamespace AS plain,
+       simple AND coalesce(l.collisdeterministic, true) AND c.opcnamespace = 'pg_catalog'::regnamespace AS plain,
        -- The column is new in PostgreSQL 15.
        to_jsonb(i) ->> 'indnullsnotdistinct' = 'true' AS nulls_meet,
-       whole AND i.indimmediate AND i.indisvalid AS finds_rows
+       simple AND i.indpred IS NULL AND i.indimmediate AND i.indisvalid AS finds_rows,
+       i.indpred IS NOT NULL AS partial, x.relname::text AS index_name
 FROM pg_index i
 JOIN tree ON tree.relid = i.indrelid
 JOIN pg_class x ON x.oid = i.indexrelid AND (i.indrelid = $1 OR NOT x.relispartition)
-CROSS JOIN LATERAL (SELECT i.indrelid = $1 AND NOT i.indisexclusion AND i.indpred IS NULL AND i.indexprs IS NULL) w(whole)
+CROSS JOIN LATERAL (SELECT i.indrelid = $1 AND NOT i.indisexclusion AND i.indexprs IS NULL) w(simple)
 CROSS JOIN LATERAL unnest(i.indkey::int2[], i.indclass::oid[], i.indcollation::oid[]) k(attnum, opclass, coll)
 JOIN pg_opclass c ON c.oid = k.opclass
 LEFT JOIN pg_collation l ON l.oid = k.coll
 LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum
 WHERE i.indisunique OR i.indisexclusion
 UNION ALL
-SELECT DISTINCT 'parent', name, 0::oid, parent_column, parent_column, true, false, false
+SELECT DISTINCT 'parent', name, 0::oid, parent_column, parent_column, true, false, false, false, ''
 FROM foreign_key WHERE confrelid IN (SELECT relid FROM tree)
 UNION ALL
-SELECT 'child', name, oid, child_column, parent_column, same_text, false, false
+SELECT 'child', name, oid, child_column, parent_column, same_text, false, false, false, ''
 FROM foreign_key WHERE conrelid IN (SELECT relid FROM tree)
 ORDER BY kind, name, member, sort

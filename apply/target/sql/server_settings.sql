@@ -1,7 +1,5 @@
 -- The effects of triggers, rules and cascades are in the stream already.
 SET session_replication_role = replica;
--- Progress commits with the data, so a crash loses both or neither, and the topic has the rest.
-SET synchronous_commit = off;
 -- A plan that was cached while a table was small must still do when it is large.
 SET enable_seqscan = off;
 SET max_parallel_workers_per_gather = 0;

@@ -1,0 +1,130 @@
+#include "apply/assembler.h"
+
+#include "common/memory.h"
+
+#include <inttypes.h>
+
+enum { PART_BYTES = 8 * 1024 * 1024 };
+
+static void finish(Assembler *a)
+{
+    *(a->ready ? &a->last_ready->next : &a->ready) = a->txn;
+    a->last_ready = a->txn;
+    a->bytes_made += txn_bytes(a->txn);
+    a->txn = NULL;
+}
+
+void assembler_begin(Assembler *a, TxnHead head, const Lcr *first)
+{
+    Txn *txn = a->txn = txn_new();
+    head.position = first->position;
+    head.epoch = first->epoch;
+    head.xid = first->xid;
+    *txn = (Txn){.head = head, .barrier = a->barrier_owed};
+    txn->time = first->time ? arena_string(&txn->arena, first->time) : NULL;
+    a->barrier_owed = false;
+    for (const Verdict *v = a->verdicts; v; v = v->next) {
+        if (v->head.entry != head.entry || !position_equal(v->head.position, head.position))
+            continue;
+        if (!v->failed)
+            txn->head.held_by = v->head.held_by;
+        else if (!txn->failure)
+            txn->failure = memcpy(memory_new(sizeof v->failure), &v->failure, sizeof v->failure);
+    }
+}
+
+static void cut_if_full(Assembler *a)
+{
+    Txn *part = a->txn;
+    if (part->change_count < a->part_changes && txn_bytes(part) < PART_BYTES)
+        return;
+    part->extent = TXN_PART;
+    finish(a);
+    a->txn = txn_new();
+    *a->txn = (Txn){.head = part->head, .extent = TXN_LAST_PART, .continues = true};
+}
+
+bool assembler_add(Assembler *a, const Lcr *lcr, const char *json, size_t length, Error *err)
+{
+    cut_if_full(a);
+    Txn *txn = a->txn;
+    const Change *before = txn->last_change;
+    if (!dictionary_translate(a->dictionary, lcr, true, txn, err))
+        return false;
+    if (txn->last_change != before)
+        txn->last_change->json = arena_text(&txn->arena, json, length);
+    return true;
+}
+
+void assembler_end(Assembler *a, int64_t next_offset)
+{
+    dictionary_conclude(a->dictionary, a->txn);
+    a->txn->next_offset = next_offset;
+    finish(a);
+}
+
+void assembler_discard(Assembler *a)
+{
+    if (!a->txn)
+        return;
+    if (a->txn->extent == TXN_WHOLE) {
+        a->barrier_owed |= a->txn->barrier;
+        txn_free(a->txn);
+        a->txn = NULL;
+    } else {
+        a->txn->extent = TXN_WITHDRAWN;
+        finish(a);
+    }
+}
+
+static bool decode(Assembler *a, int64_t entry, const char *json, size_t length, Lcr *lcr,
+                   Error *err)
+{
+    if (lcr_decode(json, length, &a->scratch, lcr, err))
+        return true;
+    error_context(err, "entry %" PRId64 " of the error queue has a record that is not a valid LCR",
+                  entry);
+    return FAIL_HINT(err, "Mend it in table millrace.error_lcr.");
+}
+
+bool assembler_add_parked(Assembler *a, const ParkedLcr *parked, bool stays, Error *err)
+{
+    Lcr lcr;
+    if (a->txn && a->txn->head.entry != parked->entry)
+        assembler_end(a, 0);
+    if (!parked->entry)
+        return true;
+    arena_reset(&a->scratch);
+    if (!decode(a, parked->entry, parked->json, parked->length, &lcr, err))
+        return false;
+    if (!a->txn)
+        assembler_begin(a,
+                        (TxnHead){.queued = true,
+                                  .stays = stays && parked->failed,
+                                  .held_by = parked->held_by,
+                                  .entry = parked->entry},
+                        &lcr);
+    if (parked->skipped)
+        cut_if_full(a);
+    if (!(parked->skipped ? dictionary_translate(a->dictionary, &lcr, false, a->txn, err)
+                          : assembler_add(a, &lcr, parked->json, parked->length, err)))
+        return false;
+    /* What followed the LCR as it was still has to wait for it. */
+    return !parked->original ||
+           (decode(a, parked->entry, parked->original, parked->original_length, &lcr, err) &&
+            dictionary_translate(a->dictionary, &lcr, false, a->txn, err));
+}
+
+Txn *assembler_take(Assembler *a)
+{
+    Txn *ready = a->ready;
+    a->ready = NULL;
+    return ready;
+}
+
+void assembler_free(Assembler *a)
+{
+    txn_free(a->txn);
+    txn_free(a->ready);
+    arena_free(&a->scratch);
+}

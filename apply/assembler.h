@@ -1,0 +1,41 @@
+/* Builds transactions from LCRs, whether of the topic or the error queue, and cuts large ones into
+ * parts. Thread: the reader. */
+#pragma once
+#include "apply/errors/parked.h"
+#include "apply/target/dictionary.h"
+
+/* What an earlier session learnt of a large transaction, too late to act on it. */
+typedef struct Verdict {
+    struct Verdict *next;
+    TxnHead head; /* With `held_by`, unless there is a `failure`. */
+    bool failed;
+    Failure failure;
+} Verdict;
+
+/* Set the first three in a zeroed one. */
+typedef struct {
+    Dictionary *dictionary;
+    size_t part_changes;
+    const Verdict *verdicts;
+
+    Txn *txn;          /* Being assembled, or NULL. */
+    bool barrier_owed; /* The next one must be a barrier. */
+    Txn *ready;
+    Txn *last_ready;
+    size_t bytes_made; /* Of all that have ever been ready. */
+    Arena scratch;
+} Assembler;
+
+/* `first` is its first LCR. Sets what the head can take from that. */
+void assembler_begin(Assembler *a, TxnHead head, const Lcr *first);
+bool assembler_add(Assembler *a, const Lcr *lcr, const char *json, size_t length, Error *err);
+void assembler_end(Assembler *a, int64_t next_offset);
+/* Forgets the unfinished transaction, if there is one. */
+void assembler_discard(Assembler *a);
+/* Begins and ends transactions by itself, the last at the scan's end. With `stays`, a failed entry
+ * is not to be tried. */
+bool assembler_add_parked(Assembler *a, const ParkedLcr *parked, bool stays, Error *err);
+
+/* Gives up the list of those that are ready, which may be empty. */
+Txn *assembler_take(Assembler *a);
+void assembler_free(Assembler *a);

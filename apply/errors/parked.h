@@ -1,0 +1,26 @@
+/* Reads the LCRs in the error queue, one at a time and in order. Thread: the connection's. */
+#pragma once
+#include "common/pg/pg.h"
+
+typedef struct {
+    int64_t entry; /* 0 at the end. */
+    bool failed;
+    int64_t held_by;
+    bool skipped;
+    const char *json;
+    size_t length;
+    const char *original; /* NULL unless it was edited. */
+    size_t original_length;
+} ParkedLcr;
+
+/* Set `pg` in a zeroed one. The connection is busy until the end has been read. */
+typedef struct {
+    Pg *pg;
+    char *line;
+} ParkedScan;
+
+/* Reads all of an apply's entries, or else those in the array literal `ids`. */
+bool parked_open(ParkedScan *scan, const char *apply, const char *ids, Error *err);
+/* Lends the texts until the next call. */
+bool parked_next(ParkedScan *scan, ParkedLcr *lcr, Error *err);
+void parked_close(ParkedScan *scan);

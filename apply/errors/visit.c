@@ -1,0 +1,79 @@
+#include "apply/errors/visit.h"
+
+#include "apply/session.h"
+#include "common/service.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+typedef struct {
+    Job job;
+    const Visit *visit;
+    bool altered;
+    Tally *tally;
+} Visitor;
+
+static bool begin(void *context, Pg *control, Error *err)
+{
+    Visitor *v = context;
+    const Visit *visit = v->visit;
+    if (visit->dry_run)
+        *v->tally = (Tally){0};
+    if (visit->alter && !v->altered && !visit->alter(visit->context, control, err))
+        return false;
+    v->altered = true;
+    return !visit->only_alters || FAIL(err, ERROR_DONE, "the error queue has been altered");
+}
+
+static void take_note(Tally *tally, const Txn *txn)
+{
+    size_t count = tally->note_count;
+    /* A second session meets the held ones again. */
+    if (count == TALLY_NOTES || (count && tally->notes[count - 1].entry >= txn->head.entry))
+        return;
+    TallyNote *note = &tally->notes[tally->note_count++];
+    *note = (TallyNote){txn->head.entry, txn->blocker};
+    if (txn->fate == FATE_FAIL)
+        text_copy(note->message, sizeof note->message, txn->failure->err.message);
+    else
+        snprintf(note->message, sizeof note->message,
+                 "held behind error %" PRId64 ", which must be retried or deleted first",
+                 txn->blocker);
+}
+
+static bool settle(void *context, const Txn *txn, Error *err)
+{
+    (void)err;
+    Visitor *v = context;
+    const IdSet *retried = v->visit->retried;
+    bool chosen = retried && id_set_has(retried, txn->head.entry);
+    if (txn->fate == FATE_APPLY)
+        ++*(chosen ? &v->tally->applied : &v->tally->released);
+    if (txn->fate == FATE_FAIL ||
+        (txn->fate == FATE_HOLD && chosen && !id_set_has(retried, txn->blocker)))
+        take_note(v->tally, txn);
+    if (txn->fate != FATE_FAIL)
+        return true;
+    v->tally->failed++;
+    if (!v->job.dry_run)
+        v->job.retried_upto = txn->head.entry;
+    return true;
+}
+
+bool visit_run(const Visit *visit, const Halt *stop, Tally *tally, Error *err)
+{
+    Visitor v = {.job = {visit->config, visit->rules,
+                         .retried = visit->retried ? &visit->retried->members : NULL,
+                         .dry_run = visit->dry_run, .begin = begin, .settle = settle,
+                         .context = &v},
+                 .visit = visit,
+                 .tally = tally};
+    *tally = (Tally){0};
+    if (service_run(session_run, &v.job, stop, err)) {
+        error_set(err, ERROR_HALTED, "interrupted");
+        error_hint(err, "Each transaction is either applied or still in the error queue.");
+    }
+    session_forget(&v.job);
+    return err->kind == ERROR_DONE;
+}

@@ -1,0 +1,46 @@
+/* A key names a row, a value or a whole table, and says how a change uses it. Changes whose keys
+ * clash keep their order, and the later one is held if the earlier one is parked. Pure. */
+#pragma once
+#include <stdint.h>
+
+typedef uint64_t Key;
+
+typedef enum {
+    KEY_READS,   /* Comes after writers. */
+    KEY_WRITES,  /* Comes after readers and writers. */
+    KEY_LEADS,   /* Comes after nothing. */
+    KEY_FOLLOWS, /* Comes after leaders. */
+    KEY_USES,
+} KeyUse;
+
+enum {
+    /* It stands in for a value that is not known. Holding by it would close the table. */
+    KEY_ORDERS_ONLY = 4,
+    KEY_HOLDS_ONLY = 8,
+    KEY_LOW_BITS = 15,
+};
+
+/* `how` is a KeyUse, perhaps with one of the two flags. */
+static inline Key key_make(uint64_t hash, unsigned how)
+{
+    return (hash & ~(Key)KEY_LOW_BITS) | how;
+}
+
+static inline Key key_name(Key key)
+{
+    return key & ~(Key)KEY_LOW_BITS;
+}
+
+static inline KeyUse key_use(Key key)
+{
+    return (KeyUse)(key % KEY_USES);
+}
+
+/* A bit for each use of the same name that must come before this one. */
+static inline unsigned key_comes_after(Key key)
+{
+    static const unsigned uses[KEY_USES] = {[KEY_READS] = 1U << KEY_WRITES,
+                                            [KEY_WRITES] = 1U << KEY_READS | 1U << KEY_WRITES,
+                                            [KEY_FOLLOWS] = 1U << KEY_LEADS};
+    return uses[key_use(key)];
+}

@@ -1,0 +1,106 @@
+#include "apply/session.h"
+
+#include "apply/coordinator.h"
+#include "apply/errors/entries.h"
+#include "apply/event.h"
+#include "common/log.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+static void announce(const Session *s)
+{
+    const ApplyConfig *config = s->config;
+    char place[64] = "its start";
+    if (s->progress->next_offset != FEED_OLDEST)
+        snprintf(place, sizeof place, "offset %" PRId64, s->progress->next_offset);
+    log_info("applying topic \"%s\" from %s (%" PRId64 " server%s, commit_serialization %s)",
+             s->topic, place, config->parallelism, text_plural(config->parallelism),
+             config->commit_serialization);
+    if (s->queue_length)
+        log_info("the error queue holds %" PRId64
+                 " transaction%s; \"millrace errors summary\" says why",
+                 s->queue_length, text_plural(s->queue_length));
+}
+
+/* The framing then drops the earlier transactions as duplicates, and sees no gap before them. */
+static void skip_to_start(Progress *progress, int64_t start_scn)
+{
+    if ((uint64_t)start_scn <= progress->framing.finished.scn)
+        return;
+    log_info("skipping the transactions up to scn %" PRId64 ", as apply.start_scn says", start_scn);
+    progress->framing.finished = (Position){(uint64_t)start_scn, INT64_MAX};
+    progress->next_offset = FEED_OLDEST;
+}
+
+static bool admit_user(Pg *control, const char *user, Error *err)
+{
+    if (!user || pg_run(control, "SELECT millrace.admit_user($1)", PG_ARGS(user), err))
+        return true;
+    if (err->kind == ERROR_DATA)
+        error_hint(err, "apply.user must name a role on the target, without quotes.");
+    return FAIL_CONTEXT(err, "could not admit the apply user");
+}
+
+static bool prepare(Session *s, Job *job, Error *err)
+{
+    if (!lease_connect(s->lease, LEASE_OWN_SQL, s->control, err) ||
+        !progress_take_over(s->progress, s->control, s->lease, s->config->name, s->topic, err) ||
+        !job->begin(job->context, s->control, err) ||
+        !admit_user(s->control, s->config->user, err) ||
+        !entries_count(s->control, s->config->name, &s->queue_length, err))
+        return false;
+    s->job = *job;
+    if (!job->transport)
+        return true;
+    s->feed = job->transport->open_feed(job->transport, s->halt, err);
+    if (!s->feed)
+        return false;
+    skip_to_start(s->progress, s->config->start_scn);
+    announce(s);
+    return true;
+}
+
+void session_forget(Job *job)
+{
+    while (job->verdicts) {
+        Verdict *next = job->verdicts->next;
+        free(job->verdicts);
+        job->verdicts = next;
+    }
+}
+
+void session_run(void *context, Halt *halt, Error *err)
+{
+    Job *job = context;
+    const Config *config = job->config;
+    Lease *lease = lease_acquire(config->target, "target", "apply", config->apply.name,
+                                 job->transport ? LEASE_HOST : LEASE_VISITOR, halt, err);
+    if (!lease)
+        return;
+    Pg control = {0};
+    Progress progress = {0};
+    Session s = {.config = &config->apply,
+                 .topic = job->transport ? job->transport->topic : NULL,
+                 .lease = lease,
+                 .halt = halt,
+                 .events = queue_new(sizeof(Event)),
+                 .control = &control,
+                 .progress = &progress};
+    Verdict *verdict = prepare(&s, job, err) ? coordinator_run(&s, err) : NULL;
+    /* A dry run starts from the beginning each time, and so needs them all. */
+    if (!job->dry_run)
+        session_forget(job);
+    if (verdict) {
+        verdict->next = job->verdicts;
+        job->verdicts = verdict;
+    }
+    queue_free(s.events);
+    progress_free(&progress);
+    pg_close(&control);
+    lease_release(lease, err);
+    if (s.feed)
+        s.feed->close(s.feed);
+}

@@ -1,0 +1,194 @@
+#include "apply/target/careful.h"
+
+#include "apply/blame.h"
+#include "apply/rows/binder.h"
+#include "apply/target/probe.h"
+#include "common/text.h"
+
+#include <stdlib.h>
+
+typedef struct {
+    Pipeline *pipeline;
+    Pg *pg;
+    const char *apply;
+    Txn *txn;
+    Arena arena; /* For the change at hand. */
+    const Change *change;
+    Lcr lcr;
+    ConflictKind conflict;
+} Careful;
+
+static bool run_statement(const Careful *c, const Change *change, long *count, Error *err)
+{
+    const Shape *shape = change->shape;
+    PGresult *result =
+        pg_query_values(c->pg, shape->row_sql, shape->parameter_count, change->values, err);
+    bool ok = result != NULL;
+    *count = ok ? strtol(PQcmdTuples(result), NULL, 10) : 0;
+    PQclear(result);
+    return ok;
+}
+
+static bool compare(void *context, const Column *column, const char *a, const char *b, int *sign,
+                    Error *err)
+{
+    Careful *c = context;
+    int64_t answer;
+    const char *sql = arena_format(
+        &c->arena, "SELECT (a > b)::int - (a < b)::int FROM (VALUES ($1::%s, $2::%s)) v(a, b)",
+        column->type, column->type);
+    bool ok = pg_count(c->pg, sql, PG_ARGS(a, b), &answer, err);
+    *sign = (int)answer;
+    return ok;
+}
+
+static bool shift(void *context, const Column *column, const char *current, const char *old,
+                  const char *new, const char **sum, Error *err)
+{
+    Careful *c = context;
+    const char *type = column->type;
+    PGresult *result = pg_query(
+        c->pg,
+        arena_format(&c->arena, "SELECT $1::%s + ($3::%s - $2::%s) AS sum", type, type, type),
+        PG_ARGS(current, old, new), err);
+    if (!result)
+        return false;
+    *sum = arena_string(&c->arena, pg_text(result, 0, "sum"));
+    PQclear(result);
+    return true;
+}
+
+static bool run_instead(Careful *c, const Lcr *lcr, Error *err)
+{
+    Binder *binder = binder_new();
+    Change *change;
+    long count;
+    bool ok = binder_bind(binder, c->change->table, lcr, &c->arena, &change, err) &&
+              run_statement(c, change, &count, err);
+    binder_free(binder);
+    return ok;
+}
+
+static bool log_conflict(Careful *c, const Resolution *resolution, const Sighting *seen, Error *err)
+{
+    Buffer row = {0};
+    if (seen->rows)
+        lcr_write_row(&row, &seen->current);
+    LcrTable name = c->change->table->name;
+    bool ok = pipeline_send_own(c->pipeline,
+                                "SELECT millrace.log_conflict($1, $2, $3, $4, $5, $6, $7, $8, "
+                                "nullif($9, '')::pg_catalog.json)",
+                                PG_ARGS(c->apply, pg_number(c->txn->head.position.scn).text,
+                                        name.schema, name.table, CONFLICT_NAMES[resolution->kind],
+                                        resolution->methods, resolution->writes ? "t" : "f",
+                                        pg_storable(c->pg, c->change->json, &c->arena),
+                                        buffer_string(&row)),
+                                err);
+    buffer_free(&row);
+    return ok && pipeline_leave(c->pipeline, err);
+}
+
+static bool resolve(Careful *c, const Sighting *seen, Error *err)
+{
+    Resolution resolution;
+    const Table *table = c->change->table;
+    if (!conflict_resolve(table, &c->lcr, seen, &(Arithmetic){compare, shift, c}, &c->arena,
+                          &resolution, err)) {
+        c->conflict = resolution.kind;
+        blame_row(table, &c->lcr, err);
+        return false;
+    }
+    return (!resolution.writes || run_instead(c, &resolution.lcr, err)) &&
+           (resolution.kind == CONFLICT_NONE || log_conflict(c, &resolution, seen, err));
+}
+
+static bool is_index_of_key(const Careful *c, const char *index)
+{
+    const Table *table = c->change->table;
+    LcrNames key = table_key(table, &c->lcr);
+    for (const Constraint *k = table->constraints; k < table->constraints + table->constraint_count;
+         k++) {
+        bool within_key = k->finds_rows && strcmp(k->name, index) == 0;
+        for (size_t i = 0; within_key && i < k->columns.count; i++)
+            within_key = lcr_names_include(key, table->columns[k->columns.at[i]].name);
+        if (within_key)
+            return true;
+    }
+    return false;
+}
+
+/* A failed statement ends the transaction, so where there is a way out it looks first. */
+static bool apply_insert(Careful *c, Error *err)
+{
+    const Table *table = c->change->table;
+    Sighting seen = {0};
+    long count;
+    if (c->lcr.op == LCR_INSERT &&
+        (c->change->shape->checks_key || table_resolvers(table, CONFLICT_ROW_EXISTS)) &&
+        !probe_row(c->pg, table, &c->lcr, true, &c->arena, &seen, err))
+        return false;
+    if (seen.rows)
+        return resolve(c, &seen, err);
+    if (run_statement(c, c->change, &count, err))
+        return true;
+    if (strcmp(err->sqlstate, "23505") == 0 && is_index_of_key(c, err->constraint)) {
+        c->conflict = CONFLICT_ROW_EXISTS;
+        error_context(err, "%s", CONFLICT_NAMES[c->conflict]);
+    }
+    return false;
+}
+
+static bool apply_row(Careful *c, Error *err)
+{
+    const Change *change = c->change;
+    long count;
+    if (!lcr_decode(change->json, strlen(change->json), &c->arena, &c->lcr, err))
+        return false;
+    if (change->shape->kind == CHANGE_INSERT)
+        return apply_insert(c, err);
+    if (!run_statement(c, change, &count, err))
+        return false;
+    Sighting seen = {.rows = (size_t)count};
+    return count == 1 ||
+           ((count > 1 || probe_row(c->pg, change->table, &c->lcr, true, &c->arena, &seen, err)) &&
+            resolve(c, &seen, err));
+}
+
+/* The fault lies with an earlier change, which may be in an earlier part and so gone. */
+static bool take_fault(Careful *c, const PGresult *fault, Error *err)
+{
+    error_refuse(err, "23503", "%s", pg_text(fault, 0, "message"));
+    error_detail(err, "%s", pg_text(fault, 0, "detail"));
+    text_copy(err->constraint, sizeof err->constraint, pg_text(fault, 0, "constraint_name"));
+    Table table = {.name = {pg_text(fault, 0, "schema_name"), pg_text(fault, 0, "table_name")}};
+    txn_fail(c->txn, &(Change){.table = &table, .seq = (uint64_t)pg_integer(fault, 0, "seq")},
+             CONFLICT_NONE, err);
+    return false;
+}
+
+static bool apply_call(Careful *c, Error *err)
+{
+    const Shape *shape = c->change->shape;
+    if (!pipeline_begin_own(c->pipeline, err) || !pipeline_leave(c->pipeline, err))
+        return false;
+    PGresult *result =
+        pg_query_values(c->pg, shape->row_sql, shape->parameter_count, c->change->values, err);
+    bool ok = result && (!shape->finds_faults || !PQntuples(result) || take_fault(c, result, err));
+    PQclear(result);
+    return ok && pipeline_end_own(c->pipeline, err) && pipeline_leave(c->pipeline, err);
+}
+
+bool careful_apply(Pipeline *pipeline, const char *apply, Txn *txn, Error *err)
+{
+    Careful c = {pipeline, pipeline->pg, apply, txn};
+    bool ok = pipeline_leave(pipeline, err);
+    for (c.change = txn->changes; ok && c.change; c.change = c.change->next) {
+        ChangeKind kind = c.change->shape->kind;
+        arena_reset(&c.arena);
+        ok = kind == CHANGE_NONE || (kind == CHANGE_CALL ? apply_call : apply_row)(&c, err);
+        if (!ok && err->kind == ERROR_DATA)
+            txn_fail(txn, c.change, c.conflict, err);
+    }
+    arena_free(&c.arena);
+    return ok;
+}

@@ -1,0 +1,126 @@
+-- enforce_foreign_keys. A replica's session runs no foreign key, and an ordinary one would run the
+-- target's triggers too and repeat the source's cascades. So the keys are checked here, from notes,
+-- when all of a source transaction's rows are in place.
+
+-- Pieces of SQL for a foreign key, with parent p, child c and note n. The note gives a parent's old
+-- values, or else a child's new ones.
+CREATE OR REPLACE FUNCTION millrace.reference_sql(
+    key_oid oid, of_parent boolean,
+    OUT moved text, OUT finds_parent text, OUT finds_child text, OUT is_orphan text, OUT shown text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    SELECT format('%s AND ARRAY[%s] IS DISTINCT FROM ARRAY[%s]', string_agg(field || ' IS NOT NULL', ' AND '),
+                  string_agg(format('n.old_row ->> %L', noted), ', '),
+                  string_agg(format('n.new_row ->> %L', noted), ', ')),
+           string_agg(format('p.%I %s %s::%s', p.attname, equals, field, type), ' AND '),
+           string_agg(format('%s::%s %s c.%I', field, type, equals, c.attname), ' AND '),
+           format('%s AND NOT EXISTS (SELECT FROM %s p WHERE %s)',
+                  string_agg(format('c.%I IS NOT NULL', c.attname), ' AND '), millrace.rows_of(min(f.confrelid)),
+                  string_agg(format('p.%I %s c.%I', p.attname, equals, c.attname), ' AND ')),
+           format('format(%L, %L, concat_ws(%L, %s))', 'Key (%s)=(%s)', string_agg(noted, ', ' ORDER BY k.n), ', ',
+                  string_agg(field, ', ' ORDER BY k.n))
+    INTO moved, finds_parent, finds_child, is_orphan, shown
+    FROM pg_constraint f
+    CROSS JOIN LATERAL unnest(f.conkey, f.confkey, f.conpfeqop) WITH ORDINALITY k(child, parent, operator, n)
+    JOIN pg_attribute c ON c.attrelid = f.conrelid AND c.attnum = k.child
+    JOIN pg_attribute p ON p.attrelid = f.confrelid AND p.attnum = k.parent
+    JOIN pg_operator o ON o.oid = k.operator
+    CROSS JOIN LATERAL (SELECT CASE WHEN of_parent THEN p.attname ELSE c.attname END,
+                               format_type(CASE WHEN of_parent THEN p.atttypid ELSE c.atttypid END, -1),
+                               format('OPERATOR(%s.%s)', o.oprnamespace::regnamespace, o.oprname)) a(noted, type, equals)
+    CROSS JOIN LATERAL format('(n.%s ->> %L)', CASE WHEN of_parent THEN 'old_row' ELSE 'new_row' END, noted) field
+    WHERE f.oid = key_oid;
+END $$;
+
+-- Does to the children that the source left behind what their foreign key says. These writes are
+-- the target's own, so its triggers and further cascades run.
+CREATE OR REPLACE FUNCTION millrace.cascade(
+    f pg_constraint, action "char", old_row jsonb, new_row jsonb, finds_child text, user_path text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    -- ON DELETE SET NULL may name some of the columns, from PostgreSQL 15 on.
+    only_these jsonb := CASE WHEN new_row IS NULL THEN nullif(to_jsonb(f) -> 'confdelsetcols', 'null') END;
+    statement  text;
+BEGIN
+    IF action = 'c' AND new_row IS NULL THEN
+        statement := format('DELETE FROM %s c USING', millrace.rows_of(f.conrelid));
+    ELSE
+        SELECT format('UPDATE %s c SET %s FROM', millrace.rows_of(f.conrelid), string_agg(format('%I = %s', c.attname,
+                   CASE action WHEN 'n' THEN 'NULL' WHEN 'd' THEN 'DEFAULT'
+                               ELSE format('%L::%s', new_row ->> p.attname, format_type(p.atttypid, -1)) END), ', '))
+        INTO statement
+        FROM unnest(f.conkey, f.confkey) k(child, parent)
+        JOIN pg_attribute c ON c.attrelid = f.conrelid AND c.attnum = k.child
+        JOIN pg_attribute p ON p.attrelid = f.confrelid AND p.attnum = k.parent
+        WHERE coalesce(only_these @> to_jsonb(k.child), true);
+    END IF;
+    PERFORM set_config('session_replication_role', 'origin', true);
+    PERFORM millrace.run_in_path(
+        format('%s (SELECT %L::pg_catalog.jsonb) n(old_row) WHERE %s', statement, old_row, finds_child), user_path);
+    PERFORM set_config('session_replication_role', 'replica', true);
+END $$;
+
+-- Returns the first violation, if there is one.
+CREATE OR REPLACE FUNCTION millrace.check_references(user_path text)
+RETURNS TABLE (seq bigint, schema_name text, table_name text, constraint_name text, message text, detail text)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    job    record;
+    f      pg_constraint;
+    sql    record;
+    note   record;
+    action "char";
+BEGIN
+    -- Parents first, since a cascade may remove a child that would not pass.
+    FOR job IN
+        SELECT k AS key, t.relid, t.truncated_at, side.of_parent
+        FROM (SELECT n.relid, min(n.seq) FILTER (WHERE n.old_row IS NULL AND n.new_row IS NULL) AS truncated_at
+              FROM millrace.reference_note n WHERE n.xid = pg_current_xact_id() GROUP BY n.relid) t
+        CROSS JOIN (VALUES (true), (false)) side(of_parent)
+        JOIN pg_constraint k ON k.contype = 'f' AND k.conparentid = 0
+         AND CASE WHEN side.of_parent THEN k.confrelid ELSE k.conrelid END
+             = ANY (t.relid || ARRAY(SELECT a.relid::oid FROM pg_partition_ancestors(t.relid) a))
+        ORDER BY side.of_parent DESC, k.oid
+    LOOP
+        f := job.key;
+        SELECT * INTO sql FROM millrace.reference_sql(f.oid, job.of_parent);
+        IF job.of_parent AND job.truncated_at IS NOT NULL THEN
+            EXECUTE format('SELECT $1 FROM %s c WHERE %s LIMIT 1', millrace.rows_of(f.conrelid), sql.is_orphan)
+            INTO seq USING job.truncated_at;
+            detail := format('Table %s refers to rows that were truncated.', f.conrelid::regclass);
+        END IF;
+        -- The lock keeps the target's own application from removing the parent meanwhile.
+        FOR note IN EXECUTE format(
+            'SELECT n.*, %s AS shown FROM millrace.reference_note n'
+            ' WHERE n.xid = pg_current_xact_id() AND n.relid = $1 AND CASE WHEN NOT (%s) THEN false'
+            ' WHEN EXISTS (SELECT FROM %s p WHERE %s FOR KEY SHARE) THEN false'
+            ' ELSE EXISTS (SELECT FROM %s c WHERE %s OFFSET 0) END ORDER BY n.seq',
+            sql.shown, sql.moved, millrace.rows_of(f.confrelid), sql.finds_parent,
+            millrace.rows_of(f.conrelid), sql.finds_child) USING job.relid
+        LOOP
+            action := CASE WHEN note.new_row IS NULL THEN f.confdeltype ELSE f.confupdtype END;
+            IF job.of_parent AND action IN ('c', 'n', 'd') THEN
+                PERFORM millrace.cascade(f, action, note.old_row, note.new_row, sql.finds_child, user_path);
+                CONTINUE;
+            END IF;
+            seq := note.seq;
+            detail := CASE WHEN job.of_parent
+                THEN format('%s is still referenced from table %s.', note.shown, f.conrelid::regclass)
+                ELSE format('%s is not present in table %s.', note.shown, f.confrelid::regclass) END;
+            EXIT;
+        END LOOP;
+        CONTINUE WHEN seq IS NULL;
+
+        SELECT s.nspname, c.relname, f.conname,
+               format('%s on table %s violates foreign key constraint "%s"',
+                      CASE WHEN job.of_parent THEN 'update or delete' ELSE 'insert or update' END,
+                      c.oid::regclass, f.conname)
+        INTO schema_name, table_name, constraint_name, message
+        FROM pg_class c JOIN pg_namespace s ON s.oid = c.relnamespace WHERE c.oid = job.relid;
+        RETURN NEXT;
+        EXIT;
+    END LOOP;
+    DELETE FROM millrace.reference_note n WHERE n.xid = pg_current_xact_id();
+END $$;
+
+REVOKE ALL ON FUNCTION millrace.reference_sql, millrace.cascade, millrace.check_references FROM PUBLIC;

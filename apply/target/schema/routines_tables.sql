@@ -1,0 +1,132 @@
+-- Changes whenever anything does that apply's statements or dependencies are built from. Foreign
+-- keys show as triggers, on both of their tables.
+CREATE OR REPLACE FUNCTION millrace.table_version(schema_ text, table_ text)
+RETURNS text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN coalesce((
+        SELECT hashtextextended(concat(c.oid,
+            ARRAY(SELECT (attnum, attname, atttypid, atttypmod, attcollation, attnotnull, attidentity, attgenerated)
+                  FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
+            ARRAY(SELECT (indexrelid, indisvalid) FROM pg_index
+                  WHERE indrelid = c.oid AND (indisunique OR indisexclusion) ORDER BY indexrelid),
+            ARRAY(SELECT (oid, tgenabled) FROM pg_trigger WHERE tgrelid = c.oid ORDER BY tgname),
+            ARRAY(SELECT (oid, ev_enabled) FROM pg_rewrite WHERE ev_class = c.oid ORDER BY rulename)), 0)::text
+        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+        WHERE n.nspname = schema_ AND c.relname = table_), '');
+END $$;
+
+CREATE OR REPLACE FUNCTION millrace.check_versions(schemas text[], tables text[], versions text[])
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    FOR i IN 1..cardinality(tables) LOOP
+        IF millrace.table_version(schemas[i], tables[i]) <> versions[i] THEN
+            RAISE 'the definition of target table %.% has changed', quote_ident(schemas[i]), quote_ident(tables[i])
+                USING ERRCODE = 'MRAGN';
+        END IF;
+    END LOOP;
+END $$;
+
+-- All that the apply user may do in this schema is to leave notes and to fill a stage.
+CREATE OR REPLACE FUNCTION millrace.admit_user(role_name text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT has_schema_privilege(role_name, 'millrace', 'USAGE')
+       OR NOT has_table_privilege(role_name, 'millrace.reference_note', 'INSERT') THEN
+        EXECUTE format('GRANT USAGE ON SCHEMA millrace TO %1$I; GRANT INSERT ON millrace.reference_note TO %1$I',
+                       role_name);
+    END IF;
+END $$;
+
+-- A table's own rows, for after FROM: with its partitions, but without its inheritors.
+CREATE OR REPLACE FUNCTION millrace.rows_of(target regclass)
+RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT CASE relkind WHEN 'p' THEN '' ELSE 'ONLY ' END || target::text FROM pg_class WHERE oid = target
+$$;
+
+-- Writes to a user's table: as the apply user, and with the search path that the table's CHECK, index
+-- and trigger functions expect. The SET clauses put both back afterwards.
+CREATE OR REPLACE FUNCTION millrace.run_in_path(statement text, user_path text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET role = none AS $$
+BEGIN
+    PERFORM set_config('role', current_setting('millrace.apply_user'), true),
+            set_config('search_path', user_path, true);
+    EXECUTE statement;
+END $$;
+
+CREATE OR REPLACE FUNCTION millrace.truncate_tables(targets regclass[], user_path text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM millrace.run_in_path('TRUNCATE ' || string_agg(millrace.rows_of(t), ', '), user_path)
+    FROM unnest(targets) t;
+EXCEPTION WHEN feature_not_supported OR object_in_use THEN
+    -- Even a replica may not truncate what a table outside the list refers to, such as the root of
+    -- the listed partitions, or a table with deferred triggers still to run.
+    PERFORM millrace.run_in_path('DELETE FROM ' || millrace.rows_of(t), user_path) FROM unnest(targets) t;
+END $$;
+
+-- `entry` is its own id if it comes from the error queue, else 0.
+CREATE OR REPLACE FUNCTION millrace.begin_copy(
+    apply_name text, schema_ text, table_ text, stage_name text, column_names text[], entry bigint, user_path text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    target   regclass := format('%I.%I', schema_, table_);
+    has_rows boolean;
+    upto     bigint := coalesce(nullif(entry, 0) - 1, (SELECT max(id) FROM millrace.error), 0);
+    was      text := (SELECT state FROM millrace.apply_table
+                      WHERE apply = apply_name AND schema_name = schema_ AND table_name = table_);
+BEGIN
+    IF was IS NULL THEN
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s)', millrace.rows_of(target)) INTO has_rows;
+        IF has_rows THEN
+            RAISE USING ERRCODE = 'MRSET',
+                MESSAGE = format('target table %s already has rows', target),
+                HINT = 'Empty it. To keep rows that equal the source''s, use a new pipeline name with capture.copy: false.';
+        END IF;
+    ELSIF was = 'copying' THEN
+        -- These rows are all ours, from a copy that was cut short.
+        PERFORM millrace.truncate_tables(ARRAY[target], user_path);
+    ELSE
+        EXECUTE format('DROP TABLE IF EXISTS millrace.%I', stage_name);
+        EXECUTE format('CREATE TABLE millrace.%I AS SELECT %s FROM %s WITH NO DATA', stage_name,
+                       (SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute
+                        WHERE attrelid = target AND attname = ANY (column_names) AND attgenerated = ''),
+                       target);
+        IF current_setting('millrace.apply_user') <> 'none' THEN
+            EXECUTE format('GRANT SELECT, INSERT ON millrace.%I TO %I', stage_name,
+                           current_setting('millrace.apply_user'));
+        END IF;
+    END IF;
+    INSERT INTO millrace.apply_table
+    VALUES (apply_name, schema_, table_, CASE WHEN was <> 'copying' THEN 'staging' ELSE 'copying' END, stage_name, upto)
+    ON CONFLICT (apply, schema_name, table_name) DO UPDATE
+    SET state = excluded.state, stage = excluded.stage, superseded_upto = upto;
+    -- What made these fail is gone, so the rest of each is free to run.
+    UPDATE millrace.error SET state = 'held'
+    WHERE apply = apply_name AND id <= upto AND state = 'failed' AND schema_name = schema_ AND table_name = table_;
+END $$;
+
+-- A second copy_end for the same copy changes nothing.
+CREATE OR REPLACE FUNCTION millrace.end_copy(apply_name text, schema_ text, table_ text, user_path text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    target regclass := format('%I.%I', schema_, table_);
+    staged regclass := (SELECT format('millrace.%I', stage) FROM millrace.apply_table
+                        WHERE apply = apply_name AND schema_name = schema_ AND table_name = table_
+                          AND state = 'staging');
+BEGIN
+    IF staged IS NOT NULL THEN
+        -- DELETE, since TRUNCATE would lock readers out and show older snapshots an empty table.
+        PERFORM millrace.run_in_path('DELETE FROM ' || millrace.rows_of(target), user_path);
+        PERFORM millrace.run_in_path(
+            format('INSERT INTO %s %s OVERRIDING SYSTEM VALUE SELECT * FROM %s', target,
+                   '(' || string_agg(quote_ident(attname), ', ' ORDER BY attnum) || ')', staged), user_path)
+        FROM pg_attribute WHERE attrelid = staged AND attnum > 0;
+        EXECUTE format('DROP TABLE %s', staged);
+    END IF;
+    UPDATE millrace.apply_table SET state = 'copied'
+    WHERE apply = apply_name AND schema_name = schema_ AND table_name = table_;
+END $$;
+
+REVOKE ALL ON FUNCTION millrace.table_version, millrace.check_versions, millrace.admit_user,
+    millrace.rows_of, millrace.run_in_path, millrace.truncate_tables, millrace.begin_copy,
+    millrace.end_copy FROM PUBLIC;

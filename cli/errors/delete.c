@@ -1,0 +1,173 @@
+#include "apply/errors/dependents.h"
+#include "cli/errors/desk.h"
+#include "cli/page.h"
+#include "common/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { CASCADE = DESK_OWN, EXPORT };
+enum { NAMED_IDS = 8 };
+
+typedef struct {
+    Desk *desk;
+    bool cascades;
+    const char *path;
+    FILE *file;
+    Buffer line;
+    IdSet dependents;
+    IdSet doomed;
+} Deletion;
+
+static bool export_failed(const Deletion *d, Error *err)
+{
+    error_set(err, ERROR_SETUP, "could not write \"%s\": %s", d->path, strerror(errno));
+    return FAIL_HINT(err, "Nothing was deleted.");
+}
+
+static bool open_export(Deletion *d, Error *err)
+{
+    struct stat status;
+    int fd = open(d->path, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    d->file = fd < 0 ? NULL : fdopen(fd, "a");
+    if (!d->file || fstat(fd, &status) != 0)
+        return export_failed(d, err);
+    if (!S_ISREG(status.st_mode) || status.st_size == 0)
+        return true;
+    error_set(err, ERROR_USAGE, "\"%s\" already exists", d->path);
+    return FAIL_HINT(err, "Name a new file. Nothing was deleted.");
+}
+
+static bool export_lcr(void *context, const ParkedLcr *parked, const Lcr *lcr, Error *err)
+{
+    (void)lcr;
+    Deletion *d = context;
+    buffer_clear(&d->line);
+    desk_add_open_json(&d->line, parked);
+    return fprintf(d->file, "%s}\n", buffer_string(&d->line)) > 0 || export_failed(d, err);
+}
+
+static bool export(Deletion *d, const char *ids, Error *err)
+{
+    return desk_scan(d->desk, ids, export_lcr, d, err) &&
+           ((fflush(d->file) == 0 && (fsync(fileno(d->file)) == 0 || errno == EINVAL)) ||
+            export_failed(d, err));
+}
+
+/* More may have been held since the question was asked. */
+static bool remove_entries(void *context, Pg *pg, Error *err)
+{
+    Deletion *d = context;
+    Desk *desk = d->desk;
+    if (d->cascades &&
+        !dependents_find(pg, desk->config, &desk->rules, &desk->chosen, &d->dependents, err))
+        return false;
+    id_set_add_all(&d->doomed, &desk->chosen);
+    if (d->cascades)
+        id_set_add_all(&d->doomed, &d->dependents);
+    const char *ids = id_set_literal(&d->doomed, 0, SIZE_MAX, &desk->arena);
+    return (!d->file || export(d, ids, err)) && entries_remove(pg, ids, err);
+}
+
+static const char *describe(const IdSet *set, const char *kind, Arena *arena)
+{
+    const char *text = arena_format(arena, "%zu %stransaction%s (", set->count, kind,
+                                    text_plural((int64_t)set->count));
+    for (size_t i = 0; i < set->count && i < NAMED_IDS; i++)
+        text = arena_format(arena, "%s%s%" PRId64, text, i ? ", " : "", set->ids[i]);
+    return arena_format(arena, "%s%s)", text, set->count > NAMED_IDS ? ", ..." : "");
+}
+
+static void announce(Deletion *d)
+{
+    Arena *arena = &d->desk->arena;
+    page_paragraph(0,
+                   "This deletes %s. The target will never get those changes, and so will differ "
+                   "from the source.",
+                   describe(&d->desk->chosen, "", arena));
+    if (!d->dependents.count)
+        page_paragraph(0, "Nothing else is held behind.");
+    else if (d->cascades)
+        page_paragraph(0, "It also deletes %s behind, as --cascade says.",
+                       describe(&d->dependents, "held ", arena));
+    else
+        page_paragraph(
+            0,
+            "It releases %s behind: each is applied without those changes, and may fail in turn. "
+            "--cascade deletes them too.",
+            describe(&d->dependents, "held ", arena));
+}
+
+static void report(const Deletion *d, const Tally *tally)
+{
+    const Desk *desk = d->desk;
+    if (desk->json) {
+        printf("{\"deleted\":%zu,\"dependents\":%zu,\"released\":%" PRId64 ",\"failed\":%" PRId64
+               ",",
+               d->doomed.count, d->dependents.count, tally->released, tally->failed);
+        desk_print_notes(desk, tally);
+        puts("}");
+    } else if (!desk->chosen.count) {
+        desk_print_none(desk);
+    } else {
+        page_paragraph(0, "Deleted %zu%s%s.", d->doomed.count, d->path ? ", saved in " : "",
+                       d->path ? d->path : "");
+        if (tally->released || tally->failed)
+            printf("Of those released, %" PRId64 " applied and %" PRId64 " failed.\n",
+                   tally->released, tally->failed);
+        desk_print_notes(desk, tally);
+    }
+}
+
+static bool ask_and_delete(Deletion *d, Tally *tally, Error *err)
+{
+    Desk *desk = d->desk;
+    if (!dependents_find(&desk->pg, desk->config, &desk->rules, &desk->chosen, &d->dependents, err))
+        return false;
+    if (!desk->json || (!desk->invocation->yes && isatty(STDOUT_FILENO)))
+        announce(d);
+    Visit visit = {desk->config, &desk->rules, remove_entries, d};
+    return command_confirm(desk->invocation, "deleting", err) &&
+           (!d->path || open_export(d, err)) &&
+           visit_run(&visit, desk->invocation->stop, tally, err);
+}
+
+static bool delete_chosen(Desk *desk, Error *err)
+{
+    const char *const *options = desk->invocation->options;
+    Deletion d = {desk, options[CASCADE] != NULL, options[EXPORT]};
+    Tally tally = {0};
+    bool ok = !desk->chosen.count || ask_and_delete(&d, &tally, err);
+    if (ok)
+        report(&d, &tally);
+    if (d.file)
+        fclose(d.file);
+    buffer_free(&d.line);
+    id_set_free(&d.dependents);
+    id_set_free(&d.doomed);
+    return ok;
+}
+
+static Status run(const Invocation *invocation, Error *err)
+{
+    return desk_run(invocation, &(DeskJob){DESK_WRITES, delete_chosen}, err);
+}
+
+const Command COMMAND_ERRORS_DELETE = {
+    .name = "errors delete",
+    .operands = "[ID...]",
+    .summary = "give parked transactions up",
+    .description =
+        "Removes entries for good, after saying what else that affects and asking. What\n"
+        "they held is applied without them, unless --cascade deletes it too.",
+    .example = "millrace errors delete 17 --cascade --export lost.jsonl",
+    .needs = NEEDS_TARGET,
+    .options =
+        {DESK_OPTIONS, [CASCADE] = {"cascade", 0, NULL, "also delete what is held behind them"},
+         [EXPORT] = {"export", 0, "FILE", "first save their LCRs there, one a line"}},
+    .run = run,
+};

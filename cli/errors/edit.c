@@ -1,0 +1,167 @@
+#include "apply/target/dictionary.h"
+#include "cli/errors/desk.h"
+#include "cli/errors/draft.h"
+#include "cli/errors/revise.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* The first four are in the order of Revision. */
+enum { SET = DESK_OWN, SET_OLD, SET_NULL, UNSET, SKIP, RESTORE, SEQ };
+enum { MOST_IN_EDITOR = 1000 };
+
+typedef struct {
+    Desk *desk;
+    const char *const *options;
+    int64_t entry;
+    int64_t seq; /* Or -1 for all. */
+    Amendment *first;
+    Amendment **link;
+    size_t count;
+} Edit;
+
+static bool changes_columns(const char *const *options)
+{
+    return options[SET] || options[SET_OLD] || options[SET_NULL] || options[UNSET];
+}
+
+static bool take_lcr(void *context, const ParkedLcr *parked, const Lcr *lcr, Error *err)
+{
+    Edit *e = context;
+    Arena *arena = &e->desk->arena;
+    bool restores = e->options[RESTORE] != NULL;
+    if (e->seq >= 0 ? lcr->seq != (uint64_t)e->seq
+                    : restores && !parked->original && !parked->skipped)
+        return true;
+    if (e->count++ == MOST_IN_EDITOR && !restores) {
+        error_set(err, ERROR_USAGE, "entry %" PRId64 " has too many LCRs for an editor", e->entry);
+        return FAIL_HINT(err, "Choose one with --seq.");
+    }
+    Amendment *a = *e->link = ARENA_NEW(arena, Amendment, 1);
+    e->link = &a->next;
+    a->seq = lcr->seq;
+    a->before = arena_string(arena, parked->json);
+    a->after = restores && parked->original ? arena_string(arena, parked->original) : a->before;
+    a->was_skipped = parked->skipped;
+    a->skipped = !restores && (parked->skipped || e->options[SKIP]);
+    return true;
+}
+
+static bool revise(Edit *e, Amendment *a, Error *err)
+{
+    Desk *desk = e->desk;
+    Lcr lcr;
+    if (!lcr_decode(a->before, strlen(a->before), &desk->arena, &lcr, err))
+        return false;
+    if (!lcr.old.values && !lcr.new.values)
+        return FAIL(err, ERROR_USAGE, "LCR %" PRIu64 " is a %s, which has no columns", a->seq,
+                    lcr.op_name);
+    Dictionary *dictionary = dictionary_new(&desk->pg, &desk->config->apply, &desk->rules);
+    const Table *table = dictionary_table(dictionary, (LcrTable){lcr.schema, lcr.table}, err);
+    json_t *json = json_loads(a->before, 0, NULL);
+    bool ok = table != NULL;
+    for (const Given *given = desk->invocation->given; ok && given->value; given++)
+        if (given->option >= SET && given->option <= UNSET)
+            ok = revise_column(json, table, (Revision)(given->option - SET), given->value,
+                               &desk->arena, err);
+    dictionary_free(dictionary);
+    ok = ok && revise_finish(json_incref(json), a, &desk->arena, err);
+    json_decref(json);
+    return ok;
+}
+
+/* Without --seq, an option means the LCR that failed, or the only one. */
+static bool choose_lcr(Edit *e, const char *id, Error *err)
+{
+    if (!command_number(&COMMAND_ERRORS_EDIT, e->desk->invocation, SEQ, INT64_MAX, &e->seq, err))
+        return false;
+    if (e->seq >= 0 || (!changes_columns(e->options) && !e->options[SKIP]))
+        return true;
+    PGresult *entry = entries_read(&e->desk->pg, id, err);
+    if (!entry)
+        return false;
+    if (PQntuples(entry) && (*pg_text(entry, 0, "seq") || pg_integer(entry, 0, "lcr_count") == 1))
+        e->seq = pg_integer(entry, 0, "seq");
+    PQclear(entry);
+    return e->seq >= 0 ||
+           FAIL(err, ERROR_USAGE,
+                "no one LCR of entry %" PRId64 " has failed; choose one with --seq", e->entry);
+}
+
+static bool amend(void *context, Pg *pg, Error *err)
+{
+    const Edit *e = context;
+    return entries_amend(pg, e->entry, e->first, err);
+}
+
+static bool decide(Edit *e, const char *id, Error *err)
+{
+    Desk *desk = e->desk;
+    bool has_option = e->options[SKIP] || e->options[RESTORE] || changes_columns(e->options);
+    if (e->options[RESTORE] && (e->options[SKIP] || changes_columns(e->options)))
+        return FAIL(err, ERROR_USAGE, "--restore goes with no other change");
+    if (!choose_lcr(e, id, err) || !desk_scan(desk, id, take_lcr, e, err))
+        return false;
+    if (!e->first && e->seq >= 0) {
+        error_set(err, ERROR_USAGE, "entry %" PRId64 " has no LCR %" PRId64, e->entry, e->seq);
+        return FAIL_HINT(err, "\"millrace errors show %" PRId64 "\" numbers them, from 0.",
+                         e->entry);
+    }
+    if (!e->first)
+        return true;
+    if (!has_option)
+        return draft_edit(e->first, &desk->arena, err);
+    return !changes_columns(e->options) || revise(e, e->first, err);
+}
+
+static bool edit(Desk *desk, Error *err)
+{
+    if (desk->chosen.count != 1)
+        return FAIL(err, ERROR_USAGE, "edit takes one entry, and %zu were chosen",
+                    desk->chosen.count);
+    Edit e = {desk, desk->invocation->options, desk->chosen.ids[0], -1, .link = &e.first};
+    if (!decide(&e, id_set_literal(&desk->chosen, 0, 1, &desk->arena), err))
+        return false;
+    int64_t changed = 0;
+    for (const Amendment *a = e.first; a; a = a->next)
+        changed += a->after != a->before || a->skipped != a->was_skipped;
+    Tally tally;
+    if (changed && !visit_run(&(Visit){desk->config, &desk->rules, amend, &e, .only_alters = true},
+                              desk->invocation->stop, &tally, err))
+        return false;
+    if (desk->json)
+        printf("{\"id\":%" PRId64 ",\"changed\":%" PRId64 "}\n", e.entry, changed);
+    else if (changed)
+        printf("Changed %" PRId64 " LCR%s%s. Next: millrace errors retry %" PRId64 "\n", changed,
+               text_plural(changed), e.options[RESTORE] ? " back" : "; --restore undoes it",
+               e.entry);
+    else
+        puts("Nothing was changed.");
+    return true;
+}
+
+static Status run(const Invocation *invocation, Error *err)
+{
+    return desk_run(invocation, &(DeskJob){DESK_WRITES, edit}, err);
+}
+
+const Command COMMAND_ERRORS_EDIT = {
+    .name = "errors edit",
+    .operands = "ID",
+    .summary = "change or skip an LCR of a parked transaction",
+    .description = "Changes one LCR: the one that failed, unless --seq names another. With no\n"
+                   "change given, it opens the transaction in $EDITOR. The original is kept, and\n"
+                   "nothing is applied until a retry.",
+    .example = "millrace errors edit 17 --seq 2 --set total=19.90 --null note",
+    .needs = NEEDS_TARGET,
+    .options = {DESK_OPTIONS,
+                [SET] = {"set", 0, "COL=VALUE", "change a new value, or a delete's old one", true},
+                [SET_OLD] = {"set-old", 0, "COL=VALUE", "change an old value", true},
+                [SET_NULL] = {"null", 0, "COL", "set a column to NULL", true},
+                [UNSET] = {"unset", 0, "COL", "take a column out", true},
+                [SKIP] = {"skip", 0, NULL, "leave this LCR out"},
+                [RESTORE] = {"restore", 0, NULL, "undo all edits and skips"},
+                [SEQ] = {"seq", 0, "N", "the LCR, as \"errors show\" numbers it"}},
+    .run = run,
+};

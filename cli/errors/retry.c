@@ -1,0 +1,87 @@
+#include "cli/errors/desk.h"
+#include "cli/page.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum { DRY_RUN = DESK_OWN };
+
+/* A running apply may have released some meanwhile, so the queue itself has the last word. */
+static bool count_remaining(Desk *desk, int64_t *remaining, Error *err)
+{
+    IdSet left = {0};
+    Selection same = {.ids = id_set_literal(&desk->chosen, 0, SIZE_MAX, &desk->arena)};
+    bool ok = entries_select(&desk->pg, &same, &left, err);
+    *remaining = (int64_t)left.count;
+    id_set_free(&left);
+    return ok;
+}
+
+static void report(const Desk *desk, const Tally *tally, int64_t remaining, bool dry_run)
+{
+    int64_t chosen = (int64_t)desk->chosen.count;
+    if (desk->json) {
+        printf("{\"dry_run\":%s,\"selected\":%" PRId64 ",\"applied\":%" PRId64
+               ",\"released\":%" PRId64 ",\"failed\":%" PRId64 ",\"remaining\":%" PRId64 ",",
+               dry_run ? "true" : "false", chosen, chosen - remaining, tally->released,
+               tally->failed, remaining);
+        desk_print_notes(desk, tally);
+        puts("}");
+        return;
+    }
+    if (!chosen) {
+        desk_print_none(desk);
+        return;
+    }
+    printf("%s %" PRId64 " of %" PRId64 " transaction%s", dry_run ? "Would apply" : "Applied",
+           chosen - remaining, chosen, text_plural(chosen));
+    if (tally->released)
+        printf(", and %" PRId64 " held behind", tally->released);
+    puts(dry_run ? ". All was rolled back." : ".");
+    desk_print_notes(desk, tally);
+}
+
+static bool retry(Desk *desk, Error *err)
+{
+    Visit visit = {desk->config, &desk->rules, .retried = &desk->chosen,
+                   .dry_run = desk->invocation->options[DRY_RUN] != NULL};
+    Tally tally = {0};
+    if (desk->chosen.count && !visit_run(&visit, desk->invocation->stop, &tally, err))
+        return false;
+    int64_t remaining = (int64_t)desk->chosen.count - tally.applied;
+    if (remaining && !visit.dry_run && !count_remaining(desk, &remaining, err))
+        return false;
+    report(desk, &tally, remaining, visit.dry_run);
+    if (!remaining && !tally.failed)
+        return true;
+    if (remaining)
+        error_set(err, ERROR_FOUND, "%" PRId64 " of those chosen %s in the error queue", remaining,
+                  visit.dry_run    ? "would remain"
+                  : remaining == 1 ? "remains"
+                                   : "remain");
+    else
+        error_set(err, ERROR_FOUND, "%" PRId64 " of those released %s in turn", tally.failed,
+                  visit.dry_run ? "would fail" : "failed");
+    return FAIL_HINT(err, "See \"millrace errors summary\".");
+}
+
+static Status run(const Invocation *invocation, Error *err)
+{
+    return desk_run(invocation, &(DeskJob){DESK_WRITES, retry}, err);
+}
+
+const Command COMMAND_ERRORS_RETRY = {
+    .name = "errors retry",
+    .operands = "[ID...]",
+    .summary = "apply parked transactions, and release what they hold",
+    .description =
+        "Applies the chosen entries in source order, with today's tables and rule file,\n"
+        "and then whatever they held. A held entry cannot pass what holds it. A running\n"
+        "apply steps aside meanwhile. Returns 4 if any remains, or a released one fails.",
+    .example = "millrace errors retry --all --dry-run",
+    .needs = NEEDS_TARGET,
+    .options = {DESK_OPTIONS, [DRY_RUN] = {"dry-run", 0, NULL,
+                                           "say what would happen, and roll it back"}},
+    .run = run,
+};

@@ -1,0 +1,237 @@
+#include "apply/target/dictionary.h"
+#include "cli/errors/desk.h"
+#include "cli/errors/remedy.h"
+#include "cli/errors/sides.h"
+#include "cli/page.h"
+#include "cli/render.h"
+#include "common/memory.h"
+#include "common/pg/quote.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { FIRST_SHOWN = 20, SHOWN_AROUND = 2 };
+
+typedef struct {
+    Desk *desk;
+    Dictionary *dictionary;
+    Arena arena; /* For the entry at hand. */
+    const PGresult *entry;
+    int64_t failing_seq; /* Or -1. */
+    Lcr failing;
+    size_t seen;
+    size_t left_out;
+    Buffer line;
+} Show;
+
+static void print_heading(const PGresult *e, int64_t holds)
+{
+    const char *table = pg_text(e, 0, "table");
+    const char *constraint = pg_text(e, 0, "constraint");
+    uint64_t scn = (uint64_t)pg_integer(e, 0, "scn");
+    page_paragraph(0, "Error %s of apply \"%s\": %s%s%s", pg_text(e, 0, "id"),
+                   pg_text(e, 0, "apply"), pg_text(e, 0, "state"), *table ? " at table " : "",
+                   table);
+    page_paragraph(3, "%s", pg_text(e, 0, "message"));
+    page_paragraph(3, "%s", pg_text(e, 0, "detail"));
+    if (*pg_text(e, 0, "sqlstate"))
+        page_paragraph(3, "SQLSTATE %s%s%s; attempt %s, at %.19sZ", pg_text(e, 0, "sqlstate"),
+                       *constraint ? ", constraint " : "", constraint, pg_text(e, 0, "attempts"),
+                       pg_text(e, 0, "failed_at"));
+    if (holds)
+        page_paragraph(3, "It holds up %" PRId64 " later transaction%s.", holds,
+                       text_plural(holds));
+    putchar('\n');
+    page_paragraph(0, "Its %s LCR%s, from %.19sZ, scn %" PRIu64 " (LSN " LSN_FORMAT "):",
+                   pg_text(e, 0, "lcr_count"), text_plural(pg_integer(e, 0, "lcr_count")),
+                   pg_text(e, 0, "source_time"), scn, LSN_PARTS(scn));
+}
+
+static void print_gap(Show *s)
+{
+    if (s->left_out)
+        printf("   ... %zu more; --json has them all\n", s->left_out);
+    s->left_out = 0;
+}
+
+/* A line has no room for the columns that an update is known to keep. */
+static Lcr only_changes(const Lcr *lcr, Arena *arena)
+{
+    Lcr brief = *lcr;
+    if (lcr->op != LCR_UPDATE || !lcr->key.count || !lcr->old.count)
+        return brief;
+    brief.old = (LcrRow){ARENA_NEW(arena, LcrValue, lcr->old.count), 0};
+    brief.new = (LcrRow){ARENA_NEW(arena, LcrValue, lcr->new.count), 0};
+    for (const LcrValue *new = lcr->new.values; new < lcr->new.values + lcr->new.count; new ++) {
+        const LcrValue *old = lcr_find(&lcr->old, new->name);
+        bool kept = old && text_same(old->text, new->text);
+        if (old && (!kept || lcr_names_include(lcr->key, new->name)))
+            brief.old.values[brief.old.count++] = *old;
+        if (!kept)
+            brief.new.values[brief.new.count++] = *new;
+    }
+    return brief;
+}
+
+static void print_line(Show *s, const char *mark, const char *number, const char *note,
+                       const Lcr *lcr)
+{
+    const int widths[] = {1, -(int)strlen(pg_text(s->entry, 0, "lcr_count")), 0};
+    buffer_clear(&s->line);
+    buffer_add_string(&s->line, note);
+    Lcr brief = only_changes(lcr, &s->arena);
+    render_change(&s->line, &brief, &s->arena);
+    page_row(widths, PG_ARGS(mark, number, buffer_string(&s->line)), COUNT_OF(widths));
+}
+
+static bool show_lcr(void *context, const ParkedLcr *parked, const Lcr *lcr, Error *err)
+{
+    Show *s = context;
+    const Table *table = NULL;
+    bool fails = (int64_t)lcr->seq == s->failing_seq;
+    if ((lcr->schema && lcr->table &&
+         !(table = dictionary_table(s->dictionary, (LcrTable){lcr->schema, lcr->table}, err))) ||
+        (fails && !lcr_decode(parked->json, parked->length, &s->arena, &s->failing, err)))
+        return false;
+    bool superseded = table && dictionary_supersedes(table, parked->entry);
+    if (s->desk->json) {
+        buffer_clear(&s->line);
+        desk_add_open_json(&s->line, parked);
+        printf("%s%s%s%s}", s->seen++ ? ",\n" : "", buffer_string(&s->line),
+               fails ? ",\"failing\":true" : "", superseded ? ",\"superseded\":true" : "");
+        return true;
+    }
+    if (s->seen++ >= FIRST_SHOWN && !parked->skipped && !parked->original &&
+        llabs((int64_t)lcr->seq - s->failing_seq) > SHOWN_AROUND) {
+        s->left_out++;
+        return true;
+    }
+    print_gap(s);
+    const char *note = parked->skipped ? "(skipped) " : "";
+    print_line(s, fails ? ">" : "", pg_number(lcr->seq).text,
+               superseded ? "(superseded by a copy) " : note, lcr);
+    Lcr original;
+    if (parked->original &&
+        lcr_decode(parked->original, parked->original_length, &s->arena, &original, err))
+        print_line(s, "", "", "(was) ", &original);
+    return true;
+}
+
+static bool show_row(Show *s, Error *err)
+{
+    const Lcr *lcr = &s->failing;
+    Sides sides;
+    buffer_clear(&s->line);
+    if (lcr->old.values || lcr->new.values) {
+        const Table *table =
+            dictionary_table(s->dictionary, (LcrTable){lcr->schema, lcr->table}, err);
+        if (!table || !sides_look(&s->desk->pg, table, lcr, &s->arena, &sides, err))
+            return false;
+        if (s->desk->json)
+            sides_add_json(&s->line, &sides);
+        else
+            sides_print(&sides, &s->arena);
+    }
+    if (s->desk->json) {
+        fputs("],\n\"row\":", stdout);
+        page_json(s->line.length ? buffer_string(&s->line) : "null");
+    }
+    return true;
+}
+
+static void show_remedy(Show *s)
+{
+    const PGresult *e = s->entry;
+    Remedy remedy = remedy_for(&(Symptoms){pg_text(e, 0, "id"), pg_text(e, 0, "held_by"),
+                                           pg_text(e, 0, "sqlstate"), pg_text(e, 0, "conflict"),
+                                           pg_text(e, 0, "hint"), pg_text(e, 0, "seq")},
+                               &s->arena);
+    if (s->desk->json) {
+        buffer_clear(&s->line);
+        lcr_write_string(&s->line, remedy.advice, strlen(remedy.advice));
+        fputs(",\"remedy\":", stdout);
+        page_json(buffer_string(&s->line));
+        putchar('}');
+        return;
+    }
+    puts("\nLikely remedy:");
+    page_paragraph(3, "%s", remedy.advice);
+    for (const char *const *command = remedy.commands; *command; command++)
+        page_paragraph(5, "%s", *command);
+}
+
+static bool show_entry(Show *s, const char *id, Error *err)
+{
+    const PGresult *e = s->entry;
+    PGresult *cause = entries_summarize(&s->desk->pg, id, err);
+    if (!cause)
+        return false;
+    int64_t holds = PQntuples(cause) ? pg_integer(cause, 0, "held") : 0;
+    PQclear(cause);
+    if (s->desk->json) {
+        const char *json = pg_text(e, 0, "json");
+        page_json(arena_text(&s->arena, json, strlen(json) - 1));
+        printf(",\"holds\":%" PRId64 ",\n\"lcrs\":[", holds);
+    } else {
+        print_heading(e, holds);
+    }
+    ApplyConfig config = s->desk->config->apply;
+    bool is_own = strcmp(config.name, pg_text(e, 0, "apply")) == 0;
+    RuleFile no_rules = {0};
+    config.name = pg_text(e, 0, "apply");
+    s->dictionary = dictionary_new(&s->desk->pg, &config, is_own ? &s->desk->rules : &no_rules);
+    s->failing_seq = *pg_text(e, 0, "seq") ? pg_integer(e, 0, "seq") : -1;
+    bool ok = desk_scan(s->desk, id, show_lcr, s, err);
+    print_gap(s);
+    ok = ok && show_row(s, err);
+    if (ok)
+        show_remedy(s);
+    dictionary_free(s->dictionary);
+    return ok;
+}
+
+static bool show(Desk *desk, Error *err)
+{
+    const char *const *operands = desk->invocation->operands;
+    bool is_array = desk->json && (!operands[0] || operands[1] || !desk->chosen.count);
+    bool ok = true;
+    size_t shown = 0;
+    fputs(is_array ? "[" : "", stdout);
+    for (size_t i = 0; ok && i < desk->chosen.count; i++) {
+        Show s = {desk};
+        const char *id = id_set_literal(&desk->chosen, i, 1, &s.arena);
+        PGresult *entry = entries_read(&desk->pg, id, err);
+        s.entry = entry;
+        if (PQntuples(entry) && shown++)
+            fputs(desk->json ? ",\n" : "\n", stdout);
+        ok = entry && (!PQntuples(entry) || show_entry(&s, id, err));
+        PQclear(entry);
+        arena_free(&s.arena);
+        buffer_free(&s.line);
+    }
+    if (desk->json)
+        puts(is_array ? "]" : "");
+    else if (!shown)
+        desk_print_none(desk);
+    return ok;
+}
+
+static Status run(const Invocation *invocation, Error *err)
+{
+    return desk_run(invocation, &(DeskJob){DESK_STUDIES, show}, err);
+}
+
+const Command COMMAND_ERRORS_SHOW = {
+    .name = "errors show",
+    .operands = "[ID...]",
+    .summary = "show a parked transaction, and the likely remedy",
+    .description = "Prints the error and the transaction, with > at the LCR that failed. For that\n"
+                   "row it sets what the LCR expects and brings beside what the target has now.\n"
+                   "With --json, one ID gives an object and any other choice an array.",
+    .example = "millrace errors show 17",
+    .needs = NEEDS_TARGET,
+    .options = {DESK_OPTIONS},
+    .run = run,
+};

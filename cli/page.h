@@ -1,0 +1,16 @@
+/* Prints tables and paragraphs that fit the terminal, with everything that it would act on escaped.
+ * Thread: the main one. */
+#pragma once
+#include <stddef.h>
+
+/* The terminal's columns, and at least 80. */
+size_t page_width(void);
+/* How many columns `text` takes. */
+size_t page_measure(const char *text);
+
+/* Prints a line of `count` cells, two spaces apart, cutting what does not fit. A negative width
+ * aligns to the right, and the last may be 0 for the rest of the line. */
+void page_row(const int *widths, const char *const *cells, size_t count);
+void page_paragraph(size_t indent, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Takes valid JSON, or a stretch of it. */
+void page_json(const char *json);

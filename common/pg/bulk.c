@@ -1,0 +1,37 @@
+#include "common/pg/bulk.h"
+
+#include "common/pg/quote.h"
+
+#include <stdlib.h>
+
+enum { PIECE_BYTES = 64 * 1024 };
+
+static bool send_pending(Pg *pg, Buffer *pending, Error *err)
+{
+    bool queued = PQputCopyData(pg->conn, pending->data, (int)pending->length) == 1;
+    buffer_clear(pending);
+    return queued ? pg_flush(pg, err) : pg_fail(pg, NULL, err);
+}
+
+bool bulk_add_row(Pg *pg, Buffer *pending, const char *const *values, size_t count, Error *err)
+{
+    for (size_t i = 0; i < count; i++) {
+        copy_text_add(pending, values[i]);
+        buffer_add_char(pending, i + 1 < count ? '\t' : '\n');
+    }
+    return pending->length < PIECE_BYTES || send_pending(pg, pending, err);
+}
+
+bool bulk_end(Pg *pg, Buffer *pending, long *rows, Error *err)
+{
+    if (!send_pending(pg, pending, err))
+        return false;
+    if (PQputCopyEnd(pg->conn, NULL) != 1)
+        return pg_fail(pg, NULL, err);
+    PGresult *result = pg_finish(pg, err);
+    if (!result)
+        return false;
+    *rows = strtol(PQcmdTuples(result), NULL, 10);
+    PQclear(result);
+    return true;
+}

@@ -1,0 +1,74 @@
+/* A rule file, checked as far as that is possible without a database.
+ * Thread: read-only once loaded. */
+#pragma once
+#include "common/config/document.h"
+#include "rules/name.h"
+
+typedef enum {
+    CONFLICT_NONE,
+    CONFLICT_ROW_MISSING,
+    CONFLICT_ROW_EXISTS,
+    CONFLICT_ROW_CHANGED,
+    CONFLICT_KINDS,
+} ConflictKind;
+
+typedef enum {
+    METHOD_PARK,
+    METHOD_OVERWRITE,
+    METHOD_DISCARD,
+    METHOD_MAXIMUM,
+    METHOD_MINIMUM,
+    METHOD_DELTA,
+    METHOD_COUNT,
+} Method;
+
+/* As the file spells them. The first is NULL for CONFLICT_NONE. */
+extern const char *const CONFLICT_NAMES[CONFLICT_KINDS];
+extern const char *const METHOD_NAMES[METHOD_COUNT];
+
+/* In all of these, `node` tells where the file says so. */
+typedef struct Resolver {
+    struct Resolver *next;
+    const Node *node;
+    Method method;
+    const char *by;   /* The column that maximum or minimum compares. */
+    LcrNames columns; /* None: every column that no other resolver lists. */
+} Resolver;
+
+typedef struct TableRule {
+    struct TableRule *next;
+    const Node *node;
+    TablePattern pattern;
+    LcrNames key_columns;
+    bool compares;             /* Whether old values are compared... */
+    LcrNames compared_columns; /* ...and if so which. None: all. */
+    bool allow_duplicate_rows;
+    Resolver *resolvers[CONFLICT_KINDS];
+} TableRule;
+
+typedef enum { LINK_VALUE, LINK_PARENT, LINK_CHILD } LinkKind;
+
+/* One table's part in a declared dependency. */
+typedef struct Link {
+    struct Link *next;
+    const Node *node;
+    LinkKind kind;
+    const char *name; /* Shared by the parts of one dependency. */
+    TablePattern pattern;
+    LcrNames columns; /* LINK_VALUE */
+} Link;
+
+typedef struct {
+    Arena arena;
+    TableRule *tables;
+    Link *links;
+} RuleFile;
+
+/* A NULL `path` gives no rules. `allow_duplicate_rows` is for tables that do not say.
+ * Call rule_file_free() whether or not this succeeds. */
+bool rule_file_load(RuleFile *file, const char *path, bool allow_duplicate_rows, Error *err);
+void rule_file_free(RuleFile *file);
+/* The first entry under `tables` that matches, or NULL. */
+const TableRule *rule_file_find_table(const RuleFile *file, LcrTable table);
+/* The resolver whose list has `column`, or else the one without a list, or NULL. */
+const Resolver *resolver_for(const Resolver *first, const char *column);

@@ -1,0 +1,276 @@
+"""What is parked, what is held behind it, and how both come out again."""
+
+import pytest
+
+from harness import await_blocked_server, each_alone, ids, on_each_insert
+
+
+@pytest.mark.threaded
+def test_only_the_guilty_one_of_thousands_is_parked_whole(pipe, picky, either_mode):
+    pipe.backlog(
+        each_alone("INSERT INTO item VALUES (i + 10)", 1500)
+        + "INSERT INTO item VALUES (5000, 'fine'), (5001, 'bad'), (5002, 'fine');"
+        + each_alone("INSERT INTO item VALUES (i + 6000)", 1500)
+    )
+    apply = pipe.start("apply")
+    [entry] = pipe.parked()
+    message = 'new row for relation "item" violates check constraint "picky"'
+    assert (
+        entry
+        | {
+            "state": "failed",
+            "table": "public.item",
+            "sqlstate": "23514",
+            "constraint": "picky",
+            "message": message,
+            "held_by": None,
+            "seq": 1,
+            "lcr_count": 3,
+        }
+        == entry
+    )
+    assert ids(pipe.target) == [i for i in ids(pipe.source) if not 5000 <= i <= 5002]
+    assert f"as error {entry['id']}: table public.item: {message}" in apply.log
+    lcrs = pipe.errors("show", entry["id"], "--json")["lcrs"]
+    assert [(r["new"]["id"], "failing" in r) for r in lcrs] == [
+        (5000, False),
+        (5001, True),
+        (5002, False),
+    ]
+    assert {r["scn"] for r in lcrs} == {entry["scn"]}
+
+    assert message in pipe.errors("retry", "--all", status=4)
+    assert pipe.parked("id", "attempts") == [(entry["id"], 2)]
+    picky()
+    pipe.retry_all()
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("running", [True, False])
+def test_dependents_are_held_across_restarts_and_the_rest_flows_on(pipe, picky, running):
+    _, apply = pipe.start_both()
+    pipe.source.script("""
+        UPDATE item SET v = 'bad' WHERE id = 1;
+        UPDATE item SET v = 'direct' WHERE id IN (1, 2)""")
+    [(root,), (direct,)] = pipe.parked("id")
+    apply.kill()
+    pipe.source.script("""
+        UPDATE item SET v = 'indirect' WHERE id = 2;
+        UPDATE item SET v = 'unrelated' WHERE id = 3;
+        INSERT INTO item VALUES (4, 'unrelated')""")
+    apply = pipe.start("apply")
+    assert pipe.parked("state", "held_by") == [("failed", None), ("held", root), ("held", root)]
+    before = [(1, "seed"), (2, "seed"), (3, "unrelated"), (4, "unrelated")]
+    assert pipe.target.rows("TABLE item ORDER BY id") == before
+    if not running:
+        apply.stop()
+
+    picky()
+    assert f"held behind error {root}" in pipe.errors("retry", direct, status=4)
+    dry = pipe.errors("retry", root, "--dry-run", "--json")
+    assert (dry["applied"], dry["released"]) == (1, 2)
+    assert pipe.target.rows("TABLE item ORDER BY id") == before
+    assert len(pipe.errors("list", "--json")) == 3
+
+    assert "Applied 1 of 1 transaction, and 2 held behind." in pipe.errors("retry", root)
+    assert pipe.target.fingerprint() == pipe.source.fingerprint()
+    if not running:
+        pipe.start("apply")
+    pipe.source.script("UPDATE item SET v = 'open again'")
+    pipe.assert_equal()
+
+
+def test_what_two_failures_hold_waits_for_both(pipe, item):
+    pipe.target.script(
+        "ALTER TABLE item ADD CONSTRAINT a CHECK (v <> 'a'), ADD CONSTRAINT b CHECK (v <> 'b')"
+    )
+    pipe.start_both()
+    pipe.source.script(
+        "UPDATE item SET v = 'a' WHERE id = 1; UPDATE item SET v = 'b' WHERE id = 2; UPDATE item SET v = 'c'"
+    )
+    [(a, _), (b, _), (both, blocker)] = pipe.parked("id", "held_by")
+    assert blocker == a
+    pipe.target.script("ALTER TABLE item DROP CONSTRAINT a")
+    pipe.errors("retry", a)
+    assert pipe.parked("id", "held_by") == [(b, None), (both, b)]
+
+
+def test_a_released_transaction_can_fail_in_turn(pipe, picky):
+    pipe.target.script("ALTER TABLE item ADD CHECK (v <> 'worse')")
+    pipe.start_both()
+    pipe.source.script(
+        "".join(f"UPDATE item SET v = '{v}' WHERE id = 1;" for v in ("bad", "worse", "fine"))
+    )
+    [(first,), (second,), (third,)] = pipe.parked("id")
+    pipe.errors("edit", first, "--set", "v=mended")
+    # On the set-based path a value that is overwritten at once would meet no constraint.
+    pipe.target.script(on_each_insert("item", "NULL"))
+    assert "1 of those released failed in turn" in pipe.errors("retry", first, status=4)
+    assert pipe.parked("id", "state", "held_by") == [
+        (second, "failed", None),
+        (third, "held", second),
+    ]
+
+
+@pytest.mark.threaded
+@pytest.mark.parametrize("place", [0, 250, 499])
+def test_a_transaction_in_parts_fails_and_is_held_whole(pipe, picky, place):
+    pipe.config["apply"]["txn_lcr_spill_threshold"] = 100
+    _, apply = pipe.start_both()
+    pipe.source.script(f"""
+        INSERT INTO item SELECT 1000 + g, CASE g WHEN {place} THEN 'bad' END FROM generate_series(0, 499) g;
+        BEGIN; INSERT INTO item SELECT generate_series(2000, 2000 + {place}); DELETE FROM item WHERE id = 1001;
+        INSERT INTO item SELECT generate_series(3000, 3150); COMMIT;
+        DELETE FROM item WHERE id = 2000;
+        INSERT INTO item SELECT generate_series(4000, 4300)""")
+    expected = [("failed", place, 500), ("held", None, place + 153), ("held", None, 1)]
+    assert pipe.parked("state", "seq", "lcr_count") == expected
+    assert ids(pipe.target) == [1, 2, 3, *range(4000, 4301)]
+    apply.kill()
+    pipe.start("apply")
+    for words in (["--all"], ["--all", "--dry-run"]):
+        assert pipe.errors("retry", *words, "--json", status=4)["failed"] == 1
+        assert pipe.parked("state", "seq", "lcr_count") == expected
+    root = pipe.parked("id")[0][0]
+    assert "releases 2 held transactions" in pipe.errors("delete", root, status=2)
+    picky()
+    pipe.retry_all()
+
+
+def test_a_truncate_is_held_by_its_table_and_then_holds_it(pipe, picky):
+    pipe.schema("CREATE TABLE other (id int)")
+    pipe.start_both()
+    pipe.source.script(
+        "INSERT INTO item VALUES (4, 'bad'); TRUNCATE item; INSERT INTO item VALUES (5); INSERT INTO other VALUES (1)"
+    )
+    assert pipe.parked("state") == [("failed",), ("held",), ("held",)]
+    assert (ids(pipe.target), ids(pipe.target, "other")) == ([1, 2, 3], [1])
+    picky()
+    pipe.retry_all()
+
+
+def test_a_row_is_still_held_after_the_replica_identity_changes(pipe, picky):
+    pipe.schema("ALTER TABLE item ADD code int NOT NULL GENERATED BY DEFAULT AS IDENTITY UNIQUE")
+    pipe.start_both()
+    pipe.source.script("""
+        UPDATE item SET v = 'bad' WHERE id = 1;
+        ALTER TABLE item REPLICA IDENTITY USING INDEX item_code_key;
+        DELETE FROM item WHERE id = 1""")
+    assert pipe.parked("state") == [("failed",), ("held",)]
+
+
+def test_a_bad_row_in_the_first_copy_parks_its_chunk_and_leaves_the_table_open(pipe, picky):
+    pipe.source.script("UPDATE item SET v = 'bad' WHERE id = 2")
+    pipe.start("capture")
+    pipe.start("apply")
+    pipe.wait(status=4)
+    pipe.source.script("UPDATE item SET v = 'later' WHERE id = 3; INSERT INTO item VALUES (4)")
+    assert pipe.parked("state", "seq") == [("failed", 2), ("held", None)]
+    assert ids(pipe.target) == [4]
+    picky()
+    pipe.retry_all()
+
+
+@pytest.mark.sanitized
+def test_a_new_copy_supersedes_its_tables_parked_lcrs(pipe, picky):
+    pipe.schema("CREATE TABLE other (id int PRIMARY KEY)")
+    pipe.start_both()
+    pipe.source.script("""
+        BEGIN; INSERT INTO other VALUES (1); UPDATE item SET v = 'bad' WHERE id = 1; COMMIT;
+        UPDATE other SET id = 2; TRUNCATE item; INSERT INTO item VALUES (1, 'newer')""")
+    assert len(pipe.parked()) == 4
+    pipe.source.script(f"ALTER PUBLICATION {pipe.slot} DROP TABLE item")
+    pipe.assert_equal()
+
+
+def test_a_failure_at_the_commit_is_parked_too(pipe, item):
+    pipe.target.script("""
+        CREATE FUNCTION late() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN RAISE 'too late'; END $$;
+        CREATE CONSTRAINT TRIGGER late AFTER UPDATE ON item INITIALLY DEFERRED FOR EACH ROW EXECUTE FUNCTION late();
+        ALTER TABLE item ENABLE ALWAYS TRIGGER late""")
+    pipe.start_both()
+    pipe.source.script("UPDATE item SET v = 'x'")
+    assert pipe.parked("message", "seq") == [("too late", None)]
+    assert "too late" in pipe.errors("retry", "--all", "--dry-run", status=4)
+    assert "too late" in pipe.errors("show", "--all")
+
+
+def test_a_value_that_the_targets_encoding_lacks_can_be_parked_and_mended(new_pipeline):
+    pipe = new_pipeline(target_options="TEMPLATE template0 ENCODING LATIN1 LOCALE 'C'")
+    pipe.schema("CREATE TABLE größe (id int PRIMARY KEY, v text)")
+    pipe.start_both()
+    pipe.source.script(
+        "INSERT INTO größe VALUES (1, 'é😀'); CREATE TABLE 表 (id int); INSERT INTO 表 VALUES (1)"
+    )
+    [(value, sqlstate), (table, _)] = pipe.parked("id", "sqlstate")
+    assert sqlstate == "22P05"
+    assert pipe.errors("show", value, "--json")["lcrs"][0]["new"]["v"] == "é😀"
+    pipe.errors("edit", value, "--set", "v=é")
+    pipe.errors("retry", "--table", "größe")
+    pipe.errors("delete", table, "--yes")
+    assert pipe.target.rows("TABLE größe") == [(1, "é")]
+
+
+def test_disable_on_error_parks_and_then_stops(pipe, picky):
+    pipe.config["apply"]["disable_on_error"] = True
+    pipe.backlog(
+        "INSERT INTO item VALUES (4); INSERT INTO item VALUES (5, 'bad'); INSERT INTO item VALUES (6)"
+    )
+    apply = pipe.start("apply")
+    assert apply.await_exit() == 4
+    assert "apply stops, as apply.disable_on_error says: parked the transaction" in apply.log
+    assert ids(pipe.target) == [1, 2, 3, 4]
+    pipe.start("apply")
+    assert pipe.parked("state") == [("failed",)]
+    assert ids(pipe.target) == [1, 2, 3, 4, 6]
+
+
+def test_max_errors_pauses_until_there_is_room(pipe, picky):
+    pipe.config["apply"]["max_errors"] = 5
+    pipe.backlog(
+        "UPDATE item SET v = 'bad' WHERE id = 1;"
+        + each_alone("UPDATE item SET v = i WHERE id = 1", 20)
+        + "INSERT INTO item VALUES (4)"
+    )
+    pipe.target.script(on_each_insert("item", "NULL"))
+    pipe.start("apply").await_log(
+        "apply is paused: the error queue holds 5 transactions, and apply.max_errors is 5"
+    )
+    pipe.start("wait").await_log("apply is paused").may_end = True
+    assert (len(pipe.errors("list", "--json")), ids(pipe.target)) == (5, [1, 2, 3])
+    picky()
+    pipe.retry_all()
+
+
+def test_two_applies_share_the_queue_and_each_retries_its_own(pipe, picky, new_pipeline):
+    other = new_pipeline()
+    other.source.script("CREATE TABLE note (id int)")
+    pipe.target.script("CREATE TABLE note (id int CONSTRAINT small CHECK (id < 10))")
+    other.config["target"] = pipe.target.url
+    pipe.start_both()
+    other.start_both()
+    other.source.script("INSERT INTO note VALUES (10)")
+    [(theirs,)] = other.parked("id")
+    pipe.wait()
+    pipe.source.script("INSERT INTO item VALUES (4, 'bad')")
+    assert pipe.parked("apply") == [(other.name,), (pipe.name,)]
+    assert [e["id"] for e in pipe.errors("list", "--apply", other.name, "--json")] == [theirs]
+    assert f'belongs to apply "{other.name}"' in pipe.errors("retry", theirs, status=1)
+    assert "leaving out 1 of other applies" in pipe.errors("delete", "--all", "--yes")
+    assert other.parked("id") == [(theirs,)]
+
+
+def test_a_retry_goes_before_a_standby_and_survives_being_killed(pipe, picky):
+    pipe.start_both()
+    pipe.start("apply").await_log("standing by")
+    pipe.source.script(
+        "INSERT INTO item VALUES (4, 'bad');" + each_alone("UPDATE item SET v = i WHERE id = 4", 50)
+    )
+    pipe.wait(status=4)
+    picky()
+    with pipe.target.open_transaction("LOCK item"):
+        retry = pipe.start("errors", "retry", "--all")
+        await_blocked_server(pipe)
+        retry.kill()
+    assert len(pipe.parked()) == 51
+    pipe.retry_all()
