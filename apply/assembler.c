@@ -10,6 +10,7 @@ static void finish(Assembler *a)
 {
     *(a->ready ? &a->last_ready->next : &a->ready) = a->txn;
     a->last_ready = a->txn;
+    a->txn->failed_early = a->txn->failure != NULL;
     a->bytes_made += txn_bytes(a->txn);
     a->txn = NULL;
 }

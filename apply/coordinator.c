@@ -11,7 +11,7 @@
 
 #include <inttypes.h>
 
-enum { DEADLOCK_CHECK_MS = 25 };
+enum { DEADLOCK_CHECK_MS = 25, NEXT_PART_MS = 3000 };
 
 _Static_assert((int)CONFIG_MAX_PARALLELISM <= (int)SCHEDULER_MAX_SERVERS, "a bit for each server");
 
@@ -185,6 +185,14 @@ static bool look_for_deadlock(Coordinator *c, int *timeout_ms, Error *err)
     return true;
 }
 
+/* Stepping aside would waste the parts of a large transaction, unless the rest is not coming. */
+static int64_t busy_until(const Coordinator *c)
+{
+    if (!scheduler_is_in_parts(c->scheduler))
+        return 0;
+    return scheduler_is_drained(c->scheduler) ? clock_ms() + NEXT_PART_MS : INT64_MAX;
+}
+
 /* It never has to watch the Halt: the reader or a busy server does, and sends an event. */
 static void coordinate(Coordinator *c, Error *err)
 {
@@ -192,8 +200,7 @@ static void coordinate(Coordinator *c, Error *err)
         int timeout_ms;
         for (Order order; scheduler_next(c->scheduler, &order);)
             server_send(c->servers[order.server], &order);
-        /* Much work would be lost by stepping aside now. */
-        lease_set_busy(c->session->lease, scheduler_is_in_parts(c->scheduler));
+        lease_keep_until(c->session->lease, busy_until(c));
         if (!look_for_deadlock(c, &timeout_ms, err) || !mind_time_limit(c, &timeout_ms, err))
             return;
         for (Event event; queue_pop(c->session->events, &event, timeout_ms); timeout_ms = 0)

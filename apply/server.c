@@ -12,7 +12,7 @@
 
 #include <stdlib.h>
 
-enum { CONTENTION_PAUSE_MS = 50 };
+enum { CONTENTION_PAUSE_MS = 50, LEAST_TXNS_TO_FOLD = 16 };
 
 struct Server {
     const Session *session; /* Read-only. */
@@ -36,11 +36,16 @@ static bool run_rows(Server *s, const Order *order, Care care, Error *err)
         return txn->fate != FATE_APPLY ||
                careful_apply(&s->pipeline, s->session->config->name, txn, err);
     plan_begin(&s->plan, care == CARE_EXACT);
-    for (size_t i = 0; i < order->txn_count; i++, txn = txn->next)
+    for (size_t i = 0; i < order->txn_count; i++, txn = txn->next) {
         for (const Change *change = txn->changes; change && txn->fate == FATE_APPLY;
              change = change->next)
             if (rows_include(order->rows, change))
                 plan_add(&s->plan, change);
+        /* Folding can hide a refused value. That is not worth it for a few transactions, and one
+         * that has failed before must pass by itself. */
+        if (order->txn_count < LEAST_TXNS_TO_FOLD || (txn->head.queued && !txn->head.held_by))
+            plan_fence(&s->plan);
+    }
     return pipeline_send_plan(&s->pipeline, &s->plan, err);
 }
 

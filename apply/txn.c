@@ -40,7 +40,7 @@ bool txn_counts(const Txn *txn)
 
 size_t txn_bytes(const Txn *txn)
 {
-    return sizeof *txn + txn->arena.size;
+    return sizeof *txn + txn->arena.size + (txn->failed_early ? sizeof(Failure) : 0);
 }
 
 void txn_free(Txn *first)

@@ -55,6 +55,7 @@ typedef struct Txn {
     uint64_t renews; /* The id of a table whose copy it begins, or 0. */
     Failure
         *failure; /* Set by the reader or a server once it is known that it cannot be applied. */
+    bool failed_early; /* The reader did. */
 
     /* Set by the scheduler, for each order. */
     Fate fate;
@@ -68,7 +69,7 @@ void txn_add(Txn *txn, Change *change);
 void txn_fail(Txn *txn, const Change *change, ConflictKind conflict, const Error *err);
 /* Whether it is one of the source's own, and new, and so counts towards a limit. */
 bool txn_counts(const Txn *txn);
-/* Does not count the failure, so it stays the same once the reader has handed it over. */
+/* It stays the same once the reader has handed the transaction over. */
 size_t txn_bytes(const Txn *txn);
 /* Frees a whole list. */
 void txn_free(Txn *first);

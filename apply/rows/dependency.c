@@ -217,7 +217,6 @@ void dependency_list_table(const Table *table, Arena *arena, Change *change)
     Key *keys = ARENA_NEW(arena, Key, 1 + table->constraint_count);
     change->keys = keys;
     change->key_count = 0;
-    change->barrier = true;
     keys[change->key_count++] = key_make(table->id, KEY_WRITES);
     for (const Constraint *c = table->constraints; c < table->constraints + table->constraint_count;
          c++)
@@ -236,6 +235,7 @@ void dependency_list(const Table *table, const RowImage *image, Arena *arena, Ch
         const Constraint *constraint = &table->constraints[i];
         if (l.count + KEYS_EACH > COUNT_OF(l.keys)) {
             dependency_list_table(table, arena, change);
+            change->barrier = true;
             return;
         }
         if (constraint->kind == CONSTRAINT_UNIQUE)

@@ -19,5 +19,5 @@ typedef struct {
 bool image_keeps(const RowImage *image, uint16_t column);
 /* Sets the change's keys, `row` and `new_row`. */
 void dependency_list(const Table *table, const RowImage *image, Arena *arena, Change *change);
-/* For a change that may touch any row of the table. */
+/* For a change that may touch any row of the table. If it is to run, it must be a barrier too. */
 void dependency_list_table(const Table *table, Arena *arena, Change *change);

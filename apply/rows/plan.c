@@ -44,10 +44,15 @@ static void append(Plan *plan, const Change *change, uint32_t stage)
     plan->top = later_of(plan->top, stage);
 }
 
+void plan_fence(Plan *plan)
+{
+    plan->floor = plan->top + 1;
+}
+
 static void add_as_fence(Plan *plan, const Change *change)
 {
     append(plan, change, plan->top + 1);
-    plan->floor = plan->top + 1;
+    plan_fence(plan);
 }
 
 static void add_in_table_order(Plan *plan, const Change *change)

@@ -37,6 +37,8 @@ typedef struct {
 void plan_begin(Plan *plan, bool exact);
 /* Takes changes in source order. It borrows them, and never alters them. */
 void plan_add(Plan *plan, const Change *change);
+/* Nothing that is added later folds into, or passes, what is there. */
+void plan_fence(Plan *plan);
 /* Lends the next step. After the first call, nothing more may be added. */
 bool plan_next(Plan *plan, Step *step);
 void plan_free(Plan *plan);

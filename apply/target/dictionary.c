@@ -161,8 +161,10 @@ static void add_row(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn 
     Error refusal;
     if (!binder_bind(d->binder, table, lcr, &txn->arena, &change, &refusal) && runs)
         txn_fail(txn, change, CONFLICT_NONE, &refusal);
-    if (key_has_changed(entry, lcr))
+    if (key_has_changed(entry, lcr)) {
         dependency_list_table(table, &txn->arena, change);
+        change->barrier = true;
+    }
     if (!runs)
         change->shape = &SHAPE_NONE;
     d->has_notes |= change->shape->notes;

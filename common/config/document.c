@@ -56,6 +56,10 @@ static bool syntax_error(Loader *l)
                      parser->context_mark.line + 1);
     if (memchr(l->content.data, '\t', l->content.length))
         return FAIL_HINT(l->err, "The file has tabs; YAML is indented with spaces only.");
+    if (memmem(l->content.data, l->content.length, "\xc2\xa0", 2))
+        return FAIL_HINT(l->err, "The file has no-break spaces; replace them with ordinary ones.");
+    if (memmem(l->content.data, l->content.length, "```", 3))
+        return FAIL_HINT(l->err, "Remove the lines with ```.");
     return FAIL_HINT(l->err, "Check the indentation, and put quotes around a value that has \": \" "
                              "or braces in it.");
 }

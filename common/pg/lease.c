@@ -28,7 +28,7 @@ struct Lease {
     PgNumber holder_lock;  /* Exclusive, on `pg`. */
     PgNumber members_lock; /* Shared, on each of the holder's other connections. */
     PgNumber visitor_lock; /* Exclusive, on a visitor's `pg`, from before it has the lease. */
-    atomic_bool busy;
+    _Atomic int64_t keep_until_ms;
     Halt *session;
     Halt pings; /* Raised to end the pinging thread. */
     pthread_t thread;
@@ -44,7 +44,7 @@ static bool is_still_ours(Lease *lease, Error *err)
         PQfreemem(knock);
     if (!pg_ask(&lease->pg, NO_VISITOR, PG_ARGS(lease->visitor_lock.text), &alone, err))
         return false;
-    if (alone || lease->busy)
+    if (alone || clock_ms() < lease->keep_until_ms)
         return true;
     log_info("stepping aside while a command works on the error queue");
     return FAIL(err, ERROR_AGAIN, "stepped aside");
@@ -134,9 +134,9 @@ Lease *lease_acquire(const char *conninfo, const char *role, const char *job, co
     return lease;
 }
 
-void lease_set_busy(Lease *lease, bool busy)
+void lease_keep_until(Lease *lease, int64_t until_ms)
 {
-    lease->busy = busy;
+    lease->keep_until_ms = until_ms;
 }
 
 void lease_release(Lease *lease, Error *err)

@@ -16,8 +16,8 @@ typedef enum {
  * `job` is "capture" or "apply". Borrows the strings until lease_release(). */
 Lease *lease_acquire(const char *conninfo, const char *role, const char *job, const char *name,
                      LeaseManner manner, Halt *halt, Error *err);
-/* While `busy`, a visitor must wait. Thread: any. */
-void lease_set_busy(Lease *lease, bool busy);
+/* Until then, by clock_ms(), a visitor must wait. Thread: any. */
+void lease_keep_until(Lease *lease, int64_t until_ms);
 /* If `err` only says that the session was halted, and the lease was lost, says that instead. */
 void lease_release(Lease *lease, Error *err);
 

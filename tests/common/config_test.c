@@ -160,6 +160,14 @@ Test(config, a_wrong_value_gives_line_key_and_reason)
         cr_expect_str_eq(load(cases[i][0]) + strlen("etc/m.yml:"), cases[i][1]);
 }
 
+Test(config, what_came_with_pasting_is_named)
+{
+    load("kafka:\xc2\xa0\n  brokers: k:9092\n");
+    cr_assert_str_eq(err.hint, "The file has no-break spaces; replace them with ordinary ones.");
+    load("```yaml\n" MINIMAL "```\n");
+    cr_assert_str_eq(err.hint, "Remove the lines with ```.");
+}
+
 Test(config, no_error_repeats_a_password)
 {
     static const char *const files[] = {

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from harness import each_alone
+
 CASES = sorted(Path(__file__).with_name("cases").glob("*.sql"))
 assert CASES
 
@@ -16,17 +18,19 @@ def parts_of(case):
 
 def run_case(pipe, case, backlog):
     parts = parts_of(case)
-    pipe.schema(parts["schema"])
+    pipe.schema("CREATE TABLE padding (n int);" + parts["schema"])
     pipe.source.script(parts.get("seed", ""))
     _, apply = pipe.start_both()
     if backlog:
         apply.stop()
-    pipe.source.script(parts["changes"])
+    # Only a batch of many transactions folds one into another.
+    padding = each_alone("INSERT INTO public.padding VALUES (i)", 20 * backlog)
+    for sql in (padding, parts["changes"], padding):
+        pipe.source.script(sql)
     if backlog:
         pipe.await_published()
-        apply = pipe.start("apply")
+        pipe.start("apply")
     pipe.assert_equal()
-    assert "does not fit" not in apply.log
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)

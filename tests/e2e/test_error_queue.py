@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import await_blocked_server, each_alone, ids, on_each_insert
+from harness import await_blocked_server, each_alone, ids
 
 
 @pytest.mark.threaded
@@ -103,8 +103,6 @@ def test_a_released_transaction_can_fail_in_turn(pipe, picky):
     )
     [(first,), (second,), (third,)] = pipe.parked("id")
     pipe.errors("edit", first, "--set", "v=mended")
-    # On the set-based path a value that is overwritten at once would meet no constraint.
-    pipe.target.script(on_each_insert("item", "NULL"))
     assert "1 of those released failed in turn" in pipe.errors("retry", first, status=4)
     assert pipe.parked("id", "state", "held_by") == [
         (second, "failed", None),
@@ -229,10 +227,9 @@ def test_max_errors_pauses_until_there_is_room(pipe, picky):
     pipe.config["apply"]["max_errors"] = 5
     pipe.backlog(
         "UPDATE item SET v = 'bad' WHERE id = 1;"
-        + each_alone("UPDATE item SET v = i WHERE id = 1", 20)
+        + each_alone("UPDATE item SET v = i WHERE id = 1", 8)
         + "INSERT INTO item VALUES (4)"
     )
-    pipe.target.script(on_each_insert("item", "NULL"))
     pipe.start("apply").await_log(
         "apply is paused: the error queue holds 5 transactions, and apply.max_errors is 5"
     )
@@ -260,12 +257,22 @@ def test_two_applies_share_the_queue_and_each_retries_its_own(pipe, picky, new_p
     assert other.parked("id") == [(theirs,)]
 
 
+def test_a_failed_entry_is_not_excused_by_the_many_that_overwrite_it(pipe, picky):
+    pipe.config["apply"]["parallelism"] = 1
+    pipe.start_both()
+    pipe.source.script("UPDATE item SET v = 'bad' WHERE id = 1")
+    pipe.wait(status=4)
+    pipe.source.script(each_alone("UPDATE item SET v = i WHERE id = 1", 50))
+    pipe.wait(status=4)
+    assert pipe.errors("retry", "--all", "--json", status=4)["remaining"] == 51
+
+
 def test_a_retry_goes_before_a_standby_and_survives_being_killed(pipe, picky):
     pipe.start_both()
     pipe.start("apply").await_log("standing by")
-    pipe.source.script(
-        "INSERT INTO item VALUES (4, 'bad');" + each_alone("UPDATE item SET v = i WHERE id = 4", 50)
-    )
+    pipe.source.script("INSERT INTO item VALUES (4, 'bad')")
+    pipe.wait(status=4)
+    pipe.source.script(each_alone("UPDATE item SET v = i WHERE id = 4", 50))
     pipe.wait(status=4)
     picky()
     with pipe.target.open_transaction("LOCK item"):

@@ -65,6 +65,20 @@ def test_a_record_that_cannot_follow_stops_apply_after_those_before_it(pipe, rec
     assert rows(pipe) == [1]
 
 
+def test_a_large_transaction_whose_end_never_comes_does_not_keep_a_retry_out(pipe):
+    pipe.config["apply"]["txn_lcr_spill_threshold"] = 1
+    pipe.target.script("ALTER TABLE bag ADD CONSTRAINT small CHECK (n < 10)")
+    pipe.topic.produce(
+        insert(1, 20, 0, 10, 10), *(insert(1, 30, seq, 20, 2, last=False) for seq in range(3))
+    )
+    pipe.start("apply").await_log("as error 1")
+    waiting = "SELECT FROM pg_stat_activity WHERE state = 'idle in transaction' AND datname = current_database()"
+    eventually(lambda: pipe.target.rows(waiting), "the first parts")
+    pipe.errors("edit", 1, "--set", "n=9")
+    pipe.errors("retry", 1)
+    assert rows(pipe) == [1, 9]
+
+
 def test_a_recreated_topic_is_a_gap(pipe):
     apply = pipe.start("apply")
     eventually(lambda: rows(pipe), "the first transaction")
