@@ -24,11 +24,18 @@ typedef struct {
     int warnings; /* In the current window. */
 } Service;
 
-static void reset_limits(Service *s)
+/* Starting again at once would change nothing but the speed. */
+static void set_limits(Service *s)
 {
-    int64_t seconds = s->config->time_limit;
-    s->job.deadline_ms = seconds == CONFIG_INFINITE ? 0 : clock_ms() + seconds * 1000;
-    s->job.txns_left = s->config->transaction_limit;
+    const ApplyConfig *config = s->config;
+    bool has_time_limit = config->time_limit != CONFIG_INFINITE;
+    s->job.txns_left = config->disable_on_limit ? config->transaction_limit : CONFIG_INFINITE;
+    if (config->disable_on_limit && has_time_limit)
+        s->job.deadline_ms = clock_ms() + config->time_limit * 1000;
+    if (!config->disable_on_limit &&
+        (has_time_limit || config->transaction_limit != CONFIG_INFINITE))
+        log_info("apply will go straight on at apply.%s, because apply.disable_on_limit is false",
+                 has_time_limit ? "time_limit" : "transaction_limit");
 }
 
 static bool is_out_of_time(const Service *s)
@@ -107,11 +114,6 @@ static void run_session(void *context, Halt *halt, Error *err)
     error_set(err, ERROR_DONE, "it has reached apply.%s (%" PRId64 ")",
               s->job.txns_left ? "time_limit" : "transaction_limit",
               s->job.txns_left ? s->config->time_limit : s->config->transaction_limit);
-    if (s->config->disable_on_limit)
-        return;
-    log_info("apply starts again: %s, and apply.disable_on_limit is false", err->message);
-    reset_limits(s);
-    err->kind = ERROR_AGAIN;
 }
 
 /* As far as it can be done in a moment. The signal that stopped apply must not stop this. */
@@ -140,7 +142,7 @@ bool apply_run(const Config *config, const RuleFile *rules, const Transport *tra
     Service s = {.job = {config, rules, transport, .begin = pause_while_full, .settle = settle,
                          .context = &s},
                  .config = &config->apply};
-    reset_limits(&s);
+    set_limits(&s);
     if (service_run(run_session, &s, stop, err))
         error_set(err, ERROR_DONE, "it was asked to");
     session_forget(&s.job);

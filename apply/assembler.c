@@ -28,7 +28,7 @@ void assembler_begin(Assembler *a, TxnHead head, const Lcr *first)
         if (v->head.entry != head.entry || !position_equal(v->head.position, head.position))
             continue;
         if (!v->failed)
-            txn->head.held_by = v->head.held_by;
+            txn->head.suspect = v->head.suspect;
         else if (!txn->failure)
             txn->failure = memcpy(memory_new(sizeof v->failure), &v->failure, sizeof v->failure);
     }
@@ -68,6 +68,7 @@ void assembler_discard(Assembler *a)
 {
     if (!a->txn)
         return;
+    dictionary_abandon(a->dictionary);
     if (a->txn->extent == TXN_WHOLE) {
         a->barrier_owed |= a->txn->barrier;
         txn_free(a->txn);
@@ -102,7 +103,9 @@ bool assembler_add_parked(Assembler *a, const ParkedLcr *parked, bool stays, Err
         assembler_begin(a,
                         (TxnHead){.queued = true,
                                   .stays = stays && parked->failed,
+                                  .failed = parked->failed,
                                   .held_by = parked->held_by,
+                                  .suspect = parked->held_by,
                                   .entry = parked->entry},
                         &lcr);
     if (parked->skipped)

@@ -7,7 +7,7 @@
 /* What an earlier session learnt of a large transaction, too late to act on it. */
 typedef struct Verdict {
     struct Verdict *next;
-    TxnHead head; /* With `held_by`, unless there is a `failure`. */
+    TxnHead head; /* With `suspect`, unless there is a `failure`. */
     bool failed;
     Failure failure;
 } Verdict;

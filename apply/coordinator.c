@@ -98,7 +98,7 @@ static void pass_verdict(Coordinator *c, const Txn *txn)
     c->verdict = memory_new(sizeof *c->verdict);
     *c->verdict = (Verdict){.head = txn->head, .failed = txn->fate != FATE_HOLD};
     c->verdict->head.entry = txn->head.queued ? txn->head.entry : 0;
-    c->verdict->head.held_by = txn->blocker;
+    c->verdict->head.suspect = txn->blocker;
     if (c->verdict->failed)
         c->verdict->failure = *txn->failure;
 }
@@ -198,6 +198,10 @@ static void coordinate(Coordinator *c, Error *err)
 {
     while (!c->reader_end || !scheduler_is_drained(c->scheduler)) {
         int timeout_ms;
+        if (lease_is_wanted(c->session->lease) && !scheduler_is_in_parts(c->scheduler)) {
+            error_set(err, ERROR_AGAIN, "stepped aside");
+            return;
+        }
         for (Order order; scheduler_next(c->scheduler, &order);)
             server_send(c->servers[order.server], &order);
         lease_keep_until(c->session->lease, busy_until(c));

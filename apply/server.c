@@ -43,7 +43,7 @@ static bool run_rows(Server *s, const Order *order, Care care, Error *err)
                 plan_add(&s->plan, change);
         /* Folding can hide a refused value. That is not worth it for a few transactions, and one
          * that has failed before must pass by itself. */
-        if (order->txn_count < LEAST_TXNS_TO_FOLD || (txn->head.queued && !txn->head.held_by))
+        if (order->txn_count < LEAST_TXNS_TO_FOLD || txn->head.failed)
             plan_fence(&s->plan);
     }
     return pipeline_send_plan(&s->pipeline, &s->plan, err);

@@ -36,7 +36,9 @@ typedef struct {
     int64_t first_offset;
     bool queued;     /* It comes from the error queue, not the topic. */
     bool stays;      /* Its fate is FATE_STAY. */
-    int64_t held_by; /* The entry that it was last known to be held by, or 0. */
+    bool failed;     /* The queue has it as failed... */
+    int64_t held_by; /* ...or as held by this entry. */
+    int64_t suspect; /* The entry that it was last found to be held by, or 0. */
     int64_t entry;   /* Its id in the error queue. A server sets it when it parks a new one. */
 } TxnHead;
 

@@ -137,8 +137,12 @@ static bool install_event_triggers(Source *source, Error *err)
 static bool create_publication(Source *source, Error *err)
 {
     char sql[256];
-    snprintf(sql, sizeof sql, "DROP PUBLICATION IF EXISTS %s; CREATE PUBLICATION %s", source->slot,
-             source->slot);
+    /* From 18 on, an unpublished generated column under FULL fails the application's updates. */
+    const char *options = PQserverVersion(source->pg.conn) >= 180000
+                              ? " WITH (publish_generated_columns = stored)"
+                              : "";
+    snprintf(sql, sizeof sql, "DROP PUBLICATION IF EXISTS %s; CREATE PUBLICATION %s%s",
+             source->slot, source->slot, options);
     return pg_run(&source->pg, sql, NULL, err) ||
            FAIL_CONTEXT(err, "could not create publication \"%s\"", source->slot);
 }

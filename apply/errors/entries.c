@@ -72,9 +72,16 @@ bool entries_count(Pg *pg, const char *apply, int64_t *count, Error *err)
                     count, err);
 }
 
+bool entries_oldest_failed(Pg *pg, const char *apply, int64_t *id, Error *err)
+{
+    return pg_count(pg, "SELECT min(id) FROM millrace.error WHERE apply = $1 AND state = 'failed'",
+                    PG_ARGS(apply), id, err);
+}
+
 bool entries_select(Pg *pg, const Selection *s, IdSet *chosen, Error *err)
 {
-    const char *values[] = {s->ids, s->apply, s->state, s->sqlstate, s->except_apply};
+    const char *values[] = {s->ids,      s->apply,        s->state,
+                            s->sqlstate, s->except_apply, s->table ? "t" : "f"};
     PGresult *r = pg_query_values(pg, sql_error_select, COUNT_OF(values), values, err);
     if (!r)
         return false;
@@ -106,9 +113,15 @@ PGresult *entries_read_conflicts(Pg *pg, const char *tables, int64_t most, Error
     return pg_query(pg, sql_conflict_latest, PG_ARGS(tables, pg_number((uint64_t)most).text), err);
 }
 
-bool entries_remove(Pg *pg, const char *ids, Error *err)
+bool entries_remove(Pg *pg, const char *ids, const char *released, Error *err)
 {
-    return pg_run(pg, "SELECT millrace.remove_errors($1)", PG_ARGS(ids), err);
+    return pg_run(pg, "BEGIN", NULL, err) &&
+           pg_run(pg, "SELECT millrace.remove_errors($1)", PG_ARGS(ids), err) &&
+           pg_run(
+               pg,
+               "UPDATE millrace.error SET held_by = NULL WHERE id = ANY ($2) OR held_by = ANY ($1)",
+               PG_ARGS(ids, released), err) &&
+           pg_run(pg, "COMMIT", NULL, err);
 }
 
 bool entries_amend(Pg *pg, int64_t entry, const Amendment *first, Error *err)

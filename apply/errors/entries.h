@@ -32,6 +32,8 @@ typedef struct {
 /* Whether any apply has set the target up. The rest need that. */
 bool entries_exist(Pg *pg, bool *exist, Error *err);
 bool entries_count(Pg *pg, const char *apply, int64_t *count, Error *err);
+/* Gives 0 if there is none. */
+bool entries_oldest_failed(Pg *pg, const char *apply, int64_t *id, Error *err);
 bool entries_select(Pg *pg, const Selection *selection, IdSet *chosen, Error *err);
 
 /* In these results, column "json" has the whole row as an object. */
@@ -44,7 +46,8 @@ PGresult *entries_count_conflicts(Pg *pg, Error *err);
 PGresult *entries_read_conflicts(Pg *pg, const char *tables, int64_t most, Error *err);
 
 /* The rest are for the holder of the apply's lease. */
-bool entries_remove(Pg *pg, const char *ids, Error *err);
+/* Those in `released` lose their `held_by`, until the next session has judged them. */
+bool entries_remove(Pg *pg, const char *ids, const char *released, Error *err);
 
 typedef struct Amendment {
     struct Amendment *next;

@@ -146,8 +146,8 @@ static void judge(const Hold *hold, Txn *txn)
     txn->blocker = index_find(&hold->judged, txn, hold_find(hold, txn));
     /* What holds a large one may be in a part that is still to come. */
     if (!txn->blocker && txn->extent != TXN_WHOLE &&
-        map_get(&hold->failed, (uint64_t)txn->head.held_by).number)
-        txn->blocker = txn->head.held_by;
+        map_get(&hold->failed, (uint64_t)txn->head.suspect).number)
+        txn->blocker = txn->head.suspect;
     if (txn->blocker)
         txn->fate = FATE_HOLD;
     else

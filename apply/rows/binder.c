@@ -5,6 +5,7 @@
 #include "apply/rows/statement.h"
 #include "common/map.h"
 #include "common/memory.h"
+#include "common/pg/quote.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -48,16 +49,18 @@ static int find_column(const Table *table, const char *name, size_t guess, Error
     int column = table_find_column(table, name, guess);
     if (column < 0) {
         error_refuse(err, "42703", "column \"%s\" does not exist", name);
+        Arena arena = {0};
         error_hint(err,
                    "Add it to the target: ALTER TABLE %s ADD COLUMN %s, with the source's type.",
-                   table->label, name);
+                   table->label, quote_name_label(&arena, name));
+        arena_free(&arena);
     }
     return column;
 }
 
 /* It goes on past a column that the table lacks, as the others may still give the keys. */
 static bool spread_row(const Table *table, const LcrRow *row, const LcrValue **by_column,
-                       Error *err)
+                       Arena *arena, Error *err)
 {
     bool ok = true;
     memset(by_column, 0, table->column_count * sizeof(const LcrValue *));
@@ -67,7 +70,7 @@ static bool spread_row(const Table *table, const LcrRow *row, const LcrValue **b
         ok &= column >= 0;
         if (column < 0)
             continue;
-        by_column[column] = &row->values[i];
+        by_column[column] = fit_respell(&table->columns[column], &row->values[i], arena);
         guess = (size_t)column + 1;
     }
     return ok;
@@ -297,10 +300,10 @@ bool binder_bind(Binder *b, const Table *table, const Lcr *lcr, Arena *arena, Ch
                    .table = table,
                    .action = lcr_op_name(lcr->op),
                    .ordered = table->fires,
-                   .notes = table->notes_references && !image->copied};
-    bool has_columns =
-        spread_row(table, shape.kind == CHANGE_INSERT ? &(LcrRow){0} : &lcr->old, image->old, err);
-    has_columns &= spread_row(table, &lcr->new, image->new, err);
+                   .notes = table->notes && !image->copied};
+    bool has_columns = spread_row(table, shape.kind == CHANGE_INSERT ? &(LcrRow){0} : &lcr->old,
+                                  image->old, arena, err);
+    has_columns &= spread_row(table, &lcr->new, image->new, arena, err);
     if (table->absence || !take_key(b, table, lcr, err) || !choose_match(b, &shape, lcr, err)) {
         if (table->absence)
             *err = *table->absence;

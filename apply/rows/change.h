@@ -32,7 +32,7 @@ typedef struct {
     bool foldable;     /* The text of `match` names the row, so its changes may merge or move. */
     bool ordered;      /* It may read or write any row, so nothing may pass it. */
     bool checks_key;   /* An insert that looks for its key, since no index does. */
-    bool notes;        /* It leaves a note for the check of foreign keys. */
+    bool notes;        /* It leaves a note for the checks at the transaction's end. */
     bool finds_faults; /* A call whose result is a failure, if it has a row. */
     size_t value_count;
     size_t parameter_count;

@@ -58,15 +58,26 @@ static Constraint constraint_for(const Table *table, const Link *link, Arena *ar
     return value;
 }
 
+/* LCRs name a partition, and people the partitioned table. */
+static bool is_meant(const Table *table, TablePattern pattern)
+{
+    for (size_t i = 0; i < table->ancestor_count; i++)
+        if (name_matches(pattern, table->ancestors[i]))
+            return true;
+    return name_matches(pattern, table->name);
+}
+
 bool declared_add(const RuleFile *rules, Table *table, Arena *arena, Error *err)
 {
-    table->rule = rule_file_find_table(rules, table->name);
+    table->rule = rules->tables;
+    while (table->rule && !is_meant(table, table->rule->pattern))
+        table->rule = table->rule->next;
     if (table->rule && !table->absence && !check_rule(table, table->rule, err))
         return false;
     if (table->rule)
         table->refuses_duplicates = !table->rule->allow_duplicate_rows;
     for (const Link *link = rules->links; link; link = link->next) {
-        if (!name_matches(link->pattern, table->name))
+        if (!is_meant(table, link->pattern))
             continue;
         if (!table->absence && !check_columns(table, link->columns, link->node, err))
             return false;

@@ -5,7 +5,7 @@
 #include "common/text.h"
 
 /* No constraint adds more keys than this. */
-enum { KEYS_EACH = 4 };
+enum { KEYS_EACH = 5 };
 
 typedef enum { BEFORE, AFTER } Side;
 
@@ -169,6 +169,13 @@ static uint64_t arrivals(const Constraint *foreign_key)
     return ~foreign_key->id;
 }
 
+/* Where keys are enforced, a parent must not go while a child that may be leaving it is parked: the
+ * target's cascade would take that child along. */
+static uint64_t leavers(const Constraint *foreign_key)
+{
+    return hash_bytes("", 0, foreign_key->id);
+}
+
 static bool list_references(Listing *l, const Constraint *foreign_key, KeyUse use)
 {
     bool knows_new = true;
@@ -191,6 +198,8 @@ static void list_parent(Listing *l, const Constraint *parent)
         if (!list_references(l, parent, KEY_WRITES) || l->image->kind != CHANGE_INSERT)
             add(l, departures(parent), KEY_WRITES | KEY_ORDERS_ONLY);
         add(l, arrivals(parent), KEY_READS);
+        if (l->table->enforces && l->image->kind != CHANGE_INSERT)
+            add(l, leavers(parent), KEY_FOLLOWS);
     }
 }
 
@@ -199,6 +208,8 @@ static void list_child(Listing *l, const Constraint *child)
     if (child->by_value && keeps_all(l->image, child->columns))
         return;
     add(l, departures(child), KEY_READS);
+    if (l->table->enforces && l->image->kind != CHANGE_INSERT)
+        add(l, leavers(child), KEY_LEADS);
     if (!child->by_value)
         add(l, arrivals(child), KEY_WRITES);
     else if (!list_references(l, child, KEY_READS))

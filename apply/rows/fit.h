@@ -1,7 +1,8 @@
-/* Finds the values that PostgreSQL would round or cut to fit a column without raising an error.
- * Pure. */
+/* Makes up for a source column of another type, knowing only the value's text. Pure. */
 #pragma once
 #include "apply/rows/table.h"
 
-/* `text` is not NULL. */
+/* Refuses what PostgreSQL would round or cut without raising an error. `text` is not NULL. */
 bool fit_check(const Column *column, const char *text, Error *err);
+/* Returns `value`, or the same number as the column's type can read it: 5 for 5.00, say. */
+const LcrValue *fit_respell(const Column *column, const LcrValue *value, Arena *arena);

@@ -141,17 +141,17 @@ static void add_where(Builder *b)
     add(b, " OFFSET 1)");
 }
 
-static bool is_referential(const Table *table, uint16_t column)
+static bool is_noted(const Table *table, uint16_t column)
 {
     for (const Constraint *c = table->constraints; c < table->constraints + table->constraint_count;
          c++)
-        if ((c->kind == CONSTRAINT_PARENT || c->kind == CONSTRAINT_CHILD) &&
+        if ((c->kind == CONSTRAINT_PARENT || c->kind == CONSTRAINT_CHILD || c->deferred) &&
             columns_contain(c->columns, column))
             return true;
     return false;
 }
 
-/* What a note keeps of a row: the columns of its foreign keys, and of those that refer to it. */
+/* What a note keeps of a row: the columns of foreign keys, on either side, and of deferred keys. */
 static void add_image(Builder *b, const char *keyword)
 {
     const char *separator = "";
@@ -163,7 +163,7 @@ static void add_image(Builder *b, const char *keyword)
     add(b, " (SELECT pg_catalog.to_jsonb(r.*) FROM (SELECT ");
     for (size_t c = 0; c < b->table->column_count; c++) {
         const char *name = b->table->columns[c].quoted;
-        if (!is_referential(b->table, (uint16_t)c))
+        if (!is_noted(b->table, (uint16_t)c))
             continue;
         buffer_format(&b->sql, "%st.%s::pg_catalog.text AS %s", separator, name, name);
         separator = ", ";
@@ -330,7 +330,7 @@ static void add_note(Builder *b)
         add(b, ")");
     }
     buffer_format(&b->sql,
-                  " INSERT INTO millrace.reference_note (relid, seq, old_row, new_row)"
+                  " INSERT INTO millrace.row_note (relid, seq, old_row, new_row)"
                   " SELECT %" PRIu32 ", $%zu::pg_catalog.int8, %s",
                   b->table->oid, b->shape->parameter_count, images[b->shape->kind]);
 }

@@ -6,7 +6,18 @@
 enum { TABLE_MAX_COLUMNS = 1600 };
 
 /* What a column would cut off without a word. */
-typedef enum { FIT_ANY, FIT_PLACES, FIT_DIGITS, FIT_CHARACTERS, FIT_BYTES, FIT_DATE } Fit;
+typedef enum {
+    FIT_ANY,
+    FIT_PLACES,
+    FIT_REAL,
+    FIT_DOUBLE,
+    FIT_CHARACTERS,
+    FIT_ELEMENTS, /* An array of the former. */
+    FIT_BYTES,
+    FIT_DATE,
+    FIT_TIME,   /* Its limit is in places. */
+    FIT_FIELDS, /* An interval's limit counts from years (0) down to minutes (4). */
+} Fit;
 
 typedef struct {
     const char *name;
@@ -16,6 +27,7 @@ typedef struct {
     const char *equals;      /* Its equality operator, or NULL if none is known. */
     bool canonical;          /* Equal values always have equal text... */
     bool decimal;            /* ...but for the zeros that end a fraction. */
+    bool integer;
     bool nullable;
     bool generated;
     bool identity_always;
@@ -46,6 +58,7 @@ typedef struct {
     bool nulls_meet;
     bool finds_rows;  /* At no moment do two rows have equal values in these columns. */
     bool partial;     /* A row can enter or leave it with its values unchanged. */
+    bool deferred;    /* A unique one that a replica's session does not check. */
     const char *name; /* Of an index or a value dependency. */
 } Constraint;
 
@@ -63,12 +76,15 @@ typedef struct {
     size_t constraint_count;
 
     LcrTable name;
+    const LcrTable *ancestors; /* What it is a partition of. */
+    size_t ancestor_count;
     uint32_t oid;
     const char *version;     /* Of its definition; NULL if the target could not be asked. */
     const Error *absence;    /* If not NULL, the target has no such table, and this says so. */
     const TableRule *rule;   /* Or NULL. */
     bool refuses_duplicates; /* Of several equal rows, none may be picked. */
-    bool notes_references;   /* Its changes leave a note for the check of foreign keys. */
+    bool enforces;           /* Its foreign keys, and those that refer to it, are to be checked. */
+    bool notes;              /* Its changes leave notes for the checks at a transaction's end. */
 } Table;
 
 /* Returns the column's index, or -1. The search starts at `guess`. */

@@ -106,9 +106,14 @@ static bool is_index_of_key(const Careful *c, const char *index)
 {
     const Table *table = c->change->table;
     LcrNames key = table_key(table, &c->lcr);
+    size_t unique_count = 0;
+    for (size_t i = 0; i < table->constraint_count; i++)
+        unique_count += table->constraints[i].kind == CONSTRAINT_UNIQUE;
     for (const Constraint *k = table->constraints; k < table->constraints + table->constraint_count;
          k++) {
-        bool within_key = k->finds_rows && strcmp(k->name, index) == 0;
+        /* A partition's index has a name of its own. */
+        bool within_key = k->finds_rows && (strcmp(k->name, index) == 0 ||
+                                            (table->partitioned && unique_count == 1));
         for (size_t i = 0; within_key && i < k->columns.count; i++)
             within_key = lcr_names_include(key, table->columns[k->columns.at[i]].name);
         if (within_key)
@@ -149,15 +154,16 @@ static bool apply_row(Careful *c, Error *err)
     if (!run_statement(c, change, &count, err))
         return false;
     Sighting seen = {.rows = (size_t)count};
-    return count == 1 ||
-           ((count > 1 || probe_row(c->pg, change->table, &c->lcr, true, &c->arena, &seen, err)) &&
-            resolve(c, &seen, err));
+    if (!count && !probe_row(c->pg, change->table, &c->lcr, true, &c->arena, &seen, err))
+        return false;
+    /* If the row is there as expected and was not changed, a trigger turned the change away. */
+    return (seen.rows == 1 && !seen.differing.count) || resolve(c, &seen, err);
 }
 
 /* The fault lies with an earlier change, which may be in an earlier part and so gone. */
 static bool take_fault(Careful *c, const PGresult *fault, Error *err)
 {
-    error_refuse(err, "23503", "%s", pg_text(fault, 0, "message"));
+    error_refuse(err, pg_text(fault, 0, "code"), "%s", pg_text(fault, 0, "message"));
     error_detail(err, "%s", pg_text(fault, 0, "detail"));
     text_copy(err->constraint, sizeof err->constraint, pg_text(fault, 0, "constraint_name"));
     Table table = {.name = {pg_text(fault, 0, "schema_name"), pg_text(fault, 0, "table_name")}};

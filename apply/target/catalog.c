@@ -16,11 +16,11 @@ static int index_of(const char *name, const char *const *names, int count)
 
 static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Error *err)
 {
-    static const char *const fits[] = {[FIT_PLACES] = "places",
-                                       [FIT_DIGITS] = "digits",
-                                       [FIT_CHARACTERS] = "characters",
-                                       [FIT_BYTES] = "bytes",
-                                       [FIT_DATE] = "date"};
+    static const char *const fits[] = {[FIT_PLACES] = "places",     [FIT_REAL] = "real",
+                                       [FIT_DOUBLE] = "double",     [FIT_CHARACTERS] = "characters",
+                                       [FIT_ELEMENTS] = "elements", [FIT_BYTES] = "bytes",
+                                       [FIT_DATE] = "date",         [FIT_TIME] = "time",
+                                       [FIT_FIELDS] = "fields"};
     PGresult *r = pg_query(pg, sql_catalog_columns, PG_ARGS(oid), err);
     if (!r)
         return false;
@@ -33,6 +33,7 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
             .stored_type = arena_string(arena, pg_text(r, i, "stored_type")),
             .canonical = pg_bool(r, i, "canonical"),
             .decimal = pg_bool(r, i, "is_decimal"),
+            .integer = pg_bool(r, i, "is_integer"),
             .fit = (Fit)index_of(pg_text(r, i, "fit"), fits, COUNT_OF(fits)),
             .fit_limit = (int)pg_integer(r, i, "fit_limit"),
             .nullable = pg_bool(r, i, "nullable"),
@@ -78,6 +79,7 @@ static bool load_constraints(Pg *pg, const char *oid, Arena *arena, Table *table
                 .by_value = true,
                 .nulls_meet = pg_bool(r, i, "nulls_meet"),
                 .finds_rows = pg_bool(r, i, "finds_rows"),
+                .deferred = pg_bool(r, i, "deferred"),
                 .partial = pg_bool(r, i, "partial"),
                 .name = arena_string(arena, pg_text(r, i, "index_name")),
             };
@@ -94,6 +96,21 @@ static bool load_constraints(Pg *pg, const char *oid, Arena *arena, Table *table
                                 !table->columns[column].generated;
     }
     table->constraints = constraints;
+    PQclear(r);
+    return true;
+}
+
+static bool load_ancestors(Pg *pg, const char *oid, Arena *arena, Table *table, Error *err)
+{
+    PGresult *r = pg_query(pg, sql_catalog_ancestors, PG_ARGS(oid), err);
+    if (!r)
+        return false;
+    LcrTable *names = ARENA_NEW(arena, LcrTable, (size_t)PQntuples(r));
+    for (int i = 0; i < PQntuples(r); i++)
+        names[i] = (LcrTable){arena_string(arena, pg_text(r, i, "nspname")),
+                              arena_string(arena, pg_text(r, i, "relname"))};
+    table->ancestors = names;
+    table->ancestor_count = (size_t)PQntuples(r);
     PQclear(r);
     return true;
 }
@@ -136,8 +153,10 @@ bool catalog_load(Pg *pg, const char *apply, LcrTable name, Arena *arena, Table 
                          pg_integer(r, 0, "superseded_upto")};
     if (*kind != 'r' && *kind != 'p')
         note_absence(table, kind, arena);
-    bool ok = table->absence || (load_columns(pg, oid, arena, table, err) &&
-                                 load_constraints(pg, oid, arena, table, err));
+    bool ok =
+        table->absence ||
+        (load_columns(pg, oid, arena, table, err) && load_constraints(pg, oid, arena, table, err) &&
+         (!pg_bool(r, 0, "relispartition") || load_ancestors(pg, oid, arena, table, err)));
     PQclear(r);
     return ok;
 }

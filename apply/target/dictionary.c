@@ -17,7 +17,7 @@
 /* Each mix of unchanged large columns is a shape of its own, so there is no natural bound. */
 enum { BLOATED_BYTES = 48 * 1024 * 1024 };
 
-typedef struct {
+typedef struct Entry {
     Table table; /* First, so that a Table leads to its Entry. */
     LcrTable name;
     Table stage; /* Where the rows of a later copy go. */
@@ -25,6 +25,8 @@ typedef struct {
     CopyStatus copy;
     bool has_key_hash;
     uint64_t key_hash;
+    bool is_rekeyed;
+    struct Entry *next_rekeyed;
     bool warned;
 } Entry;
 
@@ -35,7 +37,8 @@ struct Dictionary {
     Arena arena;
     Map entries;
     Binder *binder;
-    bool has_notes; /* Since the last check of foreign keys. */
+    Entry *rekeyed; /* Those whose key the transaction at hand has changed. */
+    bool has_notes; /* In the transaction at hand. */
 };
 
 Dictionary *dictionary_new(Pg *catalog, const ApplyConfig *config, const RuleFile *rules)
@@ -66,9 +69,11 @@ static Entry *load(Dictionary *d, LcrTable name, Error *err)
     Table *table = &entry->table;
     if (!catalog_load(d->catalog, d->config->name, name, &d->arena, table, &entry->copy, err))
         return NULL;
-    for (size_t i = 0; i < table->constraint_count; i++)
-        table->notes_references |=
-            d->config->enforce_foreign_keys && table->constraints[i].kind != CONSTRAINT_UNIQUE;
+    for (const Constraint *c = table->constraints; c < table->constraints + table->constraint_count;
+         c++) {
+        table->enforces |= d->config->enforce_foreign_keys && c->kind != CONSTRAINT_UNIQUE;
+        table->notes |= table->enforces || c->deferred;
+    }
     table->refuses_duplicates = !d->config->allow_duplicate_rows;
     if (!declared_add(d->rules, table, &d->arena, err))
         return NULL;
@@ -128,16 +133,23 @@ bool dictionary_check_rules(Dictionary *d, Error *err)
     return true;
 }
 
-/* When the source's replica identity changes, the same row gets another hash. */
-static bool key_has_changed(Entry *entry, const Lcr *lcr)
+/* When the source's replica identity changes, the same row gets another hash. So it does without a
+ * key when the columns change. */
+static bool key_has_changed(Dictionary *d, Entry *entry, const Lcr *lcr)
 {
     LcrNames key = table_key(&entry->table, lcr);
-    uint64_t hash = 0;
-    for (size_t i = 0; i < key.count; i++)
-        hash = hash_string(key.names[i], hash);
+    const LcrRow *row = lcr->old.values ? &lcr->old : &lcr->new;
+    uint64_t hash = key.count;
+    for (size_t i = 0; i < (key.count ? key.count : row->count); i++)
+        hash = hash_string(key.count ? key.names[i] : row->values[i].name, hash);
     bool changed = entry->has_key_hash && hash != entry->key_hash;
     entry->has_key_hash = true;
     entry->key_hash = hash;
+    if (changed && !entry->is_rekeyed) {
+        entry->is_rekeyed = true;
+        entry->next_rekeyed = d->rekeyed;
+        d->rekeyed = entry;
+    }
     return changed;
 }
 
@@ -161,7 +173,7 @@ static void add_row(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn 
     Error refusal;
     if (!binder_bind(d->binder, table, lcr, &txn->arena, &change, &refusal) && runs)
         txn_fail(txn, change, CONFLICT_NONE, &refusal);
-    if (key_has_changed(entry, lcr)) {
+    if (key_has_changed(d, entry, lcr)) {
         dependency_list_table(table, &txn->arena, change);
         change->barrier = true;
     }
@@ -230,12 +242,12 @@ static void end_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn
 
 static Change *note_truncation(Dictionary *d, const Table *table, const Lcr *lcr, Arena *arena)
 {
-    if (!table->notes_references)
+    if (!table->enforces)
         return NULL;
     d->has_notes = true;
-    return binder_call(d->binder,
-                       "INSERT INTO millrace.reference_note (relid, seq) VALUES ($1, $2)", "note",
-                       PG_ARGS(pg_number(table->oid).text, pg_number(lcr->seq).text), arena);
+    return binder_call(d->binder, "INSERT INTO millrace.row_note (relid, seq) VALUES ($1, $2)",
+                       "note", PG_ARGS(pg_number(table->oid).text, pg_number(lcr->seq).text),
+                       arena);
 }
 
 static bool add_truncate(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn, Error *err)
@@ -285,11 +297,30 @@ bool dictionary_translate(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn, Er
     return true;
 }
 
+static void forget_rekeyed(Dictionary *d, bool abandoned)
+{
+    for (Entry *entry; (entry = d->rekeyed);) {
+        d->rekeyed = entry->next_rekeyed;
+        entry->is_rekeyed = false;
+        /* What comes in its place must count as the change again. */
+        if (abandoned)
+            entry->key_hash = ~entry->key_hash;
+    }
+}
+
 void dictionary_conclude(Dictionary *d, Txn *txn)
 {
+    const char *sql = d->config->enforce_foreign_keys
+                          ? "SELECT * FROM millrace.check_notes(true, " USER_PATH ")"
+                          : "SELECT * FROM millrace.check_notes(false, NULL)";
     if (d->has_notes)
-        txn_add(txn,
-                binder_check(d->binder, "SELECT * FROM millrace.check_references(" USER_PATH ")",
-                             "references", &txn->arena));
+        txn_add(txn, binder_check(d->binder, sql, "check", &txn->arena));
     d->has_notes = false;
+    forget_rekeyed(d, false);
+}
+
+void dictionary_abandon(Dictionary *d)
+{
+    d->has_notes = false;
+    forget_rekeyed(d, true);
 }

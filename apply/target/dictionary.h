@@ -26,3 +26,5 @@ bool dictionary_supersedes(const Table *table, int64_t entry);
 bool dictionary_translate(Dictionary *dictionary, const Lcr *lcr, bool runs, Txn *txn, Error *err);
 /* Adds what must follow a transaction's last change. */
 void dictionary_conclude(Dictionary *dictionary, Txn *txn);
+/* Instead of that, if the transaction is not going to end. */
+void dictionary_abandon(Dictionary *dictionary);

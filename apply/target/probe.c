@@ -42,7 +42,7 @@ bool probe_row(Pg *pg, const Table *table, const Lcr *lcr, bool lock, Arena *are
     if ((lcr->op == LCR_INSERT || lcr->op == LCR_COPY) && !table_key(table, lcr).count)
         return true;
     Table plain = *table;
-    plain.notes_references = false;
+    plain.notes = false;
     Lcr removal = as_delete(table, lcr, arena);
     Binder *binder = binder_new();
     Change *change;

@@ -64,7 +64,8 @@ bool progress_take_over(Progress *p, Pg *pg, const Lease *lease, const char *app
 {
     static const char *const steps[] = {sql_target_v1, NULL};
     static const char *const routines[] = {sql_routines_progress, sql_routines_tables,
-                                           sql_routines_errors, sql_routines_references, NULL};
+                                           sql_routines_errors,   sql_routines_references,
+                                           sql_routines_notes,    NULL};
     *p = (Progress){.apply = apply};
     /* The first fence clears the row's lock. A predecessor may still connect after it, so the
      * second ends any session that checked the generation before it was raised. */

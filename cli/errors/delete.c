@@ -70,7 +70,8 @@ static bool remove_entries(void *context, Pg *pg, Error *err)
     if (d->cascades)
         id_set_add_all(&d->doomed, &d->dependents);
     const char *ids = id_set_literal(&d->doomed, 0, SIZE_MAX, &desk->arena);
-    return (!d->file || export(d, ids, err)) && entries_remove(pg, ids, err);
+    return (!d->file || export(d, ids, err)) &&
+           entries_remove(pg, ids, id_set_literal(&d->dependents, 0, SIZE_MAX, &desk->arena), err);
 }
 
 static const char *describe(const IdSet *set, const char *kind, Arena *arena)

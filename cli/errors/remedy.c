@@ -59,6 +59,10 @@ Remedy remedy_for(const Symptoms *s, Arena *arena)
                                      "is retried or deleted.",
                                      s->held_by),
                         {arena_format(arena, "millrace errors show %s", s->held_by)}};
+    const char *retry = arena_format(arena, "millrace errors retry %s", s->id);
+    if (strcmp(s->state, "held") == 0)
+        return (Remedy){"Nothing holds it any more. Apply takes it up when it next starts.",
+                        {retry}};
     const char *sign = *s->conflict ? s->conflict : s->sqlstate;
     size_t i = 0;
     while (strncmp(sign, CAUSES[i].sign, strlen(CAUSES[i].sign)) != 0)
@@ -67,10 +71,17 @@ Remedy remedy_for(const Symptoms *s, Arena *arena)
                                   *s->hint && *CAUSES[i].advice ? " " : "", CAUSES[i].advice)};
     if (!*remedy.advice)
         remedy.advice = "Mend what the message names on the target.";
+    /* The LCRs do not always show which value a parked change gives up. */
+    if (*s->earlier && !*s->conflict && *sign && strstr("23503 23505 23P01", sign))
+        remedy.advice = arena_format(
+            arena,
+            "First deal with the earlier entries, from %s on: this one may only be waiting for "
+            "one of them. Otherwise: %s",
+            s->earlier, remedy.advice);
     const char **command = remedy.commands;
-    if (CAUSES[i].edit && *s->seq)
+    if (CAUSES[i].edit && s->has_columns)
         *command++ = arena_format(arena, "millrace errors edit %s --seq %s %s  # if you choose to",
                                   s->id, s->seq, CAUSES[i].edit);
-    *command = arena_format(arena, "millrace errors retry %s", s->id);
+    *command = retry;
     return remedy;
 }

@@ -2,6 +2,8 @@
 #pragma once
 #include "common/arena.h"
 
+#include <stdbool.h>
+
 typedef struct {
     const char *advice;
     const char *commands[4]; /* Ends with NULL. */
@@ -9,7 +11,9 @@ typedef struct {
 
 /* The fields of the entry, each empty if it has none. */
 typedef struct {
-    const char *id, *held_by, *sqlstate, *conflict, *hint, *seq;
+    const char *id, *state, *held_by, *sqlstate, *conflict, *hint, *seq;
+    const char *earlier; /* The id of the oldest failed entry before it. */
+    bool has_columns;    /* Whether its failing LCR has. */
 } Symptoms;
 
 Remedy remedy_for(const Symptoms *symptoms, Arena *arena);

@@ -141,12 +141,17 @@ static bool show_row(Show *s, Error *err)
     return true;
 }
 
-static void show_remedy(Show *s)
+static void show_remedy(Show *s, int64_t oldest_failed)
 {
     const PGresult *e = s->entry;
-    Remedy remedy = remedy_for(&(Symptoms){pg_text(e, 0, "id"), pg_text(e, 0, "held_by"),
-                                           pg_text(e, 0, "sqlstate"), pg_text(e, 0, "conflict"),
-                                           pg_text(e, 0, "hint"), pg_text(e, 0, "seq")},
+    PgNumber earlier = oldest_failed && oldest_failed < pg_integer(e, 0, "id")
+                           ? pg_number((uint64_t)oldest_failed)
+                           : (PgNumber){""};
+    Remedy remedy = remedy_for(&(Symptoms){pg_text(e, 0, "id"), pg_text(e, 0, "state"),
+                                           pg_text(e, 0, "held_by"), pg_text(e, 0, "sqlstate"),
+                                           pg_text(e, 0, "conflict"), pg_text(e, 0, "hint"),
+                                           pg_text(e, 0, "seq"), earlier.text,
+                                           s->failing.old.values || s->failing.new.values},
                                &s->arena);
     if (s->desk->json) {
         buffer_clear(&s->line);
@@ -185,9 +190,11 @@ static bool show_entry(Show *s, const char *id, Error *err)
     s->failing_seq = *pg_text(e, 0, "seq") ? pg_integer(e, 0, "seq") : -1;
     bool ok = desk_scan(s->desk, id, show_lcr, s, err);
     print_gap(s);
-    ok = ok && show_row(s, err);
+    int64_t oldest_failed;
+    ok = ok && show_row(s, err) &&
+         entries_oldest_failed(&s->desk->pg, config.name, &oldest_failed, err);
     if (ok)
-        show_remedy(s);
+        show_remedy(s, oldest_failed);
     dictionary_free(s->dictionary);
     return ok;
 }

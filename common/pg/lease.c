@@ -29,6 +29,7 @@ struct Lease {
     PgNumber members_lock; /* Shared, on each of the holder's other connections. */
     PgNumber visitor_lock; /* Exclusive, on a visitor's `pg`, from before it has the lease. */
     _Atomic int64_t keep_until_ms;
+    atomic_bool wanted;
     Halt *session;
     Halt pings; /* Raised to end the pinging thread. */
     pthread_t thread;
@@ -44,10 +45,10 @@ static bool is_still_ours(Lease *lease, Error *err)
         PQfreemem(knock);
     if (!pg_ask(&lease->pg, NO_VISITOR, PG_ARGS(lease->visitor_lock.text), &alone, err))
         return false;
-    if (alone || clock_ms() < lease->keep_until_ms)
-        return true;
-    log_info("stepping aside while a command works on the error queue");
-    return FAIL(err, ERROR_AGAIN, "stepped aside");
+    if (!alone && !lease->wanted)
+        log_info("stepping aside while a command works on the error queue");
+    lease->wanted = !alone;
+    return alone || clock_ms() < lease->keep_until_ms || FAIL(err, ERROR_AGAIN, "stepped aside");
 }
 
 static void *ping(void *context)
@@ -137,6 +138,11 @@ Lease *lease_acquire(const char *conninfo, const char *role, const char *job, co
 void lease_keep_until(Lease *lease, int64_t until_ms)
 {
     lease->keep_until_ms = until_ms;
+}
+
+bool lease_is_wanted(const Lease *lease)
+{
+    return lease->wanted;
 }
 
 void lease_release(Lease *lease, Error *err)

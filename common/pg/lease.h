@@ -18,6 +18,8 @@ Lease *lease_acquire(const char *conninfo, const char *role, const char *job, co
                      LeaseManner manner, Halt *halt, Error *err);
 /* Until then, by clock_ms(), a visitor must wait. Thread: any. */
 void lease_keep_until(Lease *lease, int64_t until_ms);
+/* Whether a visitor is being kept waiting. Thread: any. */
+bool lease_is_wanted(const Lease *lease);
 /* If `err` only says that the session was halted, and the lease was lost, says that instead. */
 void lease_release(Lease *lease, Error *err);
 

@@ -46,7 +46,7 @@ const char *quote_table(Arena *arena, const char *schema, const char *name)
     return arena_format(arena, "%s.%s", quote_name(arena, schema), quote_name(arena, name));
 }
 
-static const char *quote_if_needed(Arena *arena, const char *name)
+const char *quote_name_label(Arena *arena, const char *name)
 {
     bool plain = *name && !isdigit((unsigned char)*name) &&
                  name[strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789_")] == '\0';
@@ -55,8 +55,8 @@ static const char *quote_if_needed(Arena *arena, const char *name)
 
 const char *quote_table_label(Arena *arena, const char *schema, const char *name)
 {
-    return arena_format(arena, "%s.%s", quote_if_needed(arena, schema),
-                        quote_if_needed(arena, name));
+    return arena_format(arena, "%s.%s", quote_name_label(arena, schema),
+                        quote_name_label(arena, name));
 }
 
 void array_text_add(ArrayText *array, const char *item)

@@ -14,6 +14,7 @@ bool lsn_parse(const char *text, uint64_t *lsn);
 const char *quote_name(Arena *arena, const char *name);
 const char *quote_table(Arena *arena, const char *schema, const char *name);
 /* For people: in quotes only where the letters need it. */
+const char *quote_name_label(Arena *arena, const char *name);
 const char *quote_table_label(Arena *arena, const char *schema, const char *name);
 /* A text[] literal. */
 const char *quote_array(Arena *arena, const char *const *items, size_t count);

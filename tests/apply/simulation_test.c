@@ -33,7 +33,7 @@ typedef struct {
     bool applied[TXNS + 1];
     Fate parked[TXNS + 1]; /* The error queue; a transaction's entry is its scn. */
     int64_t held_by[TXNS + 1];
-    TxnHead verdict; /* It failed, unless it has `held_by`. */
+    TxnHead verdict; /* It failed, unless it has a `suspect`. */
     uint64_t watermark;
     AppliedRange ranges[TXNS * TXNS];
     size_t range_count;
@@ -104,10 +104,11 @@ static Txn *begin_next(Sim *sim)
                               .queued = true,
                               .stays = sim->parked[scn] == FATE_FAIL && !sim->retries,
                               .held_by = sim->held_by[scn],
+                              .suspect = sim->held_by[scn],
                               .entry = (int64_t)scn};
     if (sim->verdict.position.scn == scn && !txn->continues) {
-        txn->head.held_by = sim->verdict.held_by;
-        if (!sim->verdict.held_by)
+        txn->head.suspect = sim->verdict.suspect;
+        if (!sim->verdict.suspect)
             txn_fail(txn, NULL, CONFLICT_NONE, &(Error){ERROR_DATA});
     }
     return txn;
@@ -274,7 +275,7 @@ static void complete(Sim *sim, SimServer *server)
     const Txn *txn = order->first;
     if (txn->extent != TXN_WITHDRAWN && (txn->fate == FATE_HOLD || txn->failure)) {
         sim->verdict =
-            (TxnHead){txn->head.position, .held_by = txn->fate == FATE_HOLD ? txn->blocker : 0};
+            (TxnHead){txn->head.position, .suspect = txn->fate == FATE_HOLD ? txn->blocker : 0};
         seen.rereads++;
     }
     restart(sim);

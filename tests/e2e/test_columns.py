@@ -82,6 +82,13 @@ def test_nothing_is_cut_or_rounded_in_silence(pipe):
         ("char(2)", "ab", "abc"),
         ("interval(1)", "1 day 00:00:01.5", "00:00:01.55"),
         ("int2", "7", "70000"),
+        ("int8", "5.00", "5.5"),
+        ("float8", "9007199254740992", "9007199254740993"),
+        ("interval day", "1 day", "1 day 05:00:00"),
+        ("interval hour to minute", "05:06:00", "05:06:07"),
+        ("time", "10:00:00", "2026-01-01 10:00:00"),
+        ('"char"', "h", "hello"),
+        ("varchar(2)[]", '{"a "}', '{"ab "}'),
     ]
     columns = [f"c{i}" for i in range(len(narrow))]
     pipe.source.script(
@@ -101,6 +108,18 @@ def test_nothing_is_cut_or_rounded_in_silence(pipe):
     assert pipe.target.value("SELECT array_agg(id ORDER BY id) FROM t") == list(
         range(1, 2 * len(narrow), 2)
     )
+
+
+def test_a_column_of_the_same_type_takes_every_value(pipe):
+    pipe.schema("""CREATE TABLE t (r float4, d float8, y interval year, m interval day to minute, s interval second(2),
+                                   clock time(1), day date, c "char")""")
+    pipe.source.script("""
+        SELECT setseed(0.5);
+        INSERT INTO t (r, d) SELECT 2 ^ e, 2 ^ (e * 7) FROM generate_series(-149, 127) e;
+        INSERT INTO t SELECT (1 + random()) * 2 ^ (g % 270 - 145), random() * 10 ^ (g % 40), i, i, i, i, date '2000-01-01' - g * 20, (g % 256 - 128)::"char"
+        FROM generate_series(1, 60000) g, make_interval(0, g % 30, 0, g % 9, 0, 0, random() * 90000 - 45000) i""")
+    pipe.start_both()
+    pipe.assert_equal()
 
 
 def test_a_table_missing_at_the_first_copy_waits_in_the_queue(pipe, item):

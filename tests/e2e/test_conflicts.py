@@ -216,3 +216,42 @@ def test_a_rule_that_names_what_the_target_lacks(pipe, item):
     assert "rules.yml:2: the target has no table public.nowhere" in apply.log
     assert 'rules.yml:6: target table public.item has no column "vv"' in apply.log
     assert 'The nearest is "v"' in apply.log
+
+
+def test_a_deferrable_key_on_the_target_lets_no_duplicate_in(pipe):
+    pipe.source.script("CREATE TABLE t (id int PRIMARY KEY, n int)")
+    pipe.target.script(
+        "CREATE TABLE t (id int PRIMARY KEY DEFERRABLE, n int CONSTRAINT one_n UNIQUE INITIALLY DEFERRED)"
+    )
+    pipe.start_both()
+    pipe.target.script("INSERT INTO t VALUES (1, 1)")
+    pipe.source.script("""
+        INSERT INTO t VALUES (1, 2); INSERT INTO t VALUES (2, NULL), (3, 1);
+        INSERT INTO t VALUES (4, 4), (5, 5), (6, NULL), (7, NULL)""")
+    assert pipe.parked("sqlstate", "constraint", "seq") == [
+        ("23505", "t_pkey", 0),
+        ("23505", "one_n", 1),
+    ]
+    pipe.source.script("UPDATE t SET n = 9 - n WHERE id > 3")
+    assert len(pipe.parked()) == 2
+    assert pipe.target.rows("SELECT * FROM t WHERE n > 0 ORDER BY id") == [(1, 1), (4, 5), (5, 4)]
+
+
+def test_naming_a_partitioned_table_means_its_partitions(pipe):
+    pipe.schema("""CREATE TABLE whole (id int PRIMARY KEY, v text) PARTITION BY HASH (id);
+        CREATE TABLE leaf PARTITION OF whole FOR VALUES WITH (MODULUS 1, REMAINDER 0); CREATE TABLE kid (id int)""")
+    pipe.rules(
+        tables={"whole": {"conflicts": {"row_exists": "overwrite"}}, "*": {}},
+        dependencies={"object": [{"child": "kid", "parent": "whole"}]},
+    )
+    pipe.start_both()
+    pipe.target.script(
+        "INSERT INTO whole VALUES (1, 'local'); ALTER TABLE whole ADD CONSTRAINT picky CHECK (v <> 'bad')"
+    )
+    pipe.source.script(
+        "INSERT INTO whole VALUES (1, 'remote'); INSERT INTO whole VALUES (2, 'bad'); INSERT INTO kid VALUES (1)"
+    )
+    assert pipe.parked("state", "table") == [("failed", "public.leaf"), ("held", "public.kid")]
+    pipe.target.script("ALTER TABLE whole DROP CONSTRAINT picky")
+    pipe.errors("retry", "--table", "whole")
+    pipe.assert_equal()

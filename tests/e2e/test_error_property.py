@@ -71,7 +71,7 @@ def test_once_the_constraints_are_dropped_and_all_is_retried_the_sides_are_equal
     dice = random.Random(seed)
     pipe.config["apply"] = {
         "commit_serialization": ["full", "dependent"][seed % 2],
-        "txn_lcr_spill_threshold": [10000, 10000, 8, 8][seed % 4],
+        "txn_lcr_spill_threshold": [10000, 10000, 8, 3][seed % 4],
         "enforce_foreign_keys": seed % 5 == 3,
     }
     pipe.schema(SCHEMA)

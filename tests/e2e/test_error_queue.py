@@ -1,8 +1,10 @@
 """What is parked, what is held behind it, and how both come out again."""
 
+import re
+
 import pytest
 
-from harness import await_blocked_server, each_alone, ids
+from harness import await_blocked_server, each_alone, ids, on_each_insert
 
 
 @pytest.mark.threaded
@@ -133,6 +135,89 @@ def test_a_transaction_in_parts_fails_and_is_held_whole(pipe, picky, place):
     assert "releases 2 held transactions" in pipe.errors("delete", root, status=2)
     picky()
     pipe.retry_all()
+
+
+def test_large_entries_pass_from_one_blocker_to_the_next(pipe, item):
+    pipe.config["apply"]["txn_lcr_spill_threshold"] = 10
+    pipe.target.script(
+        "ALTER TABLE item ADD CONSTRAINT a CHECK (v <> 'a'), ADD CONSTRAINT b CHECK (v <> 'b')"
+    )
+    pipe.start_both()
+    pipe.source.script(
+        "UPDATE item SET v = 'a' WHERE id = 1; UPDATE item SET v = 'b' WHERE id = 2;"
+        + each_alone(
+            "INSERT INTO item SELECT generate_series(i * 100, i * 100 + 20); UPDATE item SET v = i WHERE id < 3",
+            3,
+        )
+    )
+    [(a,), (b,), *_] = pipe.parked("id")
+    pipe.target.script("ALTER TABLE item DROP CONSTRAINT a")
+    pipe.errors("retry", a)
+    assert pipe.parked("held_by") == [(None,), (b,), (b,), (b,)]
+
+
+def test_a_large_entry_is_released_with_the_link_that_held_it(pipe, picky):
+    pipe.config["apply"]["txn_lcr_spill_threshold"] = 10
+    pipe.start_both()
+    pipe.source.script("""
+        UPDATE item SET v = 'bad' WHERE id = 1; UPDATE item SET v = 'link' WHERE id < 3;
+        BEGIN; INSERT INTO item SELECT generate_series(10, 30); UPDATE item SET v = 'large' WHERE id = 2; COMMIT""")
+    [root, link, _] = pipe.parked("id")
+    assert pipe.errors("delete", *link, "--yes", "--json")["released"] == 1
+    assert pipe.parked("id") == [root]
+
+
+def test_a_retry_gets_its_turn_between_large_transactions(pipe, picky):
+    pipe.config["apply"]["txn_lcr_spill_threshold"] = 2
+    pipe.backlog(
+        "INSERT INTO item VALUES (4, 'bad');"
+        + each_alone("INSERT INTO item SELECT generate_series(i * 10, i * 10 + 4)", 3000)
+    )
+    pipe.target.script(on_each_insert("item", "PERFORM pg_sleep(0.05)"))
+    pipe.start("apply").await_log("as error 1")
+    pipe.errors("edit", 1, "--skip")
+    assert len(ids(pipe.target)) < 15000
+
+
+def test_a_keyless_row_is_still_held_after_a_column_is_added(pipe):
+    pipe.schema("CREATE TABLE bag (n int)")
+    pipe.target.script("ALTER TABLE bag ADD CONSTRAINT small CHECK (n < 10), ADD extra int")
+    pipe.rules(tables={"bag": {"conflicts": {"row_missing": "discard"}}})
+    pipe.start_both()
+    pipe.source.script(
+        "INSERT INTO bag VALUES (10); ALTER TABLE bag ADD extra int; DELETE FROM bag"
+    )
+    pipe.wait(status=4)
+    pipe.target.script("ALTER TABLE bag DROP CONSTRAINT small")
+    pipe.retry_all()
+
+
+def test_one_that_waits_for_a_value_no_lcr_shows_is_told_to_look_earlier(pipe, picky):
+    pipe.schema("ALTER TABLE item ADD code int UNIQUE")
+    pipe.source.script("UPDATE item SET code = id")
+    pipe.start_both()
+    pipe.source.script(
+        "UPDATE item SET code = 9, v = 'bad' WHERE id = 1; INSERT INTO item VALUES (4, '', 1)"
+    )
+    [(first,), (second,)] = pipe.parked("id")
+    assert f"earlier entries, from {first} on" in pipe.errors("show", second, "--json")["remedy"]
+    picky()
+    pipe.retry_all()
+
+
+def test_a_new_copy_that_the_target_refuses_can_be_mended_in_its_stage(pipe, picky):
+    pipe.start_both()
+    pipe.source.script(
+        f"UPDATE item SET v = 'bad' WHERE id = 1; ALTER PUBLICATION {pipe.slot} DROP TABLE item"
+    )
+    [(entry, constraint, hint)] = pipe.parked("id", "constraint", "hint")
+    assert constraint == "picky"
+    assert "errors edit" not in pipe.errors("show", entry)
+    pipe.target.script(
+        f"UPDATE {re.search(r'millrace.stage_[0-9a-f]+', hint)[0]} SET v = 'mended' WHERE id = 1"
+    )
+    pipe.errors("retry", entry)
+    assert pipe.target.value("SELECT v FROM item WHERE id = 1") == "mended"
 
 
 def test_a_truncate_is_held_by_its_table_and_then_holds_it(pipe, picky):

@@ -120,3 +120,29 @@ def test_partitioned_tables_composite_keys_and_identities(pipe):
         INSERT INTO "P" VALUES (1, 'x'), (11, 'y'); INSERT INTO c (r, n) VALUES (1, 'x'), (11, 'y');
         UPDATE c SET id = DEFAULT WHERE r = 1; DELETE FROM "P" WHERE a = 11; UPDATE c SET id = DEFAULT, n = 'z' WHERE r = 1""")
     assert pipe.parked("table", "sqlstate") == [("public.p2", "23503"), ("public.c", "23503")]
+
+
+def test_a_parent_stays_while_a_child_that_may_be_leaving_it_is_parked(pipe):
+    pipe.schema("ALTER TABLE child ADD FOREIGN KEY (parent) REFERENCES parent ON DELETE CASCADE")
+    pipe.target.script("ALTER TABLE child ADD CONSTRAINT picky CHECK (code <> 'bad')")
+    pipe.start_both()
+    pipe.source.script(
+        "UPDATE child SET parent = 2, code = 'bad' WHERE id = 1; DELETE FROM parent WHERE id = 1; INSERT INTO parent VALUES (4)"
+    )
+    assert pipe.parked("state") == [("failed",), ("held",)]
+    pipe.target.script("ALTER TABLE child DROP CONSTRAINT picky")
+    pipe.retry_all()
+
+
+@pytest.mark.parametrize("moves", [[(1, 11), (11, 21)], [(2, 12), (1, 2)]])
+def test_a_cascade_that_cannot_follow_its_key_parks(pipe, moves):
+    pipe.target.script(
+        "ALTER TABLE child ADD FOREIGN KEY (parent) REFERENCES parent ON UPDATE CASCADE"
+    )
+    pipe.start_both()
+    pipe.source.script(
+        "BEGIN;"
+        + "".join(f"UPDATE parent SET id = {new} WHERE id = {old};" for old, new in moves)
+        + "COMMIT"
+    )
+    assert pipe.parked("sqlstate", "table", "seq") == [("23503", "public.parent", 0)]

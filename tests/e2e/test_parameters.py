@@ -45,23 +45,22 @@ def test_start_scn_is_a_way_past_a_gap(pipe, scns):
 
 
 @pytest.mark.threaded
-def test_transaction_limit_stops_or_starts_again(pipe, scns):
+def test_transaction_limit_stops_or_goes_on(pipe, scns):
     assert "apply stopped: it has reached apply.transaction_limit (2)" in run_to_its_end(
         pipe, transaction_limit=2, disable_on_limit=True
     )
     assert ids(pipe.target)[3:] == [11, 12]
     pipe.config["apply"] = {"transaction_limit": 2}
-    apply = pipe.start("apply")
+    pipe.start("apply").await_log("go straight on at apply.transaction_limit")
     pipe.assert_equal()
-    assert apply.log.count("apply starts again: it has reached apply.transaction_limit") == 2
 
 
-def test_time_limit_stops_or_starts_again(pipe, scns):
+def test_time_limit_stops_or_goes_on(pipe, scns):
     assert "apply stopped: it has reached apply.time_limit (1)" in run_to_its_end(
         pipe, time_limit=1, disable_on_limit=True
     )
     pipe.config["apply"] = {"time_limit": 1}
-    pipe.start("apply").await_log("apply starts again: it has reached apply.time_limit")
+    pipe.start("apply").await_log("go straight on at apply.time_limit")
     pipe.assert_equal()
 
 

@@ -79,6 +79,34 @@ def test_a_large_transaction_whose_end_never_comes_does_not_keep_a_retry_out(pip
     assert rows(pipe) == [1, 9]
 
 
+def test_a_change_of_key_still_holds_its_table_when_it_is_sent_again(pipe):
+    pipe.target.script("ALTER TABLE bag ADD m int, ADD CONSTRAINT small CHECK (m < 10)")
+
+    def update(epoch, scn, seq, prev, key, m, last=True):
+        return insert(
+            epoch,
+            scn,
+            seq,
+            prev,
+            1,
+            last,
+            op="update",
+            key=key,
+            old={"n": 1, "m": None},
+            new={"n": 1, "m": m},
+        )
+
+    pipe.topic.produce(
+        update(1, 20, 0, 10, ["n"], 10),
+        update(1, 30, 0, 20, [], 5, last=False),
+        update(2, 30, 0, 20, [], 5),
+        insert(2, 40, 0, 30, 0, op="heartbeat"),
+    )
+    pipe.start("apply").await_log("as error 1")
+    eventually(lambda: pipe.target.value("SELECT scn FROM millrace.apply") == 40)
+    assert [entry["state"] for entry in pipe.errors("list", "--json")] == ["failed", "held"]
+
+
 def test_a_recreated_topic_is_a_gap(pipe):
     apply = pipe.start("apply")
     eventually(lambda: rows(pipe), "the first transaction")

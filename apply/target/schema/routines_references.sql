@@ -61,8 +61,8 @@ BEGIN
 END $$;
 
 -- Returns the first violation, if there is one.
-CREATE OR REPLACE FUNCTION millrace.check_references(user_path text)
-RETURNS TABLE (seq bigint, schema_name text, table_name text, constraint_name text, message text, detail text)
+CREATE OR REPLACE FUNCTION millrace.find_orphan(user_path text)
+RETURNS TABLE (relid oid, seq bigint, constraint_name text, message text, detail text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     job    record;
@@ -70,12 +70,13 @@ DECLARE
     sql    record;
     note   record;
     action "char";
+    untouched boolean;
 BEGIN
     -- Parents first, since a cascade may remove a child that would not pass.
     FOR job IN
         SELECT k AS key, t.relid, t.truncated_at, side.of_parent
         FROM (SELECT n.relid, min(n.seq) FILTER (WHERE n.old_row IS NULL AND n.new_row IS NULL) AS truncated_at
-              FROM millrace.reference_note n WHERE n.xid = pg_current_xact_id() GROUP BY n.relid) t
+              FROM millrace.row_note n WHERE n.xid = pg_current_xact_id() GROUP BY n.relid) t
         CROSS JOIN (VALUES (true), (false)) side(of_parent)
         JOIN pg_constraint k ON k.contype = 'f' AND k.conparentid = 0
          AND CASE WHEN side.of_parent THEN k.confrelid ELSE k.conrelid END
@@ -89,38 +90,47 @@ BEGIN
             INTO seq USING job.truncated_at;
             detail := format('Table %s refers to rows that were truncated.', f.conrelid::regclass);
         END IF;
+        -- If a key passed from one parent to another and the source moved no child, those that have it
+        -- now belong to the first.
+        untouched := job.of_parent AND f.confupdtype IN ('c', 'n', 'd') AND NOT EXISTS (
+            SELECT FROM millrace.row_note n
+            WHERE n.xid = pg_current_xact_id() AND n.old_row IS NOT NULL
+              AND f.conrelid = ANY (n.relid || ARRAY(SELECT a.relid::oid FROM pg_partition_ancestors(n.relid) a)));
         -- The lock keeps the target's own application from removing the parent meanwhile.
         FOR note IN EXECUTE format(
-            'SELECT n.*, %s AS shown FROM millrace.reference_note n'
-            ' WHERE n.xid = pg_current_xact_id() AND n.relid = $1 AND CASE WHEN NOT (%s) THEN false'
-            ' WHEN EXISTS (SELECT FROM %s p WHERE %s FOR KEY SHARE) THEN false'
-            ' ELSE EXISTS (SELECT FROM %s c WHERE %s OFFSET 0) END ORDER BY n.seq',
+            'SELECT n.*, %1$s AS shown, EXISTS (SELECT FROM %3$s p WHERE %4$s) AS reused FROM millrace.row_note n'
+            ' WHERE n.xid = pg_current_xact_id() AND n.relid = $1 AND CASE WHEN NOT (%2$s) THEN false'
+            ' WHEN EXISTS (SELECT FROM %3$s p WHERE %4$s FOR KEY SHARE) AND NOT ($2 AND n.new_row IS NOT NULL) THEN false'
+            ' ELSE EXISTS (SELECT FROM %5$s c WHERE %6$s OFFSET 0) END ORDER BY n.seq',
             sql.shown, sql.moved, millrace.rows_of(f.confrelid), sql.finds_parent,
-            millrace.rows_of(f.conrelid), sql.finds_child) USING job.relid
+            millrace.rows_of(f.conrelid), sql.finds_child) USING job.relid, untouched
         LOOP
             action := CASE WHEN note.new_row IS NULL THEN f.confdeltype ELSE f.confupdtype END;
-            IF job.of_parent AND action IN ('c', 'n', 'd') THEN
-                PERFORM millrace.cascade(f, action, note.old_row, note.new_row, sql.finds_child, user_path);
-                CONTINUE;
+            detail := CASE
+                WHEN note.reused THEN format('%s went to another row before its children could follow.', note.shown)
+                WHEN job.of_parent THEN format('%s is still referenced from table %s.', note.shown, f.conrelid::regclass)
+                ELSE format('%s is not present in table %s.', note.shown, f.confrelid::regclass) END;
+            IF job.of_parent AND action IN ('c', 'n', 'd') AND NOT note.reused THEN
+                BEGIN
+                    PERFORM millrace.cascade(f, action, note.old_row, note.new_row, sql.finds_child, user_path);
+                    CONTINUE;
+                EXCEPTION WHEN integrity_constraint_violation THEN
+                    detail := format('%s could not cascade: %s.', note.shown, SQLERRM);
+                END;
             END IF;
             seq := note.seq;
-            detail := CASE WHEN job.of_parent
-                THEN format('%s is still referenced from table %s.', note.shown, f.conrelid::regclass)
-                ELSE format('%s is not present in table %s.', note.shown, f.confrelid::regclass) END;
             EXIT;
         END LOOP;
         CONTINUE WHEN seq IS NULL;
 
-        SELECT s.nspname, c.relname, f.conname,
-               format('%s on table %s violates foreign key constraint "%s"',
-                      CASE WHEN job.of_parent THEN 'update or delete' ELSE 'insert or update' END,
-                      c.oid::regclass, f.conname)
-        INTO schema_name, table_name, constraint_name, message
-        FROM pg_class c JOIN pg_namespace s ON s.oid = c.relnamespace WHERE c.oid = job.relid;
+        relid := job.relid;
+        constraint_name := f.conname;
+        message := format('%s on table %s violates foreign key constraint "%s"',
+                          CASE WHEN job.of_parent THEN 'update or delete' ELSE 'insert or update' END,
+                          relid::regclass, f.conname);
         RETURN NEXT;
-        EXIT;
+        RETURN;
     END LOOP;
-    DELETE FROM millrace.reference_note n WHERE n.xid = pg_current_xact_id();
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.reference_sql, millrace.cascade, millrace.check_references FROM PUBLIC;
+REVOKE ALL ON FUNCTION millrace.reference_sql, millrace.cascade, millrace.find_orphan FROM PUBLIC;

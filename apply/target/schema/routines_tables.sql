@@ -4,7 +4,7 @@ CREATE OR REPLACE FUNCTION millrace.table_version(schema_ text, table_ text)
 RETURNS text LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN coalesce((
-        SELECT hashtextextended(concat(c.oid,
+        SELECT hashtextextended(concat(c.oid, c.relispartition,
             ARRAY(SELECT (attnum, attname, atttypid, atttypmod, attcollation, attnotnull, attidentity, attgenerated)
                   FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
             ARRAY(SELECT (indexrelid, indisvalid) FROM pg_index
@@ -31,8 +31,8 @@ CREATE OR REPLACE FUNCTION millrace.admit_user(role_name text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF NOT has_schema_privilege(role_name, 'millrace', 'USAGE')
-       OR NOT has_table_privilege(role_name, 'millrace.reference_note', 'INSERT') THEN
-        EXECUTE format('GRANT USAGE ON SCHEMA millrace TO %1$I; GRANT INSERT ON millrace.reference_note TO %1$I',
+       OR NOT has_table_privilege(role_name, 'millrace.row_note', 'INSERT') THEN
+        EXECUTE format('GRANT USAGE ON SCHEMA millrace TO %1$I; GRANT INSERT ON millrace.row_note TO %1$I',
                        role_name);
     END IF;
 END $$;
@@ -78,7 +78,8 @@ BEGIN
     IF was IS NULL THEN
         EXECUTE format('SELECT EXISTS (SELECT FROM %s)', millrace.rows_of(target)) INTO has_rows;
         IF has_rows THEN
-            RAISE USING ERRCODE = 'MRSET',
+            -- Apply stops, rather than park the whole copy. One that is parked already stays so.
+            RAISE USING ERRCODE = CASE entry WHEN 0 THEN 'MRSET' ELSE '55000' END,
                 MESSAGE = format('target table %s already has rows', target),
                 HINT = 'Empty it. To keep rows that equal the source''s, use a new pipeline name with capture.copy: false.';
         END IF;
@@ -113,6 +114,8 @@ DECLARE
     staged regclass := (SELECT format('millrace.%I', stage) FROM millrace.apply_table
                         WHERE apply = apply_name AND schema_name = schema_ AND table_name = table_
                           AND state = 'staging');
+    constraint_ text;
+    detail_     text;
 BEGIN
     IF staged IS NOT NULL THEN
         -- DELETE, since TRUNCATE would lock readers out and show older snapshots an empty table.
@@ -125,6 +128,10 @@ BEGIN
     END IF;
     UPDATE millrace.apply_table SET state = 'copied'
     WHERE apply = apply_name AND schema_name = schema_ AND table_name = table_;
+EXCEPTION WHEN integrity_constraint_violation THEN
+    GET STACKED DIAGNOSTICS constraint_ = CONSTRAINT_NAME, detail_ = PG_EXCEPTION_DETAIL;
+    RAISE USING ERRCODE = SQLSTATE, MESSAGE = SQLERRM, DETAIL = detail_, CONSTRAINT = constraint_,
+        HINT = format('The rows of the new copy wait in table %s, where you can change them with SQL.', staged);
 END $$;
 
 REVOKE ALL ON FUNCTION millrace.table_version, millrace.check_versions, millrace.admit_user,

@@ -96,13 +96,13 @@ CREATE TABLE IF NOT EXISTS millrace.conflict_count (
     PRIMARY KEY (apply, schema_name, table_name, conflict, method)
 );
 
--- For enforce_foreign_keys: the rows that a transaction has changed, until it checks them. No row is
--- ever committed. Without either image, the table was truncated.
-CREATE UNLOGGED TABLE IF NOT EXISTS millrace.reference_note (
+-- The rows that a transaction has changed, until it checks their foreign and deferrable keys. No row
+-- is ever committed. Without either image, the table was truncated.
+CREATE UNLOGGED TABLE IF NOT EXISTS millrace.row_note (
     xid     xid8 NOT NULL DEFAULT pg_current_xact_id(),
     relid   oid NOT NULL,
     seq     bigint NOT NULL,
     old_row jsonb,
     new_row jsonb
 );
-CREATE INDEX IF NOT EXISTS reference_note_xid ON millrace.reference_note (xid);
+CREATE INDEX IF NOT EXISTS row_note_xid ON millrace.row_note (xid);

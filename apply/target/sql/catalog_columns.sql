@@ -15,7 +15,8 @@ SELECT a.attname, NOT a.attnotnull AS nullable, a.attgenerated <> '' AS generate
                            timestamptz,inet,cidr,macaddr,money,numeric}'::regtype[])
         -- A fixed length leaves one spelling for each value.
         OR (r.type = 'bpchar'::regtype AND r.typmod >= 0)) AS canonical,
-       r.type = 'numeric'::regtype AS is_decimal, f.fit, f.fit_limit,
+       r.type = 'numeric'::regtype AS is_decimal, r.type = ANY ('{int2,int4,int8}'::regtype[]) AS is_integer,
+       f.fit, f.fit_limit,
        (SELECT format('OPERATOR(%s.%s)', o.oprnamespace::regnamespace, o.oprname)
         FROM pg_index i
         CROSS JOIN LATERAL unnest(i.indkey::int2[], i.indclass::oid[]) k(attnum, opclass)
@@ -35,15 +36,21 @@ JOIN pg_type t ON t.oid = r.type AND t.typtype <> 'd'
 JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = r.attnum
 LEFT JOIN pg_collation l ON l.oid = a.attcollation
 LEFT JOIN LATERAL (VALUES
-    -- A numeric's scale is a signed number in 11 bits, and an interval's precision has 16.
+    -- A numeric's scale is a signed number in 11 bits. An interval has a bit for each field above the 16
+    -- of its precision: months 17, days 19, hours 26, minutes 27, seconds 28.
     ('{numeric,numeric[]}'::regtype[], r.typmod >= 0, 'places', (((r.typmod - 4) & 2047) # 1024) - 1024),
     ('{money,money[]}', true, 'places', 2),
-    ('{time,timetz,timestamp,timestamptz,interval,time[],timetz[],timestamp[],timestamptz[],interval[]}',
-     r.typmod >= 0, 'places', r.typmod & 65535),
-    ('{float4,float4[]}', true, 'digits', 9),
-    ('{float8,float8[]}', true, 'digits', 17),
+    ('{timetz,timestamp,timestamptz,timetz[],timestamp[],timestamptz[],time[]}', r.typmod >= 0, 'places', r.typmod),
+    ('{time}', true, 'time', CASE WHEN r.typmod >= 0 THEN r.typmod ELSE 6 END),
+    ('{interval,interval[]}', r.typmod >= 0 AND (r.typmod >> 28) & 1 = 1, 'places', r.typmod & 65535),
+    ('{interval,interval[]}', r.typmod >= 0 AND (r.typmod >> 28) & 1 = 0, 'fields',
+     greatest((r.typmod >> 17) & 1, ((r.typmod >> 19) & 1) * 2, ((r.typmod >> 26) & 1) * 3, ((r.typmod >> 27) & 1) * 4)),
+    ('{float4,float4[]}', true, 'real', 0),
+    ('{float8,float8[]}', true, 'double', 0),
     ('{varchar}', r.typmod >= 0, 'characters', r.typmod - 4),
+    ('{varchar[]}', r.typmod >= 0, 'elements', r.typmod - 4),
     ('{name}', true, 'bytes', 63),
-    ('{date}', true, 'date', 0)
+    ('{"\"char\""}', true, 'bytes', 1),
+    ('{date,date[]}', true, 'date', 0)
 ) f(types, limited, fit, fit_limit) ON r.type = ANY (f.types) AND f.limited
 ORDER BY a.attnum

@@ -9,14 +9,17 @@ WITH tree AS (
            format('%s %s', coalesce(pg_partition_root(f.confrelid)::oid, f.confrelid),
                   ARRAY(SELECT attname FROM pg_attribute
                         WHERE attrelid = f.confrelid AND attnum = ANY (f.confkey) ORDER BY 1)) AS name,
-           (c.atttypid, c.atttypmod, c.attcollation) = (p.atttypid, p.atttypmod, p.attcollation)
-           OR ARRAY[c.atttypid, p.atttypid] <@ '{int2,int4,int8,numeric}'::regtype[]::oid[]
-           OR (ARRAY[c.atttypid, p.atttypid] <@ '{text,varchar}'::regtype[]::oid[]
-               AND c.attcollation = p.attcollation) AS same_text
+           (types[1], c.atttypmod, c.attcollation) = (types[2], p.atttypmod, p.attcollation)
+           OR types <@ '{int2,int4,int8,numeric}'::regtype[]::oid[]
+           OR (types <@ '{text,varchar}'::regtype[]::oid[] AND c.attcollation = p.attcollation) AS same_text
     FROM pg_constraint f
     CROSS JOIN LATERAL unnest(f.conkey, f.confkey) k(child, parent)
     JOIN pg_attribute c ON c.attrelid = f.conrelid AND c.attnum = k.child
     JOIN pg_attribute p ON p.attrelid = f.confrelid AND p.attnum = k.parent
+    JOIN pg_type ct ON ct.oid = c.atttypid
+    JOIN pg_type pt ON pt.oid = p.atttypid
+    CROSS JOIN LATERAL (SELECT ARRAY[coalesce(nullif(ct.typbasetype, 0), ct.oid),
+                                     coalesce(nullif(pt.typbasetype, 0), pt.oid)]) base(types)
     WHERE f.contype = 'f' AND (f.conrelid IN (SELECT relid FROM tree) OR f.confrelid IN (SELECT relid FROM tree))
 )
 SELECT 'unique' AS kind, i.indexrelid::text AS name, i.indexrelid AS member, a.attname, a.attname AS sort,
@@ -24,7 +27,8 @@ SELECT 'unique' AS kind, i.indexrelid::text AS name, i.indexrelid AS member, a.a
        -- The column is new in PostgreSQL 15.
        to_jsonb(i) ->> 'indnullsnotdistinct' = 'true' AS nulls_meet,
        simple AND i.indpred IS NULL AND i.indimmediate AND i.indisvalid AS finds_rows,
-       i.indpred IS NOT NULL AS partial, x.relname::text AS index_name
+       i.indpred IS NOT NULL AS partial, i.indisunique AND NOT i.indimmediate AS deferred,
+       x.relname::text AS index_name
 FROM pg_index i
 JOIN tree ON tree.relid = i.indrelid
 JOIN pg_class x ON x.oid = i.indexrelid AND (i.indrelid = $1 OR NOT x.relispartition)
@@ -35,9 +39,9 @@ LEFT JOIN pg_collation l ON l.oid = k.coll
 LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum
 WHERE i.indisunique OR i.indisexclusion
 UNION ALL
-SELECT DISTINCT 'parent', name, 0::oid, parent_column, parent_column, true, false, false, false, ''
+SELECT DISTINCT 'parent', name, 0::oid, parent_column, parent_column, true, false, false, false, false, ''
 FROM foreign_key WHERE confrelid IN (SELECT relid FROM tree)
 UNION ALL
-SELECT 'child', name, oid, child_column, parent_column, same_text, false, false, false, ''
+SELECT 'child', name, oid, child_column, parent_column, same_text, false, false, false, false, ''
 FROM foreign_key WHERE conrelid IN (SELECT relid FROM tree)
 ORDER BY kind, name, member, sort
