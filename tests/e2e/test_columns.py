@@ -116,7 +116,8 @@ def test_a_column_of_the_same_type_takes_every_value(pipe):
     pipe.source.script("""
         SELECT setseed(0.5);
         INSERT INTO t (r, d) SELECT 2 ^ e, 2 ^ (e * 7) FROM generate_series(-149, 127) e;
-        INSERT INTO t SELECT (1 + random()) * 2 ^ (g % 270 - 145), random() * 10 ^ (g % 40), i, i, i, i, date '2000-01-01' - g * 20, (g % 256 - 128)::"char"
+        INSERT INTO t SELECT (1 + random()) * 2 ^ (g % 270 - 145), random() * 10 ^ (g % 40), i, i, i, i,
+                             date '2000-01-01' - g * 20, (g % 256 - 128)::"char"
         FROM generate_series(1, 60000) g, make_interval(0, g % 30, 0, g % 9, 0, 0, random() * 90000 - 45000) i""")
     pipe.start_both()
     pipe.assert_equal()
