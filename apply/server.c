@@ -24,7 +24,6 @@ struct Server {
     Pg pg;
     Pipeline pipeline;
     Plan plan;
-    Guard guard;
     bool in_transaction;
     Error err;
 };
@@ -108,7 +107,7 @@ static bool roll_back(Server *s, Error *err)
 static bool confirm_failure(Server *s, const Txn *txn, Error *err)
 {
     return !txn->failure ||
-           (guard_send(&s->guard, &s->pipeline, txn, 1, err) && pipeline_sync(&s->pipeline, err));
+           (guard_send(&s->pipeline, txn, 1, err) && pipeline_sync(&s->pipeline, err));
 }
 
 static bool run_order(Server *s, const Order *order, Error *err)
@@ -116,7 +115,8 @@ static bool run_order(Server *s, const Order *order, Error *err)
     Pipeline *pipeline = &s->pipeline;
     return (order->first->extent == TXN_WHOLE ? run_rows(s, order, order->care, err)
                                               : run_part(s, order, err)) &&
-           guard_send(&s->guard, pipeline, order->first, order->txn_count, err) &&
+           (order->rows == ROWS_EARLY ||
+            guard_send(pipeline, order->first, order->txn_count, err)) &&
            (order->rows == ROWS_LATE ||
             park_write(pipeline, s->session->config->name, order->first, order->txn_count, err)) &&
            pipeline_sync(pipeline, err);
@@ -223,7 +223,6 @@ void server_stop(Server *s)
     pg_close(&s->pg);
     pipeline_free(&s->pipeline);
     plan_free(&s->plan);
-    guard_free(&s->guard);
     queue_free(s->orders);
     free(s);
 }

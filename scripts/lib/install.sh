@@ -4,8 +4,8 @@
 BUILD_PACKAGES=(gcc libc6-dev cmake ninja-build pkg-config
     libpq-dev librdkafka-dev libjansson-dev libyaml-dev libxxhash-dev)
 SERVER_PACKAGES=(postgresql default-jre-headless maven python3)
-TEST_PACKAGES=(libcriterion-dev python3-pytest python3-psycopg2 python3-confluent-kafka
-    python3-jsonschema python3-yaml)
+TEST_PACKAGES=(libcriterion-dev python3-pytest python3-pytest-xdist python3-psycopg2
+    python3-confluent-kafka python3-jsonschema python3-yaml)
 LINT_PACKAGES=(clang-format clang-tidy shellcheck python3-venv git)
 
 CACHE=${XDG_CACHE_HOME:-$HOME/.cache}/millrace

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import base64
 import ctypes
+import fcntl
 import hashlib
 import os
 import pwd
@@ -176,15 +177,17 @@ def kafka_jars() -> Path:
     """Fetches the broker's jars from Maven Central, once, into the user's cache."""
     pom = Path(__file__).with_name("kafka-pom.xml")
     jars = CACHE / f"kafka-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
-    if not jars.is_dir():
+    CACHE.mkdir(parents=True, exist_ok=True)
+    with (CACHE / "kafka.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if jars.is_dir():
+            return jars
         print(f"Fetching Apache Kafka from Maven Central into {jars}", file=sys.stderr)
-        CACHE.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=CACHE) as work:
             shutil.copy(pom, Path(work, "pom.xml"))
             goal = ["dependency:copy-dependencies", "-DincludeScope=runtime"]
             run(["mvn", "-q", "-B", *goal, "-DoutputDirectory=jars"], cwd=work)
-            if not jars.is_dir():
-                Path(work, "jars").rename(jars)
+            Path(work, "jars").rename(jars)
     return jars
 
 

@@ -52,7 +52,10 @@ def test_the_configuration_is_found_by_flag_then_variable_then_folder(tmp_path):
 def test_wait_says_what_it_waits_for(pipe, item):
     assert pipe.run("wait", "--timeout", "soon").returncode == 2
     done = pipe.run("wait", "--timeout", "1", "--json")
-    assert (done.returncode, json.loads(done.stdout)) == (3, {"caught_up": False, "scn": None})
+    assert (done.returncode, json.loads(done.stdout)) == (
+        3,
+        {"caught_up": False, "scn": None, "errors": None},
+    )
     assert "timed out while waiting for capture to set the source up" in done.stderr
 
     pipe.start("capture").await_log("streaming changes")

@@ -110,3 +110,34 @@ def test_the_apply_users_privileges_decide(pipe, item):
     pipe.target.script("DROP TABLE kid")
     pipe.source.script("TRUNCATE item")
     assert pipe.parked("sqlstate") == [("42501",)]
+
+
+def test_the_error_queue_needs_no_superuser(pipe, picky):
+    login, user = f"login_{pipe.name}", f"user_{pipe.name}"
+    old_server = int(pipe.target.value("SHOW server_version_num")) < 150000
+    pipe.target.script(
+        f"""
+        CREATE ROLE {login} LOGIN; CREATE ROLE {user}; GRANT CREATE ON DATABASE {pipe.name} TO {login};
+        CREATE TABLE kid (id int REFERENCES item ON DELETE CASCADE); GRANT ALL ON item, kid TO {user};"""
+        + (
+            f"ALTER ROLE {login} SUPERUSER"
+            if old_server
+            else f"GRANT SET ON PARAMETER session_replication_role TO {login}"
+        )
+    )
+    pipe.config["target"] = pipe.target.server.url(pipe.name, login)
+    pipe.config["apply"] |= {"user": user, "enforce_foreign_keys": True}
+    pipe.start("capture")
+    if not old_server:
+        assert f"GRANT {user} TO {login}" in pipe.start("apply").failure()
+    pipe.target.script(f"GRANT {user} TO {login}")
+    pipe.start("apply")
+    pipe.wait()
+    pipe.target.script("INSERT INTO kid VALUES (1), (2)")
+    pipe.source.script(
+        "BEGIN; DELETE FROM item WHERE id = 1; INSERT INTO item VALUES (4, 'bad'); COMMIT"
+    )
+    [(entry,)] = pipe.parked("id")
+    pipe.errors("edit", entry, "--set", "v=good")
+    pipe.errors("retry", entry)
+    assert (ids(pipe.target), ids(pipe.target, "kid")) == ([2, 3, 4], [2])
