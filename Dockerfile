@@ -1,7 +1,7 @@
 FROM debian:12-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
     gcc libc6-dev cmake ninja-build pkg-config \
-    libpq-dev librdkafka-dev libjansson-dev libyaml-dev libxxhash-dev
+    libpq-dev librdkafka-dev libjansson-dev libyaml-dev libxxhash-dev libssl-dev
 WORKDIR /src
 COPY CMakeLists.txt CMakePresets.json ./
 COPY cmake cmake
@@ -14,7 +14,7 @@ RUN cmake --preset release && cmake --build --preset release
 
 FROM debian:12-slim
 RUN apt-get update && apt-get install -y --no-install-recommends \
-    ca-certificates libpq5 librdkafka1 libjansson4 libyaml-0-2 libxxhash0 \
+    ca-certificates libpq5 librdkafka1 libjansson4 libyaml-0-2 libxxhash0 libssl3 \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --system --uid 10001 millrace
 COPY --from=build /src/build/release/millrace /usr/local/bin/millrace

@@ -74,7 +74,7 @@ static void describe_failure(const Txn *txn, Error *err)
     const Failure *failure = txn->failure;
     Arena arena = {0};
     *err = failure->err;
-    if (failure->has_seq)
+    if (*failure->table)
         error_context(err, "table %s", quote_table_label(&arena, failure->schema, failure->table));
     error_context(err, "parked the transaction with scn %" PRIu64 " as error %" PRId64,
                   txn->head.position.scn, txn->head.entry);
@@ -108,6 +108,7 @@ static void run_session(void *context, Halt *halt, Error *err)
     Service *s = context;
     if (s->job.txns_left && !is_out_of_time(s)) {
         session_run(&s->job, halt, err);
+ rulebook_turn(s->job.book);
         if (err->kind != ERROR_DONE || (s->job.txns_left && !is_out_of_time(s)))
             return;
     }
@@ -136,10 +137,10 @@ static void write_alert(const Config *config, const char *reason)
     arena_free(&arena);
 }
 
-bool apply_run(const Config *config, const RuleFile *rules, const Transport *transport,
-               const Halt *stop, Error *err)
+bool apply_run(Rulebook *book, const Transport *transport, const Halt *stop, Error *err)
 {
-    Service s = {.job = {config, rules, transport, .begin = pause_while_full, .settle = settle,
+    const Config *config = book->config;
+    Service s = {.job = {config, &book->current, transport, book, .begin = pause_while_full, .settle = settle,
                          .context = &s},
                  .config = &config->apply};
     set_limits(&s);

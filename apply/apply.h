@@ -2,8 +2,8 @@
 #pragma once
 #include "common/config/config.h"
 #include "common/stream/transport.h"
-#include "rules/rule_file.h"
+#include "rules/reload.h"
 
 /* Returns true once `stop` is raised or a limit is reached, and logs which. */
-bool apply_run(const Config *config, const RuleFile *rules, const Transport *transport,
+bool apply_run(Rulebook *book, const Transport *transport,
                const Halt *stop, Error *err);

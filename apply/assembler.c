@@ -1,6 +1,7 @@
 #include "apply/assembler.h"
 
 #include "common/memory.h"
+#include "apply/rows/declared.h"
 
 #include <inttypes.h>
 
@@ -21,6 +22,10 @@ void assembler_begin(Assembler *a, TxnHead head, const Lcr *first)
     head.position = first->position;
     head.epoch = first->epoch;
     head.xid = first->xid;
+    head.is_users = first->op < LCR_COPY_BEGIN || first->op > LCR_HEARTBEAT;
+    if (a->marks_origin)
+        lcr_origin(first, head.origin);
+    a->next_seq = 0;
     *txn = (Txn){.head = head, .barrier = a->barrier_owed};
     txn->time = first->time ? arena_string(&txn->arena, first->time) : NULL;
     a->barrier_owed = false;
@@ -55,6 +60,28 @@ bool assembler_add(Assembler *a, const Lcr *lcr, const char *json, size_t length
     if (txn->last_change != before)
         txn->last_change->json = arena_text(&txn->arena, json, length);
     return true;
+}
+
+bool assembler_add_ruled(Assembler *a, Lcr *lcr, const char *json, size_t length, Error *err)
+{
+    arena_reset(&a->scratch);
+    if (rule_op_bit(lcr->op) & OPS_OF_ROWS && !lcr_is_of_table(lcr->op)) {
+        const Table *table = dictionary_table(a->dictionary, (LcrTable){lcr->schema, lcr->table}, err);
+        if (!table)
+            return false;
+        if (declared_complete_key(table, lcr, &a->scratch))
+            json = NULL;
+    }
+    if (lcr->seq < a->next_seq) {
+        lcr->seq = a->next_seq;
+        json = NULL;
+    }
+    a->next_seq = lcr->seq + 1;
+    if (json)
+        return assembler_add(a, lcr, json, length, err);
+    buffer_clear(&a->json);
+    lcr_write(&a->json, lcr);
+    return assembler_add(a, lcr, a->json.data, a->json.length, err);
 }
 
 void assembler_end(Assembler *a, int64_t next_offset)
@@ -131,4 +158,5 @@ void assembler_free(Assembler *a)
     txn_free(a->txn);
     txn_free(a->ready);
     arena_free(&a->scratch);
+    buffer_free(&a->json);
 }

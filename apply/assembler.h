@@ -2,7 +2,7 @@
  * parts. Thread: the reader. */
 #pragma once
 #include "apply/errors/parked.h"
-#include "apply/target/dictionary.h"
+#include "apply/dictionary/dictionary.h"
 
 /* What an earlier session learnt of a large transaction, too late to act on it. */
 typedef struct Verdict {
@@ -12,23 +12,29 @@ typedef struct Verdict {
     Failure failure;
 } Verdict;
 
-/* Set the first three in a zeroed one. */
+/* Set the first four in a zeroed one. */
 typedef struct {
     Dictionary *dictionary;
     size_t part_changes;
     const Verdict *verdicts;
+    bool marks_origin;
 
     Txn *txn;          /* Being assembled, or NULL. */
+    uint64_t next_seq;
     bool barrier_owed; /* The next one must be a barrier. */
     Txn *ready;
     Txn *last_ready;
     size_t bytes_made; /* Of all that have ever been ready. */
     Arena scratch;
+    Buffer json;
 } Assembler;
 
 /* `first` is its first LCR. Sets what the head can take from that. */
 void assembler_begin(Assembler *a, TxnHead head, const Lcr *first);
 bool assembler_add(Assembler *a, const Lcr *lcr, const char *json, size_t length, Error *err);
+/* For what the rules have made of an LCR, which may share its `seq` with the one before. `json` is
+ * NULL if they have changed it. */
+bool assembler_add_ruled(Assembler *a, Lcr *lcr, const char *json, size_t length, Error *err);
 void assembler_end(Assembler *a, int64_t next_offset);
 /* Forgets the unfinished transaction, if there is one. */
 void assembler_discard(Assembler *a);

@@ -1,4 +1,4 @@
-/* The reader: a thread that reads the error queue and then the topic, checks the framing, and gives
+/* The reader: a thread that reads the error queue and then the topic, and gives
  * transactions to the coordinator within a budget of memory.
  * Thread: these calls are the coordinator's. */
 #pragma once

@@ -5,6 +5,7 @@
 
 #include <assert.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum {
     FIRST_BATCH_WEIGHT = 256,
@@ -107,12 +108,19 @@ static bool runs_alone(const Txn *txn)
     return txn->barrier || txn->extent != TXN_WHOLE;
 }
 
+/* A target transaction is marked with one origin. */
+static bool has_origin(const Txn *txn, const char *origin)
+{
+    return !origin || !txn->changes || strcmp(txn->head.origin, origin) == 0;
+}
+
 /* Takes an even share of all the work there is, so that no server is left without. */
 static void take_pending(Scheduler *s, Batch *b)
 {
     size_t share = (s->weight + s->server_count - 1) / s->server_count;
     size_t limit = share < s->weight_limit ? share : s->weight_limit;
     size_t bytes = 0;
+    const char *origin = NULL;
     Txn *last;
     b->txns = s->pending;
     b->txn_count = b->weight = 0;
@@ -122,8 +130,9 @@ static void take_pending(Scheduler *s, Batch *b)
         b->txn_count++;
         b->weight += weight_of(last);
         bytes += txn_bytes(last);
+ origin = last->changes ? last->head.origin : origin;
     } while (s->pending && !runs_alone(last) && !runs_alone(s->pending) && b->weight < limit &&
-             bytes < LARGEST_BATCH_BYTES);
+             bytes < LARGEST_BATCH_BYTES && has_origin(s->pending, origin));
     last->next = NULL;
 }
 

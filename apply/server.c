@@ -63,6 +63,17 @@ static bool run_part(Server *s, const Order *order, Error *err)
     return pipeline_send(pipeline, "RELEASE part", NULL, err);
 }
 
+static bool mark_origin(Server *s, const Order *order, Error *err)
+{
+    const ApplyConfig *config = s->session->config;
+    const Txn *txn = order->first;
+    for (size_t i = 0; i < order->txn_count; i++, txn = txn->next)
+        if (txn->fate == FATE_APPLY && (txn->changes || txn->continues))
+            return pipeline_send_own(&s->pipeline, "SELECT millrace.mark_origin($1, $2, $3, $4)",
+                                     PG_ARGS(config->name, pg_number(order->server).text, txn->head.origin, config->tag), err);
+    return true;
+}
+
 static bool record_progress(Server *s, const Order *order, Error *err)
 {
     const char *apply = s->session->config->name;
@@ -134,7 +145,7 @@ static bool carry_out(Server *s, const Order *order, Error *err)
         return false;
     /* If recording fails, the pipeline skips the COMMIT behind it. */
     return order->ending == END_HOLD ||
-           (record_progress(s, order, err) &&
+           (mark_origin(s, order, err) && record_progress(s, order, err) &&
             send_either(s, "COMMIT", PG_ARGS("SET CONSTRAINTS ALL IMMEDIATE", "RELEASE txn"),
                         err) &&
             pipeline_sync(&s->pipeline, err));

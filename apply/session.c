@@ -5,10 +5,12 @@
 #include "apply/event.h"
 #include "common/log.h"
 #include "common/text.h"
+#include "common/stream/enqueued.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static void announce(const Session *s)
 {
@@ -25,14 +27,22 @@ static void announce(const Session *s)
                  s->queue_length, text_plural(s->queue_length));
 }
 
-/* The framing then drops the earlier transactions as duplicates, and sees no gap before them. */
 static void skip_to_start(Progress *progress, int64_t start_scn)
 {
-    if ((uint64_t)start_scn <= progress->framing.finished.scn)
+    if (!framing_skip_to(&progress->framing, (uint64_t)start_scn))
         return;
     log_info("skipping the transactions up to scn %" PRId64 ", as apply.start_scn says", start_scn);
-    progress->framing.finished = (Position){(uint64_t)start_scn, INT64_MAX};
     progress->next_offset = FEED_OLDEST;
+}
+
+static bool check_kind_of_topic(const Session *s, Error *err)
+{
+    const char *stream = s->progress->framing.stream;
+    if (!*stream || (strcmp(stream, ENQUEUED_STREAM) != 0) == s->config->captured)
+        return true;
+    error_set(err, ERROR_SETUP, "apply \"%s\" on this target has run with apply.captured: %s", s->config->name,
+              s->config->captured ? "false" : "true");
+    return FAIL_HINT(err, "Captured and enqueued records each need a topic and an apply.name of their own.");
 }
 
 static bool admit_user(Pg *control, const char *user, Error *err)
@@ -48,7 +58,7 @@ static bool prepare(Session *s, Job *job, Error *err)
 {
     if (!lease_connect(s->lease, LEASE_OWN_SQL, s->control, err) ||
         !progress_take_over(s->progress, s->control, s->lease, s->config->name, s->topic, err) ||
-        !job->begin(job->context, s->control, err) ||
+        !check_kind_of_topic(s, err) || !job->begin(job->context, s->control, err) ||
         !admit_user(s->control, s->config->user, err) ||
         !entries_count(s->control, s->config->name, &s->queue_length, err))
         return false;

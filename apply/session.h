@@ -6,13 +6,15 @@
 #include "common/map.h"
 #include "common/queue.h"
 #include "common/stream/transport.h"
+#include "rules/reload.h"
 
 /* What the sessions are for. Owner: the coordinator's thread. */
 typedef struct {
     const Config *config;
     const RuleFile *rules;
     const Transport *transport; /* NULL: the session ends with the error queue. */
-    const Map *retried;         /* The ids of failed entries to try again, or NULL... */
+    Rulebook *book; /* Of `rules`, if there is a transport. Owner: the reader, while it runs. */
+ const Map *retried;         /* The ids of failed entries to try again, or NULL... */
     int64_t retried_upto;       /* ...less those up to this one. */
     bool dry_run;
     int64_t deadline_ms; /* Or 0. */

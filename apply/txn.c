@@ -25,17 +25,17 @@ void txn_fail(Txn *txn, const Change *change, ConflictKind conflict, const Error
     Failure *failure = txn->failure = memory_new(sizeof *failure);
     failure->err = *err;
     failure->conflict = conflict;
+    failure->has_seq = change && (change->table || change->tableless);
+    failure->seq = change ? change->seq : 0;
     if (!change || !change->table)
         return;
-    failure->has_seq = true;
-    failure->seq = change->seq;
     text_copy(failure->schema, sizeof failure->schema, change->table->name.schema);
     text_copy(failure->table, sizeof failure->table, change->table->name.table);
 }
 
 bool txn_counts(const Txn *txn)
 {
-    return txn->head.xid && txn->changes && !txn->head.queued;
+    return txn->head.is_users && txn->changes && !txn->head.queued;
 }
 
 size_t txn_bytes(const Txn *txn)

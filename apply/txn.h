@@ -21,7 +21,7 @@ typedef enum {
 typedef struct {
     Error err;
     ConflictKind conflict;
-    bool has_seq; /* Else no one LCR was at fault, and the names are empty. */
+    bool has_seq; /* Else no one LCR was at fault. The names may be empty. */
     uint64_t seq;
     char schema[ERROR_NAME_BYTES];
     char table[ERROR_NAME_BYTES];
@@ -33,6 +33,8 @@ typedef struct {
     Position after; /* The transaction before it in the topic. */
     uint64_t epoch;
     uint64_t xid;
+    char origin[LCR_LONGEST_STREAM + 1]; /* Empty unless a capture is going to ask. */
+    bool is_users; /* Not a part of a copy, nor a heartbeat. */
     int64_t first_offset;
     bool queued;     /* It comes from the error queue, not the topic. */
     bool stays;      /* Its fate is FATE_STAY. */

@@ -6,14 +6,15 @@
 #include "common/log.h"
 #include "common/pg/quote.h"
 #include "common/service.h"
+#include "capture/rules/warden.h"
 
 #include <inttypes.h>
 
-enum { ROSTER_MS = 1000, LONGEST_COPY_PAUSE_MS = 16000, READ_MS = 100, READ_TRIES = 100 };
+enum { ROSTER_MS = 1000, LONGEST_COPY_PAUSE_MS = 16000 };
 
 typedef struct {
-    const Config *config;
-    const Transport *transport;
+    Rulebook *book;
+ const Transport *transport;
 } Job;
 
 typedef struct {
@@ -42,27 +43,11 @@ static bool judge_last_record(Session *s, const Record *record, Error *err)
         err, "Set kafka.topic to a new name, or delete the topic if nothing needs it any more.");
 }
 
-static bool check_last_record(Session *s, Feed *feed, Error *err)
-{
-    int64_t first;
-    int64_t end;
-    Record record = {0};
-    if (!feed->bounds(feed, &first, &end, err) ||
-        (first < end && !feed->rewind(feed, end - 1, err)))
-        return false;
-    for (int tries = 0; first < end && !record.data && tries < READ_TRIES; tries++)
-        if (!feed->read(feed, READ_MS, &record, err))
-            return false;
-    if (record.data)
-        return judge_last_record(s, &record, err);
-    return first == end || FAIL(err, ERROR_OUTAGE, "could not read the last record of topic \"%s\"",
-                                s->transport->topic);
-}
-
 static bool check_topic(Session *s, Error *err)
 {
     Feed *feed = s->transport->open_feed(s->transport, s->halt, err);
-    bool ok = feed && check_last_record(s, feed, err);
+    Record last;
+ bool ok = feed && feed_read_last(feed, s->transport->topic, &last, err) && (!last.data || judge_last_record(s, &last, err));
     if (feed)
         feed->close(feed);
     return ok;
@@ -79,12 +64,18 @@ static bool announce_epoch(Session *s, Error *err)
            publisher_flush(publisher, err) && source_note_published(source, publisher->latest, err);
 }
 
-static bool start(Session *s, const Config *config, const Lease *lease, Error *err)
+static bool check_new_rules(void *source, const RuleFile *rules, Error *err)
 {
-    /* Kafka comes before the slot, which would hold WAL for a pipeline that cannot run. */
-    if (!source_open(&s->source, config, lease, err))
+    return warden_audit(source, rules, false, err);
+}
+
+static bool start(Session *s, Rulebook *book, const Lease *lease, Error *err)
+{
+    if (!source_open(&s->source, book, lease, err) || !rulebook_consider(book, check_new_rules, &s->source, err))
         return false;
-    s->sink = s->transport->open_sink(s->transport, s->halt, err);
+    rulebook_turn(book);
+    /* Kafka comes before the slot, which would hold WAL for a pipeline that cannot run. */
+s->sink = s->transport->open_sink(s->transport, s->halt, err);
     return s->sink && source_begin_epoch(&s->source, err) && check_topic(s, err) &&
            roster_refresh(&s->roster, &s->source, err) && source_prepare_slot(&s->source, err) &&
            announce_epoch(s, err) &&
@@ -113,6 +104,17 @@ static bool copy_at_snapshot(Session *s, Error *err)
     return ok && roster_refresh(&s->roster, &s->source, err);
 }
 
+/* New rules take a new epoch, and nothing that the old ones have seen may be sent again. */
+static bool keep_rules(Session *s, Error *err)
+{
+    Rulebook *book = s->source.book;
+    if (!rulebook_consider(book, check_new_rules, &s->source, err))
+        return false;
+    return !book->has_next ||
+           (streamer_pause(s->streamer, err) && source_note_published(&s->source, s->publisher.latest, err) &&
+            FAIL(err, ERROR_AGAIN, "the rules have changed"));
+}
+
 static void stream_and_copy(Session *s, Error *err)
 {
     /* A table that stays locked must not keep the stream paused. */
@@ -136,7 +138,7 @@ static void stream_and_copy(Session *s, Error *err)
                      s->transport->topic, LSN_PARTS(s->publisher.latest.scn), s->source.stream,
                      s->source.epoch);
         streaming = true;
-        if (!streamer_run_for(s->streamer, ROSTER_MS, err))
+        if (!streamer_run_for(s->streamer, ROSTER_MS, err) || !keep_rules(s, err))
             break;
     }
     /* The server's words for a lost slot or publication do not name the way out. */
@@ -145,15 +147,10 @@ static void stream_and_copy(Session *s, Error *err)
         *err = cause;
 }
 
-static void run_session(void *context, Halt *halt, Error *err)
+static void run_epoch(const Job *job, const Lease *lease, const Halt *halt, Error *err)
 {
-    const Job *job = context;
-    Lease *lease = lease_acquire(job->config->source, "source", "capture", job->config->name,
-                                 LEASE_KEEPER, halt, err);
-    if (!lease)
-        return;
-    Session s = {.transport = job->transport, .halt = halt};
-    if (start(&s, job->config, lease, err)) {
+Session s = {.transport = job->transport, .halt = halt};
+    if (start(&s, job->book, lease, err)) {
         s.streamer = streamer_new(&s.source, &s.roster, &s.publisher);
         stream_and_copy(&s, err);
     }
@@ -163,10 +160,23 @@ static void run_session(void *context, Halt *halt, Error *err)
         s.sink->close(s.sink);
     publisher_free(&s.publisher);
     roster_free(&s.roster);
+    }
+
+static void run_session(void *context, Halt *halt, Error *err)
+{
+    const Job *job = context;
+    const Config *config = job->book->config;
+    Lease *lease = lease_acquire(config->source, "source", "capture", config->name, LEASE_KEEPER, halt, err);
+    if (!lease)
+        return;
+    /* The lease is kept across a reload, or a standby would take over with its older rules. */
+    do
+        run_epoch(job, lease, halt, err);
+    while (err->kind == ERROR_AGAIN);
     lease_release(lease, err);
 }
 
-bool capture_run(const Config *config, const Transport *transport, const Halt *stop, Error *err)
+bool capture_run(Rulebook *book, const Transport *transport, const Halt *stop, Error *err)
 {
-    return service_run(run_session, &(Job){config, transport}, stop, err);
+    return service_run(run_session, &(Job){book, transport}, stop, err);
 }

@@ -1,7 +1,7 @@
 /* Capture: sets the source up, copies its tables and streams their changes as LCRs. */
 #pragma once
-#include "common/config/config.h"
+#include "rules/reload.h"
 #include "common/stream/transport.h"
 
 /* Waits out outages. Returns true once `stop` is raised. */
-bool capture_run(const Config *config, const Transport *transport, const Halt *stop, Error *err);
+bool capture_run(Rulebook *book, const Transport *transport, const Halt *stop, Error *err);

@@ -19,8 +19,8 @@ bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, 
     PGresult *result = pg_query(source, sql_capture_is_settled, PG_ARGS(name), err);
     if (!result)
         return false;
-    if (PQntuples(result))
-        buffer_add_string(reason, pg_text(result, 0, "reason"));
+    buffer_add_string(reason, pg_text(result, 0, "reason"));
+ marker->epoch = pg_integer(result, 0, "epoch");
     PQclear(result);
     if (reason->length)
         return true;
@@ -32,4 +32,10 @@ bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, 
     marker->scn = (uint64_t)pg_integer(result, 0, "scn");
     PQclear(result);
     return true;
+}
+
+bool marker_is_outdated(Pg *source, const char *name, const Marker *marker, bool *outdated, Error *err)
+{
+    return pg_ask(source, "SELECT epoch <> $2 FROM millrace.capture WHERE name = $1",
+                  PG_ARGS(name, pg_number((uint64_t)marker->epoch).text), outdated, err);
 }

@@ -74,6 +74,13 @@ static void begin(Publisher *p, Position position, uint32_t xid, int64_t wall_us
     p->framing.position = position;
     p->framing.xid = xid;
     p->framing.seq = 0;
+    publisher_set_origin(p, NULL, NULL);
+}
+
+void publisher_set_origin(Publisher *p, const char *origin, const char *tag)
+{
+    p->framing.origin = origin;
+    p->framing.tag = tag;
 }
 
 void publisher_begin(Publisher *p, uint64_t scn, uint32_t xid, int64_t wall_us)
@@ -90,23 +97,40 @@ void publisher_begin_own(Publisher *p, uint64_t scn)
     begin(p, (Position){scn, sub}, 0, clock_wall_us());
 }
 
+void publisher_stamp(const Publisher *p, Lcr *lcr)
+{
+    lcr->stream = p->framing.stream;
+    lcr->epoch = p->framing.epoch;
+    lcr->position = p->framing.position;
+    lcr->source = p->framing.source;
+    lcr->xid = p->framing.xid;
+    lcr->time = p->time;
+    lcr->origin = p->framing.origin;
+    lcr->tag = p->framing.tag;
+}
+
 bool publisher_add(Publisher *p, Lcr *lcr, Error *err)
 {
     if (p->held.length && !send_held(p, false, err))
         return false;
-    lcr->stream = p->framing.stream;
-    lcr->epoch = p->framing.epoch;
-    lcr->position = p->framing.position;
+    publisher_stamp(p, lcr);
     lcr->seq = p->framing.seq++;
     lcr->has_prev = lcr->seq == 0;
     lcr->prev = p->latest;
-    lcr->source = p->framing.source;
-    lcr->xid = p->framing.xid;
-    lcr->time = p->time;
-    lcr_write_header(&p->held, lcr);
+lcr_write_header(&p->held, lcr);
     p->held_header_length = p->held.length;
     lcr_write_content(&p->held, lcr);
     return true;
+}
+
+bool publisher_add_by(Publisher *p, const Policy *policy, Lcr *lcr, Arena *arena, Error *err)
+{
+    Ruling ruling;
+    publisher_stamp(p, lcr);
+    bool ok = policy_decide(policy, lcr, arena, &ruling, err);
+    for (Product *product = ruling.products; ok && product; product = product->next)
+        ok = publisher_add(p, &product->lcr, err);
+    return ok;
 }
 
 bool publisher_end(Publisher *p, Error *err)

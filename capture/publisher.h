@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/stream/lcr.h"
 #include "common/stream/transport.h"
+#include "rules/policy.h"
 
 /* Runs every few hundred records and all through any wait, for whoever must keep a connection
  * alive or give way meanwhile. If it fails, so does the call that ran it. */
@@ -35,8 +36,14 @@ void publisher_free(Publisher *publisher);
 void publisher_begin(Publisher *publisher, uint64_t scn, uint32_t xid, int64_t wall_us);
 /* Begins one that capture makes up. */
 void publisher_begin_own(Publisher *publisher, uint64_t scn);
-/* Fills in the framing of `lcr`. */
+/* Says, until the next begins, that an apply wrote the transaction. Borrows the strings. */
+void publisher_set_origin(Publisher *publisher, const char *origin, const char *tag);
+/* Fills in what the records of the open transaction share. */
+void publisher_stamp(const Publisher *publisher, Lcr *lcr);
+/* Fills in all the framing of `lcr`. */
 bool publisher_add(Publisher *publisher, Lcr *lcr, Error *err);
+/* Adds what the rules make of it, if anything. */
+bool publisher_add_by(Publisher *publisher, const Policy *policy, Lcr *lcr, Arena *arena, Error *err);
 bool publisher_end(Publisher *publisher, Error *err);
 /* A made-up transaction of one record. */
 bool publisher_send_alone(Publisher *publisher, uint64_t scn, Lcr *lcr, Error *err);

@@ -19,7 +19,7 @@ Lcr relation_lcr(const Relation *relation, LcrOp op, const Datum *old, bool old_
     Lcr lcr = {.op = op,
                .schema = relation->name.schema,
                .table = relation->name.table,
-               .key = relation->key};
+               .root = relation->root, .key = relation->key};
     if (old)
         lcr.old.values = arena_alloc(arena, relation->column_count * sizeof(LcrValue));
     if (new)
@@ -38,4 +38,12 @@ Lcr relation_lcr(const Relation *relation, LcrOp op, const Datum *old, bool old_
             add_unchanged(&lcr.unchanged, relation, column, arena);
     }
     return lcr;
+}
+
+LcrNames relation_columns(const Relation *relation, Arena *arena)
+{
+    LcrNames list = {ARENA_NEW(arena, const char *, relation->column_count), relation->column_count};
+    for (size_t i = 0; i < list.count; i++)
+        list.names[i] = relation->columns[i].name;
+    return list;
 }

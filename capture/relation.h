@@ -11,6 +11,7 @@ typedef struct {
 typedef struct {
     uint32_t relid;
     LcrTable name;
+ LcrTable root; /* If it is a partition. */
     bool identity_is_full;
     RelationColumn *columns;
     size_t column_count;
@@ -28,3 +29,4 @@ typedef struct {
  * counts unless `old_is_whole`. The result borrows from all of them. */
 Lcr relation_lcr(const Relation *relation, LcrOp op, const Datum *old, bool old_is_whole,
                  const Datum *new, Arena *arena);
+LcrNames relation_columns(const Relation *relation, Arena *arena);

@@ -4,6 +4,7 @@
 #include "common/log.h"
 
 #include "capture/sql.h"
+#include "capture/rules/warden.h"
 
 enum { RETRY_MS = 1000, REMINDER_MS = 60000, NAMED_TABLES = 10 };
 
@@ -11,19 +12,19 @@ static const char HINT_IDENTITY[] = "Add a primary key that is not deferrable, o
                                     "... REPLICA IDENTITY FULL, or set "
                                     "capture.replica_identity to auto.";
 
-static bool keeps_identities(const Source *source)
+static bool lacks_identity(const Judgement *judgement)
 {
-    return strcmp(source->config->capture.replica_identity, "keep") == 0;
+    return judgement->wanted && judgement->state == TABLE_EXCLUDED;
 }
 
-static bool refuse_unidentified(const PGresult *tables, Error *err)
+static bool refuse_unidentified(const Dossier *tables, const Judgement *judgements, size_t table_count, Error *err)
 {
     Buffer names = {0};
     int count = 0;
-    for (int i = 0; i < PQntuples(tables); i++)
-        if (!pg_bool(tables, i, "identified") && count++ < NAMED_TABLES)
-            buffer_format(&names, "%s%s", count > 1 ? ", " : "", pg_text(tables, i, "label"));
-    if (count > NAMED_TABLES)
+    for (size_t i = 0; i < table_count; i++)
+        if (lacks_identity(&judgements[i]) && count++ < NAMED_TABLES)
+            buffer_format(&names, "%s%s", count > 1 ? ", " : "", tables[i].label);
+if (count > NAMED_TABLES)
         buffer_format(&names, " and %d more", count - NAMED_TABLES);
     if (count) {
         error_set(err, ERROR_SETUP,
@@ -48,16 +49,13 @@ static void warn_now_and_then(Roster *roster, uint64_t relid, const Error *probl
     slot->number = (uint64_t)due_ms;
 }
 
-static bool enroll(Source *source, const PGresult *tables, int row, Error *err)
+static bool enroll(Source *source, const Dossier *table, const Judgement *judgement, Error *err)
 {
-    /* `copy: false` speaks of the tables that were there at the start. */
-    const char *state = source->slot_ready || source->copies ? "new" : "copied";
-    const char *label = pg_text(tables, row, "label");
-    bool identified = pg_bool(tables, row, "identified");
-    /* The application queues up behind us while we wait for the lock. */
+    const char *label = table->label;
+/* The application queues up behind us while we wait for the lock. */
     if (!pg_run(&source->pg,
-                "SELECT millrace.enroll($1, $2, $3) FROM set_config('lock_timeout', '100ms', true)",
-                PG_ARGS(source->config->name, pg_text(tables, row, "relid"), state), err)) {
+                "SELECT millrace.enroll($1, $2, true) FROM set_config('lock_timeout', '100ms', true)",
+                PG_ARGS(source->config->name, pg_number(table->relid).text), err)) {
         if (err->kind == ERROR_CONTENTION)
             return FAIL(
                 err, ERROR_CONTENTION,
@@ -68,34 +66,58 @@ static bool enroll(Source *source, const PGresult *tables, int row, Error *err)
                        "Capture's role must own the table, or be a member of the role that does.");
         return FAIL_CONTEXT(err, "could not set up table %s for capture", label);
     }
-    if (!identified && keeps_identities(source)) {
+    if (lacks_identity(judgement)) {
         error_set(err, ERROR_DATA,
                   "table %s is not captured, because it has no usable replica identity", label);
         return FAIL_HINT(err, HINT_IDENTITY);
     }
-    if (!identified)
-        log_info("set REPLICA IDENTITY FULL on table %s", label);
+    if (judgement->wanted && !judgement->identified) log_info("set REPLICA IDENTITY FULL on table %s", label);
+ if (table->published && !judgement->wanted)
+ log_info("the rules no longer capture table %s", label);
+ if (table->published && table->state == TABLE_COPIED && judgement->state == TABLE_NEW)
+ log_info("the rules for table %s have changed, so it will be copied again", label);
+    return true;
+}
+
+static bool judge_all(Source *source, const Dossier *tables, size_t count, Arena *arena, Judgement *judgements, Error *err)
+{
+    Court court = warden_court(source);
+    bool has_news = false;
+    for (size_t i = 0; i < count; i++) {
+        if (!judge_table(&court, &tables[i], arena, &judgements[i], err))
+            return false;
+        has_news |= judgements[i].state != TABLE_EXCLUDED;
+    }
+    if ((!source->slot_ready && !refuse_unidentified(tables, judgements, count, err)) ||
+        (has_news && !warden_audit_names(source, err)))
+        return false;
+    /* Apart from enrolling, which a lock may put off: the stream must not pass an outdated table. */
+    for (size_t i = 0; i < count; i++)
+        if (!warden_record(source, &tables[i], &judgements[i], err))
+            return false;
     return true;
 }
 
 /* Sets `*again` if a lock stood in the way. */
 static bool enroll_all(Roster *roster, Source *source, bool *again, Error *err)
 {
-    PGresult *tables =
-        pg_query(&source->pg, sql_tables_to_enroll, PG_ARGS(source->config->name), err);
-    bool ok = tables &&
-              (source->slot_ready || !keeps_identities(source) || refuse_unidentified(tables, err));
+    Arena arena = {0};
+    Dossier *tables = NULL;
+    size_t count = 0;
+    bool ok = dossier_read(&source->pg, source->config->name, 0, &arena, &tables, &count, err);
+    Judgement *judgements = ARENA_NEW(&arena, Judgement, count);
+    ok = ok && judge_all(source, tables, count, &arena, judgements, err);
     *again = false;
-    for (int i = 0; ok && i < PQntuples(tables); i++) {
-        if (enroll(source, tables, i, err))
+    for (size_t i = 0; ok && i < count; i++) {
+        if (enroll(source, &tables[i], &judgements[i], err))
             continue;
         /* One new table in trouble is no reason to stop the others' stream. */
         ok = err->kind == ERROR_CONTENTION || (err->kind == ERROR_DATA && source->slot_ready);
         if (ok)
-            warn_now_and_then(roster, (uint64_t)pg_integer(tables, i, "relid"), err);
+            warn_now_and_then(roster, tables[i].relid, err);
         *again = true;
     }
-    PQclear(tables);
+    arena_free(&arena);
     return ok;
 }
 
@@ -119,7 +141,7 @@ static bool load_uncopied(Roster *roster, Source *source, Error *err)
         table.rows =
             (uint64_t)pg_integer(tables, i, table.rows_sent ? "copied_rows" : "estimated_rows");
         map_put(&roster->muted, table.relid)->number = 1;
-        if (pg_bool(tables, i, "present"))
+        if (pg_bool(tables, i, "ready"))
             roster->uncopied[roster->uncopied_count++] = table;
     }
     PQclear(tables);

@@ -4,14 +4,17 @@
 #include "common/config/config.h"
 #include "common/pg/lease.h"
 #include "common/stream/lcr.h"
+#include "rules/reload.h"
 
 typedef struct {
     const Config *config;
-    const Lease *lease;
-    Pg pg;
+    Rulebook *book;
+ const Lease *lease;
+ Pg pg;
     char slot[64]; /* Also the publication's name; it never needs quotes. */
     char stream[LCR_LONGEST_STREAM + 1];
     uint64_t epoch;
+ uint32_t origin_relid; /* Of millrace.origin. */
     bool slot_ready;
     bool copies;     /* Whether the tables that are there at the start need a copy. */
     bool announced;  /* Kafka holds at least one transaction of this stream. */
@@ -20,9 +23,10 @@ typedef struct {
 
 /* Connects, ends the previous capture's sessions and checks the server's settings. It changes
  * nothing that lasts. Call source_close() in any case. */
-bool source_open(Source *source, const Config *config, const Lease *lease, Error *err);
+bool source_open(Source *source, Rulebook *book, const Lease *lease, Error *err);
 void source_close(Source *source);
-/* Installs our schema, the event triggers and the publication as needed, and starts an epoch. */
+/* Installs our schema, the event triggers and the publication as needed, and starts an epoch under
+ * the current rules. */
 bool source_begin_epoch(Source *source, Error *err);
 /* Fails if the slot or the publication is no longer as we made it. */
 bool source_verify(Source *source, Error *err);

@@ -10,7 +10,7 @@
 const Command *const COMMANDS[] = {&COMMAND_CAPTURE,
                                    &COMMAND_APPLY,
                                    &COMMAND_WAIT,
-                                   &COMMAND_TAIL,
+                                   &COMMAND_TAIL, &COMMAND_ENQUEUE, &COMMAND_RULES_CHECK, &COMMAND_RULES_EXPLAIN,
                                    &COMMAND_ERRORS_SUMMARY,
                                    &COMMAND_ERRORS_LIST,
                                    &COMMAND_ERRORS_SHOW,

@@ -28,6 +28,7 @@ typedef struct {
     const Given *given; /* The same in the order typed, with repeats. Ends with a NULL value. */
     const char *const *operands; /* Ends with NULL. */
     bool yes;
+ atomic_bool *reload; /* Set by SIGHUP, if the command `reloads`. */
 } Invocation;
 
 typedef struct {
@@ -37,12 +38,14 @@ typedef struct {
     const char *description;
     const char *example;
     unsigned needs; /* Of the configuration. */
-    Option options[COMMAND_MAX_OPTIONS];
+    bool reloads;
+ Option options[COMMAND_MAX_OPTIONS];
     /* Unless the status is STATUS_OK, it fills `err`. */
     Status (*run)(const Invocation *invocation, Error *err);
 } Command;
 
-extern const Command COMMAND_CAPTURE, COMMAND_APPLY, COMMAND_WAIT, COMMAND_TAIL;
+extern const Command COMMAND_CAPTURE, COMMAND_APPLY, COMMAND_WAIT, COMMAND_TAIL, COMMAND_ENQUEUE;
+extern const Command COMMAND_RULES_CHECK, COMMAND_RULES_EXPLAIN;
 extern const Command COMMAND_ERRORS_SUMMARY, COMMAND_ERRORS_LIST, COMMAND_ERRORS_SHOW,
     COMMAND_ERRORS_RETRY, COMMAND_ERRORS_EDIT, COMMAND_ERRORS_DELETE, COMMAND_ERRORS_CONFLICTS;
 /* Both end with a NULL. */

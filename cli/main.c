@@ -9,6 +9,13 @@
 #include <string.h>
 
 static Halt stop;
+static atomic_bool reload;
+
+static void on_hangup(int number)
+{
+    (void)number;
+    reload = true;
+}
 
 static void on_signal(int number)
 {
@@ -16,7 +23,7 @@ static void on_signal(int number)
     halt_raise(&stop); /* NOLINT(bugprone-signal-handler): it sets a flag and calls write(). */
 }
 
-static void handle_signals(void)
+static void handle_signals(const Command *command)
 {
     halt_init(&stop, NULL);
     /* A second signal of the same kind ends the process without ceremony. */
@@ -25,6 +32,8 @@ static void handle_signals(void)
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);
     signal(SIGPIPE, SIG_IGN);
+ if (command->reloads)
+ sigaction(SIGHUP, &(struct sigaction){.sa_handler = on_hangup, .sa_flags = SA_RESTART}, NULL);
 }
 
 static const char *config_path(const Arguments *arguments)
@@ -39,12 +48,15 @@ static Status run_command(const Arguments *arguments, Error *err)
 {
     Config config;
     Status status = STATUS_USAGE;
-    handle_signals();
+    handle_signals(arguments->command);
     json_object_seed(0);
-    if (config_load(&config, config_path(arguments), arguments->command->needs, err))
+    unsigned needs = arguments->command->needs;
+ if (arguments->common[OPTION_CONFIG])
+ needs &= ~(unsigned)NEEDS_NO_FILE;
+ if (config_load(&config, config_path(arguments), needs, err))
         status = arguments->command->run(&(Invocation){&config, &stop, arguments->options,
                                                        arguments->given, arguments->operands,
-                                                       arguments->common[OPTION_YES] != NULL},
+                                                       arguments->common[OPTION_YES] != NULL, &reload},
                                          err);
     config_free(&config);
     return status;

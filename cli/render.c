@@ -34,13 +34,17 @@ static void add_row(Buffer *out, const char *lead, const LcrRow *row)
 void render_change(Buffer *out, const Lcr *lcr, Arena *arena)
 {
     buffer_format(out, "%-6s", lcr->op_name);
-    if (lcr->schema && lcr->table)
+    if (lcr->schema && lcr->table && !lcr->table_count)
         buffer_format(out, " %s", quote_table_label(arena, lcr->schema, lcr->table));
     for (size_t i = 0; i < lcr->table_count; i++)
         buffer_format(out, "%s %s", i ? "," : "",
                       quote_table_label(arena, lcr->tables[i].schema, lcr->tables[i].table));
     add_row(out, "", &lcr->old);
     add_row(out, lcr->old.count ? " ->" : "", &lcr->new);
+    if (lcr->content) {
+        buffer_format(out, " %s%s", lcr->prefix ? lcr->prefix : "", lcr->prefix ? " " : "");
+        render_value(out, &(LcrValue){NULL, lcr->content, strlen(lcr->content), VALUE_STRING});
+    }
     if (lcr->op == LCR_COPY_END)
         buffer_format(out, " (%" PRIu64 " rows)", lcr->rows);
 }
@@ -52,7 +56,9 @@ void render_lcr(Buffer *out, int64_t offset, const Lcr *lcr, Arena *arena)
     buffer_format(&line, "%6" PRId64 " %-8.8s " LSN_FORMAT " ", offset, time ? time + 1 : "",
                   LSN_PARTS(lcr->position.scn));
     render_change(&line, lcr, arena);
-    if (lcr->last && lcr->xid)
+    if (lcr->origin)
+ buffer_format(&line, "  (from %s, tag %s)", lcr->origin, lcr->tag ? lcr->tag : "none");
+ if (lcr->last && lcr->xid)
         buffer_format(&line, "  COMMIT %" PRIu64, lcr->xid);
     text_add_printable(out, buffer_string(&line));
     buffer_free(&line);

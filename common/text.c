@@ -1,6 +1,7 @@
 #include "common/text.h"
 
 #include <ctype.h>
+#include <jansson.h>
 
 static bool is_continuation(char c)
 {
@@ -105,4 +106,41 @@ size_t text_distance(const char *a, const char *b)
 bool text_same(const char *a, const char *b)
 {
     return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+const char *text_nearest(const char *word, const char *const *words, size_t count)
+{
+    const char *nearest = words[0];
+    size_t least = SIZE_MAX;
+    for (size_t i = 0; i < count; i++) {
+        size_t distance = text_distance(word, words[i]);
+        nearest = distance < least ? words[i] : nearest;
+        least = distance < least ? distance : least;
+    }
+    return nearest;
+}
+
+void text_lower(char *text)
+{
+    for (; *text; text++)
+        *text = (char)(*text >= 'A' && *text <= 'Z' ? *text + ('a' - 'A') : *text);
+}
+
+bool text_is_valid(const char *text, size_t length)
+{
+    json_t *string = memchr(text, '\0', length) ? NULL : json_stringn(text, length);
+    json_decref(string);
+    return string != NULL;
+}
+
+const char *text_hex(Arena *arena, const char *lead, const void *data, size_t size)
+{
+    char *text = arena_alloc(arena, strlen(lead) + 2 * size + 1);
+    char *out = stpcpy(text, lead);
+    for (const unsigned char *byte = data; size--; byte++) {
+        *out++ = "0123456789abcdef"[*byte >> 4];
+        *out++ = "0123456789abcdef"[*byte & 15];
+    }
+    *out = '\0';
+    return text;
 }

@@ -1,6 +1,7 @@
 /* Helpers for text that people type or read. Pure. */
 #pragma once
 #include "common/buffer.h"
+#include "common/arena.h"
 
 #include <stdbool.h>
 
@@ -18,5 +19,15 @@ const char *text_plural(int64_t count);
 bool text_to_integer(const char *text, int64_t min, int64_t max, int64_t *value);
 /* Edits from one word to the other, ignoring case: for "did you mean". */
 size_t text_distance(const char *a, const char *b);
+/* The one of `count` words, at least one, that is the fewest edits away. */
+const char *text_nearest(const char *word, const char *const *words, size_t count);
+
+/* Folds ASCII letters in place. */
+void text_lower(char *text);
+/* Whether it is well-formed UTF-8 without a NUL. */
+bool text_is_valid(const char *text, size_t length);
+/* `lead`, then two digits for each byte. */
+const char *text_hex(Arena *arena, const char *lead, const void *data, size_t size);
+
 /* Whether two strings are equal, or both NULL. */
 bool text_same(const char *a, const char *b);

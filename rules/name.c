@@ -1,5 +1,7 @@
 #include "rules/name.h"
 
+#include "common/pg/quote.h"
+
 /* Stands for a wildcard in a parsed pattern. No UTF-8 text has this byte. */
 static const char ANY = '\xff';
 
@@ -89,4 +91,78 @@ bool name_matches(TablePattern pattern, LcrTable table)
 bool name_is_exact(TablePattern pattern)
 {
     return pattern.schema && !strchr(pattern.schema, ANY) && !strchr(pattern.table, ANY);
+}
+
+bool name_matches_any(TablePattern pattern, LcrTable table, const LcrTable *ancestors, size_t count)
+{
+    for (size_t i = 0; pattern.table && i < count; i++)
+        if (name_matches(pattern, ancestors[i]))
+            return true;
+    return !pattern.table || name_matches(pattern, table);
+}
+
+/* The narrow one's wildcards are taken for letters, which only a wildcard matches. */
+bool name_covers(TablePattern wide, TablePattern narrow)
+{
+    const char any[] = {ANY, '\0'};
+    return !wide.table || name_matches(wide, (LcrTable){narrow.schema ? narrow.schema : any,
+                                                        narrow.table ? narrow.table : any});
+}
+
+bool name_is_any(const char *part)
+{
+    return part[0] == ANY && !part[1];
+}
+
+static const char *respell(const char *text, char from, char to, Arena *arena)
+{
+    char *copy = arena_string(arena, text);
+    for (char *at = copy; (at = strchr(at, from));)
+        *at = to;
+    return copy;
+}
+
+static const char *part_label(const char *part, Arena *arena)
+{
+    return strchr(part, ANY) ? respell(part, ANY, '*', arena) : quote_name_label(arena, part);
+}
+
+const char *name_label(TablePattern pattern, Arena *arena)
+{
+    return arena_format(arena, "%s.%s", pattern.schema ? part_label(pattern.schema, arena) : "*",
+                        pattern.table ? part_label(pattern.table, arena) : "*");
+}
+
+const char *name_as_like(const char *part, Arena *arena)
+{
+    if (!part)
+        return "%";
+    char *like = arena_zalloc(arena, 2 * strlen(part) + 1);
+    for (char *out = like; *part; part++) {
+        if (strchr("%_\\", *part))
+            *out++ = '\\';
+        *out++ = (char)(*part == ANY ? '%' : *part);
+    }
+    return like;
+}
+
+const char *glob_parse(const char *text, Arena *arena)
+{
+    return respell(text, '*', ANY, arena);
+}
+
+bool globs_match(Globs globs, const char *text)
+{
+    for (size_t i = 0; i < globs.count; i++)
+        if (globs.names[i] && text ? part_matches(globs.names[i], text) : globs.names[i] == text)
+            return true;
+    return !globs.count;
+}
+
+bool globs_cover(Globs wide, Globs narrow)
+{
+    for (size_t i = 0; i < narrow.count; i++)
+        if (!globs_match(wide, narrow.names[i]))
+            return false;
+    return narrow.count || !wide.count;
 }

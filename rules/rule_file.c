@@ -1,6 +1,8 @@
 #include "rules/rule_file.h"
 
-#include "rules/section.h"
+#include "rules/file/section.h"
+#include "common/text.h"
+#include "rules/audit.h"
 
 typedef struct {
     RuleFile file;
@@ -28,7 +30,7 @@ static const Setting TABLE_SETTINGS[] = {
     {"conflicts.row_missing", RESOLVERS(CONFLICT_ROW_MISSING)},
     {"conflicts.row_exists", RESOLVERS(CONFLICT_ROW_EXISTS)},
     {"conflicts.row_changed", RESOLVERS(CONFLICT_ROW_CHANGED)},
-    {"owns", .lacking = "tables that several sources feed"},
+    {"owns", .read = section_condition, offsetof(TableRule, owns)},
     {0},
 };
 
@@ -67,26 +69,93 @@ static bool read_tables(const Setting *s, const Node *node, Arena *arena, void *
     return true;
 }
 
+#define HANDLERS(kind) .read = section_handlers, offsetof(Loading, file.handlers), kind
+
 static const Setting FILE_SETTINGS[] = {
     {"dependencies.value", .read = section_value_links, offsetof(Loading, file.links)},
     {"dependencies.object", .read = section_object_links, offsetof(Loading, file.links)},
     {"tables", .read = read_tables},
-    {"positive", .lacking = "rule sets"},
-    {"negative", .lacking = "rule sets"},
+    {"positive", .read = section_rule_set, offsetof(Loading, file), false},
+    {"negative", .read = section_rule_set, offsetof(Loading, file), true},
+    {"handlers.dml", HANDLERS(HANDLER_DML)},
+    {"handlers.transform", HANDLERS(HANDLER_TRANSFORM)},
+    {"handlers.statement", HANDLERS(HANDLER_STATEMENT)},
+    {"handlers.error", HANDLERS(HANDLER_ERROR)},
+    {"handlers.message", HANDLERS(HANDLER_MESSAGE)},
+    {"handlers.precommit", HANDLERS(HANDLER_PRECOMMIT)},
     {0},
 };
 
-bool rule_file_load(RuleFile *file, const char *path, bool allow_duplicate_rows, Error *err)
+static bool is_rule_set(const Node *section)
 {
-    *file = (RuleFile){0};
-    if (!path)
-        return true;
-    Loading loading = {.allow_duplicate_rows = allow_duplicate_rows};
-    const Node *root = document_load(&file->arena, path, err);
-    bool ok = root && settings_read(FILE_SETTINGS, root, &file->arena, &loading, err);
-    file->tables = loading.file.tables;
-    file->links = loading.file.links;
+    return strcmp(section->key, "positive") == 0 || strcmp(section->key, "negative") == 0;
+}
+
+bool rule_file_load(RuleFile *file, const char *path, Stage stage, bool allow_duplicate_rows, Error *err)
+{
+    Arena arena = {0};
+    Loading loading = {{.stage = stage}, allow_duplicate_rows};
+    const Node *root = path ? document_load(&arena, path, err) : NULL;
+    bool ok = !path || (root && settings_read(FILE_SETTINGS, root, &arena, &loading, err));
+    *file = loading.file;
+    file->arena = arena;
+    file->path = root ? root->file : NULL;
+    for (const Node *section = ok && root ? root->first : NULL; section; section = section->next) {
+        if (is_rule_set(section))
+            file->version = document_hash(section, file->version) | 1;
+        else if (stage == STAGE_CAPTURE)
+            return section_refuse_in_capture(section, err);
+    }
     return ok;
+}
+
+static bool check_messages(const RuleFile *file, const Config *config, Error *err)
+{
+    bool passes = !file->positive || !config->capture.message_count;
+    for (const Rule *rule = file->positive; rule; rule = rule->next)
+        passes |= (rule->ops & OP_MESSAGE) != 0;
+    if (passes)
+        return true;
+    error_set(err, ERROR_USAGE, "capture.messages is set, but no positive rule passes a message");
+    error_hint(err, "Add the rule \"- ops: [message]\".");
+    return document_blame(file->positive->node, err);
+}
+
+static bool suits_router(const Config *config, Error *err)
+{
+    const ApplyConfig *apply = &config->apply;
+    if (apply->captured && apply->time_limit == CONFIG_INFINITE && apply->transaction_limit == CONFIG_INFINITE)
+        return true;
+    error_set(err, ERROR_USAGE, "%s: apply.%s needs a \"target\"", config->path,
+              apply->captured ? "time_limit or transaction_limit" : "captured: false");
+    return FAIL_HINT(err, "Name one, or remove that setting.");
+}
+
+static bool check_routes(const RuleFile *file, const Config *config, Error *err)
+{
+    bool routes = false;
+    for (const Rule *rule = file->positive; rule; rule = rule->next) {
+        routes |= rule->route.topic != NULL;
+        if (rule->route.topic && text_same(rule->route.topic, config->kafka.topic)) {
+            error_set(err, ERROR_USAGE, "a rule cannot enqueue to the topic that apply reads");
+            return document_blame(rule->node, err);
+        }
+    }
+    if (!config->target && routes && !suits_router(config, err))
+        return false;
+    if (config->target || !file->path || (routes && !file->tables && !file->links && !file->handlers))
+        return true;
+    error_set(err, ERROR_USAGE, "%s: key \"target\" is missing", config->path);
+    return FAIL_HINT(err, "Without a target, apply only routes: its rules need \"enqueue\", and can "
+                          "have no tables, dependencies or handlers.");
+}
+
+bool rule_file_load_for(RuleFile *file, const Config *config, Stage stage, Error *err)
+{
+    bool captures = stage == STAGE_CAPTURE;
+    return rule_file_load(file, captures ? config->capture.rules : config->apply.rules, stage,
+                          config->apply.allow_duplicate_rows, err) &&
+           (captures ? check_messages(file, config, err) : check_routes(file, config, err) && audit_own_names(file, err));
 }
 
 void rule_file_free(RuleFile *file)

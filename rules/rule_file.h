@@ -1,8 +1,8 @@
 /* A rule file, checked as far as that is possible without a database.
  * Thread: read-only once loaded. */
 #pragma once
-#include "common/config/document.h"
-#include "rules/name.h"
+#include "common/config/config.h"
+#include "rules/handler.h"
 
 typedef enum {
     CONFLICT_NONE,
@@ -43,7 +43,8 @@ typedef struct TableRule {
     bool compares;             /* Whether old values are compared... */
     LcrNames compared_columns; /* ...and if so which. None: all. */
     bool allow_duplicate_rows;
-    Resolver *resolvers[CONFLICT_KINDS];
+ const Condition *owns; /* The rows that are this apply's, or NULL for all. */
+ Resolver *resolvers[CONFLICT_KINDS];
 } TableRule;
 
 typedef enum { LINK_VALUE, LINK_PARENT, LINK_CHILD } LinkKind;
@@ -58,15 +59,26 @@ typedef struct Link {
     LcrNames columns; /* LINK_VALUE */
 } Link;
 
+typedef enum { STAGE_CAPTURE, STAGE_APPLY } Stage;
+
 typedef struct {
     Arena arena;
+    const char *path; /* Or NULL. */
+    Stage stage;
+    uint64_t version; /* A hash of the rule sets, or 0 if there are none. */
+    bool has_positive;
+    Rule *positive;
+    Rule *negative;
     TableRule *tables;
     Link *links;
+    Handler *handlers;
 } RuleFile;
 
 /* A NULL `path` gives no rules. `allow_duplicate_rows` is for tables that do not say.
- * Call rule_file_free() whether or not this succeeds. */
-bool rule_file_load(RuleFile *file, const char *path, bool allow_duplicate_rows, Error *err);
+ * Call rule_file_free() whether or not these succeed. */
+bool rule_file_load(RuleFile *file, const char *path, Stage stage, bool allow_duplicate_rows, Error *err);
+/* The file that the configuration names, if it suits the rest of that. */
+bool rule_file_load_for(RuleFile *file, const Config *config, Stage stage, Error *err);
 void rule_file_free(RuleFile *file);
 /* The first entry under `tables` that matches, or NULL. */
 const TableRule *rule_file_find_table(const RuleFile *file, LcrTable table);

@@ -21,3 +21,5 @@ Change *binder_call(Binder *binder, const char *sql, const char *action, const c
                     Arena *arena);
 /* The same for a query that is no barrier, and returns a row only to refuse the transaction. */
 Change *binder_check(Binder *binder, const char *sql, const char *action, Arena *arena);
+/* The same for the user's own SQL. The caller fills in the values, which start as NULL. */
+Change *binder_handler(Binder *binder, const char *sql, size_t parameter_count, Arena *arena);

@@ -34,6 +34,7 @@ typedef struct {
     bool checks_key;   /* An insert that looks for its key, since no index does. */
     bool notes;        /* It leaves a note for the checks at the transaction's end. */
     bool finds_faults; /* A call whose result is a failure, if it has a row. */
+    bool is_users; /* A call of the user's own SQL, which runs as the apply user. */
     size_t value_count;
     size_t parameter_count;
     const char *row_sql; /* For one change. */
@@ -48,12 +49,14 @@ typedef struct Change {
     /* For `set`, `match` and `compare`, then `seq` if the shape notes. NULL is SQL's NULL. */
     const char **values;
     const Table *table; /* Or NULL. */
-    const char *json;   /* The LCR, on one of the changes made from it. */
+    const char *json;   /* The LCR, on the last of the changes made from it. */
+    const char *rescue; /* The SQL of the error handler, on every change made from the LCR. */
     uint64_t seq;
     const Key *keys;
     size_t key_count;
     uint64_t row;     /* A hash of the key before the change, if foldable. */
     uint64_t new_row; /* And after it. */
+    bool tableless; /* It is made from an LCR that has no table. */
     bool barrier;     /* Its keys cannot be compared with those of earlier changes. */
     bool late;        /* Set by the scheduler: it must wait for an earlier batch. */
 } Change;

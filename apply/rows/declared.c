@@ -1,42 +1,7 @@
 #include "apply/rows/declared.h"
 
 #include "common/map.h"
-#include "common/text.h"
-
-static bool check_columns(const Table *table, LcrNames names, const Node *node, Error *err)
-{
-    for (size_t i = 0; i < names.count; i++) {
-        const char *name = names.names[i];
-        if (table_find_column(table, name, 0) >= 0)
-            continue;
-        error_set(err, ERROR_USAGE, "target table %s has no column \"%s\"", table->label, name);
-        const char *nearest = NULL;
-        for (const Column *c = table->columns; c < table->columns + table->column_count; c++)
-            if (!nearest || text_distance(name, c->name) < text_distance(name, nearest))
-                nearest = c->name;
-        if (nearest)
-            error_hint(err,
-                       "The nearest is \"%s\". A name with capitals needs SQL's quotes inside "
-                       "YAML's: '\"Name\"'.",
-                       nearest);
-        return document_blame(node, err);
-    }
-    return true;
-}
-
-static bool check_rule(const Table *table, const TableRule *rule, Error *err)
-{
-    for (ConflictKind kind = CONFLICT_NONE; kind < CONFLICT_KINDS; kind++) {
-        for (const Resolver *r = rule->resolvers[kind]; r; r = r->next) {
-            const char *by = r->by;
-            if (!check_columns(table, r->columns, r->node, err) ||
-                !check_columns(table, (LcrNames){&by, by != NULL}, r->node, err))
-                return false;
-        }
-    }
-    return check_columns(table, rule->key_columns, rule->node, err) &&
-           check_columns(table, rule->compared_columns, rule->node, err);
-}
+#include "rules/audit.h"
 
 static Constraint constraint_for(const Table *table, const Link *link, Arena *arena)
 {
@@ -61,25 +26,26 @@ static Constraint constraint_for(const Table *table, const Link *link, Arena *ar
 /* LCRs name a partition, and people the partitioned table. */
 static bool is_meant(const Table *table, TablePattern pattern)
 {
-    for (size_t i = 0; i < table->ancestor_count; i++)
-        if (name_matches(pattern, table->ancestors[i]))
-            return true;
-    return name_matches(pattern, table->name);
+    return name_matches_any(pattern, table->name, table->ancestors, table->ancestor_count);
 }
 
 bool declared_add(const RuleFile *rules, Table *table, Arena *arena, Error *err)
 {
+    const char *label = arena_format(arena, "target table %s", table->label);
+    LcrNames columns = {ARENA_NEW(arena, const char *, table->column_count), table->column_count};
+    for (size_t i = 0; i < columns.count; i++)
+        columns.names[i] = table->columns[i].name;
     table->rule = rules->tables;
     while (table->rule && !is_meant(table, table->rule->pattern))
         table->rule = table->rule->next;
-    if (table->rule && !table->absence && !check_rule(table, table->rule, err))
+    if (table->rule && !table->absence && !audit_table_rule(table->rule, label, columns, err))
         return false;
     if (table->rule)
         table->refuses_duplicates = !table->rule->allow_duplicate_rows;
     for (const Link *link = rules->links; link; link = link->next) {
         if (!is_meant(table, link->pattern))
             continue;
-        if (!table->absence && !check_columns(table, link->columns, link->node, err))
+        if (!table->absence && !audit_columns(label, columns, link->columns, link->node, err))
             return false;
         Constraint *grown = ARENA_NEW(arena, Constraint, table->constraint_count + 1);
         for (size_t i = 0; i < table->constraint_count; i++)
@@ -88,4 +54,41 @@ bool declared_add(const RuleFile *rules, Table *table, Arena *arena, Error *err)
         table->constraints = grown;
     }
     return true;
+}
+
+static LcrNames primary_key(const Table *table, const Lcr *lcr, Arena *arena)
+{
+    LcrNames key = {0};
+    for (const Constraint *c = table->constraints; c < table->constraints + table->constraint_count; c++)
+        for (size_t i = 0; c->primary && i < c->columns.count; i++)
+            key = lcr_names_with(key, table->columns[c->columns.at[i]].name, arena);
+    /* An insert may leave its key to a default. */
+    for (size_t i = 0; i < key.count && rule_op_bit(lcr->op) == OP_INSERT; i++)
+        if (!lcr_find(&lcr->new, key.names[i]))
+            return (LcrNames){0};
+    return key;
+}
+
+static bool is_unique(const Table *table, LcrNames key)
+{
+    bool unique = false;
+    for (const Constraint *c = table->constraints; !unique && c < table->constraints + table->constraint_count; c++) {
+        unique = c->finds_rows;
+        for (size_t i = 0; unique && i < c->columns.count; i++)
+            unique = lcr_names_include(key, table->columns[c->columns.at[i]].name);
+    }
+    return unique;
+}
+
+bool declared_complete_key(const Table *table, Lcr *lcr, Arena *arena)
+{
+    const char **before = lcr->key.names;
+    const Condition *owns = table->rule ? table->rule->owns : NULL;
+    if (!lcr->key.names)
+        lcr->key = primary_key(table, lcr, arena);
+    if (owns && lcr->key.count && !is_unique(table, lcr->key))
+        for (size_t i = 0; i < owns->column_count; i++)
+            if (!lcr_names_include(lcr->key, owns->columns[i].name))
+                lcr->key = lcr_names_with(lcr->key, owns->columns[i].name, arena);
+    return lcr->key.names != before;
 }

@@ -5,6 +5,7 @@
 #include <float.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <errno.h>
 
 enum { SHOWN_BYTES = 40 };
 
@@ -160,6 +161,17 @@ static const LcrValue *with_text(const LcrValue *value, const char *text, Arena 
                       sizeof *value);
 }
 
+/* A person may write 007 or +7, and it must hash as 7 does. */
+static const LcrValue *with_plain_digits(const LcrValue *value, Arena *arena)
+{
+    char *end;
+    errno = 0;
+    long long number = strtoll(value->text, &end, 10);
+    if (errno || end == value->text || end[strspn(end, " \t\r\n")])
+        return value;
+    return with_text(value, arena_format(arena, "%lld", number), arena);
+}
+
 const LcrValue *fit_respell(const Column *column, const LcrValue *value, Arena *arena)
 {
     const char *text = value->text;
@@ -177,6 +189,8 @@ const LcrValue *fit_respell(const Column *column, const LcrValue *value, Arena *
         *out = '\0';
         return fit_respell(column, with_text(value, plain, arena), arena);
     }
+    if (column->integer && (*digits < '1' || text[value->length - 1] < '0'))
+        value = with_plain_digits(value, arena);
     if (!column->integer || !strpbrk(digits, ".e") || !strspn(digits, DIGITS))
         return value;
     /* A long double holds every bigint exactly. */

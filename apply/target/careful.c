@@ -4,6 +4,7 @@
 #include "apply/rows/binder.h"
 #include "apply/target/probe.h"
 #include "common/text.h"
+#include "apply/rows/handling.h"
 
 #include <stdlib.h>
 
@@ -175,6 +176,9 @@ static bool take_fault(Careful *c, const PGresult *fault, Error *err)
 static bool apply_call(Careful *c, Error *err)
 {
     const Shape *shape = c->change->shape;
+    long count;
+    if (shape->is_users)
+        return run_statement(c, c->change, &count, err);
     if (!pipeline_begin_own(c->pipeline, err) || !pipeline_leave(c->pipeline, err))
         return false;
     PGresult *result =
@@ -184,14 +188,46 @@ static bool apply_call(Careful *c, Error *err)
     return ok && pipeline_end_own(c->pipeline, err) && pipeline_leave(c->pipeline, err);
 }
 
+static bool apply_change(Careful *c, Error *err)
+{
+    ChangeKind kind = c->change->shape->kind;
+    arena_reset(&c->arena);
+    return kind == CHANGE_NONE || (kind == CHANGE_CALL ? apply_call : apply_row)(c, err);
+}
+
+static bool call_error_handler(Careful *c, Error *err)
+{
+    Error cause = *err;
+    const char *description = handling_describe(&cause, c->conflict, &c->arena);
+    if (!pipeline_leave(c->pipeline, err) || !pg_run(c->pg, "ROLLBACK TO lcr", NULL, err))
+        return false;
+    if (!pg_run(c->pg, c->change->rescue, PG_ARGS(c->change->json, description), err)) {
+        error_detail(err, "The error handler was called for: %s.", cause.message);
+        return false;
+    }
+    c->conflict = CONFLICT_NONE;
+    return true;
+}
+
+/* Runs all the changes that one LCR has become, and leaves `change` at the last. */
+static bool apply_with_rescue(Careful *c, Error *err)
+{
+    if (!pg_run(c->pg, "SAVEPOINT lcr", NULL, err))
+        return false;
+    bool ok = apply_change(c, err);
+    while (!c->change->json) {
+        c->change = c->change->next;
+        ok = ok && apply_change(c, err);
+    }
+    return (ok || (err->kind == ERROR_DATA && call_error_handler(c, err))) && pg_run(c->pg, "RELEASE lcr", NULL, err);
+}
+
 bool careful_apply(Pipeline *pipeline, const char *apply, Txn *txn, Error *err)
 {
     Careful c = {pipeline, pipeline->pg, apply, txn};
     bool ok = pipeline_leave(pipeline, err);
     for (c.change = txn->changes; ok && c.change; c.change = c.change->next) {
-        ChangeKind kind = c.change->shape->kind;
-        arena_reset(&c.arena);
-        ok = kind == CHANGE_NONE || (kind == CHANGE_CALL ? apply_call : apply_row)(&c, err);
+        ok = (c.change->rescue ? apply_with_rescue : apply_change)(&c, err);
         if (!ok && err->kind == ERROR_DATA)
             txn_fail(txn, c.change, c.conflict, err);
     }

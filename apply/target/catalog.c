@@ -52,6 +52,15 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
     return true;
 }
 
+/* Only PostgreSQL can be trusted to spell a uuid or a time in one way. */
+static void distrust_spelling(Table *table, Arena *arena)
+{
+    Column *columns = arena_copy(arena, table->columns, table->column_count * sizeof *columns);
+    for (Column *c = columns; c < columns + table->column_count; c++)
+        c->canonical &= c->integer || strcmp(c->type, "text") == 0 || strcmp(c->type, "character varying") == 0;
+    table->columns = columns;
+}
+
 static bool starts_constraint(const PGresult *r, int row)
 {
     static const char *const identity[] = {"kind", "name", "member"};
@@ -80,7 +89,8 @@ static bool load_constraints(Pg *pg, const char *oid, Arena *arena, Table *table
                 .nulls_meet = pg_bool(r, i, "nulls_meet"),
                 .finds_rows = pg_bool(r, i, "finds_rows"),
                 .deferred = pg_bool(r, i, "deferred"),
-                .partial = pg_bool(r, i, "partial"),
+                .primary = pg_bool(r, i, "is_primary"),
+.partial = pg_bool(r, i, "partial"),
                 .name = arena_string(arena, pg_text(r, i, "index_name")),
             };
         Constraint *constraint = &constraints[table->constraint_count - 1];
@@ -126,7 +136,7 @@ static void note_absence(Table *table, const char *kind, Arena *arena)
     table->absence = absence;
 }
 
-bool catalog_load(Pg *pg, const char *apply, LcrTable name, Arena *arena, Table *table,
+bool catalog_load(Pg *pg, const ApplyConfig *apply, LcrTable name, Arena *arena, Table *table,
                   CopyStatus *copy, Error *err)
 {
     static const char *const states[] = {
@@ -135,7 +145,7 @@ bool catalog_load(Pg *pg, const char *apply, LcrTable name, Arena *arena, Table 
     table->name = (LcrTable){arena_string(arena, name.schema), arena_string(arena, name.table)};
     table->label = quote_table_label(arena, name.schema, name.table);
     table->quoted = quote_table(arena, name.schema, name.table);
-    PGresult *r = pg_query(pg, sql_catalog_table, PG_ARGS(name.schema, name.table, apply), err);
+    PGresult *r = pg_query(pg, sql_catalog_table, PG_ARGS(name.schema, name.table, apply->name), err);
     if (!r) {
         /* If the target's encoding cannot spell the name, we must still be able to store it. */
         table->name = (LcrTable){quote_ascii(arena, name.schema), quote_ascii(arena, name.table)};
@@ -153,10 +163,11 @@ bool catalog_load(Pg *pg, const char *apply, LcrTable name, Arena *arena, Table 
                          pg_integer(r, 0, "superseded_upto")};
     if (*kind != 'r' && *kind != 'p')
         note_absence(table, kind, arena);
-    bool ok =
-        table->absence ||
-        (load_columns(pg, oid, arena, table, err) && load_constraints(pg, oid, arena, table, err) &&
-         (!pg_bool(r, 0, "relispartition") || load_ancestors(pg, oid, arena, table, err)));
+    bool ok = table->absence || load_columns(pg, oid, arena, table, err);
+    if (!apply->captured)
+        distrust_spelling(table, arena);
+    ok = ok && (table->absence || (load_constraints(pg, oid, arena, table, err) &&
+         (!pg_bool(r, 0, "relispartition") || load_ancestors(pg, oid, arena, table, err))));
     PQclear(r);
     return ok;
 }

@@ -13,5 +13,5 @@ typedef struct {
 } CopyStatus;
 
 /* Fills a zeroed `table` from `arena`. One that does not exist gets its `absence`. */
-bool catalog_load(Pg *pg, const char *apply, LcrTable name, Arena *arena, Table *table,
+bool catalog_load(Pg *pg, const ApplyConfig *apply, LcrTable name, Arena *arena, Table *table,
                   CopyStatus *copy, Error *err);

@@ -215,7 +215,7 @@ static bool send_step(Pipeline *p, const Step *step, Error *err)
     if (step->shape->set_sql &&
         step->count >= (inserts ? LEAST_ROWS_FOR_COPY : LEAST_ROWS_FOR_ARRAYS))
         return inserts ? send_copy(p, step, err) : send_arrays(p, step, err);
-    if (step->shape->kind == CHANGE_CALL) /* Each is a step of its own. */
+    if (step->shape->kind == CHANGE_CALL && !step->shape->is_users) /* Each is a step of its own. */
         return pipeline_begin_own(p, err) && send_row(p, step->rows, err) &&
                pipeline_end_own(p, err);
     for (size_t i = 0; i < step->count; i++)

@@ -2,6 +2,7 @@
 #pragma once
 #include "common/pg/lease.h"
 #include "common/stream/framing.h"
+#include "common/pg/origin.h"
 
 /* The transactions past `after`, up to and including `last`. */
 typedef struct {
@@ -12,6 +13,8 @@ typedef struct {
 typedef struct {
     const char *apply;
     uint64_t generation;
+    DatabaseId own_id; /* The target's. */
+    bool is_captured; /* Whether some capture reads the target. */
     Framing framing;      /* As it stood at the low watermark. */
     int64_t next_offset;  /* Or FEED_OLDEST. */
     AppliedRange *ranges; /* Above the watermark, in order of `after`. */
@@ -25,7 +28,7 @@ bool progress_take_over(Progress *progress, Pg *pg, const Lease *lease, const ch
                         const char *topic, Error *err);
 void progress_free(Progress *progress);
 /* Ties the apply to the stream that its framing has just met. */
-bool progress_adopt_stream(const Progress *progress, Pg *pg, const char *topic, Error *err);
+bool progress_adopt_stream(Progress *progress, Pg *pg, const char *topic, Error *err);
 /* Whether a transaction above the watermark is applied already. Ask in order. Pure. */
 bool progress_has(Progress *progress, Position position);
 

@@ -7,6 +7,7 @@
 #include "common/pg/quote.h"
 
 #include "capture/sql.h"
+#include "capture/rules/warden.h"
 
 #include <inttypes.h>
 
@@ -21,10 +22,12 @@ typedef struct {
 
     Arena arena; /* For the current table. */
     Relation relation;
-    bool locked;
+ Charter charter;
+ bool locked;
     int64_t look_due_ms;
-    uint64_t rows;
-    size_t chunk_rows;
+    uint64_t rows_read;
+ uint64_t rows; /* That have passed the rules. */
+ size_t chunk_rows;
     size_t chunk_bytes;
     Arena scratch; /* For the current row. */
 } Copier;
@@ -85,28 +88,43 @@ static bool lock_table(Copier *c, uint32_t relid, Error *err)
     return c->locked || pg_run(c->reader, "ROLLBACK TO one_table; RELEASE one_table", NULL, err);
 }
 
-static bool start_reading(Copier *c, Error *err)
+/* Sends a copy_begin or a copy_end for each table that the rules send its rows to. */
+static bool send_bound(Publisher *publisher, const Charter *charter, Lcr *bound, Arena *arena, Error *err)
 {
-    const Relation *relation = &c->relation;
-    Lcr begin = {.op = LCR_COPY_BEGIN,
-                 .schema = relation->name.schema,
-                 .table = relation->name.table,
-                 .key = relation->key,
-                 .columns = {ARENA_NEW(&c->arena, const char *, relation->column_count),
-                             relation->column_count}};
-    for (size_t i = 0; i < relation->column_count; i++)
-        begin.columns.names[i] = relation->columns[i].name;
-    /* Without a list, COPY sends just these: all but the dropped and the generated ones. */
-    const char *sql = arena_format(&c->arena, "COPY %s TO STDOUT",
-                                   quote_table(&c->arena, begin.schema, begin.table));
-    return pg_run(c->reader, sql, NULL, err) &&
-           publisher_send_alone(c->publisher, c->scn, &begin, err);
+    Ruling ruling;
+    bound->root = charter->root;
+    publisher_stamp(publisher, bound);
+    bound->origin = bound->tag = NULL;
+    bool ok = policy_decide(&charter->policy, bound, arena, &ruling, err);
+    for (Product *product = ruling.products; ok && product; product = product->next) {
+        Lcr *lcr = &product->lcr;
+        lcr->again = lcr->op == LCR_COPY_BEGIN && lcr_names_include(charter->past_outputs, dossier_output(lcr, arena));
+        ok = product_is_repeat(ruling.products, product) ||
+             publisher_send_alone(publisher, publisher->latest.scn, lcr, err);
+    }
+    return ok;
 }
 
+static bool start_reading(Copier *c, Error *err)
+{
+    Relation *relation = &c->relation;
+    if (!warden_charter(c->source, relation, 0, &c->arena, &c->charter, err))
+        return false;
+    relation->root = c->charter.root;
+    Lcr begin = relation_lcr(relation, LCR_COPY_BEGIN, NULL, false, NULL, &c->arena);
+    begin.columns = relation_columns(relation, &c->arena);
+    /* Without a list, COPY sends just these: all but the dropped and the generated ones. */
+    const char *sql = arena_format(&c->arena, "COPY %s TO STDOUT", quote_table(&c->arena, begin.schema, begin.table));
+    return pg_run(c->reader, sql, NULL, err) && send_bound(c->publisher, &c->charter, &begin, &c->arena, err);
+}
+
+/* It polls, because the rules may have left the publisher nothing to do. */
 static bool end_chunk(Copier *c, Error *err)
 {
+    if (c->chunk_rows)
+        c->rows += c->publisher->framing.seq;
     c->chunk_rows = c->chunk_bytes = 0;
-    return publisher_end(c->publisher, err);
+    return publisher_end(c->publisher, err) && publisher_poll(c->publisher, 0, err);
 }
 
 static bool publish_row(Copier *c, char *line, size_t length, Error *err)
@@ -120,9 +138,9 @@ static bool publish_row(Copier *c, char *line, size_t length, Error *err)
     if (c->chunk_rows++ == 0)
         publisher_begin_own(c->publisher, c->scn);
     c->chunk_bytes += length;
-    c->rows++;
+    c->rows_read++;
     c->meter.rows++;
-    return publisher_add(c->publisher, &lcr, err) &&
+    return publisher_add_by(c->publisher, &c->charter.policy, &lcr, &c->scratch, err) &&
            ((c->chunk_rows < CHUNK_ROWS && c->chunk_bytes < CHUNK_BYTES) || end_chunk(c, err));
 }
 
@@ -148,20 +166,21 @@ static bool publish_rows(Copier *c, Error *err)
     return true;
 }
 
-static bool end_copy(Source *source, Publisher *publisher, const UncopiedTable *table, Error *err)
-{
-    Lcr end = {.op = LCR_COPY_END,
+static bool end_copy(Source *source, Publisher *publisher, const UncopiedTable *table, const Charter *charter, Error *err) { Arena arena = {0};
+ Lcr end = {.op = LCR_COPY_END,
                .schema = table->name.schema,
                .table = table->name.table,
                .rows = table->rows};
-    return publisher_send_alone(publisher, publisher->latest.scn, &end, err) &&
+    bool sent = send_bound(publisher, charter, &end, &arena, err);
+ arena_free(&arena);
+ return sent &&
            publisher_flush(publisher, err) &&
            roster_mark(source, table, true, publisher->latest, err);
 }
 
 static bool copy_table(Copier *c, const UncopiedTable *listed, Error *err)
 {
-    c->rows = 0;
+    c->rows = c->rows_read = 0;
     if (!lock_table(c, listed->relid, err))
         return false;
     if (!c->locked)
@@ -181,9 +200,9 @@ static bool copy_table(Copier *c, const UncopiedTable *listed, Error *err)
     UncopiedTable sent = {listed->relid, c->relation.name, true, c->rows};
     if (!publisher_flush(c->publisher, err) ||
         !roster_mark(c->source, &sent, false, c->publisher->latest, err) ||
-        !end_copy(c->source, c->publisher, &sent, err))
+        !end_copy(c->source, c->publisher, &sent, &c->charter, err))
         return false;
-    c->meter.expected_rows += sent.rows - listed->rows;
+    c->meter.expected_rows += c->rows_read - listed->rows;
     log_info("copied table %s: %" PRIu64 " row%s", c->meter.table, sent.rows,
              sent.rows == 1 ? "" : "s");
     return true;
@@ -200,7 +219,7 @@ bool copy_tables(Source *source, const Roster *roster, Publisher *publisher, Pg 
     publisher->chore = (Chore){give_way_to_ddl, &c};
 
     bool ok = true;
-    for (size_t i = 0; ok && reader->conn && i < roster->uncopied_count; i++) {
+    for (size_t i = 0; ok && reader->conn && !rulebook_is_asked(source->book) && i < roster->uncopied_count; i++) {
         const UncopiedTable *table = &roster->uncopied[i];
         arena_reset(&c.arena);
         c.meter.table = quote_table_label(&c.arena, table->name.schema, table->name.table);
@@ -220,9 +239,15 @@ bool copy_tables(Source *source, const Roster *roster, Publisher *publisher, Pg 
 
 bool copy_finish_interrupted(Source *source, const Roster *roster, Publisher *publisher, Error *err)
 {
-    for (size_t i = 0; i < roster->uncopied_count; i++)
-        if (roster->uncopied[i].rows_sent &&
-            !end_copy(source, publisher, &roster->uncopied[i], err))
-            return false;
-    return true;
+    Arena arena = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < roster->uncopied_count; i++) {
+        const UncopiedTable *table = &roster->uncopied[i];
+        Charter charter;
+        ok = !table->rows_sent ||
+             (warden_charter(source, &(Relation){table->relid, table->name}, 0, &arena, &charter, err) &&
+              end_copy(source, publisher, table, &charter, err));
+    }
+    arena_free(&arena);
+    return ok;
 }

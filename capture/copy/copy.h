@@ -5,7 +5,8 @@
 #include "capture/roster.h"
 
 /* `reader` is in a transaction at the snapshot of `scn`, which the stream has just reached. A table
- * that has changed since, or that DDL is waiting for, is left for another snapshot. */
+ * that has changed since, or that DDL is waiting for, is left for another snapshot; so is the
+ * rest when the rules are to be reloaded. */
 bool copy_tables(Source *source, const Roster *roster, Publisher *publisher, Pg *reader,
                  uint64_t scn, Error *err);
 /* Sends the copy_end that an interrupted capture may still owe. The stream must not have moved. */

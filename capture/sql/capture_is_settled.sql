@@ -1,10 +1,8 @@
--- The first thing that keeps capture $1 from simply streaming, in words, or no row.
-SELECT 'capture to set the source up' AS reason
-WHERE NOT EXISTS (SELECT FROM millrace.capture WHERE name = $1 AND published_scn > 0)
-UNION ALL
-SELECT CASE WHEN NOT w.identified AND w.replica_identity = 'keep' THEN 'a replica identity on table '
-            ELSE 'capture to copy table ' END || w.label
-FROM millrace.wanted_table w
-LEFT JOIN millrace.capture_table t USING (capture, relid)
-WHERE w.capture = $1 AND (NOT w.enrolled OR t.state <> 'copied')
-LIMIT 1
+-- Capture $1's epoch, and the first thing that keeps it from simply streaming, in words.
+SELECT (SELECT epoch FROM millrace.capture WHERE name = $1), coalesce(
+    (SELECT 'capture to set the source up'
+     WHERE NOT EXISTS (SELECT FROM millrace.capture WHERE name = $1 AND published_scn > 0)),
+    (SELECT CASE WHEN NOT identified AND replica_identity = 'keep' THEN 'a replica identity on table '
+                 WHEN state = 'excluded' THEN 'capture to apply its rules to table '
+                 ELSE 'capture to copy table ' END || label
+     FROM millrace.candidate_table WHERE capture = $1 AND (NOT settled OR state IN ('new', 'sent')) LIMIT 1)) AS reason

@@ -1,5 +1,5 @@
 -- What the source has of capture $1, whose slot and publication are named $2.
-SELECT c.name IS NOT NULL AS known, c.slot_ready, c.rewound, c.published_scn, c.published_sub,
+SELECT c.name IS NOT NULL AS known, c.slot_ready, c.rewound, c.rules, c.published_scn, c.published_sub,
        s.slot_name IS NOT NULL AS has_slot,
        s.database = current_database() AS slot_is_here,
        s.wal_status = 'lost' AS slot_is_lost,

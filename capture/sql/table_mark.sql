@@ -2,4 +2,4 @@
 WITH published AS (
     UPDATE millrace.capture SET published_scn = $5, published_sub = $6 WHERE name = $1
 )
-UPDATE millrace.capture_table SET state = $3, copied_rows = $4 WHERE capture = $1 AND relid = $2
+UPDATE millrace.capture_table SET state = $3, copied_rows = $4 WHERE capture = $1 AND relid = $2 AND state <> 'excluded'

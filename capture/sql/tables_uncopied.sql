@@ -1,10 +1,11 @@
 -- A dropped table stays listed, so that its changes still in the WAL are passed over. In order of
 -- creation, since a CHECK function is most likely to read an older table.
-SELECT t.relid, t.state, t.copied_rows, n.nspname, c.relname, c.oid IS NOT NULL AS present,
+SELECT t.relid, t.state, t.copied_rows, n.nspname, c.relname,
+       EXISTS (SELECT FROM millrace.candidate_table w WHERE w.capture = $1 AND w.relid = t.relid AND w.settled) AS ready,
        CASE WHEN c.reltuples > 0 AND c.relpages > 0 THEN c.reltuples::bigint
             ELSE pg_stat_get_live_tuples(c.oid) END AS estimated_rows
 FROM millrace.capture_table t
 LEFT JOIN pg_class c ON c.oid = t.relid
 LEFT JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE t.capture = $1 AND t.state <> 'copied'
+WHERE t.capture = $1 AND t.state IN ('new', 'sent')
 ORDER BY t.relid

@@ -138,7 +138,8 @@ bool pgoutput_parse(const char *data, size_t length, Arena *arena, PgoutputMessa
     case PGOUTPUT_MESSAGE:
         take_bytes(&in, 1 + 8); /* flags and position */
         m->prefix = take_string(&in);
-        take_bytes(&in, take_integer(&in, 4));
+        m->content.length = take_integer(&in, 4);
+ m->content.text = take_bytes(&in, m->content.length);
         break;
     case PGOUTPUT_ORIGIN:
     case PGOUTPUT_TYPE:
@@ -152,6 +153,13 @@ bool pgoutput_parse(const char *data, size_t length, Arena *arena, PgoutputMessa
                err, ERROR_SETUP,
                "the source sent a pgoutput message (type 0x%02x, %zu bytes) that is not understood",
                m->kind, length);
+}
+
+uint32_t pgoutput_written_table(const char *data, size_t length)
+{
+    Input in = {data, length, false};
+    uint64_t kind = take_integer(&in, 1);
+    return kind == PGOUTPUT_INSERT || kind == PGOUTPUT_UPDATE ? (uint32_t)take_integer(&in, 4) : 0;
 }
 
 bool pgoutput_unwrap(const char *data, size_t length, WalEnvelope *envelope, Error *err)

@@ -41,11 +41,15 @@ typedef struct {
     uint32_t *relids;  /* Truncate */
     size_t relid_count;
     const char *prefix; /* Message */
+ Datum content;
 } PgoutputMessage;
 
 /* The results borrow from `data`. */
 bool pgoutput_unwrap(const char *data, size_t length, WalEnvelope *envelope, Error *err);
 bool pgoutput_parse(const char *data, size_t length, Arena *arena, PgoutputMessage *message,
                     Error *err);
+/* The table that an insert or an update is about, at a glance; 0 for any other message. */
+uint32_t pgoutput_written_table(const char *data, size_t length);
+
 /* Writes the client's report that everything up to `lsn` is safe elsewhere. */
 void pgoutput_write_feedback(Buffer *out, uint64_t lsn, int64_t wall_us, bool reply_wanted);

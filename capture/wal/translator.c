@@ -1,8 +1,9 @@
 #include "capture/wal/translator.h"
 
-#include "capture/describe.h"
 #include "capture/marker.h"
+#include "capture/rules/warden.h"
 #include "capture/wal/pgoutput.h"
+#include "common/log.h"
 #include "common/memory.h"
 
 #include <stdlib.h>
@@ -10,7 +11,18 @@
 typedef struct {
     Arena arena;
     Relation relation;
+    bool has_charter;
+    Charter charter;
 } KnownRelation;
+
+void translator_init(Translator *t, Source *source, const Roster *roster, Publisher *publisher)
+{
+    const Config *config = source->config;
+    *t = (Translator){.source = source, .roster = roster, .publisher = publisher};
+    for (size_t i = 0; i < config->capture.message_count; i++)
+        t->prefixes = lcr_names_with(t->prefixes, glob_parse(config->capture.messages[i], &t->arena), &t->arena);
+    t->message_policy = policy_for(&source->book->current, &(Outline){0}, config->name, &t->arena);
+}
 
 static void forget(KnownRelation *known)
 {
@@ -19,30 +31,11 @@ static void forget(KnownRelation *known)
     free(known);
 }
 
-/* Under FULL the message does not name the primary key, so today's catalog must. It counts only if
- * the table had those columns at the time. */
-static bool find_key(Translator *t, Relation *relation, Error *err)
-{
-    Relation current;
-    uint64_t version;
-    if (!describe_table(&t->source->pg, relation->relid, &t->scratch, &current, &version, err))
-        return false;
-    for (size_t i = 0; i < relation->column_count; i++)
-        for (size_t k = 0; k < current.key.count; k++)
-            if (strcmp(relation->columns[i].name, current.key.names[k]) == 0)
-                relation->key.names[relation->key.count++] = relation->columns[i].name;
-    if (relation->key.count != current.key.count)
-        relation->key.count = 0;
-    return true;
-}
-
 static bool remember(Translator *t, const char *data, size_t length, Error *err)
 {
     KnownRelation *known = memory_new(sizeof *known);
     PgoutputMessage message;
-    if (!pgoutput_parse(arena_copy(&known->arena, data, length), length, &known->arena, &message,
-                        err) ||
-        (message.relation.identity_is_full && !find_key(t, &message.relation, err))) {
+    if (!pgoutput_parse(arena_copy(&known->arena, data, length), length, &known->arena, &message, err)) {
         forget(known);
         return false;
     }
@@ -53,43 +46,96 @@ static bool remember(Translator *t, const char *data, size_t length, Error *err)
     return true;
 }
 
-static const Relation *recall(const Translator *t, uint32_t relid, Error *err)
+/* Under FULL the message does not name the primary key, so today's catalog must. It counts only if
+ * the table had those columns at the time. */
+static void find_key(Relation *relation, LcrNames key)
 {
-    const KnownRelation *known = map_get(&t->relations, relid).pointer;
-    if (!known)
-        error_set(err, ERROR_SETUP, "the source sent a change to table %u without describing it",
-                  relid);
-    return known ? &known->relation : NULL;
+    for (size_t i = 0; i < relation->column_count; i++)
+        if (lcr_names_include(key, relation->columns[i].name))
+            relation->key.names[relation->key.count++] = relation->columns[i].name;
+    if (relation->key.count != key.count)
+        relation->key.count = 0;
+}
+
+static bool is_passed_over(const Translator *t, uint32_t relid)
+{
+    return relid == t->source->origin_relid || roster_is_muted(t->roster, relid);
+}
+
+static const KnownRelation *recall(const Translator *t, uint32_t relid, Error *err)
+{
+    KnownRelation *known = map_get(&t->relations, relid).pointer;
+    if (!known) {
+        error_set(err, ERROR_SETUP, "the source sent a change to table %u without describing it", relid);
+        return NULL;
+    }
+    if (known->has_charter)
+        return known;
+    if (!warden_charter(t->source, &known->relation, t->publisher->framing.xid, &known->arena, &known->charter, err))
+        return NULL;
+    known->has_charter = true;
+    known->relation.root = known->charter.root;
+    if (known->relation.identity_is_full)
+        find_key(&known->relation, known->charter.key);
+    return known;
+}
+
+/* The WAL from before a rule needed old values does not have them. */
+static bool copy_instead(Translator *t, const Relation *relation, Error *err)
+{
+    log_warning("%s; the table will be copied again instead", err->message);
+    return pg_run(&t->source->pg, "SELECT millrace.copy_again($1, $2::oid)",
+                  PG_ARGS(t->source->config->name, pg_number(relation->relid).text), err) &&
+           FAIL(err, ERROR_AGAIN, "a table must be copied again");
 }
 
 static bool add_row(Translator *t, LcrOp op, const PgoutputMessage *m, Error *err)
 {
-    if (roster_is_muted(t->roster, m->relid))
+    if (is_passed_over(t, m->relid))
         return true;
-    const Relation *relation = recall(t, m->relid, err);
-    if (!relation)
+    const KnownRelation *known = recall(t, m->relid, err);
+    if (!known)
         return false;
+    const Relation *relation = &known->relation;
     if ((m->old.datums && m->old.count != relation->column_count) ||
         (m->new.datums && m->new.count != relation->column_count))
-        return FAIL(err, ERROR_SETUP,
-                    "the source sent a row that does not fit its description of table \"%s\"",
+        return FAIL(err, ERROR_SETUP, "the source sent a row that does not fit its description of table \"%s\"",
                     relation->name.table);
-    Lcr lcr =
-        relation_lcr(relation, op, m->old.datums, m->old_is_whole, m->new.datums, &t->scratch);
-    return publisher_add(t->publisher, &lcr, err);
+    Lcr lcr = relation_lcr(relation, op, m->old.datums, m->old_is_whole, m->new.datums, &t->scratch);
+    return publisher_add_by(t->publisher, &known->charter.policy, &lcr, &t->scratch, err) ||
+           (condition_was_lacking(err) && !relation->identity_is_full && copy_instead(t, relation, err));
 }
 
 static bool add_truncate(Translator *t, const PgoutputMessage *m, Error *err)
 {
-    Lcr lcr = {.op = LCR_TRUNCATE, .tables = ARENA_NEW(&t->scratch, LcrTable, m->relid_count)};
+    Lcr whole = {.op = LCR_TRUNCATE};
     for (size_t i = 0; i < m->relid_count; i++) {
-        const Relation *relation = recall(t, m->relids[i], err);
-        if (!relation)
+        if (is_passed_over(t, m->relids[i]))
+            continue;
+        const KnownRelation *known = recall(t, m->relids[i], err);
+        if (!known)
             return false;
-        if (!roster_is_muted(t->roster, relation->relid))
-            lcr.tables[lcr.table_count++] = relation->name;
+        Lcr part = relation_lcr(&known->relation, LCR_TRUNCATE, NULL, false, NULL, &t->scratch);
+        Ruling ruling;
+        publisher_stamp(t->publisher, &part);
+        if (!policy_decide(&known->charter.policy, &part, &t->scratch, &ruling, err))
+            return false;
+        for (const Product *product = ruling.products; product; product = product->next)
+            if (!product_is_repeat(ruling.products, product))
+                lcr_truncate_add(&whole, &product->lcr, &t->scratch);
     }
-    return !lcr.table_count || publisher_add(t->publisher, &lcr, err);
+    return !whole.table_count || publisher_add(t->publisher, &whole, err);
+}
+
+static bool add_message(Translator *t, const PgoutputMessage *m, Error *err)
+{
+    t->marker_seen |= strcmp(m->prefix, MARKER_PREFIX) == 0;
+    if (!t->prefixes.count || !globs_match(t->prefixes, m->prefix) ||
+        strncmp(m->prefix, OWN_PREFIX, strlen(OWN_PREFIX)) == 0)
+        return true;
+    Lcr lcr = {.op = LCR_MESSAGE, .prefix = m->prefix};
+    lcr_set_content(&lcr, m->content.text, m->content.length, &t->scratch);
+    return publisher_add_by(t->publisher, &t->message_policy, &lcr, &t->scratch, err);
 }
 
 bool translator_accept(Translator *t, const char *data, size_t length, Error *err)
@@ -110,8 +156,7 @@ bool translator_accept(Translator *t, const char *data, size_t length, Error *er
     case PGOUTPUT_TRUNCATE:
         return add_truncate(t, &message, err);
     case PGOUTPUT_MESSAGE:
-        t->marker_seen |= strcmp(message.prefix, MARKER_PREFIX) == 0;
-        return true;
+        return add_message(t, &message, err);
     default:
         return true;
     }
@@ -122,5 +167,6 @@ void translator_free(Translator *t)
     for (size_t i = 0; i < t->relations.capacity; i++)
         forget(t->relations.slots[i].value.pointer);
     map_free(&t->relations);
+    arena_free(&t->arena);
     arena_free(&t->scratch);
 }

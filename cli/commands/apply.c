@@ -2,17 +2,18 @@
 #include "cli/command.h"
 #include "common/log.h"
 #include "common/stream/kafka/kafka.h"
+#include "apply/router.h"
 
 static Status run(const Invocation *invocation, Error *err)
 {
     const Config *config = invocation->config;
     Transport transport = kafka_transport(&config->kafka);
-    RuleFile rules;
-    bool ok = rule_file_load(&rules, config->apply.rules, config->apply.allow_duplicate_rows, err);
+    Rulebook book;
+    bool ok = rulebook_open(&book, config, STAGE_APPLY, invocation->reload, err);
     if (ok)
         log_show_time();
-    ok = ok && apply_run(config, &rules, &transport, invocation->stop, err);
-    rule_file_free(&rules);
+    ok = ok && (config->target ? apply_run : router_run)(&book, &transport, invocation->stop, err);
+    rulebook_close(&book);
     return ok ? STATUS_OK : command_failed(err);
 }
 
@@ -22,8 +23,10 @@ const Command COMMAND_APPLY = {
     .description = "Commits each source transaction on the target, whole and exactly once. The\n"
                    "target needs the tables, empty; the source is never contacted. It waits out\n"
                    "outages, and a second apply stands by. A transaction that the target refuses\n"
-                   "goes to the error queue; see \"millrace errors --help\". SIGTERM stops it.",
+                   "goes to the error queue; see \"millrace errors --help\". SIGTERM stops it, and\n"
+"SIGHUP reloads its rule file. With rules and no target, it only routes.",
     .example = "millrace apply -c shop.yml",
-    .needs = NEEDS_TARGET | NEEDS_KAFKA,
+    .needs = NEEDS_TARGET_OR_RULES | NEEDS_KAFKA,
+.reloads = true,
     .run = run,
 };

@@ -6,9 +6,14 @@
 static Status run(const Invocation *invocation, Error *err)
 {
     Transport transport = kafka_transport(&invocation->config->kafka);
-    log_show_time();
-    if (!capture_run(invocation->config, &transport, invocation->stop, err))
-        return command_failed(err);
+    Rulebook book;
+ bool ok = rulebook_open(&book, invocation->config, STAGE_CAPTURE, invocation->reload, err);
+ if (ok)
+ log_show_time();
+ ok = ok && capture_run(&book, &transport, invocation->stop, err);
+ rulebook_close(&book);
+ if (!ok)
+return command_failed(err);
     log_info("capture stopped");
     return STATUS_OK;
 }
@@ -19,8 +24,10 @@ const Command COMMAND_CAPTURE = {
     .description =
         "On its first start, sets the source and the topic up and copies the existing\n"
         "rows while the application keeps writing. Then streams every committed change.\n"
-        "It waits out outages, and a second capture stands by. SIGTERM stops it.",
+        "It waits out outages, and a second capture stands by. SIGTERM stops it, and\n"
+"SIGHUP reloads its rule file.",
     .example = "millrace capture -c shop.yml",
     .needs = NEEDS_SOURCE | NEEDS_KAFKA,
-    .run = run,
+    .reloads = true,
+.run = run,
 };

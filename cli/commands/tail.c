@@ -3,11 +3,12 @@
 #include "common/stream/kafka/kafka.h"
 #include "common/stream/piece.h"
 #include "common/text.h"
+#include "common/stream/enqueued.h"
 
 #include <errno.h>
 #include <stdio.h>
 
-enum { LINES, ALL, OFFSET, FOLLOW, HEARTBEATS, JSON, TOPIC };
+enum { LINES, ALL, OFFSET, FOLLOW, HEARTBEATS, JSON, TOPIC, PARTITION };
 enum { USUAL_LINES = 10, READ_MS = 500, QUIET_READS = 30, FIRST_WINDOW = 256 };
 
 typedef struct {
@@ -15,7 +16,8 @@ typedef struct {
     const Halt *stop;
     bool heartbeats;
     bool json;
-    Arena arena;
+ bool takes_enqueued;
+ Arena arena;
     Joiner joiner;
     Buffer line;
     int64_t shown; /* Records that were, or would have been, printed. */
@@ -36,7 +38,10 @@ static bool take(Tail *t, Record record, Error *err)
         record.length = t->joiner.text.length;
         valid = lcr_decode(record.data, record.length, &t->arena, &lcr, &problem);
     }
-    if ((valid && lcr.op == LCR_HEARTBEAT && !t->heartbeats) || t->shown++ < t->skip)
+    Enqueued enqueued = {&lcr, 1};
+    if (!valid && t->takes_enqueued)
+        valid = enqueued_parse(record.data, record.length, &t->arena, &enqueued, &problem);
+    if ((valid && enqueued.lcrs->op == LCR_HEARTBEAT && !t->heartbeats) || t->shown++ < t->skip)
         return true;
 
     buffer_clear(&t->line);
@@ -44,8 +49,10 @@ static bool take(Tail *t, Record record, Error *err)
         render_invalid(&t->line, record.offset, problem.message, t->json);
     else if (t->json)
         render_json(&t->line, record.data, record.length);
-    else
-        render_lcr(&t->line, record.offset, &lcr, &t->arena);
+    for (size_t i = 0; valid && !t->json && i < enqueued.count; i++) {
+        buffer_add_string(&t->line, i ? "\n" : "");
+        render_lcr(&t->line, record.offset, &enqueued.lcrs[i], &t->arena);
+    }
     if (puts(buffer_string(&t->line)) >= 0)
         return true;
     t->closed = errno == EPIPE;
@@ -68,7 +75,9 @@ static bool read_range(Tail *t, int64_t start, int64_t end, Error *err)
             start = record.offset + 1;
             if (record.offset < end && !take(t, record, err))
                 return false;
-        } else if (quiet < QUIET_READS) {
+        } else if (record.offset > start) {
+ start = record.offset;
+ } else if (quiet < QUIET_READS) {
             quiet++;
             fflush(stdout);
         } else if (end != INT64_MAX) {
@@ -124,13 +133,20 @@ static Status run(const Invocation *invocation, Error *err)
         return STATUS_USAGE;
     }
     KafkaConfig kafka = invocation->config->kafka;
+    if (!command_number(&COMMAND_TAIL, invocation, PARTITION, INT32_MAX, &kafka.partition, err))
+        return STATUS_USAGE;
+    kafka.partitions = options[PARTITION] != NULL;
+    kafka.ends = !invocation->config->apply.captured || options[TOPIC];
+    kafka.inbox = false;
     if (options[TOPIC])
         kafka.topic = options[TOPIC];
     Transport transport = kafka_transport(&kafka);
     Tail t = {.stop = invocation->stop,
               .heartbeats = options[HEARTBEATS] != NULL,
-              .json = options[JSON] != NULL};
+              .json = options[JSON] != NULL, .takes_enqueued = kafka.ends};
     t.feed = transport.open_feed(&transport, invocation->stop, err);
+    if (!t.feed && strstr(err->message, " partitions, and "))
+        error_hint(err, "Choose one with --partition, counting from 0.");
     bool ok = t.feed && print_topic(&t, options, lines, offset, err);
     if (t.feed)
         t.feed->close(t.feed);
@@ -153,6 +169,7 @@ const Command COMMAND_TAIL = {
                 [FOLLOW] = {"follow", 'f', NULL, "keep printing as records arrive"},
                 [HEARTBEATS] = {"heartbeats", 0, NULL, "include heartbeats"},
                 [JSON] = {"json", 0, NULL, "print each LCR whole, as JSON"},
-                [TOPIC] = {"topic", 0, "NAME", "read this topic instead of kafka.topic"}},
+                [TOPIC] = {"topic", 0, "NAME", "read this topic instead of kafka.topic"},
+[PARTITION] = {"partition", 0, "N", "read this partition of a routed topic"}},
     .run = run,
 };

@@ -90,10 +90,10 @@ static bool mention_other_applies(Desk *desk, Error *err)
 
 static bool open_desk(Desk *desk, const DeskJob *job, IdSet *named, Error *err)
 {
-    const ApplyConfig *apply = &desk->config->apply;
+    
     return parse_selection(desk, job, named, err) &&
            (job->use == DESK_BROWSES ||
-            rule_file_load(&desk->rules, apply->rules, apply->allow_duplicate_rows, err)) &&
+            rule_file_load_for(&desk->rules, desk->config, STAGE_APPLY, err)) &&
            connect_to_target(desk, &desk->pg, err) &&
            entries_exist(&desk->pg, &desk->exists, err) &&
            (!named->count || check_named(desk, named, err)) &&

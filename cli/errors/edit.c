@@ -1,4 +1,4 @@
-#include "apply/target/dictionary.h"
+#include "apply/dictionary/dictionary.h"
 #include "cli/errors/desk.h"
 #include "cli/errors/draft.h"
 #include "cli/errors/revise.h"
@@ -19,7 +19,7 @@ typedef struct {
     Amendment *first;
     Amendment **link;
     size_t count;
-} Edit;
+} Editing;
 
 static bool changes_columns(const char *const *options)
 {
@@ -28,7 +28,7 @@ static bool changes_columns(const char *const *options)
 
 static bool take_lcr(void *context, const ParkedLcr *parked, const Lcr *lcr, Error *err)
 {
-    Edit *e = context;
+    Editing *e = context;
     Arena *arena = &e->desk->arena;
     bool restores = e->options[RESTORE] != NULL;
     if (e->seq >= 0 ? lcr->seq != (uint64_t)e->seq
@@ -48,7 +48,7 @@ static bool take_lcr(void *context, const ParkedLcr *parked, const Lcr *lcr, Err
     return true;
 }
 
-static bool revise(Edit *e, Amendment *a, Error *err)
+static bool revise(Editing *e, Amendment *a, Error *err)
 {
     Desk *desk = e->desk;
     Lcr lcr;
@@ -72,7 +72,7 @@ static bool revise(Edit *e, Amendment *a, Error *err)
 }
 
 /* Without --seq, an option means the LCR that failed, or the only one. */
-static bool choose_lcr(Edit *e, const char *id, Error *err)
+static bool choose_lcr(Editing *e, const char *id, Error *err)
 {
     if (!command_number(&COMMAND_ERRORS_EDIT, e->desk->invocation, SEQ, INT64_MAX, &e->seq, err))
         return false;
@@ -91,11 +91,11 @@ static bool choose_lcr(Edit *e, const char *id, Error *err)
 
 static bool amend(void *context, Pg *pg, Error *err)
 {
-    const Edit *e = context;
+    const Editing *e = context;
     return entries_amend(pg, e->entry, e->first, err);
 }
 
-static bool decide(Edit *e, const char *id, Error *err)
+static bool decide(Editing *e, const char *id, Error *err)
 {
     Desk *desk = e->desk;
     bool has_option = e->options[SKIP] || e->options[RESTORE] || changes_columns(e->options);
@@ -120,7 +120,7 @@ static bool edit(Desk *desk, Error *err)
     if (desk->chosen.count != 1)
         return FAIL(err, ERROR_USAGE, "edit takes one entry, and %zu were chosen",
                     desk->chosen.count);
-    Edit e = {desk, desk->invocation->options, desk->chosen.ids[0], -1, .link = &e.first};
+    Editing e = {desk, desk->invocation->options, desk->chosen.ids[0], -1, .link = &e.first};
     if (!decide(&e, id_set_literal(&desk->chosen, 0, 1, &desk->arena), err))
         return false;
     int64_t changed = 0;

@@ -1,4 +1,4 @@
-#include "apply/target/dictionary.h"
+#include "apply/dictionary/dictionary.h"
 #include "cli/errors/desk.h"
 #include "cli/errors/remedy.h"
 #include "cli/errors/sides.h"

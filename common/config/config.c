@@ -12,10 +12,10 @@
 #include <unistd.h>
 
 #define LOWER_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
-#define ALPHANUMERIC LOWER_AND_DIGITS "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+
 
 /* "millrace_" and the name must fit the 63 bytes of a slot's name. */
-enum { LONGEST_NAME = 54, LONGEST_TOPIC = 249 };
+enum { LONGEST_NAME = 54, LONGEST_TAG = 200 };
 
 static bool is_made_of(const char *text, const char *characters, size_t longest)
 {
@@ -38,11 +38,10 @@ static bool read_topic(const Setting *s, const Node *node, Arena *arena, void *f
 {
     if (!setting_text(s, node, arena, field, err))
         return false;
-    if (is_made_of(node->text, ALPHANUMERIC "._-", LONGEST_TOPIC) &&
-        !is_made_of(node->text, ".", 2))
+    if (kafka_is_topic_name(node->text))
         return true;
     error_set(err, ERROR_USAGE, "\"%s\" is not a name that Kafka allows", node->text);
-    return FAIL_HINT(err, "Use at most %d letters, digits, dots, _ and -.", LONGEST_TOPIC);
+    return FAIL_HINT(err, "Use at most %d letters, digits, dots, _ and -.", KAFKA_LONGEST_TOPIC);
 }
 
 static bool read_database(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
@@ -119,6 +118,25 @@ static bool read_path(const Setting *s, const Node *node, Arena *arena, void *fi
     return true;
 }
 
+static bool read_tag(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
+{
+    return setting_text(s, node, arena, field, err) &&
+           (strlen(node->text) <= LONGEST_TAG || FAIL(err, ERROR_USAGE, "a tag has at most %d bytes", LONGEST_TAG));
+}
+
+static bool read_prefixes(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
+{
+    CaptureConfig *capture = field;
+    size_t count = 0;
+    for (const Node *item = document_first(node); item; item = document_next(node, item))
+        count++;
+    capture->messages = ARENA_NEW(arena, const char *, count);
+    for (const Node *item = document_first(node); item; item = document_next(node, item))
+        if (!setting_text(s, item, arena, &capture->messages[capture->message_count++], err))
+            return false;
+    return true;
+}
+
 static bool read_limit(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
 {
     if (!node->text || strcasecmp(node->text, "infinite") != 0)
@@ -159,6 +177,10 @@ static const Setting SETTINGS[] = {
     {"capture.copy", .read = setting_boolean, FIELD(capture.copy)},
     {"capture.replica_identity", .read = setting_choice, FIELD(capture.replica_identity),
      .choices = "auto, full, keep"},
+    {"capture.rules", .read = read_path, FIELD(capture.rules)},
+    {"capture.messages", .read = read_prefixes, FIELD(capture)},
+    {"apply.captured", .read = setting_boolean, FIELD(apply.captured)},
+    {"apply.tag", .read = read_tag, FIELD(apply.tag)},
     {"apply.name", .read = read_name, FIELD(apply.name)},
     {"apply.parallelism", .read = setting_integer, FIELD(apply.parallelism), 1,
      CONFIG_MAX_PARALLELISM},
@@ -182,11 +204,10 @@ static const Setting SETTINGS[] = {
 
     {"capture.method", .lacking = "any method but wal", .harmless = "wal"},
     {"capture.ddl", .lacking = "DDL replication", .harmless = "false"},
-    {"capture.rules", .lacking = "capture rules"},
+    
     {"capture.http", .lacking = "an HTTP endpoint"},
     {"apply.http", .lacking = "an HTTP endpoint"},
-    {"apply.captured", .lacking = "user-enqueued events", .harmless = "true"},
-    {"apply.tag", .lacking = "tags"},
+    
     {0},
 };
 
@@ -203,11 +224,11 @@ static bool require(const Node *root, const char *value, const char *key, const 
 static bool check_needs(const Config *c, const Node *root, unsigned needs, Error *err)
 {
     return require(root, c->name, "name", "name: shop", err) &&
-           (!(needs & NEEDS_SOURCE) ||
+           (!(needs & NEEDS_SOURCE || (needs & NEEDS_SOURCE_IF_CAPTURED && c->apply.captured)) ||
             require(root, c->source, "source", "source: postgresql://app@db1/shop", err)) &&
-           (!(needs & NEEDS_TARGET) ||
+           (!(needs & NEEDS_TARGET || (needs & NEEDS_TARGET_OR_RULES && !c->apply.rules)) ||
             require(root, c->target, "target", "target: postgresql://app@db2/shop", err)) &&
-           (!(needs & NEEDS_KAFKA) || require(root, c->kafka.brokers, "kafka.brokers",
+           ((!(needs & NEEDS_KAFKA) && (!(needs & NEEDS_TARGET_OR_RULES) || (c->target && c->apply.captured))) || require(root, c->kafka.brokers, "kafka.brokers",
                                               "kafka: {brokers: \"localhost:9092\"}", err));
 }
 
@@ -216,7 +237,7 @@ bool config_load(Config *config, const char *path, unsigned needs, Error *err)
     *config = (Config){
         .kafka = {.retention_ms = RETENTION_FOREVER},
         .capture = {.copy = true, .replica_identity = "auto"},
-        .apply = {.parallelism = 4,
+        .apply = {.parallelism = 4, .captured = true, .tag = "00",
                   .commit_serialization = "full",
                   .txn_lcr_spill_threshold = 10000,
                   .max_errors = 100000,
@@ -226,6 +247,9 @@ bool config_load(Config *config, const char *path, unsigned needs, Error *err)
                   .transaction_limit = CONFIG_INFINITE,
                   .write_alert_log = true},
     };
+    config->path = arena_string(&config->arena, path);
+    if (needs & NEEDS_NO_FILE && access(path, F_OK) != 0)
+        return true;
     const Node *root = document_load(&config->arena, path, err);
     if (!root && access(path, F_OK) != 0)
         error_hint(err,
@@ -236,6 +260,7 @@ bool config_load(Config *config, const char *path, unsigned needs, Error *err)
         return false;
     if (!config->kafka.topic)
         config->kafka.topic = arena_format(&config->arena, "millrace.%s", config->name);
+    config->kafka.inbox = config->kafka.ends = !config->apply.captured;
     if (!config->apply.name)
         config->apply.name = config->name;
     return true;

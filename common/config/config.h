@@ -22,11 +22,18 @@ typedef struct {
     int64_t retention_ms;
     int64_t replication_factor; /* 0: by the size of the cluster. */
     Property *properties;
+    bool inbox; /* Users write to it, so its reader creates it. */
+ bool ends; /* A Feed is to say where it ends. */
+ int64_t partition; /* The one that a Feed reads. */
+    int64_t partitions; /* 0 for a stream, which must have just one. Else the topic is a rule's. */
 } KafkaConfig;
 
 typedef struct {
     bool copy;
     const char *replica_identity; /* auto, full or keep */
+    const char *rules; /* A path, or NULL. */
+    const char **messages; /* Their prefixes. */
+    size_t message_count;
 } CaptureConfig;
 
 typedef struct {
@@ -36,6 +43,8 @@ typedef struct {
     int64_t txn_lcr_spill_threshold;
     const char *rules; /* A path, or NULL. */
     const char *user;  /* Or NULL. */
+    const char *tag;
+    bool captured;
     bool disable_on_error;
     int64_t max_errors;
     bool allow_duplicate_rows;
@@ -51,6 +60,7 @@ typedef struct {
 
 typedef struct {
     Arena arena;
+    const char *path;
     const char *name;
     const char *source;
     const char *target;
@@ -60,7 +70,14 @@ typedef struct {
 } Config;
 
 /* What a command cannot do without. */
-enum { NEEDS_SOURCE = 1, NEEDS_TARGET = 2, NEEDS_KAFKA = 4 };
+enum {
+    NEEDS_SOURCE = 1,
+    NEEDS_TARGET = 2,
+    NEEDS_KAFKA = 4,
+    NEEDS_SOURCE_IF_CAPTURED = 8,
+    NEEDS_TARGET_OR_RULES = 16, /* An apply without a target only routes. */
+    NEEDS_NO_FILE = 32, /* If there is none, everything has its default, and `name` is NULL. */
+};
 
 /* Call config_free() whether or not this succeeds. */
 bool config_load(Config *config, const char *path, unsigned needs, Error *err);

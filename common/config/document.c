@@ -1,6 +1,7 @@
 #include "common/config/document.h"
 
 #include "common/config/expand.h"
+#include "common/map.h"
 
 #include <yaml.h>
 
@@ -209,4 +210,12 @@ Node *document_load(Arena *arena, const char *path, Error *err)
     }
     buffer_free(&l.content);
     return ok ? root : NULL;
+}
+
+uint64_t document_hash(const Node *node, uint64_t seed)
+{
+    seed = hash_string(node->text, hash_string(node->key, seed + node->kind));
+    for (const Node *child = node->first; child; child = child->next)
+        seed = document_hash(child, seed);
+    return hash_string(NULL, seed);
 }

@@ -3,6 +3,8 @@
 #include "common/arena.h"
 #include "common/error.h"
 
+#include <stdint.h>
+
 typedef enum { NODE_EMPTY, NODE_SCALAR, NODE_LIST, NODE_MAP } NodeKind;
 
 typedef struct Node {
@@ -21,3 +23,17 @@ Node *document_load(Arena *arena, const char *path, Error *err);
 bool document_blame(const Node *node, Error *err);
 /* Whether the message starts with a line of the node's file. */
 bool document_is_blamed(const Node *node, const Error *err);
+
+/* For a value that is a list or a single item: its first item, and the one after `item`, or NULL. */
+static inline const Node *document_first(const Node *node)
+{
+    return node && node->kind == NODE_LIST ? node->first : node;
+}
+
+static inline const Node *document_next(const Node *node, const Node *item)
+{
+    return node->kind == NODE_LIST ? item->next : NULL;
+}
+
+/* Chains a hash of what the node says, whatever its layout and comments. */
+uint64_t document_hash(const Node *node, uint64_t seed);

@@ -2,7 +2,7 @@
 
 #include "common/text.h"
 
-#include <ctype.h>
+
 #include <inttypes.h>
 #include <strings.h>
 
@@ -45,8 +45,7 @@ bool setting_choice(const Setting *setting, const Node *node, Arena *arena, void
     if (!is_among(text, setting->choices))
         return FAIL(err, ERROR_USAGE, "\"%s\" is not one of: %s", text, setting->choices);
     char *lower = arena_string(arena, text);
-    for (char *c = lower; *c; c++)
-        *c = (char)tolower((unsigned char)*c);
+    text_lower(lower);
     *(const char **)field = lower;
     return true;
 }

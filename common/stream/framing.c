@@ -113,6 +113,14 @@ bool framing_accept(Framing *f, const char *json, size_t length, Arena *arena, F
     return true;
 }
 
+bool framing_skip_to(Framing *framing, uint64_t scn)
+{
+    if (scn <= framing->finished.scn)
+        return false;
+    framing->finished = (Position){scn, INT64_MAX};
+    return true;
+}
+
 void framing_free(Framing *framing)
 {
     buffer_free(&framing->joiner.text);

@@ -26,4 +26,7 @@ typedef struct {
 /* Takes the topic's next record. `frame->lcr` is allocated in `arena`. */
 bool framing_accept(Framing *framing, const char *json, size_t length, Arena *arena, Frame *frame,
                     Error *err);
+/* From now on drops the transactions up to `scn`, and sees no gap before them. Returns false if it
+ * is past there already. */
+bool framing_skip_to(Framing *framing, uint64_t scn);
 void framing_free(Framing *framing);

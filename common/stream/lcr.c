@@ -3,7 +3,7 @@
 static const char *const OP_NAMES[LCR_OTHER] = {
     [LCR_INSERT] = "insert",     [LCR_UPDATE] = "update",         [LCR_DELETE] = "delete",
     [LCR_TRUNCATE] = "truncate", [LCR_COPY_BEGIN] = "copy_begin", [LCR_COPY] = "copy",
-    [LCR_COPY_END] = "copy_end", [LCR_HEARTBEAT] = "heartbeat",
+    [LCR_COPY_END] = "copy_end", [LCR_HEARTBEAT] = "heartbeat", [LCR_MESSAGE] = "message", [LCR_INVALID] = "invalid",
 };
 
 const char *lcr_op_name(LcrOp op)
@@ -54,8 +54,11 @@ static const char *missing_field(const Lcr *lcr)
         return lcr->data ? NULL : "data";
     if (lcr->op == LCR_HEARTBEAT || lcr->op == LCR_OTHER)
         return NULL;
-    if (lcr->op == LCR_TRUNCATE)
-        return lcr->table_count ? NULL : "tables";
+    if (lcr->op == LCR_MESSAGE && !lcr->prefix)
+        return "prefix";
+    if (lcr->op == LCR_MESSAGE || lcr->op == LCR_INVALID)
+        return lcr->content ? NULL : "content";
+    if (lcr->op == LCR_TRUNCATE) return lcr->table_count ? NULL : "tables";
     if (!lcr->schema || !lcr->table)
         return lcr->schema ? "table" : "schema";
     if (lcr->op == LCR_COPY_BEGIN)
@@ -65,6 +68,20 @@ static const char *missing_field(const Lcr *lcr)
     return lcr->op == LCR_COPY_END || lcr->new.values ? NULL : "new";
 }
 
+bool lcr_check(const Lcr *lcr, Error *err)
+{
+    const char *missing = missing_field(lcr);
+    return !missing || FAIL(err, ERROR_SETUP, "field \"%s\" is missing", missing);
+}
+
+bool lcr_check_op(const Lcr *lcr, Error *err)
+{
+    if (lcr->op != LCR_OTHER)
+        return true;
+    error_set(err, ERROR_SETUP, "this version of Millrace cannot apply an LCR whose op is \"%s\"", lcr->op_name);
+    return FAIL_HINT(err, "Upgrade Millrace here to the version that capture runs.");
+}
+
 bool lcr_decode(const char *json, size_t length, Arena *arena, Lcr *lcr, Error *err)
 {
     if (!lcr_scan(json, length, arena, lcr) && !lcr_parse(json, length, arena, lcr, err))
@@ -72,6 +89,5 @@ bool lcr_decode(const char *json, size_t length, Arena *arena, Lcr *lcr, Error *
     if (!*lcr->stream || strlen(lcr->stream) > LCR_LONGEST_STREAM)
         return FAIL(err, ERROR_SETUP, "field \"stream\" must have 1 to %d bytes",
                     LCR_LONGEST_STREAM);
-    const char *missing = missing_field(lcr);
-    return !missing || FAIL(err, ERROR_SETUP, "field \"%s\" is missing", missing);
+    return lcr_check(lcr, err);
 }

@@ -32,6 +32,8 @@ typedef enum {
     LCR_COPY,
     LCR_COPY_END,
     LCR_HEARTBEAT,
+    LCR_MESSAGE,
+    LCR_INVALID, /* In the error queue, for an enqueued record that could not be read. */
     LCR_OTHER, /* Only `op_name` tells which. */
 } LcrOp;
 
@@ -72,18 +74,28 @@ typedef struct {
     const char *source;
     uint64_t xid; /* 0 in a transaction that capture made up. */
     const char *time;
+    const char *origin;
+    const char *tag;
+    uint64_t step; /* On a routed topic, numbers the records that one LCR has become. */
     LcrOp op;
     const char *op_name; /* Set by decoding. */
     const char *schema;
     const char *table;
+    LcrTable root; /* Of a partition. */
     LcrNames key;
     LcrRow old;
     LcrRow new;
     LcrNames unchanged; /* update: the columns that `new` lacks. */
     LcrTable *tables;   /* truncate */
+    LcrTable *roots;    /* truncate: one for each table, or NULL if none is a partition. */
     size_t table_count;
     LcrNames columns; /* copy_begin */
+    bool again; /* copy_begin: the stream has carried this table before. */
     uint64_t rows;    /* copy_end */
+    const char *prefix;  /* message */
+    const char *content; /* message, invalid */
+    bool binary;         /* The content is spelled as a bytea. */
+    const char *problem; /* invalid */
 
     uint64_t piece;
     uint64_t piece_count; /* 0 in a whole record. */
@@ -94,7 +106,32 @@ const char *lcr_op_name(LcrOp op);
 LcrOp lcr_op_named(const char *name);
 /* From PostgreSQL's text for a value of the type with that OID, or NULL. */
 LcrValue lcr_value(const char *name, uint32_t type, const char *text, size_t length);
+/* Whether it is about all of a table's rows. */
+static inline bool lcr_is_of_table(LcrOp op)
+{
+    return op == LCR_TRUNCATE || op == LCR_COPY_BEGIN || op == LCR_COPY_END;
+}
+/* The delete of an update's old row, or the insert of its new one. */
+Lcr lcr_as(const Lcr *update, LcrOp op, Arena *arena);
+/* A truncate of just table `index`, with that in `schema`, `table` and `root`. */
+Lcr lcr_truncate_part(const Lcr *truncate, size_t index);
+/* Adds such a part to `whole`, which starts with no tables. */
+void lcr_truncate_add(Lcr *whole, const Lcr *part, Arena *arena);
+/* Sets `content` and `binary` from any bytes. */
+void lcr_set_content(Lcr *lcr, const char *data, size_t length, Arena *arena);
+
+/* The fields that a rule or a statement can take a value from. */
+#define LCR_FIELDS "op, schema, table, source, scn, xid, time, origin, tag"
+bool lcr_has_field(const char *name);
+/* As text, or NULL if the record lacks it. */
+const char *lcr_field(const Lcr *lcr, const char *name, Arena *arena);
+/* The id of the database where the change began. */
+void lcr_origin(const Lcr *lcr, char origin[LCR_LONGEST_STREAM + 1]);
+
+bool lcr_same_table(LcrTable a, LcrTable b);
 bool lcr_names_include(LcrNames list, const char *name);
+/* A copy with one more name at its end. */
+LcrNames lcr_names_with(LcrNames list, const char *name, Arena *arena);
 /* Finds a column in a row, or returns NULL. */
 const LcrValue *lcr_find(const LcrRow *row, const char *name);
 
@@ -103,8 +140,15 @@ const LcrValue *lcr_find(const LcrRow *row, const char *name);
 void lcr_write_header(Buffer *out, const Lcr *lcr);
 void lcr_write_content(Buffer *out, const Lcr *lcr);
 void lcr_write_end(Buffer *out, bool last);
+/* All three at once. */
+void lcr_write(Buffer *out, const Lcr *lcr);
+/* Writes "name":value. */
+void lcr_write_value(Buffer *out, const LcrValue *value);
 /* Writes a JSON object. */
 void lcr_write_row(Buffer *out, const LcrRow *row);
+/* A whole record, or a row, in `arena`. */
+const char *lcr_text(const Lcr *lcr, Arena *arena);
+const char *lcr_row_text(const LcrRow *row, Arena *arena);
 /* Writes a JSON string. */
 void lcr_write_string(Buffer *out, const char *text, size_t length);
 
@@ -114,3 +158,10 @@ bool lcr_decode(const char *json, size_t length, Arena *arena, Lcr *lcr, Error *
  * ourselves. The second uses jansson, and defines what is right. */
 bool lcr_scan(const char *json, size_t length, Arena *arena, Lcr *lcr);
 bool lcr_parse(const char *json, size_t length, Arena *arena, Lcr *lcr, Error *err);
+/* For a record that a user wrote: all but its framing, from an object of jansson's. */
+struct json_t;
+bool lcr_parse_content(const struct json_t *record, Arena *arena, Lcr *lcr, Error *err);
+/* Checks that it has what its `op` needs. */
+bool lcr_check(const Lcr *lcr, Error *err);
+/* Checks that this version knows its `op`. */
+bool lcr_check_op(const Lcr *lcr, Error *err);

@@ -106,6 +106,25 @@ static bool parse_row(const Parser *p, const char *field, LcrRow *row)
     return true;
 }
 
+static bool parse_flag(const Parser *p, const char *field, bool *flag)
+{
+    *flag = json_is_true(get(p, field));
+    return !get(p, field) || json_is_boolean(get(p, field)) || wrong(p, field, "a boolean");
+}
+
+static bool to_table(const Parser *p, const json_t *object, LcrTable *name)
+{
+    return to_text(p, json_object_get(object, "schema"), &name->schema) &&
+           to_text(p, json_object_get(object, "table"), &name->table);
+}
+
+static bool parse_root(const Parser *p, const json_t *owner, LcrTable *root)
+{
+    const json_t *object = json_object_get(owner, "root");
+    return !object || json_is_null(object) || to_table(p, object, root) ||
+           wrong(p, "root", "an object with \"schema\" and \"table\"");
+}
+
 static bool parse_tables(const Parser *p, Lcr *lcr)
 {
     const json_t *array = get(p, "tables");
@@ -113,11 +132,11 @@ static bool parse_tables(const Parser *p, Lcr *lcr)
         return true;
     lcr->table_count = json_array_size(array);
     lcr->tables = ARENA_NEW(p->arena, LcrTable, lcr->table_count);
+    lcr->roots = ARENA_NEW(p->arena, LcrTable, lcr->table_count);
     bool ok = json_is_array(array);
     for (size_t i = 0; ok && i < lcr->table_count; i++) {
         const json_t *item = json_array_get(array, i);
-        ok = to_text(p, json_object_get(item, "schema"), &lcr->tables[i].schema) &&
-             to_text(p, json_object_get(item, "table"), &lcr->tables[i].table);
+        ok = to_table(p, item, &lcr->tables[i]) && parse_root(p, item, &lcr->roots[i]);
     }
     return ok || wrong(p, "tables", "an array of objects with \"schema\" and \"table\"");
 }
@@ -138,12 +157,12 @@ static bool parse_framing(const Parser *p, Lcr *lcr)
             return FAIL(p->err, ERROR_SETUP, "field \"%s\" is missing", *field);
 
     lcr->has_prev = get(p, "prev") != NULL;
-    lcr->last = json_is_true(get(p, "last"));
+    
     return parse_text(p, "stream", &lcr->stream) && parse_number(p, "epoch", &lcr->epoch) &&
            parse_number(p, "scn", &lcr->position.scn) &&
            parse_number(p, "sub", &lcr->position.sub) && parse_number(p, "seq", &lcr->seq) &&
            parse_pair(p, "prev", &lcr->prev.scn, &lcr->prev.sub) &&
-           (!get(p, "last") || json_is_boolean(get(p, "last")) || wrong(p, "last", "a boolean")) &&
+           parse_flag(p, "last", &lcr->last) && parse_number(p, "step", &lcr->step) && parse_text(p, "data", &lcr->data) &&
            parse_pair(p, "piece", &lcr->piece, &lcr->piece_count) &&
            (!get(p, "piece") || lcr->piece < lcr->piece_count ||
             wrong(p, "piece", "[i, n] with i below n"));
@@ -157,7 +176,19 @@ static bool parse_content(const Parser *p, Lcr *lcr)
            parse_names(p, "key", &lcr->key) && parse_row(p, "old", &lcr->old) &&
            parse_row(p, "new", &lcr->new) && parse_names(p, "unchanged", &lcr->unchanged) &&
            parse_names(p, "columns", &lcr->columns) && parse_tables(p, lcr) &&
-           parse_number(p, "rows", &lcr->rows) && parse_text(p, "data", &lcr->data);
+           parse_number(p, "rows", &lcr->rows) && parse_flag(p, "again", &lcr->again) && parse_root(p, p->record, &lcr->root) &&
+ parse_text(p, "origin", &lcr->origin) && parse_text(p, "tag", &lcr->tag) && parse_text(p, "prefix", &lcr->prefix) &&
+ parse_text(p, "content", &lcr->content) && parse_flag(p, "binary", &lcr->binary) && parse_text(p, "problem", &lcr->problem);
+}
+
+bool lcr_parse_content(const json_t *record, Arena *arena, Lcr *lcr, Error *err)
+{
+    if (!parse_content(&(Parser){record, arena, err}, lcr))
+        return false;
+    if (!lcr->op_name)
+        return FAIL(err, ERROR_SETUP, "field \"op\" is missing");
+    lcr->op = lcr_op_named(lcr->op_name);
+    return true;
 }
 
 bool lcr_parse(const char *json, size_t length, Arena *arena, Lcr *lcr, Error *err)
@@ -170,10 +201,7 @@ bool lcr_parse(const char *json, size_t length, Arena *arena, Lcr *lcr, Error *e
     json_t *record = json_loadb(json, length, JSON_REJECT_DUPLICATES, &problem);
     if (!record)
         return FAIL(err, ERROR_SETUP, "it is not JSON: %s", problem.text);
-    Parser p = {record, arena, err};
-    bool ok = parse_framing(&p, lcr) && parse_content(&p, lcr);
-    if (ok)
-        lcr->op = lcr_op_named(lcr->op_name);
-    json_decref(record);
+    bool ok = parse_framing(&(Parser){record, arena, err}, lcr) && lcr_parse_content(record, arena, lcr, err);
+json_decref(record);
     return ok;
 }

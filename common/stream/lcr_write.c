@@ -54,22 +54,35 @@ static void write_names(Buffer *out, const char *lead, const LcrNames *list)
     buffer_add_char(out, ']');
 }
 
+void lcr_write_value(Buffer *out, const LcrValue *value)
+{
+    lcr_write_string(out, value->name, strlen(value->name));
+    buffer_add_char(out, ':');
+    if (value->kind == VALUE_NULL)
+        buffer_add_string(out, "null");
+    else if (value->kind == VALUE_STRING)
+        lcr_write_string(out, value->text, value->length);
+    else
+        buffer_add(out, value->text, value->length);
+}
+
 void lcr_write_row(Buffer *out, const LcrRow *row)
 {
     buffer_add_char(out, '{');
     for (size_t i = 0; i < row->count; i++) {
-        const LcrValue *value = &row->values[i];
         if (i)
             buffer_add_char(out, ',');
-        lcr_write_string(out, value->name, strlen(value->name));
-        buffer_add_char(out, ':');
-        if (value->kind == VALUE_NULL)
-            buffer_add_string(out, "null");
-        else if (value->kind == VALUE_STRING)
-            lcr_write_string(out, value->text, value->length);
-        else
-            buffer_add(out, value->text, value->length);
+        lcr_write_value(out, &row->values[i]);
     }
+    buffer_add_char(out, '}');
+}
+
+static void write_root(Buffer *out, LcrTable root)
+{
+    if (!root.table)
+        return;
+    write_text(out, ",\"root\":{\"schema\":", root.schema);
+    write_text(out, ",\"table\":", root.table);
     buffer_add_char(out, '}');
 }
 
@@ -90,7 +103,9 @@ void lcr_write_header(Buffer *out, const Lcr *lcr)
     if (lcr->position.sub)
         write_number(out, ",\"sub\":", lcr->position.sub);
     write_number(out, ",\"seq\":", lcr->seq);
-    if (lcr->has_prev) {
+    if (lcr->step)
+ write_number(out, ",\"step\":", lcr->step);
+ if (lcr->has_prev) {
         write_number(out, ",\"prev\":[", lcr->prev.scn);
         write_number(out, ",", lcr->prev.sub);
         buffer_add_char(out, ']');
@@ -99,14 +114,17 @@ void lcr_write_header(Buffer *out, const Lcr *lcr)
     if (lcr->xid)
         write_number(out, ",\"xid\":", lcr->xid);
     write_text(out, ",\"time\":", lcr->time);
-    write_text(out, ",\"op\":", lcr_op_name(lcr->op));
+    write_text(out, ",\"origin\":", lcr->origin);
+write_text(out, ",\"tag\":", lcr->tag);
+write_text(out, ",\"op\":", lcr_op_name(lcr->op));
     write_text(out, ",\"schema\":", lcr->schema);
     write_text(out, ",\"table\":", lcr->table);
 }
 
 void lcr_write_content(Buffer *out, const Lcr *lcr)
 {
-    write_names(out, ",\"key\":[", &lcr->key);
+    write_root(out, lcr->root);
+write_names(out, ",\"key\":[", &lcr->key);
     write_row(out, ",\"old\":", &lcr->old);
     write_row(out, ",\"new\":", &lcr->new);
     write_names(out, ",\"unchanged\":[", &lcr->unchanged);
@@ -114,13 +132,50 @@ void lcr_write_content(Buffer *out, const Lcr *lcr)
     for (size_t i = 0; i < lcr->table_count; i++) {
         write_text(out, i ? ",{\"schema\":" : ",\"tables\":[{\"schema\":", lcr->tables[i].schema);
         write_text(out, ",\"table\":", lcr->tables[i].table);
-        buffer_add_string(out, i + 1 < lcr->table_count ? "}" : "}]");
+        if (lcr->roots)
+ write_root(out, lcr->roots[i]);
+ buffer_add_string(out, i + 1 < lcr->table_count ? "}" : "}]");
     }
     if (lcr->op == LCR_COPY_END)
         write_number(out, ",\"rows\":", lcr->rows);
+    if (lcr->again)
+        buffer_add_string(out, ",\"again\":true");
+    write_text(out, ",\"prefix\":", lcr->prefix);
+    write_text(out, ",\"content\":", lcr->content);
+    if (lcr->binary)
+        buffer_add_string(out, ",\"binary\":true");
+    write_text(out, ",\"problem\":", lcr->problem);
 }
 
 void lcr_write_end(Buffer *out, bool last)
 {
     buffer_add_string(out, last ? ",\"last\":true}" : "}");
+}
+
+void lcr_write(Buffer *out, const Lcr *lcr)
+{
+    lcr_write_header(out, lcr);
+    lcr_write_content(out, lcr);
+    lcr_write_end(out, lcr->last);
+}
+
+static const char *move_to(Arena *arena, Buffer *json)
+{
+    const char *text = arena_text(arena, json->data, json->length);
+    buffer_free(json);
+    return text;
+}
+
+const char *lcr_text(const Lcr *lcr, Arena *arena)
+{
+    Buffer json = {0};
+    lcr_write(&json, lcr);
+    return move_to(arena, &json);
+}
+
+const char *lcr_row_text(const LcrRow *row, Arena *arena)
+{
+    Buffer json = {0};
+    lcr_write_row(&json, row);
+    return move_to(arena, &json);
 }

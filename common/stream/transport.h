@@ -25,7 +25,7 @@ struct Sink {
 typedef struct {
     const char *data; /* NULL: nothing came. */
     size_t length;
-    int64_t offset;
+    int64_t offset; /* Without data: 0, or where the log ends. */
 } Record;
 
 enum { FEED_OLDEST = -1 };
@@ -40,6 +40,9 @@ struct Feed {
     bool (*read)(Feed *feed, int timeout_ms, Record *record, Error *err);
     void (*close)(Feed *feed);
 };
+
+/* Lends the newest record, if there is one. */
+bool feed_read_last(Feed *feed, const char *topic, Record *record, Error *err);
 
 typedef struct Transport Transport;
 struct Transport {

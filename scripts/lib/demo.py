@@ -16,7 +16,7 @@ import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from servers import CACHE, Kafka, Postgres, run, spawn
+from servers import CACHE, Kafka, Postgres, example_environment, run, spawn
 
 ROOT = Path(__file__).resolve().parents[2]
 SHOP = ROOT / "examples/shop"
@@ -194,12 +194,24 @@ def stop() -> int:
     return 0
 
 
+def show_example(name: str) -> int:
+    step("Starting PostgreSQL and Kafka")
+    with Postgres({"wal_level": "logical"}) as postgres, Kafka() as kafka:
+        step(f"Running examples/{name}/run.sh")
+        environment = example_environment(PROGRAM, postgres, kafka)
+        return subprocess.call([ROOT / "examples" / name / "run.sh"], env=environment)
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(prog="scripts/demo", description=__doc__, allow_abbrev=False)
     choice = parser.add_mutually_exclusive_group()
     choice.add_argument("--keep", action="store_true", help="leave everything running afterwards")
     choice.add_argument("--stop", action="store_true", help="end a demo that was kept")
+    examples = sorted(script.parent.name for script in ROOT.glob("examples/*/run.sh"))
+    choice.add_argument("example", nargs="?", choices=examples, help="run this example instead")
     options = parser.parse_args()
+    if options.example:
+        return show_example(options.example)
     if options.stop:
         return stop()
     return keep() if options.keep else show()

@@ -210,6 +210,9 @@ class Kafka(Server):
             "log.dirs": str(self.folder / "data"),
             "offsets.topic.replication.factor": "1",
             "offsets.topic.num.partitions": "1",
+            "transaction.state.log.replication.factor": "1",
+            "transaction.state.log.min.isr": "1",
+            "transaction.state.log.num.partitions": "1",
             "group.initial.rebalance.delay.ms": "0",
             # A restarted broker must first outwait its own last session.
             "broker.session.timeout.ms": "3000",
@@ -228,3 +231,15 @@ class Kafka(Server):
             self.log.write_text("")
             self.process = spawn([*self.java, "kafka.Kafka", self.properties], self.log)
         self.await_ready(lambda: b"Kafka Server started" in self.log.read_bytes())
+
+
+def example_environment(program: Path, postgres: Postgres, kafka: Kafka) -> dict[str, str]:
+    """What an example's run.sh needs, with nothing that could lead it to another server."""
+    return {
+        **{name: value for name, value in os.environ.items() if not name.startswith("PG")},
+        "PATH": f"{program.resolve().parent}:{postgres.bindir}:{os.environ['PATH']}",
+        "PGHOST": "127.0.0.1",
+        "PGPORT": str(postgres.port),
+        "PGUSER": "postgres",
+        "KAFKA_BROKERS": kafka.address,
+    }

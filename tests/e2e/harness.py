@@ -136,15 +136,18 @@ class Topic:
         eventually(lambda: not self.raw(), "the records to expire")
         self.set_retention("-1")
 
-    def raw(self):
+    def messages(self, partition=0):
         """Every record, read without the product's help."""
         options = {**self.client, "group.id": "test", "enable.partition.eof": True}
-        values = []
+        messages = []
         with contextlib.closing(Consumer({**options, "enable.auto.commit": False})) as consumer:
-            consumer.assign([TopicPartition(self.name, 0, OFFSET_BEGINNING)])
+            consumer.assign([TopicPartition(self.name, partition, OFFSET_BEGINNING)])
             while not (message := consumer.poll(PATIENCE)).error():
-                values.append(message.value())
-        return values
+                messages.append(message)
+        return messages
+
+    def raw(self):
+        return [message.value() for message in self.messages()]
 
     def records(self, *ops):
         return [r for r in map(json.loads, self.raw()) if not ops or r["op"] in ops]
@@ -193,6 +196,11 @@ class Process:
         self.popen.send_signal(signal.SIGTERM)
         assert self.await_exit() == 0, self.log
 
+    def reload(self, answer="reloaded the rules"):
+        times = self.log.count(answer) + 1
+        self.popen.send_signal(signal.SIGHUP)
+        self.await_log(answer, times)
+
     def kill(self):
         self.assert_running()
         self.popen.kill()
@@ -229,8 +237,8 @@ class Pipeline:
         path.write_text(yaml.safe_dump(self.config))
         return path
 
-    def run(self, *words):
-        return millrace(*words, "-c", self.config_file())
+    def run(self, *words, **options):
+        return millrace(*words, "-c", self.config_file(), **options)
 
     def launch(self, command, label, **options):
         self.processes.append(
@@ -264,9 +272,13 @@ class Pipeline:
         self.source.script(sql)
         self.await_published()
 
-    def rules(self, **sections):
-        (self.folder / "rules.yml").write_text(yaml.safe_dump(sections, sort_keys=False))
-        self.config["apply"]["rules"] = "rules.yml"
+    def rules(self, text=None, stage="apply", **sections):
+        path = self.folder / f"{stage}-{self.name}.yml"
+        path.write_text(text or yaml.safe_dump(sections, sort_keys=False))
+        self.config[stage]["rules"] = path.name
+
+    def capture_rules(self, text):
+        self.rules(text, "capture")
 
     def errors(self, *words, status=0, **options):
         """Runs `millrace errors`, and returns its output, parsed if it is JSON."""

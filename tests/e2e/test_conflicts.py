@@ -213,8 +213,8 @@ def test_a_rule_that_names_what_the_target_lacks(pipe, item):
     pipe.start("capture")
     apply = pipe.start("apply")
     assert apply.await_exit() == 2
-    assert "rules.yml:2: the target has no table public.nowhere" in apply.log
-    assert 'rules.yml:6: target table public.item has no column "vv"' in apply.log
+    assert ".yml:2: the target has no table public.nowhere" in apply.log
+    assert '.yml:6: target table public.item has no column "vv"' in apply.log
     assert 'The nearest is "v"' in apply.log
 
 

@@ -84,7 +84,7 @@ def test_a_lost_identity_is_repaired_inside_an_ordinary_roles_ddl(pipe, ddl):
     pipe.source.script(f"""
         SET ROLE {role}; BEGIN; {ddl}; DELETE FROM t; DELETE FROM parted;
         CREATE TABLE fresh (v text); DELETE FROM fresh; COMMIT""")
-    published = pipe.source.rows("SELECT tablename FROM pg_publication_tables ORDER BY 1")
+    published = pipe.source.rows("SELECT tablename FROM pg_publication_tables WHERE schemaname = 'public' ORDER BY 1")
     assert published == [("fresh",), ("leaf",), ("t",)]
 
 
@@ -257,7 +257,7 @@ def test_a_newer_state_schema_is_refused(pipe, item):
         process.stop()
     pipe.schema("INSERT INTO millrace.schema_version SELECT part, 99 FROM millrace.schema_version")
     assert "capture tables have version 99" in pipe.start("capture").failure()
-    assert "apply tables have version 99" in pipe.start("apply").failure()
+    assert "tables have version 99" in pipe.start("apply").failure()
 
 
 def test_publications_for_all_tables_do_not_get_in_the_way(pipe, item):

@@ -10,7 +10,7 @@ const char *rules_load(RuleFile *file, const char *text, Error *err)
     int fd = mkstemp(path);
     cr_assert(fd >= 0 && write(fd, text, strlen(text)) == (ssize_t)strlen(text) && close(fd) == 0);
     rule_file_free(file);
-    bool ok = rule_file_load(file, path, true, err);
+    bool ok = rule_file_load(file, path, STAGE_APPLY, true, err);
     unlink(path);
     return ok ? "ok" : err->message + sizeof path;
 }

@@ -28,6 +28,25 @@ BEGIN
     END IF;
 END $$;
 
+CREATE OR REPLACE FUNCTION millrace.is_captured()
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = 'millrace.origin'::regclass);
+END $$;
+
+-- Tells this database's captures where the transaction's changes began. A capture that is being set
+-- up cannot miss it: its slot waits for the transactions that were open before its publication.
+CREATE OR REPLACE FUNCTION millrace.mark_origin(apply_name text, server_ integer, origin_ text, tag_ text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF origin_ <> '' THEN
+        INSERT INTO millrace.origin VALUES (apply_name, server_, origin_, tag_)
+        ON CONFLICT (apply, server) DO UPDATE SET origin = excluded.origin, tag = excluded.tag;
+    ELSIF millrace.is_captured() THEN
+        RAISE 'a capture now reads the target, so transactions are marked with their origin' USING ERRCODE = 'MRAGN';
+    END IF;
+END $$;
+
 -- Forgets an apply's place, so that it takes up a new stream from its start. The new copy may
 -- replace the rows of any table that is here now, since not every table was filled by a copy.
 CREATE OR REPLACE FUNCTION millrace.reset_apply(apply_name text)
@@ -54,4 +73,4 @@ BEGIN
 END $$;
 
 REVOKE ALL ON FUNCTION millrace.record_progress, millrace.check_generation, millrace.reset_apply,
-    millrace.log_alert FROM PUBLIC;
+    millrace.log_alert, millrace.is_captured, millrace.mark_origin FROM PUBLIC;

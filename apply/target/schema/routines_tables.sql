@@ -64,28 +64,45 @@ EXCEPTION WHEN feature_not_supported OR object_in_use THEN
     PERFORM millrace.run_in_path('DELETE FROM ' || millrace.rows_of(t), user_path) FROM unnest(targets) t;
 END $$;
 
--- `entry` is its own id if it comes from the error queue, else 0.
+-- `owned` is a condition on the rows that are this apply's, or '' for all.
+CREATE OR REPLACE FUNCTION millrace.owned_rows(target regclass, owned text)
+RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT millrace.rows_of(target) || coalesce(' WHERE ' || nullif(owned, ''), '')
+$$;
+
+CREATE OR REPLACE FUNCTION millrace.delete_owned(target regclass, owned text, user_path text)
+RETURNS void LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    SELECT millrace.run_in_path('DELETE FROM ' || millrace.owned_rows(target, owned), user_path)
+$$;
+
+-- `entry` is its own id if it comes from the error queue, else 0. With `again`, the rows that are
+-- here came from this source. Without a `stage_name`, they go at once.
 CREATE OR REPLACE FUNCTION millrace.begin_copy(
-    apply_name text, schema_ text, table_ text, stage_name text, column_names text[], entry bigint, user_path text)
+    apply_name text, schema_ text, table_ text, stage_name text, column_names text[], entry bigint, again boolean,
+    owned text, user_path text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     target   regclass := format('%I.%I', schema_, table_);
     has_rows boolean;
     upto     bigint := coalesce(nullif(entry, 0) - 1, (SELECT max(id) FROM millrace.error), 0);
-    was      text := (SELECT state FROM millrace.apply_table
-                      WHERE apply = apply_name AND schema_name = schema_ AND table_name = table_);
+    was      text := coalesce((SELECT state FROM millrace.apply_table
+                               WHERE apply = apply_name AND schema_name = schema_ AND table_name = table_),
+                              CASE WHEN again THEN 'copied' END);
 BEGIN
     IF was IS NULL THEN
-        EXECUTE format('SELECT EXISTS (SELECT FROM %s)', millrace.rows_of(target)) INTO has_rows;
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s)', millrace.owned_rows(target, owned)) INTO has_rows;
         IF has_rows THEN
             -- Apply stops, rather than park the whole copy. One that is parked already stays so.
             RAISE USING ERRCODE = CASE entry WHEN 0 THEN 'MRSET' ELSE '55000' END,
                 MESSAGE = format('target table %s already has rows', target),
                 HINT = 'Empty it. To keep rows that equal the source''s, use a new pipeline name with capture.copy: false.';
         END IF;
-    ELSIF was = 'copying' THEN
+    ELSIF was = 'copying' AND owned = '' THEN
         -- These rows are all ours, from a copy that was cut short.
         PERFORM millrace.truncate_tables(ARRAY[target], user_path);
+    ELSIF was = 'copying' OR stage_name = '' THEN
+        PERFORM millrace.delete_owned(target, owned, user_path);
+        was := 'copying';
     ELSE
         EXECUTE format('DROP TABLE IF EXISTS millrace.%I', stage_name);
         EXECUTE format('CREATE TABLE millrace.%I AS SELECT %s FROM %s WITH NO DATA', stage_name,
@@ -107,7 +124,7 @@ BEGIN
 END $$;
 
 -- A second copy_end for the same copy changes nothing.
-CREATE OR REPLACE FUNCTION millrace.end_copy(apply_name text, schema_ text, table_ text, user_path text)
+CREATE OR REPLACE FUNCTION millrace.end_copy(apply_name text, schema_ text, table_ text, owned text, user_path text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     target regclass := format('%I.%I', schema_, table_);
@@ -119,7 +136,7 @@ DECLARE
 BEGIN
     IF staged IS NOT NULL THEN
         -- DELETE, since TRUNCATE would lock readers out and show older snapshots an empty table.
-        PERFORM millrace.run_in_path('DELETE FROM ' || millrace.rows_of(target), user_path);
+        PERFORM millrace.delete_owned(target, owned, user_path);
         PERFORM millrace.run_in_path(
             format('INSERT INTO %s %s OVERRIDING SYSTEM VALUE SELECT * FROM %s', target,
                    '(' || string_agg(quote_ident(attname), ', ' ORDER BY attnum) || ')', staged), user_path)
@@ -136,4 +153,4 @@ END $$;
 
 REVOKE ALL ON FUNCTION millrace.table_version, millrace.check_versions, millrace.admit_user,
     millrace.rows_of, millrace.run_in_path, millrace.truncate_tables, millrace.begin_copy,
-    millrace.end_copy FROM PUBLIC;
+    millrace.end_copy, millrace.owned_rows, millrace.delete_owned FROM PUBLIC;

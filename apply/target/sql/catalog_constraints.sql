@@ -28,7 +28,7 @@ SELECT 'unique' AS kind, i.indexrelid::text AS name, i.indexrelid AS member, a.a
        to_jsonb(i) ->> 'indnullsnotdistinct' = 'true' AS nulls_meet,
        simple AND i.indpred IS NULL AND i.indimmediate AND i.indisvalid AS finds_rows,
        i.indpred IS NOT NULL AS partial, i.indisunique AND NOT i.indimmediate AS deferred,
-       x.relname::text AS index_name
+       x.relname::text AS index_name, simple AND i.indisprimary AS is_primary
 FROM pg_index i
 JOIN tree ON tree.relid = i.indrelid
 JOIN pg_class x ON x.oid = i.indexrelid AND (i.indrelid = $1 OR NOT x.relispartition)
@@ -39,9 +39,9 @@ LEFT JOIN pg_collation l ON l.oid = k.coll
 LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum
 WHERE i.indisunique OR i.indisexclusion
 UNION ALL
-SELECT DISTINCT 'parent', name, 0::oid, parent_column, parent_column, true, false, false, false, false, ''
+SELECT DISTINCT 'parent', name, 0::oid, parent_column, parent_column, true, false, false, false, false, '', false
 FROM foreign_key WHERE confrelid IN (SELECT relid FROM tree)
 UNION ALL
-SELECT 'child', name, oid, child_column, parent_column, same_text, false, false, false, false, ''
+SELECT 'child', name, oid, child_column, parent_column, same_text, false, false, false, false, '', false
 FROM foreign_key WHERE conrelid IN (SELECT relid FROM tree)
 ORDER BY kind, name, member, sort

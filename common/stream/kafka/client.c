@@ -13,6 +13,9 @@ static bool needs_a_person(rd_kafka_resp_err_t code)
     case RD_KAFKA_RESP_ERR_SASL_AUTHENTICATION_FAILED:
     case RD_KAFKA_RESP_ERR_TOPIC_AUTHORIZATION_FAILED:
     case RD_KAFKA_RESP_ERR_CLUSTER_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_GROUP_AUTHORIZATION_FAILED:
+    case RD_KAFKA_RESP_ERR_INVALID_SESSION_TIMEOUT:
+    case RD_KAFKA_RESP_ERR_INVALID_PARTITIONS:
     case RD_KAFKA_RESP_ERR_TOPIC_EXCEPTION:
     case RD_KAFKA_RESP_ERR_INVALID_CONFIG:
     case RD_KAFKA_RESP_ERR_INVALID_REPLICATION_FACTOR:
@@ -77,6 +80,14 @@ bool kafka_client_open(KafkaClient *client, const KafkaConfig *config, rd_kafka_
         rd_kafka_conf_destroy(conf);
         return FAIL(err, ERROR_USAGE, "kafka.properties: %s", problem);
     }
+    return kafka_client_aim(client, config, err);
+}
+
+bool kafka_client_aim(KafkaClient *client, const KafkaConfig *config, Error *err)
+{
+    if (client->topic)
+        rd_kafka_topic_destroy(client->topic);
+    client->config = config;
     client->topic = rd_kafka_topic_new(client->handle, config->topic, NULL);
     return client->topic ||
            FAIL(err, ERROR_USAGE, "kafka.properties: %s", rd_kafka_err2str(rd_kafka_last_error()));
@@ -111,13 +122,13 @@ static bool read_survey(const KafkaClient *client, const rd_kafka_metadata_t *me
         return true;
     if (topic->err)
         return kafka_fail(client, "look up", topic->err, NULL, err);
-    cluster->exists = true;
-    if (topic->partition_cnt == 1)
+    cluster->partitions = topic->partition_cnt;
+    if (topic->partition_cnt == 1 || client->config->partitions)
         return true;
     error_set(err, ERROR_SETUP,
               "Kafka topic \"%s\" has %d partitions, and transactions keep their order only in one",
               topic->topic, topic->partition_cnt);
-    return FAIL_HINT(err, "Set kafka.topic to a new name, and let capture create it.");
+    return FAIL_HINT(err, "Set kafka.topic to a new name, and let Millrace create it.");
 }
 
 bool kafka_client_survey(KafkaClient *client, KafkaCluster *cluster, Error *err)

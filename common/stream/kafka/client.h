@@ -4,7 +4,11 @@
 #include "common/halt.h"
 #include "common/stream/kafka/properties.h"
 
-enum { KAFKA_REQUEST_MS = 1000, KAFKA_PATIENCE_MS = 15000 };
+enum {
+    KAFKA_REQUEST_MS = 1000,
+    KAFKA_PATIENCE_MS = 15000,
+    KAFKA_ENVELOPE_BYTES = 256, /* More than Kafka adds to a batch of one record. */
+};
 
 typedef struct {
     const KafkaConfig *config;
@@ -18,12 +22,14 @@ typedef struct {
 
 typedef struct {
     int brokers;
-    bool exists; /* The topic; if so, it has its one partition. */
+    int partitions; /* 0 if the topic does not exist. A stream's has just one. */
 } KafkaCluster;
 
 /* Takes `conf`. `client` must stay where it is. Call kafka_client_close() in any case. */
 bool kafka_client_open(KafkaClient *client, const KafkaConfig *config, rd_kafka_type_t type,
                        rd_kafka_conf_t *conf, const Halt *halt, Error *err);
+/* Turns an open client to the topic of another `config`. */
+bool kafka_client_aim(KafkaClient *client, const KafkaConfig *config, Error *err);
 void kafka_client_close(KafkaClient *client);
 /* Serves callbacks for at most `timeout_ms`. Fails if the handle is of no more use. */
 bool kafka_client_poll(KafkaClient *client, int timeout_ms, Error *err);

@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/stream/kafka/client.h"
+#include "common/stream/kafka/topic.h"
 
 #include <inttypes.h>
 #include <poll.h>
@@ -29,7 +30,7 @@ static bool bounds(Feed *feed, int64_t *first, int64_t *end, Error *err)
     /* A new topic has no leader for a moment. */
     for (int tries = 1;; tries++) {
         rd_kafka_resp_err_t code = rd_kafka_query_watermark_offsets(
-            client->handle, client->config->topic, 0, first, end, 2 * KAFKA_REQUEST_MS);
+            client->handle, client->config->topic, (int32_t)client->config->partition, first, end, 2 * KAFKA_REQUEST_MS);
         if (!code)
             return true;
         kafka_fail(client, "read", code, NULL, err);
@@ -50,7 +51,7 @@ static void stop(KafkaFeed *self)
 {
     take_back(self);
     if (self->started)
-        rd_kafka_consume_stop(self->client.topic, 0);
+        rd_kafka_consume_stop(self->client.topic, (int32_t)self->client.config->partition);
     self->started = false;
 }
 
@@ -75,7 +76,7 @@ static bool rewind_feed(Feed *feed, int64_t offset, Error *err)
                     "gap in topic \"%s\": it was read up to offset %" PRId64
                     " but now ends at %" PRId64 ", so it was recreated or lost records",
                     topic, offset, end);
-    self->started = rd_kafka_consume_start_queue(self->client.topic, 0, offset, self->queue) == 0;
+    self->started = rd_kafka_consume_start_queue(self->client.topic, (int32_t)self->client.config->partition, offset, self->queue) == 0;
     return self->started || kafka_fail(&self->client, "read", rd_kafka_last_error(), NULL, err);
 }
 
@@ -105,6 +106,10 @@ static bool read_record(Feed *feed, int timeout_ms, Record *record, Error *err)
     const rd_kafka_message_t *message = self->lent;
     if (!message)
         return true;
+    if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
+        record->offset = message->offset;
+        return true;
+    }
     /* That includes an offset that is gone: the next rewind names the gap. */
     if (message->err)
         return kafka_fail(&self->client, "read", message->err, rd_kafka_message_errstr(message),
@@ -127,20 +132,30 @@ static void close_feed(Feed *feed)
     free(self);
 }
 
+static bool find_topic(KafkaClient *client, Error *err)
+{
+    KafkaCluster cluster;
+    int64_t batch_bytes;
+    if (client->config->inbox)
+        return kafka_topic_ensure(client, &cluster.partitions, &batch_bytes, err);
+    if (!kafka_client_survey(client, &cluster, err))
+        return false;
+    if (!cluster.partitions)
+        return FAIL(err, ERROR_OUTAGE, "Kafka topic \"%s\" does not exist; capture creates it when it starts", client->config->topic);
+    return client->config->partition < cluster.partitions ||
+           FAIL(err, ERROR_USAGE, "Kafka topic \"%s\" has partitions 0 to %d", client->config->topic, cluster.partitions - 1);
+}
+
 Feed *kafka_open_feed(const Transport *transport, const Halt *halt, Error *err)
 {
     const KafkaConfig *config = transport->settings;
     KafkaFeed *self = memory_new(sizeof *self);
     self->feed = (Feed){bounds, rewind_feed, read_record, close_feed};
     self->filled_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    KafkaCluster cluster;
-    if (!kafka_client_open(&self->client, config, RD_KAFKA_CONSUMER,
-                           kafka_configure(config, RD_KAFKA_CONSUMER), halt, err) ||
-        !kafka_client_survey(&self->client, &cluster, err) ||
-        !(cluster.exists ||
-          FAIL(err, ERROR_OUTAGE,
-               "Kafka topic \"%s\" does not exist; capture creates it when it starts",
-               config->topic))) {
+    rd_kafka_conf_t *conf = kafka_configure(config, RD_KAFKA_CONSUMER);
+    rd_kafka_conf_set(conf, "enable.partition.eof", config->ends ? "true" : "false", NULL, 0);
+    if (!kafka_client_open(&self->client, config, RD_KAFKA_CONSUMER, conf, halt, err) ||
+        !find_topic(&self->client, err)) {
         close_feed(&self->feed);
         return NULL;
     }

@@ -1,22 +1,18 @@
 /* The Sink: an idempotent producer that waits out any outage. */
-#include "common/stream/kafka/kafka.h"
+#include "common/stream/kafka/sink.h"
 
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/stream/kafka/topic.h"
-#include "common/text.h"
+#include "common/stream/kafka/kafka.h"
+#include "common/stream/kafka/properties.h"
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
-enum {
-    USUAL_BATCH_BYTES = 1000000,
-    SMALLEST_BATCH_BYTES = 4096,
-    ENVELOPE_BYTES = 256, /* More than Kafka adds to a batch of one record. */
-    SILENCE_MS = 5000,
-    REMINDER_MS = 30000,
-};
+enum { SILENCE_MS = 5000, REMINDER_MS = 30000, WAIT_MS = 50 };
 
 typedef struct {
     Sink sink;
@@ -37,13 +33,22 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
     if (self->client.fatal.kind)
         return;
     if (message->err) {
-        kafka_fail(&self->client, "write to", message->err, NULL, &self->client.fatal);
+        KafkaClient named = {&(KafkaConfig){.topic = rd_kafka_topic_name(message->rkt)}};
+        kafka_fail(&named, "write to", message->err, NULL, &self->client.fatal);
         return;
     }
     self->stored_count++;
     self->durable.pending--;
     if (mark)
         self->durable.position = mark;
+}
+
+static bool note_produced(KafkaSink *self, bool queued, Error *err)
+{
+    if (queued && self->durable.pending++ == 0)
+        self->warning_due_ms = clock_ms() + SILENCE_MS;
+    return queued || rd_kafka_last_error() == RD_KAFKA_RESP_ERR__QUEUE_FULL ||
+           kafka_fail(&self->client, "write to", rd_kafka_last_error(), NULL, err);
 }
 
 static bool publish(Sink *sink, const char *data, size_t length, uint64_t mark, bool *queued,
@@ -54,10 +59,7 @@ static bool publish(Sink *sink, const char *data, size_t length, uint64_t mark, 
     void *opaque = (void *)(uintptr_t)mark; /* NOLINT(performance-no-int-to-ptr) */
     *queued = rd_kafka_produce(self->client.topic, 0, RD_KAFKA_MSG_F_COPY, (void *)data, length,
                                NULL, 0, opaque) == 0;
-    if (*queued && self->durable.pending++ == 0)
-        self->warning_due_ms = clock_ms() + SILENCE_MS;
-    return *queued || rd_kafka_last_error() == RD_KAFKA_RESP_ERR__QUEUE_FULL ||
-           kafka_fail(&self->client, "write to", rd_kafka_last_error(), NULL, err);
+    return note_produced(self, *queued, err);
 }
 
 /* Records never time out, so silence is the only sign of an outage. */
@@ -72,7 +74,7 @@ static void watch_for_silence(KafkaSink *self)
         self->client.reason[0] = '\0';
     } else if (self->durable.pending && clock_due(&self->warning_due_ms, REMINDER_MS)) {
         self->warned = true;
-        log_warning("waiting for Kafka to acknowledge, while the source keeps the WAL: %s",
+        log_warning("waiting for Kafka to acknowledge; nothing is lost meanwhile: %s",
                     *self->client.reason ? self->client.reason : "no answer");
     }
 }
@@ -98,39 +100,8 @@ static void close_sink(Sink *sink)
     free(self);
 }
 
-/* The producer does not learn the topic's limit, and cannot split a batch that is refused. */
-static bool choose_batch_size(const KafkaConfig *config, const Halt *halt, int64_t *bytes,
-                              Error *err)
+Sink *kafka_sink_open(const KafkaConfig *config, int64_t batch_bytes, const Halt *halt, Error *err)
 {
-    int64_t topic_bytes = USUAL_BATCH_BYTES;
-    if (!kafka_topic_prepare(config, halt, &topic_bytes, err))
-        return false;
-    const char *wanted = kafka_property(config, "message.max.bytes");
-    if (!wanted || !text_to_integer(wanted, 0, INT32_MAX, bytes))
-        *bytes = USUAL_BATCH_BYTES;
-    /* Compression makes random data a little larger. */
-    topic_bytes -= topic_bytes / 32 + ENVELOPE_BYTES;
-    if (*bytes > topic_bytes)
-        *bytes = topic_bytes;
-    /* A record larger than the whole queue would wait for room for ever. */
-    int64_t queue_kb;
-    wanted = kafka_property(config, "queue.buffering.max.kbytes");
-    if (wanted && text_to_integer(wanted, 0, INT32_MAX, &queue_kb) && *bytes > queue_kb * 1024)
-        *bytes = queue_kb * 1024;
-    if (*bytes >= SMALLEST_BATCH_BYTES)
-        return true;
-    error_set(err, ERROR_SETUP, "messages for Kafka topic \"%s\" are limited to too small a size",
-              config->topic);
-    return FAIL_HINT(
-        err, "Allow at least 8 kB in the topic's max.message.bytes and in kafka.properties.");
-}
-
-Sink *kafka_open_sink(const Transport *transport, const Halt *halt, Error *err)
-{
-    const KafkaConfig *config = transport->settings;
-    int64_t batch_bytes;
-    if (!choose_batch_size(config, halt, &batch_bytes, err))
-        return NULL;
     char text[32];
     snprintf(text, sizeof text, "%d", (int)batch_bytes);
     rd_kafka_conf_t *conf = kafka_configure(config, RD_KAFKA_PRODUCER);
@@ -138,11 +109,45 @@ Sink *kafka_open_sink(const Transport *transport, const Halt *halt, Error *err)
     rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
 
     KafkaSink *self = memory_new(sizeof *self);
-    self->sink = (Sink){(size_t)batch_bytes - ENVELOPE_BYTES, publish, durable, close_sink};
+    self->sink = (Sink){(size_t)batch_bytes - KAFKA_ENVELOPE_BYTES, publish, durable, close_sink};
     KafkaCluster cluster;
     if (kafka_client_open(&self->client, config, RD_KAFKA_PRODUCER, conf, halt, err) &&
         kafka_client_survey(&self->client, &cluster, err))
         return &self->sink;
     close_sink(&self->sink);
     return NULL;
+}
+
+Sink *kafka_open_sink(const Transport *transport, const Halt *halt, Error *err)
+{
+    const KafkaConfig *config = transport->settings;
+    int64_t batch_bytes;
+    return kafka_topic_prepare(config, halt, &batch_bytes, err) ? kafka_sink_open(config, batch_bytes, halt, err) : NULL;
+}
+
+rd_kafka_topic_t *kafka_sink_topic(Sink *sink, const KafkaConfig *config, Error *err)
+{
+    KafkaClient *client = &((KafkaSink *)sink)->client;
+    KafkaCluster cluster;
+    return kafka_client_aim(client, config, err) && kafka_client_survey(client, &cluster, err)
+               ? rd_kafka_topic_new(client->handle, config->topic, NULL) : NULL;
+}
+
+bool kafka_sink_send(Sink *sink, rd_kafka_topic_t *topic, int32_t partition, const char *key, const Buffer *record, Error *err)
+{
+    for (Durable state;;) {
+        bool queued = rd_kafka_produce(topic, partition, RD_KAFKA_MSG_F_COPY, record->data, record->length, key, key ? strlen(key) : 0, NULL) == 0;
+        if (!note_produced((KafkaSink *)sink, queued, err) || (!queued && !durable(sink, WAIT_MS, &state, err)))
+            return false;
+        if (queued)
+            return true;
+    }
+}
+
+bool kafka_sink_flush(Sink *sink, Error *err)
+{
+    for (Durable state = ((KafkaSink *)sink)->durable; state.pending;)
+        if (!durable(sink, WAIT_MS, &state, err))
+            return false;
+    return true;
 }

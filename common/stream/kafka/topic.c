@@ -7,7 +7,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { USUAL_REPLICAS = 3, POLL_MS = 100 };
+enum { USUAL_REPLICAS = 3, POLL_MS = 100, USUAL_BATCH_BYTES = 1000000, SMALLEST_BATCH_BYTES = 4096 };
 
 /* Returns the answer to an administrative request, for the caller to destroy, or NULL. */
 static rd_kafka_event_t *await_answer(KafkaClient *client, rd_kafka_queue_t *queue,
@@ -40,7 +40,7 @@ static bool create(KafkaClient *client, rd_kafka_queue_t *queue, int brokers, Er
         replicas = brokers < USUAL_REPLICAS ? brokers : USUAL_REPLICAS;
     char text[512];
     rd_kafka_NewTopic_t *topic =
-        rd_kafka_NewTopic_new(config->topic, 1, replicas, text, sizeof text);
+        rd_kafka_NewTopic_new(config->topic, config->partitions ? (int)config->partitions : 1, replicas, text, sizeof text);
     if (!topic)
         return FAIL(err, ERROR_USAGE, "kafka.replication_factor: %s", text);
     snprintf(text, sizeof text, "%" PRId64, config->retention_ms);
@@ -72,14 +72,13 @@ static bool create(KafkaClient *client, rd_kafka_queue_t *queue, int brokers, Er
 }
 
 /* A new topic takes a moment to show. */
-static bool await_topic(KafkaClient *client, Error *err)
+static bool await_topic(KafkaClient *client, KafkaCluster *cluster, Error *err)
 {
     int64_t deadline_ms = clock_ms() + KAFKA_PATIENCE_MS;
     for (;;) {
-        KafkaCluster cluster;
-        if (!kafka_client_survey(client, &cluster, err))
+        if (!kafka_client_survey(client, cluster, err))
             return false;
-        if (cluster.exists)
+        if (cluster->partitions)
             return true;
         if (clock_ms() > deadline_ms)
             return kafka_fail(client, "look up", RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART, NULL,
@@ -100,8 +99,10 @@ static bool check_setting(const KafkaConfig *config, const char *name, const cha
         error_set(err, ERROR_SETUP, "Kafka topic \"%s\" is compacted, which would remove changes",
                   config->topic);
         return FAIL_HINT(err,
-                         "Set its cleanup.policy to delete, or set kafka.topic to a new name.");
+                         "Set its cleanup.policy to delete, or use a topic with another name.");
     }
+    if (config->partitions)
+        return true;
     if (strcmp(name, "retention.ms") == 0 && strcmp(value, wanted) != 0)
         log_warning("Kafka topic \"%s\" has retention.ms=%s, not the %s of kafka.retention; the "
                     "topic's value decides when "
@@ -141,21 +142,49 @@ static bool check_settings(KafkaClient *client, rd_kafka_queue_t *queue, int64_t
     return ok;
 }
 
-bool kafka_topic_prepare(const KafkaConfig *config, const Halt *halt, int64_t *batch_bytes,
-                         Error *err)
+/* The producer does not learn the topic's limit, and cannot split a batch that is refused. */
+static bool choose_batch_size(const KafkaConfig *config, int64_t topic_bytes, int64_t *bytes, Error *err)
+{
+    const char *wanted = kafka_property(config, "message.max.bytes");
+    if (!wanted || !text_to_integer(wanted, 0, INT32_MAX, bytes))
+        *bytes = USUAL_BATCH_BYTES;
+    /* Compression makes random data a little larger. */
+    topic_bytes -= topic_bytes / 32 + KAFKA_ENVELOPE_BYTES;
+    if (*bytes > topic_bytes)
+        *bytes = topic_bytes;
+    /* A record larger than the whole queue would wait for room for ever. */
+    int64_t queue_kb;
+    wanted = kafka_property(config, "queue.buffering.max.kbytes");
+    if (wanted && text_to_integer(wanted, 0, INT32_MAX, &queue_kb) && *bytes > queue_kb * 1024)
+        *bytes = queue_kb * 1024;
+    if (*bytes >= SMALLEST_BATCH_BYTES)
+        return true;
+    error_set(err, ERROR_SETUP, "messages for Kafka topic \"%s\" are limited to too small a size",
+              config->topic);
+    return FAIL_HINT(
+        err, "Allow at least 8 kB in the topic's max.message.bytes and in kafka.properties.");
+}
+
+bool kafka_topic_ensure(KafkaClient *client, int *partitions, int64_t *batch_bytes, Error *err)
+{
+    KafkaCluster cluster;
+    int64_t topic_bytes = USUAL_BATCH_BYTES;
+    if (!kafka_client_survey(client, &cluster, err))
+        return false;
+    rd_kafka_queue_t *queue = rd_kafka_queue_new(client->handle);
+    bool ok = (cluster.partitions || (create(client, queue, cluster.brokers, err) && await_topic(client, &cluster, err))) &&
+              check_settings(client, queue, &topic_bytes, err);
+    rd_kafka_queue_destroy(queue);
+    *partitions = cluster.partitions;
+    return ok && choose_batch_size(client->config, topic_bytes, batch_bytes, err);
+}
+
+bool kafka_topic_prepare(const KafkaConfig *config, const Halt *halt, int64_t *batch_bytes, Error *err)
 {
     KafkaClient client;
-    KafkaCluster cluster;
-    bool ok = kafka_client_open(&client, config, RD_KAFKA_CONSUMER,
-                                kafka_configure(config, RD_KAFKA_CONSUMER), halt, err) &&
-              kafka_client_survey(&client, &cluster, err);
-    if (ok) {
-        rd_kafka_queue_t *queue = rd_kafka_queue_new(client.handle);
-        ok = (cluster.exists ||
-              (create(&client, queue, cluster.brokers, err) && await_topic(&client, err))) &&
-             check_settings(&client, queue, batch_bytes, err);
-        rd_kafka_queue_destroy(queue);
-    }
+    int partitions;
+    bool ok = kafka_client_open(&client, config, RD_KAFKA_CONSUMER, kafka_configure(config, RD_KAFKA_CONSUMER), halt, err) &&
+              kafka_topic_ensure(&client, &partitions, batch_bytes, err);
     kafka_client_close(&client);
     return ok;
 }

@@ -1,7 +1,10 @@
-/* Creates the topic, or checks that one made by someone else can be trusted with the only copy. */
+/* Creates a topic, or checks that one made by someone else can be trusted with the only copy. */
 #pragma once
+
 #include "common/stream/kafka/client.h"
 
-/* Sets `*batch_bytes` to the topic's max.message.bytes. */
+/* `*batch_bytes` is the most that a producer may send to it at once. */
+bool kafka_topic_ensure(KafkaClient *client, int *partitions, int64_t *batch_bytes, Error *err);
+/* The same with a client of its own. */
 bool kafka_topic_prepare(const KafkaConfig *config, const Halt *halt, int64_t *batch_bytes,
                          Error *err);

@@ -1,5 +1,5 @@
 /* Reads the section "dependencies". */
-#include "rules/section.h"
+#include "rules/file/section.h"
 
 typedef struct {
     const char *name;

@@ -1,5 +1,5 @@
 /* Reads how one kind of conflict is resolved: a method, a map of methods, or a list of those. */
-#include "rules/section.h"
+#include "rules/file/section.h"
 
 #include <strings.h>
 

@@ -1,0 +1,124 @@
+/* Translates truncates, and the two ends of a copy. */
+#include "apply/dictionary/entry.h"
+
+#include "apply/rows/dependency.h"
+#include "common/pg/quote.h"
+
+/* Adds `call`, or else a change that runs nothing, as one that concerns the whole table. */
+static Change *add_for_table(const Entry *entry, const Lcr *lcr, Change *call, bool runs, Txn *txn)
+{
+    Change *change = call ? call : ARENA_NEW(&txn->arena, Change, 1);
+    bool needs_table = call && !call->shape->is_users;
+    if (!call || !runs)
+        change->shape = &SHAPE_NONE;
+    change->next = NULL;
+    change->table = &entry->table;
+    change->seq = lcr->seq;
+    change->barrier = true;
+    dependency_list_table(&entry->table, &txn->arena, change);
+    txn_add(txn, change);
+    if (entry->table.absence && needs_table && runs)
+        txn_fail(txn, change, CONFLICT_NONE, entry->table.absence);
+    return change;
+}
+
+/* The bounds of a copy need no key but the table's own. */
+static void add_bound(const Entry *entry, const Lcr *lcr, Change *call, KeyUse use, bool runs, Txn *txn)
+{
+    Key key = key_make(entry->table.id, use);
+    Change *change = add_for_table(entry, lcr, call, runs, txn);
+    change->keys = arena_copy(&txn->arena, &key, sizeof key);
+    change->key_count = 1;
+}
+
+void bounds_begin_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn *txn)
+{
+    /* A handler writes where it likes, so its rows cannot be staged. */
+    bool handled = entry_handling(d, entry, lcr)->replaces;
+    if (handled && entry->table.absence)
+        return;
+    Change *call = binder_call(
+        d->binder, "SELECT millrace.begin_copy($1, $2, $3, $4, $5, $6, $7, $8, " USER_PATH ")", "copy_begin",
+        PG_ARGS(d->config->name, lcr->schema, lcr->table, handled ? "" : entry->stage_name,
+                quote_array(&txn->arena, lcr->columns.names, lcr->columns.count),
+                pg_number((uint64_t)txn->head.entry).text, lcr->again ? "t" : "f", entry->owned),
+        &txn->arena);
+    add_bound(entry, lcr, call, KEY_WRITES, runs, txn);
+    if (!runs)
+        return;
+    txn->renews = entry->table.id;
+    entry->has_key_hash = false;
+    /* millrace.begin_copy() takes the same step, later, on the server that runs it. */
+    CopyState was = entry->copy.state;
+    entry->copy.state = handled || was == COPY_FIRST || (was == COPY_NONE && !lcr->again) ? COPY_FIRST : COPY_STAGED;
+}
+
+void bounds_end_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn *txn)
+{
+    if (entry->table.absence && entry_handling(d, entry, lcr)->replaces)
+        return;
+    Change *call = binder_call(d->binder, "SELECT millrace.end_copy($1, $2, $3, $4, " USER_PATH ")", "copy_end",
+                               PG_ARGS(d->config->name, lcr->schema, lcr->table, entry->owned), &txn->arena);
+    /* A swap must wait for every chunk. A first copy need not, and so leaves the table open. */
+    add_bound(entry, lcr, call, entry->copy.state == COPY_STAGED ? KEY_WRITES : KEY_READS, runs, txn);
+    if (runs && entry->copy.state != COPY_NONE)
+        entry->copy.state = COPY_DONE;
+}
+
+/* Returns whether the table still needs the TRUNCATE itself. */
+static bool prepare_truncate(Dictionary *d, Entry *entry, const Lcr *part, bool runs, Txn *txn)
+{
+    const Table *table = &entry->table;
+    const Handling *handling = entry_handling(d, entry, part);
+    Arena *arena = &txn->arena;
+    Change *first = add_for_table(entry, part, NULL, runs, txn);
+    Lcr alone = *part;
+    lcr_truncate_add(&alone, part, arena);
+    Change *calls;
+    Error refusal;
+    if (!handling_bind(handling, d->binder, &alone, arena, &calls, &refusal) && runs)
+        txn_fail(txn, first, CONFLICT_NONE, &refusal);
+    for (Change *next; calls; calls = next) {
+        next = calls->next;
+        add_for_table(entry, part, calls, runs, txn);
+    }
+    if (handling->replaces)
+        return false;
+    if (table->absence && runs)
+        txn_fail(txn, first, CONFLICT_NONE, table->absence);
+    d->has_notes |= table->enforces;
+    if (table->enforces)
+        add_for_table(entry, part,
+                      binder_call(d->binder, "INSERT INTO millrace.row_note (relid, seq) VALUES ($1, $2)", "note",
+                                  PG_ARGS(pg_number(table->oid).text, pg_number(part->seq).text), arena),
+                      runs, txn);
+    if (*entry->owned)
+        add_for_table(entry, part,
+                      binder_call(d->binder, "SELECT millrace.delete_owned($1, $2, " USER_PATH ")", "delete_owned",
+                                  PG_ARGS(table->quoted, entry->owned), arena),
+                      runs, txn);
+    return !*entry->owned;
+}
+
+bool bounds_truncate(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn, Error *err)
+{
+    const char **names = ARENA_NEW(&txn->arena, const char *, lcr->table_count);
+    const Entry *last = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < lcr->table_count; i++) {
+        Lcr part = lcr_truncate_part(lcr, i);
+        Entry *entry = entry_look_up(d, lcr->tables[i], err);
+        if (!entry)
+            return false;
+        if (dictionary_supersedes(&entry->table, txn->head.entry) || !prepare_truncate(d, entry, &part, runs, txn))
+            continue;
+        names[count++] = entry->table.quoted;
+        last = entry;
+    }
+    if (last)
+        add_for_table(last, lcr,
+                      binder_call(d->binder, "SELECT millrace.truncate_tables($1, " USER_PATH ")", "truncate",
+                                  PG_ARGS(quote_array(&txn->arena, names, count)), &txn->arena),
+                      runs, txn);
+    return true;
+}

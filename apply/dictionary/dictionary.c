@@ -1,0 +1,128 @@
+#include "apply/dictionary/entry.h"
+
+#include "apply/rows/declared.h"
+#include "apply/target/handlers.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/pg/quote.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Each mix of unchanged large columns is a shape of its own, so there is no natural bound. Nor is there one on the tables that enqueued records name. */
+enum { BLOATED_BYTES = 48 * 1024 * 1024 };
+
+Dictionary *dictionary_new(Pg *catalog, const ApplyConfig *config, const RuleFile *rules)
+{
+    Dictionary *d = memory_new(sizeof *d);
+    *d = (Dictionary){.catalog = catalog, .config = config, .rules = rules, .binder = binder_new()};
+    for (const Handler *handler = rules->handlers; handler; handler = handler->next)
+        if (handler->kind >= HANDLER_MESSAGE)
+            map_put(&d->calls, (uintptr_t)handler)->pointer = (char *)handling_sql(handler, &d->arena);
+    return d;
+}
+
+void dictionary_free(Dictionary *d)
+{
+    if (!d)
+        return;
+    map_free(&d->entries);
+ map_free(&d->calls);
+ buffer_free(&d->commit);
+    binder_free(d->binder);
+    arena_free(&d->arena);
+    free(d);
+}
+
+bool dictionary_is_bloated(const Dictionary *d)
+{
+    return binder_size(d->binder) + (d->config->captured ? 0 : d->arena.size) > BLOATED_BYTES;
+}
+
+static Entry *load(Dictionary *d, LcrTable name, Error *err)
+{
+    Entry *entry = ARENA_NEW(&d->arena, Entry, 1);
+    Table *table = &entry->table;
+    if (!catalog_load(d->catalog, d->config, name, &d->arena, table, &entry->copy, err))
+        return NULL;
+    for (const Constraint *c = table->constraints; c < table->constraints + table->constraint_count;
+         c++) {
+        table->enforces |= d->config->enforce_foreign_keys && c->kind != CONSTRAINT_UNIQUE;
+        table->notes |= table->enforces || c->deferred;
+    }
+    table->refuses_duplicates = !d->config->allow_duplicate_rows;
+    if (!declared_add(d->rules, table, &d->arena, err))
+        return NULL;
+    entry->name =
+        (LcrTable){arena_string(&d->arena, name.schema), arena_string(&d->arena, name.table)};
+    entry->stage_name = arena_format(&d->arena, "stage_%016" PRIx64,
+                                     hash_string(table->quoted, hash_string(d->config->name, 0)));
+    entry->owned = table->rule && table->rule->owns ? condition_sql(table->rule->owns, &d->arena) : "";
+ entry->stage = *table;
+    entry->stage.quoted = quote_table(&d->arena, "millrace", entry->stage_name);
+    entry->stage.fires = false;
+    return entry;
+}
+
+Entry *entry_look_up(Dictionary *d, LcrTable name, Error *err)
+{
+    uint64_t hash = hash_string(name.table, hash_string(name.schema, 0));
+    Entry *entry;
+    for (; (entry = map_get(&d->entries, hash).pointer); hash++)
+        if (strcmp(entry->name.table, name.table) == 0 &&
+            strcmp(entry->name.schema, name.schema) == 0)
+            return entry;
+    entry = load(d, name, err);
+    if (entry)
+        map_put(&d->entries, hash)->pointer = entry;
+    return entry;
+}
+
+const Handling *entry_handling(Dictionary *d, Entry *entry, const Lcr *lcr)
+{
+    static const Handling none;
+    if (!d->rules->handlers)
+        return &none;
+    unsigned op = rule_op_bit(lcr->op);
+    const Handling **known = &entry->handlings[__builtin_ctz(op)];
+    if (*known)
+        return *known;
+    /* A table that only handlers take need not be on the target, partitioned or not. */
+    Table named = entry->table;
+    if (!named.ancestor_count && lcr->root.table)
+        named = (Table){.name = named.name, .ancestors = &lcr->root, .ancestor_count = 1};
+    Handling handling = handling_for(d->rules, &named, op, &d->arena);
+    return *known = arena_copy(&d->arena, &handling, sizeof handling);
+}
+
+const Table *dictionary_table(Dictionary *d, LcrTable name, Error *err)
+{
+    const Entry *entry = entry_look_up(d, name, err);
+    return entry ? &entry->table : NULL;
+}
+
+bool dictionary_supersedes(const Table *table, int64_t entry)
+{
+    return entry && entry <= ((const Entry *)table)->copy.superseded_upto;
+}
+
+static bool check_pattern(Dictionary *d, TablePattern pattern, const Node *node, Error *err)
+{
+    if (!name_is_exact(pattern))
+        return true;
+    const Table *table = dictionary_table(d, (LcrTable){pattern.schema, pattern.table}, err);
+    if (table && table->absence)
+        log_warning("%s:%zu: the target has no table %s", node->file, node->line, table->label);
+    return table != NULL;
+}
+
+bool dictionary_check_rules(Dictionary *d, Error *err)
+{
+    for (const TableRule *rule = d->rules->tables; rule; rule = rule->next)
+        if (!check_pattern(d, rule->pattern, rule->node, err))
+            return false;
+    for (const Link *link = d->rules->links; link; link = link->next)
+        if (!check_pattern(d, link->pattern, link->node, err)) return false;
+ return handlers_check(d->catalog, d->rules, d->config->user, err);
+}

@@ -1,0 +1,201 @@
+/* Translates rows and messages, and ends transactions. */
+#include "apply/dictionary/entry.h"
+
+#include "apply/rows/dependency.h"
+#include "common/log.h"
+#include "common/memory.h"
+
+/* When the source's replica identity changes, the same row gets another hash. So it does without a
+ * key when the columns change. */
+static bool key_has_changed(Dictionary *d, Entry *entry, const Lcr *lcr)
+{
+    LcrNames key = table_key(&entry->table, lcr);
+    const LcrRow *row = lcr->old.values ? &lcr->old : &lcr->new;
+    uint64_t hash = key.count;
+    for (size_t i = 0; i < (key.count ? key.count : row->count); i++)
+        hash = hash_string(key.count ? key.names[i] : row->values[i].name, hash);
+    bool changed = entry->has_key_hash && hash != entry->key_hash;
+    entry->has_key_hash = true;
+    entry->key_hash = hash;
+    if (changed && !entry->is_rekeyed) {
+        entry->is_rekeyed = true;
+        entry->next_rekeyed = d->rekeyed;
+        d->rekeyed = entry;
+    }
+    return changed;
+}
+
+static void warn_if_blind(Entry *entry, const Lcr *lcr)
+{
+    if (entry->warned || lcr->op != LCR_UPDATE || lcr->old.values ||
+        !table_resolvers(&entry->table, CONFLICT_ROW_CHANGED))
+        return;
+    entry->warned = true;
+    log_warning(
+        "row_changed cannot be detected in table %s, as its updates carry no old values; run "
+        "ALTER TABLE %s REPLICA IDENTITY FULL on the source",
+        entry->table.label, entry->table.label);
+}
+
+/* Adds the handlers' changes, and then `row` unless they replace it. `refusal` says why `row` cannot
+ * run, if it cannot. */
+static void add_handled(Dictionary *d, const Handling *handling, const Lcr *lcr, Change *row, Error *refusal, Txn *txn)
+{
+    Change *first = NULL;
+    bool fits = (handling->replaces || row->shape != &SHAPE_NONE) &&
+                handling_bind(handling, d->binder, lcr, &txn->arena, &first, refusal);
+    if (!fits && handling->rescue)
+        first = handling_call(d->binder, handling->rescue, lcr, handling_describe(refusal, CONFLICT_NONE, &txn->arena), &txn->arena);
+    else if (!fits)
+        txn_fail(txn, row, CONFLICT_NONE, refusal);
+    if (!fits || handling->replaces)
+        row->shape = &SHAPE_NONE;
+    row->rescue = fits ? handling->rescue : NULL;
+    for (Change *call = first, *next; call; call = next) {
+        Change like_row = *row;
+        like_row.shape = call->shape;
+        like_row.values = call->values;
+        next = call->next;
+        *call = like_row;
+        txn_add(txn, call);
+    }
+}
+
+static void add_row(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn *txn)
+{
+    const Table *table = lcr->op == LCR_COPY && entry->copy.state == COPY_STAGED ? &entry->stage : &entry->table;
+    Change *change;
+    Error refusal;
+    binder_bind(d->binder, table, lcr, &txn->arena, &change, &refusal);
+    if (key_has_changed(d, entry, lcr)) {
+        dependency_list_table(table, &txn->arena, change);
+        change->barrier = true;
+    }
+    if (runs)
+        add_handled(d, entry_handling(d, entry, lcr), lcr, change, &refusal, txn);
+    else
+        change->shape = &SHAPE_NONE;
+    d->has_notes |= change->shape->notes;
+    warn_if_blind(entry, lcr);
+    txn_add(txn, change);
+}
+
+static const char *sql_of(const Dictionary *d, const Handler *handler)
+{
+    return map_get(&d->calls, (uintptr_t)handler).pointer;
+}
+
+static void add_with_key(Txn *txn, Change *change, Key key)
+{
+    change->keys = arena_copy(&txn->arena, &key, sizeof key);
+    change->key_count = 1;
+    txn_add(txn, change);
+}
+
+static void refuse_tableless(const Lcr *lcr, Error *err)
+{
+    if (lcr->op == LCR_INVALID) {
+        error_refuse(err, "MR003", "the record cannot be used: %s", lcr->problem ? lcr->problem : "it is not an LCR");
+        error_hint(err, "Enqueue a corrected one and delete this entry, or make it an LCR with \"millrace errors edit\".");
+        return;
+    }
+    error_refuse(err, "MR004", "no handler takes a message with prefix \"%s\"", lcr->prefix);
+    error_hint(err, "Add one under handlers.message in the rule file. To do without messages, skip this one, and add the negative rule \"- ops: [message]\".");
+}
+
+/* The messages of one prefix keep their order. An invalid record depends on nothing. */
+static void add_tableless(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn)
+{
+    bool is_message = lcr->op == LCR_MESSAGE;
+    const Handler *handler = runs && is_message ? handler_for_message(d->rules->handlers, lcr->prefix) : NULL;
+    Change *change = handler ? handling_call(d->binder, sql_of(d, handler), lcr, NULL, &txn->arena)
+                             : arena_copy(&txn->arena, &(Change){.shape = &SHAPE_NONE, .seq = lcr->seq}, sizeof *change);
+    change->tableless = true;
+    add_with_key(txn, change, key_make(hash_string(lcr->prefix, LCR_MESSAGE), is_message ? KEY_WRITES : KEY_READS));
+    if (handler || !runs)
+        return;
+    Error refusal;
+    refuse_tableless(lcr, &refusal);
+    txn_fail(txn, change, CONFLICT_NONE, &refusal);
+}
+
+static void note_commit(Dictionary *d, const Lcr *lcr)
+{
+    static const char *const names[] = {"source", "scn", "xid", "time", "origin", "tag"};
+    Arena arena = {0};
+    LcrValue values[COUNT_OF(names)];
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const char *text = lcr_field(lcr, names[i], &arena);
+        values[i] = lcr_value(names[i], 0, text, text ? strlen(text) : 0);
+        if (text && strstr("scn xid", names[i]))
+            values[i].kind = VALUE_NUMBER;
+    }
+    lcr_write_row(&d->commit, &(LcrRow){values, COUNT_OF(values)});
+    arena_free(&arena);
+}
+
+bool dictionary_translate(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn, Error *err)
+{
+    if (lcr->op == LCR_HEARTBEAT || !lcr_check_op(lcr, err))
+        return lcr->op == LCR_HEARTBEAT;
+    if (d->calls.count && !d->commit.length && runs && txn->head.is_users)
+        note_commit(d, lcr);
+    if (lcr->op == LCR_TRUNCATE)
+        return bounds_truncate(d, lcr, runs, txn, err);
+    if (lcr->op >= LCR_MESSAGE) {
+        add_tableless(d, lcr, runs, txn);
+        return true;
+    }
+    Entry *entry = entry_look_up(d, (LcrTable){lcr->schema, lcr->table}, err);
+    if (!entry || dictionary_supersedes(&entry->table, txn->head.entry))
+        return entry != NULL;
+    if (lcr->op == LCR_COPY_BEGIN)
+        bounds_begin_copy(d, entry, lcr, runs, txn);
+    else if (lcr->op == LCR_COPY_END)
+        bounds_end_copy(d, entry, lcr, runs, txn);
+    else
+        add_row(d, entry, lcr, runs, txn);
+    return true;
+}
+
+static void forget_txn(Dictionary *d, bool abandoned)
+{
+    d->has_notes = false;
+    buffer_clear(&d->commit);
+    for (Entry *entry; (entry = d->rekeyed);) {
+        d->rekeyed = entry->next_rekeyed;
+        entry->is_rekeyed = false;
+        /* What comes in its place must count as the change again. */
+        if (abandoned)
+            entry->key_hash = ~entry->key_hash;
+    }
+}
+
+/* Its key makes the calls run in source order, without holding anything behind a parked one. */
+static void add_precommit(Dictionary *d, Txn *txn)
+{
+    const Handler *handler = d->rules->handlers;
+    while (handler && handler->kind != HANDLER_PRECOMMIT)
+        handler = handler->next;
+    if (!handler)
+        return;
+    Change *call = binder_handler(d->binder, sql_of(d, handler), 1, &txn->arena);
+    call->values[0] = arena_text(&txn->arena, d->commit.data, d->commit.length);
+    add_with_key(txn, call, key_make(hash_string(NULL, HANDLER_PRECOMMIT), KEY_WRITES | KEY_ORDERS_ONLY));
+}
+
+void dictionary_conclude(Dictionary *d, Txn *txn)
+{
+    const char *sql = d->config->enforce_foreign_keys ? "SELECT * FROM millrace.check_notes(true, " USER_PATH ")"
+                                                      : "SELECT * FROM millrace.check_notes(false, NULL)";
+    if (d->commit.length)
+        add_precommit(d, txn);
+    if (d->has_notes)
+        txn_add(txn, binder_check(d->binder, sql, "check", &txn->arena));
+    forget_txn(d, false);
+}
+
+void dictionary_abandon(Dictionary *d)
+{
+    forget_txn(d, true);
+}

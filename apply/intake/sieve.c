@@ -1,0 +1,169 @@
+#include "apply/intake/sieve.h"
+
+#include "common/log.h"
+#include "common/map.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "rules/audit.h"
+#include "rules/transform.h"
+
+#include <stdlib.h>
+
+/* Anybody may write to a topic for enqueued records, with any number of names. */
+enum { MOST_BYTES = 32 * 1024 * 1024 };
+
+typedef struct {
+    Outline outline;
+    LcrTable root;
+    Policy policy;
+    bool audited;
+} Known;
+
+struct Sieve {
+    const RuleFile *rules;
+    const char *own_id;
+    Arena arena;
+    Map known;
+    Map claims; /* From the name of a target table to that of the table which fills it. */
+};
+
+Sieve *sieve_new(const RuleFile *rules, const char *own_id)
+{
+    Sieve *s = memory_new(sizeof *s);
+    *s = (Sieve){rules, own_id};
+    return s;
+}
+
+void sieve_free(Sieve *s)
+{
+    if (!s)
+        return;
+    map_free(&s->known);
+    map_free(&s->claims);
+    arena_free(&s->arena);
+    free(s);
+}
+
+static uint64_t hash_name(const Lcr *lcr)
+{
+    return hash_string(lcr->table, hash_string(lcr->schema, 0));
+}
+
+static LcrTable copy_name(LcrTable name, Arena *arena)
+{
+    if (!name.table)
+        return name;
+    return (LcrTable){arena_string(arena, name.schema), arena_string(arena, name.table)};
+}
+
+static Known *look_up(Sieve *s, const Lcr *lcr)
+{
+    LcrTable name = lcr->op == LCR_MESSAGE ? (LcrTable){0} : (LcrTable){lcr->schema, lcr->table};
+    uint64_t hash = hash_name(lcr);
+    Known *known;
+    for (; (known = map_get(&s->known, hash).pointer); hash++)
+        if (lcr_same_table(known->outline.name, name) && lcr_same_table(known->root, lcr->root))
+            return known;
+    if (s->arena.size > MOST_BYTES) {
+        map_clear(&s->known);
+        arena_reset(&s->arena);
+    }
+    known = ARENA_NEW(&s->arena, Known, 1);
+    known->root = copy_name(lcr->root, &s->arena);
+    known->outline = (Outline){copy_name(name, &s->arena), &known->root, known->root.table != NULL};
+    known->policy = policy_for(s->rules, &known->outline, NULL, &s->arena);
+    map_put(&s->known, hash)->pointer = known;
+    return known;
+}
+
+/* Apply never sees the source, so a new row is its first chance to notice a misspelled column. */
+static void audit_once(Known *known, const Lcr *lcr, Arena *arena)
+{
+    if (known->audited || (lcr->op != LCR_INSERT && lcr->op != LCR_COPY))
+        return;
+    known->audited = true;
+    Outline outline = known->outline;
+    outline.key = lcr->key;
+    outline.columns = (LcrNames){ARENA_NEW(arena, const char *, lcr->new.count), lcr->new.count};
+    for (size_t i = 0; i < lcr->new.count; i++)
+        outline.columns.names[i] = lcr->new.values[i].name;
+    Error finding;
+    if (!audit_table(&known->policy, &outline, &finding))
+        log_error("WARNING", &finding);
+}
+
+static bool claim(Sieve *s, const Lcr *lcr, const Product *product, Error *err)
+{
+    LcrTable name = {lcr->schema, lcr->table};
+    MapValue *owner = map_put(&s->claims, hash_name(&product->lcr));
+    if (!owner->number)
+        owner->number = hash_name(lcr) | 1;
+    return (owner->number == (hash_name(lcr) | 1) && !transform_merges(product->rule, name)) ||
+           audit_refuse_merge(product->rule, name, err);
+}
+
+/* A message that is routed needs no handler. */
+static bool is_executed(const Sieve *s, const Product *first, const Product *product)
+{
+    const Rule *rule = product->rule;
+    return rule->execute && !product_is_repeat(first, product) &&
+           !(product->lcr.op == LCR_MESSAGE && rule->route.topic &&
+             !handler_for_message(s->rules->handlers, product->lcr.prefix));
+}
+
+static bool sift_one(Sieve *s, const Lcr *lcr, Arena *arena, Sifted *sifted, Error *err)
+{
+    Known *known = look_up(s, lcr);
+    Ruling ruling;
+    if (!policy_decide(&known->policy, lcr, arena, &ruling, err))
+        return false;
+    audit_once(known, lcr, arena);
+    sifted->rule = ruling.rule;
+    sifted->executed = NULL;
+    for (const Product *product = ruling.products; product; product = product->next)
+        if (product->rule->route.topic && !route_add(product, arena, &sifted->routed, err))
+            return rule_blame(product->rule, (LcrTable){lcr->schema, lcr->table}, err);
+    Product **link = &sifted->executed;
+    for (Product *product = ruling.products; product; product = product->next) {
+        *link = product;
+        if (!is_executed(s, sifted->executed, product))
+            continue;
+        if (lcr_is_of_table(lcr->op) && !claim(s, lcr, product, err))
+            return false;
+        link = &product->next;
+    }
+    *link = NULL;
+    return true;
+}
+
+/* Rules take it a table at a time, but foreign keys need it in one statement again. */
+static bool sift_truncate(Sieve *s, const Lcr *lcr, Arena *arena, Sifted *sifted, Error *err)
+{
+    Product whole = {.changed = true, .lcr = lcr_truncate_part(lcr, 0)};
+    whole.lcr.schema = whole.lcr.table = NULL;
+    whole.lcr.root = (LcrTable){0};
+    for (size_t i = 0; i < lcr->table_count; i++) {
+        Lcr part = lcr_truncate_part(lcr, i);
+        if (!sift_one(s, &part, arena, sifted, err))
+            return false;
+        for (const Product *product = sifted->executed; product; product = product->next) {
+            lcr_truncate_add(&whole.lcr, &product->lcr, arena);
+            whole.rule = product->rule;
+        }
+    }
+    sifted->executed = whole.rule ? arena_copy(arena, &whole, sizeof whole) : NULL;
+    return true;
+}
+
+bool sieve_sift(Sieve *s, const Lcr *lcr, Arena *arena, Sifted *sifted, Error *err)
+{
+    *sifted = (Sifted){0};
+    if (lcr->op == LCR_HEARTBEAT || (lcr->origin && text_same(lcr->origin, s->own_id)))
+        return true;
+    if (lcr->op == LCR_INVALID) {
+        sifted->executed = arena_copy(arena, &(Product){.lcr = *lcr}, sizeof(Product));
+        return true;
+    }
+    return lcr_check_op(lcr, err) &&
+           (lcr->op == LCR_TRUNCATE ? sift_truncate : sift_one)(s, lcr, arena, sifted, err);
+}

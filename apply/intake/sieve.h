@@ -1,0 +1,20 @@
+/* Passes each LCR through the apply rules, and says what is to be executed and what routed.
+ * It does no I/O but to warn. Thread: its owner. */
+#pragma once
+
+#include "rules/policy.h"
+#include "rules/route.h"
+
+typedef struct Sieve Sieve;
+
+/* Both lists borrow from the LCR. */
+typedef struct {
+    const Rule *rule; /* The one that decided, or NULL. Of a truncate, for its last table. */
+    Product *executed;
+    Parcel *routed;
+} Sifted;
+
+/* Drops the changes that began in database `own_id`, unless that is NULL. Borrows both. */
+Sieve *sieve_new(const RuleFile *rules, const char *own_id);
+void sieve_free(Sieve *sieve);
+bool sieve_sift(Sieve *sieve, const Lcr *lcr, Arena *arena, Sifted *sifted, Error *err);

@@ -1,0 +1,197 @@
+#include "apply/router.h"
+
+#include "apply/intake/courier.h"
+#include "apply/intake/sieve.h"
+#include "common/log.h"
+#include "common/service.h"
+#include "common/stream/framing.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <string.h>
+
+enum { NOTE_VERSION = 1, FLUSH_RECORDS = 4096, IDLE_WAIT_MS = 500, STORING_WAIT_MS = 5 };
+
+typedef struct {
+    Rulebook *book;
+    const Transport *transport;
+} Job;
+
+typedef struct {
+    Rulebook *book;
+    Group *group;
+    Feed *feed;
+    Sieve *sieve;
+    Courier courier;
+    Framing framing;
+    Bookmark bookmark; /* Past the last whole transaction. */
+    Arena scratch;
+} Router;
+
+Group *router_open_group(const Config *config, const Halt *halt, Arena *arena, Error *err)
+{
+    return group_open(&config->kafka, arena_format(arena, "millrace.%s", config->apply.name), halt, err);
+}
+
+static void write_note(const Framing *f, Bookmark *bookmark)
+{
+    Buffer note = {0};
+    buffer_format(&note,
+                  "{\"v\":%d,\"epoch\":%" PRIu64 ",\"scn\":%" PRIu64 ",\"sub\":%" PRIu64 ",\"stream\":",
+                  NOTE_VERSION, f->epoch, f->finished.scn, f->finished.sub);
+    lcr_write_string(&note, f->stream, strlen(f->stream));
+    snprintf(bookmark->note, sizeof bookmark->note, "%s}", buffer_string(&note));
+    buffer_free(&note);
+}
+
+/* Kafka's own tools set an offset without a note. */
+static bool read_note(const Bookmark *bookmark, Framing *f, Error *err)
+{
+    json_t *note = json_loads(bookmark->note, 0, NULL);
+    json_int_t numbers[4] = {0};
+    const char *stream = "";
+    json_unpack(note, "{s:I,s:I,s:I,s:I,s:s}", "v", &numbers[0], "epoch", &numbers[1], "scn",
+                &numbers[2], "sub", &numbers[3], "stream", &stream);
+    *f = (Framing){.epoch = (uint64_t)numbers[1], .finished = {(uint64_t)numbers[2], (uint64_t)numbers[3]}};
+    text_copy(f->stream, sizeof f->stream, stream);
+    json_decref(note);
+    if (numbers[0] <= NOTE_VERSION)
+        return true;
+    error_set(err, ERROR_SETUP, "the place in the consumer group has a newer format");
+    return FAIL_HINT(err, "Run the newer Millrace that last used this group.");
+}
+
+bool router_has_reached(Group *group, const char *stream, uint64_t scn, bool *reached, Error *err)
+{
+    Bookmark bookmark;
+    Framing framing;
+    if (!group_read(group, &bookmark, err) || !read_note(&bookmark, &framing, err))
+        return false;
+    *reached = strcmp(framing.stream, stream) == 0 && framing.finished.scn >= scn;
+    return true;
+}
+
+static bool name_the_way_out(Error *err)
+{
+    if (err->kind == ERROR_SETUP && !*err->hint)
+        error_hint(err, "To go on without what is missing, set apply.start_scn past it. For a new "
+                        "stream, set another apply.name.");
+    return false;
+}
+
+static bool needs_no_check(void *context, const RuleFile *rules, Error *err)
+{
+    (void)context, (void)rules, (void)err;
+    return true;
+}
+
+static bool keep_rules(Router *r, Error *err)
+{
+    if (r->framing.open || !rulebook_is_asked(r->book))
+        return true;
+    if (!rulebook_consider(r->book, needs_no_check, NULL, err))
+        return false;
+    sieve_free(r->sieve);
+    rulebook_turn(r->book);
+    r->sieve = sieve_new(&r->book->current, NULL);
+    return true;
+}
+
+static bool take_record(Router *r, const Record *record, Error *err)
+{
+    const Config *config = r->book->config;
+    Frame frame;
+    Sifted sifted;
+    arena_reset(&r->scratch);
+    if (!framing_accept(&r->framing, record->data, record->length, &r->scratch, &frame, err))
+        return name_the_way_out(err);
+    if (!frame.deliver)
+        return true;
+    if (frame.lcr.position.scn >= (uint64_t)config->apply.maximum_scn)
+        return FAIL(err, ERROR_DONE, "it has reached apply.maximum_scn (%" PRId64 ")", config->apply.maximum_scn);
+    if (!sieve_sift(r->sieve, &frame.lcr, &r->scratch, &sifted, err) ||
+        !courier_send(&r->courier, sifted.routed, err))
+        return false;
+    if (frame.lcr.last) {
+        r->bookmark.offset = record->offset + 1;
+        write_note(&r->framing, &r->bookmark);
+    }
+    return true;
+}
+
+static bool route_some(Router *r, Error *err)
+{
+    int wait_ms = group_is_stored(r->group) ? IDLE_WAIT_MS : STORING_WAIT_MS;
+    for (int count = 0; count < FLUSH_RECORDS; count++) {
+        Record record;
+        if (!r->feed->read(r->feed, count ? 0 : wait_ms, &record, err) || !keep_rules(r, err))
+            return false;
+        if (!record.data)
+            break;
+        if (!take_record(r, &record, err)) {
+            error_detail(err, "At offset %" PRId64 " of topic \"%s\".", record.offset, r->book->config->kafka.topic);
+            return false;
+        }
+    }
+    return true;
+}
+
+static bool resume(Router *r, Error *err)
+{
+    const Config *config = r->book->config;
+    if (!group_acquire(r->group, err) || !group_read(r->group, &r->bookmark, err) ||
+        !read_note(&r->bookmark, &r->framing, err))
+        return false;
+    bool skips = framing_skip_to(&r->framing, (uint64_t)config->apply.start_scn);
+    if (!r->feed->rewind(r->feed, skips ? FEED_OLDEST : r->bookmark.offset, err))
+        return name_the_way_out(err);
+    log_info("routing topic \"%s\" as consumer group \"millrace.%s\", past scn %" PRIu64,
+             config->kafka.topic, config->apply.name, r->framing.finished.scn);
+    return true;
+}
+
+static void route(Router *r, Error *err)
+{
+    Error later;
+    while (route_some(r, err))
+        if (!courier_flush(&r->courier, err) || !group_keep(r->group, &r->bookmark, err))
+            return;
+    while (err->kind != ERROR_HALTED && courier_flush(&r->courier, &later) &&
+           group_keep(r->group, &r->bookmark, &later) && !group_is_stored(r->group))
+        halt_sleep(r->courier.halt, STORING_WAIT_MS, &later);
+}
+
+static void run_session(void *context, Halt *halt, Error *err)
+{
+    const Job *job = context;
+    Arena arena = {0};
+    Router r = {job->book, .courier = {&job->book->config->kafka, halt}};
+    r.feed = job->transport->open_feed(job->transport, halt, err);
+    r.group = r.feed ? router_open_group(job->book->config, halt, &arena, err) : NULL;
+    r.sieve = sieve_new(&job->book->current, NULL);
+    /* It stays a member when it loses the partition, since joining makes all the others lose it. */
+    for (bool again = r.group != NULL; again; again = err->kind == ERROR_AGAIN) {
+        framing_free(&r.framing);
+        if (resume(&r, err))
+            route(&r, err);
+    }
+    group_close(r.group);
+    if (r.feed)
+        r.feed->close(r.feed);
+    courier_close(&r.courier);
+    sieve_free(r.sieve);
+    framing_free(&r.framing);
+    arena_free(&r.scratch);
+    arena_free(&arena);
+}
+
+bool router_run(Rulebook *book, const Transport *transport, const Halt *stop, Error *err)
+{
+    if (service_run(run_session, &(Job){book, transport}, stop, err))
+        error_set(err, ERROR_DONE, "it was asked to");
+    if (err->kind == ERROR_DONE)
+        log_info("apply stopped: %s", err->message);
+    return err->kind == ERROR_DONE;
+}

@@ -1,0 +1,50 @@
+#include "capture/rules/dossier.h"
+
+#include "capture/sql.h"
+
+#include <stdlib.h>
+
+const char *const TABLE_STATES[] = {"", "new", "sent", "copied", "excluded"};
+
+static Dossier take_row(const PGresult *r, int row, Arena *arena)
+{
+    Dossier d = {
+        .relid = (uint32_t)pg_integer(r, row, "relid"),
+        .label = arena_string(arena, pg_text(r, row, "label")),
+        .stamp = arena_string(arena, pg_text(r, row, "stamp")),
+        .published = pg_bool(r, row, "published"),
+        .now = outline_parse(pg_text(r, row, "now"), arena),
+        .merged = outline_parse(pg_text(r, row, "merged"), arena),
+        .merged_json = arena_string(arena, pg_text(r, row, "merged")),
+        .state = TABLE_EXCLUDED,
+        .known = outline_parse(pg_text(r, row, "known"), arena),
+        .rules = strtoull(pg_text(r, row, "rules"), NULL, 10),
+        .judged = *pg_text(r, row, "shape"),
+        .shape = strtoull(pg_text(r, row, "shape"), NULL, 10),
+        .guarded = pg_bool(r, row, "guarded"),
+        .past_outputs = outline_parse_names(pg_text(r, row, "past_outputs"), arena),
+    };
+    while (d.state && strcmp(TABLE_STATES[d.state], pg_text(r, row, "state")) != 0)
+        d.state--;
+    return d;
+}
+
+bool dossier_read(Pg *pg, const char *capture, uint32_t relid, Arena *arena, Dossier **list,
+                  size_t *count, Error *err)
+{
+    PGresult *result = pg_query(pg, sql_dossier_read, PG_ARGS(capture, pg_number(relid).text), err);
+    if (!result)
+        return false;
+    *list = ARENA_NEW(arena, Dossier, (size_t)PQntuples(result));
+    *count = 0;
+    for (int i = 0; i < PQntuples(result); i++)
+        if (relid || *pg_text(result, i, "now"))
+            (*list)[(*count)++] = take_row(result, i, arena);
+    PQclear(result);
+    return true;
+}
+
+const char *dossier_output(const Lcr *lcr, Arena *arena)
+{
+    return arena_format(arena, "%s.%s", lcr->schema, lcr->table);
+}

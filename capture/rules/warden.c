@@ -1,0 +1,162 @@
+#include "capture/rules/warden.h"
+
+#include "capture/sql.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/pg/quote.h"
+#include "rules/audit.h"
+
+enum { VISIBILITY_MS = 5000, LOOK_MS = 5 };
+
+typedef struct {
+    bool warns;
+    Error *err;
+} Hearing;
+
+static bool take_finding(void *context, Severity severity, const Error *finding)
+{
+    Hearing *hearing = context;
+    if (severity == FINDING_MISTAKE)
+        *hearing->err = *finding;
+    else if (hearing->warns)
+        log_error("WARNING", finding);
+    return severity != FINDING_MISTAKE;
+}
+
+static bool check_identities(const Source *source, const RuleFile *rules, Outlines tables, Arena *arena, Error *err)
+{
+    Buffer statements = {0};
+    for (const Outline *table = tables.tables; table < tables.tables + tables.count; table++) {
+        Policy policy = policy_for(rules, table, source->config->name, arena);
+        if (!table->partitioned && !table->full && policy_needs_old(&policy, table))
+            buffer_format(&statements, " ALTER TABLE %s REPLICA IDENTITY FULL;",
+                          quote_table_label(arena, table->name.schema, table->name.table));
+    }
+    bool ok = !statements.length;
+    if (!ok) {
+        error_set(err, ERROR_SETUP, "the capture rules need old values that the source does not log, "
+                                    "and capture.replica_identity is keep");
+        error_hint(err, "Set it to auto, or run this on the source:%s", buffer_string(&statements));
+    }
+    buffer_free(&statements);
+    return ok;
+}
+
+bool warden_audit(Source *source, const RuleFile *rules, bool warns, Error *err)
+{
+    Arena arena = {0};
+    Outlines tables;
+    Auditor auditor = {take_finding, &(Hearing){warns, err}};
+    bool keeps = strcmp(source->config->capture.replica_identity, "keep") == 0;
+    bool ok = !rules->version ||
+              (outline_list(&source->pg, &arena, &tables, err) && audit_file(rules, &auditor) &&
+               audit_sets(rules, source->config->name, tables, &auditor) &&
+               (!keeps || check_identities(source, rules, tables, &arena, err)));
+    arena_free(&arena);
+    return ok;
+}
+
+bool warden_audit_names(Source *source, Error *err)
+{
+    const RuleFile *rules = &source->book->current;
+    bool renames = false;
+    for (const Rule *rule = rules->positive; rule; rule = rule->next)
+        for (const Edit *edit = rule->edits; edit; edit = edit->next)
+            renames |= edit->kind >= EDIT_RENAME_TABLE;
+    Arena arena = {0};
+    Outlines tables;
+    bool ok = !renames || (outline_list(&source->pg, &arena, &tables, err) &&
+                           audit_names(rules, source->config->name, tables, err));
+    arena_free(&arena);
+    return ok;
+}
+
+enum { SCHEMAS, TABLES, ADMITS, NEEDS_OLD, LISTS };
+
+static void add_patterns(const Rule *rule, const char *source, ArrayText *lists, Arena *arena)
+{
+    for (; rule; rule = rule->next) {
+        if (!(rule->ops & OPS_OF_DATA) || !globs_match(rule->sources, source))
+            continue;
+        bool takes_all = (rule->ops & OPS_OF_DATA) == OPS_OF_DATA && !rule->tags.count;
+        const char *refusal = takes_all ? "f" : NULL;
+        array_text_add(&lists[SCHEMAS], name_as_like(rule->pattern.schema, arena));
+        array_text_add(&lists[TABLES], name_as_like(rule->pattern.table, arena));
+        array_text_add(&lists[ADMITS], rule->negative ? refusal : "t");
+        array_text_add(&lists[NEEDS_OLD], rule_needs_old(rule, (LcrNames){0}) ? "t" : "f");
+    }
+}
+
+bool warden_write_patterns(Source *source, Error *err)
+{
+    const RuleFile *rules = &source->book->current;
+    const char *name = source->config->name;
+    ArrayText lists[LISTS] = {0};
+    Arena arena = {0};
+    add_patterns(rules->negative, name, lists, &arena);
+    add_patterns(rules->has_positive ? rules->positive : &(Rule){.ops = OPS_ALL}, name, lists, &arena);
+    bool ok = pg_run(&source->pg, "DELETE FROM millrace.capture_pattern WHERE capture = $1", PG_ARGS(name), err) &&
+              pg_run(&source->pg, sql_patterns_write,
+                     PG_ARGS(name, array_text(&lists[SCHEMAS]), array_text(&lists[TABLES]),
+                             array_text(&lists[ADMITS]), array_text(&lists[NEEDS_OLD])), err);
+    for (size_t i = 0; i < LISTS; i++)
+        array_text_free(&lists[i]);
+    arena_free(&arena);
+    return ok;
+}
+
+Court warden_court(const Source *source)
+{
+    /* `copy: false` speaks of the tables that were there at the start. */
+    return (Court){&source->book->current, source->config->name,
+                   source->config->capture.replica_identity, source->slot_ready || source->copies};
+}
+
+bool warden_record(Source *source, const Dossier *d, const Judgement *j, Error *err)
+{
+    Arena arena = {0};
+    /* One that is left out for want of a replica identity is not settled. */
+    const char *stamp = j->wanted && j->state == TABLE_EXCLUDED ? "" : d->stamp;
+    bool ok = pg_run(&source->pg, sql_verdict_record,
+                     PG_ARGS(source->config->name, pg_number(d->relid).text, TABLE_STATES[j->state],
+                             pg_number(source->book->current.version).text, stamp,
+                             j->needs_old ? "t" : "f", pg_number(j->shape).text, j->guarded ? "t" : "f",
+                             d->merged_json, quote_array(&arena, j->outputs.names, j->outputs.count)),
+                     err);
+    arena_free(&arena);
+    return ok;
+}
+
+/* A transaction can be in the stream before queries see the table that it has created. */
+static bool await_dossier(Source *source, uint32_t relid, uint64_t xid, Arena *arena, Dossier **d, Error *err)
+{
+    int64_t deadline_ms = clock_ms() + VISIBILITY_MS;
+    size_t count;
+    for (bool is_open = true;;) {
+        if (!dossier_read(&source->pg, source->config->name, relid, arena, d, &count, err))
+            return false;
+        if ((*d)->state != TABLE_UNKNOWN || !is_open)
+            return true;
+        if (clock_ms() > deadline_ms)
+            return !source->book->current.version ||
+                   FAIL(err, ERROR_OUTAGE, "the source has not finished committing a new table");
+        if (!halt_sleep(source->pg.halt, LOOK_MS, err) ||
+            !pg_ask(&source->pg, "SELECT true FROM pg_locks WHERE transactionid::text = $1",
+                    PG_ARGS(pg_number(xid).text), &is_open, err))
+            return false;
+    }
+}
+
+bool warden_charter(Source *source, const Relation *relation, uint64_t xid, Arena *arena,
+                    Charter *charter, Error *err)
+{
+    Dossier *d;
+    if (!await_dossier(source, relation->relid, xid, arena, &d, err))
+        return false;
+    *charter = (Charter){.root = d->merged.ancestor_count ? d->merged.ancestors[0] : (LcrTable){0},
+                         .key = d->now.key,
+                         .past_outputs = d->past_outputs};
+    Court court = warden_court(source);
+    return judge_relation(&court, d, relation->name, relation_columns(relation, arena), arena,
+                          &charter->policy, err);
+}

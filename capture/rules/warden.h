@@ -1,0 +1,27 @@
+/* Holds capture's rules against the source. Thread: capture's. */
+#pragma once
+#include "capture/relation.h"
+#include "capture/rules/judge.h"
+#include "capture/source.h"
+
+/* Fails at a mistake in `rules`. With `warns`, logs what may be one. */
+bool warden_audit(Source *source, const RuleFile *rules, bool warns, Error *err);
+/* The one check that a new table can make fail for the others. */
+bool warden_audit_names(Source *source, Error *err);
+/* Tells the event trigger which new tables to publish. */
+bool warden_write_patterns(Source *source, Error *err);
+
+Court warden_court(const Source *source);
+bool warden_record(Source *source, const Dossier *dossier, const Judgement *judgement, Error *err);
+
+/* How the LCRs of a table are to be treated, as long as it stays as it was described. */
+typedef struct {
+    Policy policy;
+    LcrTable root;
+    LcrNames key; /* Today's. */
+    LcrNames past_outputs;
+} Charter;
+
+/* `xid` is of the transaction that the description comes from, or 0. */
+bool warden_charter(Source *source, const Relation *relation, uint64_t xid, Arena *arena,
+                    Charter *charter, Error *err);

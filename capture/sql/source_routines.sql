@@ -1,0 +1,172 @@
+-- A table's names, columns and key, as common/pg/outline.h reads them; NULL if it is gone.
+CREATE OR REPLACE FUNCTION millrace.outline(table_oid oid)
+RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT jsonb_build_object(
+        'name', ARRAY[n.nspname, c.relname],
+        'full', c.relreplident = 'f',
+        'ancestors', ARRAY(SELECT (pg_identify_object_as_address(c.tableoid, a.relid, 0)).object_names
+                           FROM pg_partition_ancestors(c.oid) WITH ORDINALITY a(relid, depth)
+                           WHERE a.relid <> c.oid ORDER BY a.depth DESC),
+        'columns', ARRAY(SELECT CASE WHEN NOT attisdropped AND attgenerated = '' THEN attname END
+                         FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
+        'key', ARRAY(SELECT attname FROM millrace.table_key k JOIN pg_attribute ON attrelid = c.oid AND attnum = ANY (k.attnums)
+                     WHERE k.relid = table_oid ORDER BY attnum))
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = table_oid);
+END
+$$;
+
+-- `a`, with the columns and the ancestors that only `b` has. Changes from before a column was
+-- dropped, or a partition detached, may still be in the WAL.
+CREATE OR REPLACE FUNCTION millrace.merge_outlines(a jsonb, b jsonb)
+RETURNS jsonb LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN coalesce(a, b) || jsonb_build_object(
+        'ancestors', ARRAY(SELECT jsonb_array_elements(a -> 'ancestors'))
+                     || ARRAY(SELECT x FROM jsonb_array_elements(b -> 'ancestors') x
+                              WHERE x NOT IN (SELECT jsonb_array_elements(a -> 'ancestors'))),
+        'columns', ARRAY(SELECT coalesce(x, y) FROM ROWS FROM (jsonb_array_elements_text(a -> 'columns'),
+                                                               jsonb_array_elements_text(b -> 'columns')) c(x, y)));
+END
+$$;
+
+-- Makes a table's replica identity and its place in the publication agree with capture_table, in
+-- that order and in one transaction, since a published table without an identity refuses the
+-- application's updates. Without `adds`, it leaves a table that is not published alone.
+CREATE OR REPLACE FUNCTION millrace.enroll(capture_name text, table_oid oid, adds boolean)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    w millrace.candidate_table;
+BEGIN
+    SELECT * INTO w FROM millrace.candidate_table WHERE capture = capture_name AND relid = table_oid;
+    IF NOT FOUND OR NOT (w.published OR adds) THEN
+        RETURN;
+    END IF;
+    IF (w.state = 'excluded' AND (adds OR NOT w.identified)) OR (NOT w.identified AND w.replica_identity = 'keep') THEN
+        IF w.published THEN
+            EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', w.slot, w.label);
+        END IF;
+        RETURN;
+    END IF;
+    IF NOT w.identified THEN
+        EXECUTE format('ALTER TABLE ONLY %s REPLICA IDENTITY FULL', w.label);
+        UPDATE millrace.capture_table SET original_identity = w.relreplident
+        WHERE capture = capture_name AND relid = table_oid AND original_identity IS NULL;
+    END IF;
+    IF NOT w.published THEN
+        EXECUTE format('ALTER PUBLICATION %I ADD TABLE ONLY %s', w.slot, w.label);
+    END IF;
+END
+$$;
+
+-- Adding a table locks the publication until the commit, so a second CREATE TABLE would wait for
+-- the first. It is left for capture to copy instead.
+CREATE OR REPLACE FUNCTION millrace.enroll_newborn(capture_name text, table_oid oid)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '10ms' AS $$
+DECLARE
+    born    jsonb := millrace.outline(table_oid);
+    verdict record;
+BEGIN
+    SELECT bool_and(p.admits) AS admits, bool_or(p.needs_old) AS needs_old INTO verdict
+    FROM millrace.capture_pattern p, jsonb_array_elements(born -> 'ancestors' || jsonb_build_array(born -> 'name')) n
+    WHERE p.capture = capture_name AND n ->> 0 LIKE p.schema_like AND n ->> 1 LIKE p.table_like;
+    IF verdict.admits AND EXISTS (SELECT FROM millrace.candidate_table
+                                  WHERE capture = capture_name AND relid = table_oid AND NOT published) THEN
+        DELETE FROM millrace.capture_table WHERE capture = capture_name AND relid = table_oid;  -- An oid can come round again.
+        INSERT INTO millrace.capture_table (capture, relid, state, rules, needs_old, outline, outputs)
+        SELECT name, table_oid, 'copied', rules, verdict.needs_old, born, ARRAY[concat(born #>> '{name,0}', '.', born #>> '{name,1}')]
+        FROM millrace.capture WHERE name = capture_name;
+        PERFORM millrace.enroll(capture_name, table_oid, true);
+    END IF;
+EXCEPTION WHEN lock_not_available THEN
+    RETURN;
+END
+$$;
+
+-- A column may be added and then renamed while capture is down.
+CREATE OR REPLACE FUNCTION millrace.note_columns(capture_name text, table_oid oid)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '10ms' AS $$
+BEGIN
+    UPDATE millrace.capture_table t SET outline = millrace.merge_outlines(t.outline, millrace.outline(t.relid))
+    FROM pg_class c
+    WHERE t.capture = capture_name AND t.guarded AND t.rules <> 0 AND c.oid = t.relid
+      AND t.relid = ANY (table_oid || ARRAY(SELECT p.relid::oid FROM pg_partition_tree(table_oid) p WHERE p.relid <> table_oid))
+      AND jsonb_array_length(t.outline -> 'columns') < c.relnatts;
+EXCEPTION WHEN lock_not_available OR serialization_failure THEN
+    RETURN;
+END
+$$;
+
+-- Runs inside the application's own DDL. Whatever it leaves undone, capture finds within seconds.
+CREATE OR REPLACE FUNCTION millrace.on_ddl()
+RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    job record;
+BEGIN
+    IF TG_EVENT = 'sql_drop' THEN
+        -- The dropped objects no longer say which table they belonged to.
+        IF EXISTS (SELECT FROM pg_event_trigger_dropped_objects()
+                   WHERE object_type IN ('index', 'table column', 'table constraint')
+                     AND (original OR normal) AND NOT is_temporary) THEN
+            PERFORM millrace.enroll(capture, relid, false) FROM millrace.candidate_table WHERE published AND NOT identified;
+        END IF;
+        RETURN;
+    END IF;
+    FOR job IN
+        SELECT p.name, p.rules, d.objid,
+               -- A table that is born empty needs no copy. The rows of CREATE TABLE AS are already
+               -- past, so that one is left for capture to copy.
+               p.slot_ready AND d.command_tag = 'CREATE TABLE' AND pg_relation_size(d.objid) = 0 AS newborn
+        FROM pg_event_trigger_ddl_commands() d, millrace.capture p
+        WHERE d.object_type = 'table' AND d.classid = 'pg_class'::regclass AND d.schema_name <> 'pg_temp'
+    LOOP
+        IF job.newborn THEN
+            PERFORM millrace.enroll_newborn(job.name, job.objid);
+        ELSE
+            PERFORM millrace.enroll(job.name, job.objid, false);
+            PERFORM millrace.note_columns(job.name, job.objid) WHERE job.rules <> 0;
+        END IF;
+    END LOOP;
+EXCEPTION WHEN OTHERS THEN
+    RAISE WARNING 'Millrace could not follow this change of schema: %', SQLERRM;
+END
+$$;
+
+-- Makes capture pass over a table's changes so far, and copy it instead.
+CREATE OR REPLACE FUNCTION millrace.copy_again(capture_name text, source_table regclass)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    UPDATE millrace.capture_table
+    SET state = 'new', stamp = '',
+        past_outputs = ARRAY(SELECT unnest(past_outputs) UNION SELECT unnest(outputs) WHERE state <> 'new')
+    WHERE capture = capture_name AND relid = source_table AND state <> 'excluded';
+    IF NOT FOUND THEN
+        RAISE EXCEPTION 'no capture named "%" carries table %', capture_name, source_table
+            USING HINT = 'Table millrace.capture lists the captures. Name a partition, not its parent.';
+    END IF;
+END
+$$;
+
+-- Forgets a capture, so that its next start begins a new stream with a new copy.
+CREATE OR REPLACE FUNCTION millrace.reset_capture(capture_name text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    slot_to_drop name;
+BEGIN
+    DELETE FROM millrace.capture WHERE name = capture_name RETURNING slot INTO slot_to_drop;
+    IF NOT FOUND THEN
+        RAISE EXCEPTION 'this database has no capture named "%"', capture_name
+            USING HINT = 'Table millrace.capture lists them.';
+    END IF;
+    DELETE FROM millrace.capture_table WHERE capture = capture_name;
+    DELETE FROM millrace.capture_pattern WHERE capture = capture_name;
+    INSERT INTO millrace.capture_reset VALUES (capture_name) ON CONFLICT DO NOTHING;
+    EXECUTE format('DROP PUBLICATION IF EXISTS %I', slot_to_drop);
+    -- Last, because it cannot be rolled back. It fails while capture is streaming.
+    PERFORM pg_drop_replication_slot(slot_name) FROM pg_replication_slots
+    WHERE slot_name = slot_to_drop AND database = current_database();
+END
+$$;
+
+REVOKE ALL ON FUNCTION millrace.outline, millrace.merge_outlines, millrace.enroll, millrace.enroll_newborn,
+    millrace.note_columns, millrace.on_ddl, millrace.copy_again, millrace.reset_capture FROM PUBLIC;

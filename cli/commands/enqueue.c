@@ -1,0 +1,167 @@
+#include "cli/command.h"
+#include "cli/input.h"
+#include "common/memory.h"
+#include "common/stream/kafka/kafka.h"
+#include "common/stream/kafka/properties.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { TOPIC, PREFIX, TRANSACTION, JSON };
+enum { WAIT_MS = 50 };
+
+/* All is checked before anything is sent, so that a corrected file can simply be given again. */
+typedef struct {
+    const char *const *options;
+    Input input;
+    Buffer texts;
+    size_t *ends; /* Of each record in `texts`. */
+    size_t count;
+    size_t capacity;
+    size_t lcrs;
+} Load;
+
+static void end_record(Load *load)
+{
+    load->ends = memory_grow(load->ends, load->count, &load->capacity, sizeof *load->ends);
+    load->ends[load->count++] = load->texts.length;
+}
+
+static void add_message(Buffer *out, const char *prefix, const Record *line, Arena *arena)
+{
+    Lcr lcr = {.prefix = prefix};
+    lcr_set_content(&lcr, line->data, line->length, arena);
+    buffer_add_string(out, "{\"op\":\"message\"");
+    lcr_write_content(out, &lcr);
+    lcr_write_end(out, false);
+}
+
+static bool gather(Load *load, Arena *arena, Error *err)
+{
+    const char *prefix = load->options[PREFIX];
+    bool joins = load->options[TRANSACTION] != NULL;
+    for (Record record;; arena_reset(arena)) {
+        Enqueued enqueued = {.count = 1};
+        if (prefix)
+            input_next_line(&load->input, &record);
+        else if (!input_next(&load->input, arena, &record, &enqueued, err))
+            return FAIL_CONTEXT(err, "nothing was enqueued");
+        if (!record.data)
+            break;
+        size_t brackets = joins && *record.data == '[';
+        buffer_add_string(&load->texts, !joins ? "" : load->lcrs ? "," : "[");
+        if (prefix)
+            add_message(&load->texts, prefix, &record, arena);
+        else
+            buffer_add(&load->texts, record.data + brackets, record.length - 2 * brackets);
+        load->lcrs += enqueued.count;
+        if (!joins)
+            end_record(load);
+    }
+    if (joins && load->lcrs) {
+        buffer_add_char(&load->texts, ']');
+        end_record(load);
+    }
+    return true;
+}
+
+static bool publish_all(const Load *load, Sink *sink, Error *err)
+{
+    for (size_t i = 0, start = 0; i < load->count; start = load->ends[i++]) {
+        if (load->ends[i] - start <= sink->largest_record)
+            continue;
+        error_set(err, ERROR_USAGE, "nothing was enqueued: transaction %zu has %zu bytes, and the topic takes %zu", i + 1,
+                  load->ends[i] - start, sink->largest_record);
+        return FAIL_HINT(err, "Split it, or raise max.message.bytes on the topic and message.max.bytes in kafka.properties.");
+    }
+    Durable durable = {0};
+    bool ok = true;
+    for (size_t i = 0, start = 0; ok && i < load->count; start = load->ends[i++])
+        for (bool queued = false; ok && !queued;)
+            ok = sink->publish(sink, load->texts.data + start, load->ends[i] - start, i + 1, &queued, err) &&
+                 (queued || sink->durable(sink, WAIT_MS, &durable, err));
+    while (ok && durable.position < load->count)
+        ok = sink->durable(sink, WAIT_MS, &durable, err);
+    return ok || FAIL_HINT(err, "The first %" PRIu64 " transactions are in the topic, and perhaps some more; see \"millrace tail\".",
+                           durable.position);
+}
+
+/* One foreign record would stop every apply of a capture's topic. */
+static bool choose_topic(const Invocation *invocation, KafkaConfig *kafka, Error *err)
+{
+    const Config *config = invocation->config;
+    const char *topic = invocation->options[TOPIC];
+    *kafka = config->kafka;
+    kafka->topic = topic ? topic : kafka->topic;
+    if (!kafka_is_topic_name(kafka->topic))
+        return FAIL(err, ERROR_USAGE, "\"%s\" is not a name that Kafka allows", kafka->topic);
+    if (!config->apply.captured || !text_same(kafka->topic, config->kafka.topic))
+        return true;
+    error_set(err, ERROR_USAGE, "topic \"%s\" is for capture alone", kafka->topic);
+    return FAIL_HINT(err, "Name another with --topic, or use the configuration of an apply with \"captured: false\".");
+}
+
+static bool check_topic(KafkaConfig kafka, const Halt *halt, Arena *arena, Error *err)
+{
+    kafka.ends = true;
+    Transport transport = kafka_transport(&kafka);
+Feed *feed = transport.open_feed(&transport, halt, err);
+    Record last = {0};
+    Lcr lcr;
+    Error ignored;
+    bool ok = feed && feed_read_last(feed, kafka.topic, &last, err);
+    if (ok && last.data && lcr_decode(last.data, last.length, arena, &lcr, &ignored) ) {
+        error_set(err, ERROR_USAGE, "topic \"%s\" holds the stream of a capture", kafka.topic);
+        ok = FAIL_HINT(err, "Enqueued records need a topic of their own.");
+    }
+    if (feed)
+        feed->close(feed);
+    return ok;
+}
+
+static Status run(const Invocation *invocation, Error *err)
+{
+    const char *const *operands = invocation->operands;
+    const char *prefix = invocation->options[PREFIX];
+    Load load = {invocation->options};
+    KafkaConfig kafka = {0};
+ Arena arena = {0};
+    bool ok = (!operands[0] || !operands[1] || FAIL(err, ERROR_USAGE, "give one file at a time")) &&
+              (!prefix || text_is_valid(prefix, strlen(prefix)) || FAIL(err, ERROR_USAGE, "--prefix is not UTF-8 text")) &&
+              choose_topic(invocation, &kafka, err) && input_read(&load.input, operands[0], invocation->stop, err) &&
+              gather(&load, &arena, err);
+    Transport transport = kafka_transport(&kafka);
+    Sink *sink = ok ? transport.open_sink(&transport, invocation->stop, err) : NULL;
+    bool is_own = !invocation->config->apply.captured && !invocation->options[TOPIC];
+ ok = sink && (is_own || check_topic(kafka, invocation->stop, &arena, err)) && publish_all(&load, sink, err);
+    if (ok && invocation->options[JSON])
+        printf("{\"topic\":\"%s\",\"transactions\":%zu,\"lcrs\":%zu}\n", kafka.topic, load.count, load.lcrs);
+    else if (ok)
+        printf("Enqueued %zu LCR%s in %zu transaction%s on topic \"%s\".\n", load.lcrs, text_plural((int64_t)load.lcrs), load.count,
+               text_plural((int64_t)load.count), kafka.topic);
+    if (sink)
+        sink->close(sink);
+    input_free(&load.input);
+    buffer_free(&load.texts);
+    free(load.ends);
+    arena_free(&arena);
+    return ok ? STATUS_OK : command_failed(err);
+}
+
+const Command COMMAND_ENQUEUE = {
+    .name = "enqueue",
+    .operands = "[FILE]",
+    .summary = "put your own LCRs or messages on a topic",
+    .description = "Reads LCRs as JSON from FILE or standard input, checks them all, and publishes\n"
+                   "them for an apply with \"captured: false\". An LCR needs only its op, table and\n"
+                   "rows. Each object is a transaction, and so is each array of them.",
+    .example = "echo '{\"op\":\"insert\",\"table\":\"item\",\"new\":{\"id\":1}}' | millrace enqueue",
+    .needs = NEEDS_KAFKA,
+    .options = {[TOPIC] = {"topic", 0, "NAME", "instead of kafka.topic"},
+                [PREFIX] = {"prefix", 0, "PREFIX", "send each line as a message with this prefix"},
+                [TRANSACTION] = {"transaction", 0, NULL, "make all of it one transaction"},
+                [JSON] = {"json", 0, NULL, "print the result as JSON"}},
+    .run = run,
+};

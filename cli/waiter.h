@@ -1,0 +1,26 @@
+/* Finds out whether apply has caught up with a moment of its source, or of its topic. */
+#pragma once
+
+#include "capture/marker.h"
+#include "common/stream/kafka/group.h"
+
+/* Set the first two in a zeroed one. */
+typedef struct {
+    const Config *config;
+    const Halt *halt;
+    Marker marker;
+    bool has_marker;
+    int64_t parked;
+    Buffer reason; /* What is being waited for. */
+    Pg source;
+    Pg target;
+    Group *group;
+    Arena arena;
+    Arena scratch;
+} Waiter;
+
+/* Waits out outages. */
+bool waiter_wait(Waiter *w, Error *err);
+/* Such as "LSN 0/16B3748", lent until the next call. */
+const char *waiter_goal(Waiter *w);
+void waiter_free(Waiter *w);

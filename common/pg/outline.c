@@ -1,0 +1,69 @@
+#include "common/pg/outline.h"
+
+#include "common/sql.h"
+
+#include <jansson.h>
+
+static const char *text_at(const json_t *array, size_t index, Arena *arena)
+{
+    const char *text = json_string_value(json_array_get(array, index));
+    return text ? arena_string(arena, text) : NULL;
+}
+
+static LcrTable table_of(const json_t *pair, Arena *arena)
+{
+    return (LcrTable){text_at(pair, 0, arena), text_at(pair, 1, arena)};
+}
+
+static LcrNames names_of(const json_t *array, Arena *arena)
+{
+    LcrNames list = {ARENA_NEW(arena, const char *, json_array_size(array)), json_array_size(array)};
+    for (size_t i = 0; i < list.count; i++)
+        list.names[i] = text_at(array, i, arena);
+    return list;
+}
+
+Outline outline_parse(const char *json, Arena *arena)
+{
+    json_t *object = json_loads(json, 0, NULL);
+    const json_t *ancestors = json_object_get(object, "ancestors");
+    Outline outline = {table_of(json_object_get(object, "name"), arena),
+                       ARENA_NEW(arena, LcrTable, json_array_size(ancestors)),
+                       json_array_size(ancestors),
+                       names_of(json_object_get(object, "columns"), arena),
+                       names_of(json_object_get(object, "key"), arena),
+                       json_is_true(json_object_get(object, "partitioned")), json_is_true(json_object_get(object, "full"))};
+    for (size_t i = 0; i < outline.ancestor_count; i++)
+        outline.ancestors[i] = table_of(json_array_get(ancestors, i), arena);
+    json_decref(object);
+    return outline;
+}
+
+LcrNames outline_parse_names(const char *json, Arena *arena)
+{
+    json_t *array = json_loads(json, 0, NULL);
+    LcrNames names = names_of(array, arena);
+    json_decref(array);
+    return names;
+}
+
+LcrNames outline_columns(const Outline *outline, Arena *arena)
+{
+    LcrNames live = {ARENA_NEW(arena, const char *, outline->columns.count), 0};
+    for (size_t i = 0; i < outline->columns.count; i++)
+        if (outline->columns.names[i])
+            live.names[live.count++] = outline->columns.names[i];
+    return live;
+}
+
+bool outline_list(Pg *pg, Arena *arena, Outlines *list, Error *err)
+{
+    PGresult *result = pg_query(pg, sql_outline_list, NULL, err);
+    if (!result)
+        return false;
+    *list = (Outlines){ARENA_NEW(arena, Outline, (size_t)PQntuples(result)), (size_t)PQntuples(result)};
+    for (int i = 0; i < PQntuples(result); i++)
+        list->tables[i] = outline_parse(pg_text(result, i, "outline"), arena);
+    PQclear(result);
+    return true;
+}

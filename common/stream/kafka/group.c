@@ -1,0 +1,170 @@
+#include "common/stream/kafka/group.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/stream/kafka/client.h"
+#include "common/stream/kafka/properties.h"
+#include "common/stream/transport.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum { POLL_MS = 50, NOTICE_MS = 5000, REMINDER_MS = 30000 };
+
+struct Group {
+    KafkaClient client; /* First, as it is the callbacks' context. */
+    const char *name;
+    bool joined;
+    bool owns;
+    bool lost; /* Since it was last acquired. */
+    bool storing;
+    int64_t wanted;
+    int64_t stored;
+};
+
+static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
+                         rd_kafka_topic_partition_list_t *partitions, void *context)
+{
+    Group *g = context;
+    bool assigned = event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
+    g->owns = assigned && partitions->cnt > 0;
+    g->lost |= !g->owns;
+    /* This handle fetches nothing. */
+    rd_kafka_topic_partition_list_t *none = rd_kafka_topic_partition_list_new(0);
+    rd_kafka_assign(handle, assigned ? none : NULL);
+    rd_kafka_topic_partition_list_destroy(none);
+}
+
+static bool refuse(const Group *g, rd_kafka_resp_err_t code, Error *err)
+{
+    kafka_fail(&g->client, "keep its place in", code, NULL, err);
+    return FAIL_CONTEXT(err, "consumer group \"%s\"", g->name);
+}
+
+static void note_trouble(Group *g, rd_kafka_resp_err_t code)
+{
+    Error trouble;
+    if (code && !refuse(g, code, &trouble) && trouble.kind == ERROR_SETUP)
+        g->client.fatal = trouble;
+}
+
+static void on_commit(rd_kafka_t *handle, rd_kafka_resp_err_t code,
+                      rd_kafka_topic_partition_list_t *offsets, void *context)
+{
+    (void)handle;
+    Group *g = context;
+    g->storing = false;
+    if (!code && offsets && offsets->cnt && !(code = offsets->elems->err))
+        g->stored = offsets->elems->offset;
+    note_trouble(g, code);
+}
+
+Group *group_open(const KafkaConfig *config, const char *name, const Halt *halt, Error *err)
+{
+    rd_kafka_conf_t *conf = kafka_configure(config, RD_KAFKA_CONSUMER);
+    rd_kafka_conf_set(conf, "group.id", name, NULL, 0);
+    rd_kafka_conf_set(conf, "partition.assignment.strategy", "range", NULL, 0);
+    /* Waiting out an outage of another broker is no reason to leave. */
+    rd_kafka_conf_set(conf, "max.poll.interval.ms", "86400000", NULL, 0);
+    if (!kafka_property(config, "session.timeout.ms"))
+        rd_kafka_conf_set(conf, "session.timeout.ms", "10000", NULL, 0);
+    rd_kafka_conf_set_rebalance_cb(conf, on_rebalance);
+    rd_kafka_conf_set_offset_commit_cb(conf, on_commit);
+    Group *g = memory_new(sizeof *g);
+    g->name = name;
+    KafkaCluster cluster;
+    if (kafka_client_open(&g->client, config, RD_KAFKA_CONSUMER, conf, halt, err) &&
+        kafka_client_survey(&g->client, &cluster, err))
+        return g;
+    group_close(g);
+    return NULL;
+}
+
+void group_close(Group *g)
+{
+    if (!g)
+        return;
+    if (g->joined)
+        rd_kafka_consumer_close(g->client.handle);
+    kafka_client_close(&g->client);
+    free(g);
+}
+
+static rd_kafka_topic_partition_list_t *the_partition(const Group *g)
+{
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_list_add(list, g->client.config->topic, 0);
+    return list;
+}
+
+bool group_read(Group *g, Bookmark *bookmark, Error *err)
+{
+    rd_kafka_topic_partition_list_t *list = the_partition(g);
+    rd_kafka_resp_err_t code = rd_kafka_committed(g->client.handle, list, 3 * KAFKA_REQUEST_MS);
+    const rd_kafka_topic_partition_t *place = list->elems;
+    if (!code && place->err != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
+        code = place->err;
+    *bookmark = (Bookmark){place->offset < 0 ? FEED_OLDEST : place->offset};
+    if (place->metadata)
+        snprintf(bookmark->note, sizeof bookmark->note, "%.*s", (int)place->metadata_size,
+                 (const char *)place->metadata);
+    rd_kafka_topic_partition_list_destroy(list);
+    g->wanted = g->stored = bookmark->offset;
+    return !code || refuse(g, code, err);
+}
+
+static bool poll_group(Group *g, int timeout_ms, Error *err)
+{
+    rd_kafka_message_t *message = rd_kafka_consumer_poll(g->client.handle, timeout_ms);
+    if (message) {
+        note_trouble(g, message->err);
+        rd_kafka_message_destroy(message);
+    }
+    return kafka_client_poll(&g->client, 0, err);
+}
+
+bool group_acquire(Group *g, Error *err)
+{
+    if (!g->joined) {
+        rd_kafka_topic_partition_list_t *list = the_partition(g);
+        rd_kafka_resp_err_t code = rd_kafka_subscribe(g->client.handle, list);
+        rd_kafka_topic_partition_list_destroy(list);
+        if (code)
+            return refuse(g, code, err);
+        g->joined = true;
+    }
+    for (int64_t notice_due_ms = clock_ms() + NOTICE_MS; !g->owns;) {
+        if (!poll_group(g, POLL_MS, err))
+            return false;
+        if (clock_due(&notice_due_ms, REMINDER_MS))
+            log_info("waiting for consumer group \"%s\": another apply may have its place", g->name);
+    }
+    g->lost = false;
+    return true;
+}
+
+bool group_keep(Group *g, const Bookmark *bookmark, Error *err)
+{
+    g->wanted = bookmark->offset;
+    if (!poll_group(g, 0, err))
+        return false;
+    if (g->lost)
+        return FAIL(err, ERROR_AGAIN, "the consumer group has changed");
+    if (g->storing || group_is_stored(g))
+        return true;
+    rd_kafka_topic_partition_list_t *list = the_partition(g);
+    list->elems->offset = bookmark->offset;
+    list->elems->metadata_size = strlen(bookmark->note);
+    list->elems->metadata = memcpy(memory_new(sizeof bookmark->note), bookmark->note, sizeof bookmark->note);
+    rd_kafka_resp_err_t code = rd_kafka_commit(g->client.handle, list, true);
+    rd_kafka_topic_partition_list_destroy(list);
+    g->storing = !code;
+    return !code || refuse(g, code, err);
+}
+
+bool group_is_stored(const Group *g)
+{
+    return g->stored == g->wanted;
+}

@@ -1,0 +1,107 @@
+/* Takes records apart, and makes new ones from their parts. */
+#include "common/stream/lcr.h"
+
+#include "common/memory.h"
+#include "common/text.h"
+
+#include <inttypes.h>
+
+static const char *const FIELDS[] = {"op", "schema", "table", "source", "scn", "xid", "time", "origin", "tag"};
+
+/* Returns `items`, or a copy with room for one more. Capacities are powers of two. */
+static void *with_room(void *items, size_t count, size_t item_size, Arena *arena)
+{
+    if (count & (count - 1))
+        return items;
+    void *grown = arena_alloc(arena, (count ? 2 * count : 1) * item_size);
+    return count ? memcpy(grown, items, count * item_size) : grown;
+}
+
+bool lcr_same_table(LcrTable a, LcrTable b)
+{
+    return text_same(a.table, b.table) && text_same(a.schema, b.schema);
+}
+
+LcrNames lcr_names_with(LcrNames list, const char *name, Arena *arena)
+{
+    LcrNames grown = {ARENA_NEW(arena, const char *, list.count + 1), list.count + 1};
+    for (size_t i = 0; i < grown.count; i++)
+        grown.names[i] = i < list.count ? list.names[i] : name;
+    return grown;
+}
+
+Lcr lcr_as(const Lcr *update, LcrOp op, Arena *arena)
+{
+    Lcr lcr = *update;
+    lcr.op = op;
+    lcr.op_name = lcr_op_name(op);
+    if (op == LCR_INSERT) {
+        lcr.old = (LcrRow){0};
+        return lcr;
+    }
+    /* Without `old`, the key has not changed. */
+    if (!lcr.old.values) {
+        lcr.old.values = ARENA_NEW(arena, LcrValue, lcr.new.count);
+        for (size_t i = 0; i < lcr.new.count; i++)
+            if (lcr_names_include(lcr.key, lcr.new.values[i].name))
+                lcr.old.values[lcr.old.count++] = lcr.new.values[i];
+    }
+    lcr.new = (LcrRow){0};
+    lcr.unchanged = (LcrNames){0};
+    return lcr;
+}
+
+Lcr lcr_truncate_part(const Lcr *truncate, size_t index)
+{
+    Lcr part = *truncate;
+    part.schema = truncate->tables[index].schema;
+    part.table = truncate->tables[index].table;
+    part.root = truncate->roots ? truncate->roots[index] : (LcrTable){0};
+    part.tables = part.roots = NULL;
+    part.table_count = 0;
+    return part;
+}
+
+void lcr_truncate_add(Lcr *whole, const Lcr *part, Arena *arena)
+{
+    whole->tables = with_room(whole->tables, whole->table_count, sizeof(LcrTable), arena);
+    whole->roots = with_room(whole->roots, whole->table_count, sizeof(LcrTable), arena);
+    whole->tables[whole->table_count] = (LcrTable){part->schema, part->table};
+    whole->roots[whole->table_count++] = part->root;
+}
+
+void lcr_set_content(Lcr *lcr, const char *data, size_t length, Arena *arena)
+{
+    lcr->binary = !text_is_valid(data, length);
+    lcr->content = lcr->binary ? text_hex(arena, "\\x", data, length) : arena_text(arena, data, length);
+}
+
+static size_t field_index(const char *name)
+{
+    size_t i = 0;
+    while (i < COUNT_OF(FIELDS) && strcmp(name, FIELDS[i]) != 0)
+        i++;
+    return i;
+}
+
+bool lcr_has_field(const char *name)
+{
+    return field_index(name) < COUNT_OF(FIELDS);
+}
+
+const char *lcr_field(const Lcr *lcr, const char *name, Arena *arena)
+{
+    uint64_t number = strcmp(name, "scn") == 0 ? lcr->position.scn : lcr->xid;
+    const char *texts[] = {lcr_op_name(lcr->op), lcr->schema, lcr->table, lcr->source, NULL, NULL,
+                           lcr->time, lcr->origin, lcr->tag};
+    if (strcmp(name, "scn") != 0 && strcmp(name, "xid") != 0)
+        return texts[field_index(name)];
+    return number ? arena_format(arena, "%" PRIu64, number) : NULL;
+}
+
+void lcr_origin(const Lcr *lcr, char origin[LCR_LONGEST_STREAM + 1])
+{
+    text_copy(origin, LCR_LONGEST_STREAM + 1, lcr->origin ? lcr->origin : lcr->stream);
+    if (!lcr->origin)
+        *strchrnul(origin, '-') = '\0';
+}

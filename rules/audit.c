@@ -1,0 +1,307 @@
+#include "rules/audit.h"
+
+#include "common/map.h"
+#include "common/pg/quote.h"
+#include "common/text.h"
+#include "rules/file/section.h"
+#include "rules/transform.h"
+#include "common/memory.h"
+#include <stdlib.h>
+
+/* What is known of each column that a step names, by the address of its name. */
+enum { LACKED = 1, FOUND = 2 };
+
+typedef struct {
+    const Auditor *auditor;
+    Outlines tables;
+    Arena arena;
+    Map named;
+} Audit;
+
+static const char *label_of(LcrTable name, Arena *arena)
+{
+    return arena_format(arena, "table %s", quote_table_label(arena, name.schema, name.table));
+}
+
+bool audit_columns(const char *table, LcrNames columns, LcrNames wanted, const Node *node, Error *err)
+{
+    for (size_t i = 0; i < wanted.count; i++) {
+        const char *name = wanted.names[i];
+        if (lcr_names_include(columns, name))
+            continue;
+        error_set(err, ERROR_USAGE, "%s has no column \"%s\"", table, name);
+        if (columns.count)
+            error_hint(err, "The nearest is \"%s\". A name with capitals needs SQL's quotes inside "
+                            "YAML's: '\"Name\"'.", text_nearest(name, columns.names, columns.count));
+        return document_blame(node, err);
+    }
+    return true;
+}
+
+static bool check_condition(const char *table, LcrNames columns, const Condition *condition,
+                            const Node *node, Error *err)
+{
+    for (size_t i = 0; condition && i < condition->column_count; i++)
+        if (!audit_columns(table, columns, (LcrNames){&condition->columns[i].name, 1}, node, err))
+            return false;
+    return true;
+}
+
+/* With `named`, a rule for many tables notes there which of its columns this one has. */
+static bool check_rule(const Rule *rule, const Outline *table, Map *named, Arena *arena, Error *err)
+{
+    Lcr sample = policy_sample(table, NULL, arena);
+    const char *label = label_of(table->name, arena);
+    if (!check_condition(label, sample.columns, rule->when, rule->node, err) ||
+        !check_condition(label, sample.columns, rule->subset, rule->node, err))
+        return false;
+    for (const Edit *edit = rule->edits; edit; edit = edit->next) {
+        LcrNames wanted = edit->kind == EDIT_ADD ? (LcrNames){0} : edit->columns;
+        if (name_is_exact(rule->pattern) && !audit_columns(label, sample.columns, wanted, edit->node, err))
+            return false;
+        for (size_t i = 0; named && i < wanted.count; i++)
+            map_put(named, (uintptr_t)wanted.names[i])->number |=
+                lcr_names_include(sample.columns, wanted.names[i]) ? FOUND : LACKED;
+        if (!transform_step(edit, &sample, arena, err)) {
+            err->kind = ERROR_USAGE;
+            error_context(err, "%s", label);
+            return document_blame(edit->node, err);
+        }
+    }
+    return audit_columns(label, sample.columns, rule->route.key, rule->node, err);
+}
+
+bool audit_table(const Policy *policy, const Outline *table, Error *err)
+{
+    Arena arena = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && policy->ops && i < policy->count; i++)
+        ok = check_rule(policy->rules[i], table, NULL, &arena, err);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool report(const Audit *a, Severity severity, const Error *finding)
+{
+    return a->auditor->report(a->auditor->context, severity, finding);
+}
+
+static bool is_match(TablePattern pattern, const Outline *table)
+{
+    return name_matches_any(pattern, table->name, table->ancestors, table->ancestor_count);
+}
+
+static bool check_exists(Audit *a, TablePattern pattern, const Node *node)
+{
+    for (size_t i = 0; pattern.table && i < a->tables.count; i++)
+        if (is_match(pattern, &a->tables.tables[i]))
+            return true;
+    if (!pattern.table)
+        return true;
+    const char *label = name_label(pattern, &a->arena);
+    const char **labels = ARENA_NEW(&a->arena, const char *, a->tables.count);
+    bool whole_schema = pattern.schema && name_is_any(pattern.table);
+    for (size_t i = 0; i < a->tables.count; i++) {
+        LcrTable name = a->tables.tables[i].name;
+        labels[i] = whole_schema ? arena_format(&a->arena, "%s.*", quote_name_label(&a->arena, name.schema))
+                                 : quote_table_label(&a->arena, name.schema, name.table);
+    }
+    Error finding;
+    error_set(&finding, ERROR_USAGE, "no table matches %s", label);
+    if (a->tables.count)
+        error_hint(&finding, "The nearest is %s.", text_nearest(label, labels, a->tables.count));
+    document_blame(node, &finding);
+    arena_reset(&a->arena);
+    bool is_meant_to = name_is_exact((TablePattern){pattern.schema, whole_schema ? "" : pattern.table});
+    return report(a, is_meant_to ? FINDING_NO_TABLE : FINDING_ADVICE, &finding);
+}
+
+static bool check_named(Audit *a, const Rule *rule)
+{
+    for (const Edit *edit = rule->edits; edit; edit = edit->next) {
+        for (size_t i = 0; i < edit->columns.count; i++) {
+            if (map_get(&a->named, (uintptr_t)edit->columns.names[i]).number != LACKED)
+                continue;
+            Error finding;
+            error_set(&finding, ERROR_USAGE, "none of this rule's tables has a column \"%s\"",
+                      edit->columns.names[i]);
+            error_hint(&finding, "Check its spelling.");
+            document_blame(edit->node, &finding);
+            if (!report(a, FINDING_MISTAKE, &finding))
+                return false;
+        }
+    }
+    return true;
+}
+
+/* A column that one rule hides and another passes is most likely an oversight. */
+static bool check_consistent(Audit *a, const Policy *policy, const Outline *table)
+{
+    for (size_t c = 0; c < table->columns.count && policy->count > 1; c++) {
+        const char *name = table->columns.names[c];
+        for (size_t i = 0; name && i < policy->count; i++) {
+            const Rule *rule = policy->rules[i];
+            if (rule->negative || !(rule->ops & OPS_OF_ROWS) || transform_hides(rule, name) ||
+                !policy_hides(policy, name))
+                continue;
+            Error finding;
+            error_set(&finding, ERROR_USAGE, "this rule passes column \"%s\" of %s, which another hides",
+                      name, label_of(table->name, &a->arena));
+            document_blame(rule->node, &finding);
+            return report(a, FINDING_ADVICE, &finding);
+        }
+    }
+    return true;
+}
+
+bool audit_sets(const RuleFile *file, const char *source, Outlines tables, const Auditor *auditor)
+{
+    Audit a = {auditor, tables};
+    Map blamed = {0};
+    Error finding;
+    bool ok = audit_names(file, source, tables, &finding) || report(&a, FINDING_MISTAKE, &finding);
+    for (const Outline *table = tables.tables; ok && table < tables.tables + tables.count; table++) {
+        arena_reset(&a.arena);
+        Policy policy = policy_for(file, table, source, &a.arena);
+        for (size_t i = 0; ok && policy.ops && i < policy.count; i++)
+            if (!check_rule(policy.rules[i], table, &a.named, &a.arena, &finding) &&
+                !map_put(&blamed, (uintptr_t)policy.rules[i])->number++)
+                ok = report(&a, FINDING_MISTAKE, &finding);
+        ok = ok && (file->stage != STAGE_CAPTURE || check_consistent(&a, &policy, table));
+    }
+    for (const Rule *rule = file->positive; ok && rule; rule = rule->next)
+        ok = check_exists(&a, rule->pattern, rule->node) && check_named(&a, rule);
+    for (const Rule *rule = file->negative; ok && rule; rule = rule->next)
+        ok = check_exists(&a, rule->pattern, rule->node);
+    map_free(&blamed);
+    map_free(&a.named);
+    arena_free(&a.arena);
+    return ok;
+}
+
+bool audit_refuse_merge(const Rule *rule, LcrTable table, Error *err)
+{
+    Arena arena = {0};
+    error_set(err, ERROR_USAGE, "this rule would merge %s with another under one name",
+              label_of(table, &arena));
+    error_detail(err, "A copy or a TRUNCATE of either would erase the other's rows.");
+    error_hint(err, "Give each table or partition a name of its own. To feed one table from several, "
+                    "use an apply for each, with add_column and owns.");
+    arena_free(&arena);
+    return document_blame(rule->node, err);
+}
+
+typedef struct {
+    const Outline *table;
+    const Rule *rule;
+} Claim;
+
+static bool claim_name(Map *claims, Claim claim, Arena *arena, Error *err)
+{
+    Lcr sample = policy_sample(claim.table, NULL, arena);
+    if (claim.rule->negative || !claim.rule->execute || !transform_apply(claim.rule, &sample, arena, err))
+        return true;
+    MapValue *slot = map_put(claims, hash_string(sample.table, hash_string(sample.schema, 0)));
+    if (!slot->pointer)
+        slot->pointer = arena_copy(arena, &claim, sizeof claim);
+    const Claim *first = slot->pointer;
+    if (first->table == claim.table && !transform_merges(claim.rule, claim.table->name))
+        return true;
+    claim = claim.rule->edits ? claim : *first;
+    return audit_refuse_merge(claim.rule, claim.table->name, err);
+}
+
+bool audit_names(const RuleFile *file, const char *source, Outlines tables, Error *err)
+{
+    Arena arena = {0};
+    Map claims = {0};
+    bool ok = true;
+    for (const Outline *table = tables.tables; ok && table < tables.tables + tables.count; table++) {
+        Policy policy = policy_for(file, table, source, &arena);
+        for (size_t i = 0; ok && !table->partitioned && i < policy.count; i++)
+            ok = claim_name(&claims, (Claim){table, policy.rules[i]}, &arena, err);
+    }
+    map_free(&claims);
+    arena_free(&arena);
+    return ok;
+}
+
+bool audit_own_names(const RuleFile *file, Error *err)
+{
+    Outlines named = {0};
+    size_t capacity = 0;
+    Map seen = {0};
+    for (const Rule *rule = file->positive; rule; rule = rule->next) {
+        LcrTable name = {rule->pattern.schema, rule->pattern.table};
+        if (!name_is_exact(rule->pattern) || map_put(&seen, hash_string(name.table, hash_string(name.schema, 0)))->number++)
+            continue;
+        named.tables = memory_grow(named.tables, named.count, &capacity, sizeof *named.tables);
+        named.tables[named.count++] = (Outline){name};
+    }
+    bool ok = !named.count || audit_names(file, NULL, named, err);
+    free(named.tables);
+    map_free(&seen);
+    return ok;
+}
+
+bool audit_table_rule(const TableRule *rule, const char *table, LcrNames columns, Error *err)
+{
+    for (ConflictKind kind = CONFLICT_NONE; kind < CONFLICT_KINDS; kind++) {
+        for (const Resolver *r = rule->resolvers[kind]; r; r = r->next) {
+            const char *by = r->by;
+            if (!audit_columns(table, columns, r->columns, r->node, err) ||
+                !audit_columns(table, columns, (LcrNames){&by, by != NULL}, r->node, err))
+                return false;
+        }
+    }
+    return audit_columns(table, columns, rule->key_columns, rule->node, err) &&
+           audit_columns(table, columns, rule->compared_columns, rule->node, err) &&
+           check_condition(table, columns, rule->owns, rule->node, err);
+}
+
+static bool check_declared(Audit *a, const RuleFile *file, const Outline *table)
+{
+    const char *label = arena_format(&a->arena, "target %s", label_of(table->name, &a->arena));
+    LcrNames columns = outline_columns(table, &a->arena);
+    const TableRule *rule = file->tables;
+    Error finding;
+    while (rule && !is_match(rule->pattern, table))
+        rule = rule->next;
+    bool fine = !rule || audit_table_rule(rule, label, columns, &finding);
+    for (const Link *link = file->links; fine && link; link = link->next)
+        fine = !is_match(link->pattern, table) ||
+               audit_columns(label, columns, link->columns, link->node, &finding);
+    arena_reset(&a->arena);
+    return fine || report(a, FINDING_MISTAKE, &finding);
+}
+
+bool audit_target(const RuleFile *file, Outlines tables, const Auditor *auditor)
+{
+    Audit a = {auditor, tables};
+    bool ok = true;
+    for (size_t i = 0; ok && i < tables.count; i++)
+        ok = check_declared(&a, file, &tables.tables[i]);
+    for (const TableRule *rule = file->tables; ok && rule; rule = rule->next)
+        ok = check_exists(&a, rule->pattern, rule->node);
+    for (const Link *link = file->links; ok && link; link = link->next)
+        ok = check_exists(&a, link->pattern, link->node);
+    arena_free(&a.arena);
+    return ok;
+}
+
+bool audit_file(const RuleFile *file, const Auditor *auditor)
+{
+    for (const Rule *rule = file->positive; rule; rule = rule->next) {
+        const Rule *shadow = section_shadow(file->negative, rule);
+        Error finding;
+        if (!shadow)
+            continue;
+        error_set(&finding, ERROR_USAGE,
+                  "this rule is never used, because the negative one on line %zu is tried first",
+                  shadow->node->line);
+        document_blame(rule->node, &finding);
+        if (!auditor->report(auditor->context, FINDING_ADVICE, &finding))
+            return false;
+    }
+    return true;
+}

@@ -1,0 +1,35 @@
+/* Holds the names in a rule file against a database's tables. Pure. */
+#pragma once
+#include "rules/policy.h"
+
+typedef enum {
+    FINDING_ADVICE,
+    FINDING_NO_TABLE, /* A mistake, unless the table is yet to be created. */
+    FINDING_MISTAKE,
+} Severity;
+
+/* Each finding has the file and the line. Returning false ends the audit. */
+typedef struct {
+    bool (*report)(void *context, Severity severity, const Error *finding);
+    void *context;
+} Auditor;
+
+/* What needs no database. */
+bool audit_file(const RuleFile *file, const Auditor *auditor);
+/* The rule sets, against the tables that reach them. `source` is as for policy_for(). */
+bool audit_sets(const RuleFile *file, const char *source, Outlines tables, const Auditor *auditor);
+/* Only the rules that name this very table, and its own conditions. */
+bool audit_table(const Policy *policy, const Outline *table, Error *err);
+/* That no two tables end up with one name, where the copy of either would erase the other. */
+bool audit_names(const RuleFile *file, const char *source, Outlines tables, Error *err);
+/* The same for the tables that the rules spell out, where there is no source to ask. */
+bool audit_own_names(const RuleFile *file, Error *err);
+/* The sections that speak of the target's tables. */
+bool audit_target(const RuleFile *file, Outlines tables, const Auditor *auditor);
+
+/* Fails because `rule` sends the rows of `table` to where another table's go. */
+bool audit_refuse_merge(const Rule *rule, LcrTable table, Error *err);
+/* Fails, with a suggestion, unless `table` has all of `wanted` among its `columns`. */
+bool audit_columns(const char *table, LcrNames columns, LcrNames wanted, const Node *node, Error *err);
+/* The same for all that an entry under `tables` names. */
+bool audit_table_rule(const TableRule *rule, const char *table, LcrNames columns, Error *err);

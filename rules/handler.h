@@ -1,0 +1,38 @@
+/* The user's functions and statements on the target, as the rule file names them.
+ * Thread: read-only once loaded. */
+#pragma once
+#include "rules/rule.h"
+
+typedef enum {
+    HANDLER_DML,
+    HANDLER_TRANSFORM,
+    HANDLER_STATEMENT,
+    HANDLER_ERROR,
+    HANDLER_MESSAGE,
+    HANDLER_PRECOMMIT,
+} HandlerKind;
+
+/* A statement with $1, $2 and so on in the place of :new.col, :old.col and :field. */
+typedef struct Template {
+    struct Template *next;
+    const Node *node;
+    const char *sql;
+    Reference *parameters; /* A plain one is a field of the LCR. */
+    size_t parameter_count;
+} Template;
+
+typedef struct Handler {
+    struct Handler *next;
+    const Node *node;
+    HandlerKind kind;
+    TablePattern pattern;
+    unsigned ops;
+    Globs prefixes;
+    LcrTable function;
+    Template *statements;
+    bool execute; /* The row is applied as well as the statements. */
+} Handler;
+
+/* Returns NULL after an error. */
+Template *template_parse(const char *text, Arena *arena, Error *err);
+const Handler *handler_for_message(const Handler *first, const char *prefix);

@@ -1,0 +1,85 @@
+#include "rules/leak.h"
+
+#include "common/pg/quote.h"
+#include "common/text.h"
+
+static const char *name_at(const Outline *outline, size_t index)
+{
+    return index < outline->columns.count ? outline->columns.names[index] : NULL;
+}
+
+static bool is_guarded(const Lineage *l, size_t index)
+{
+    return name_at(l->known, index) && policy_hides(l->known_policy, name_at(l->known, index));
+}
+
+static bool refuse(const Lineage *l, size_t index, const char *exposed, Error *err)
+{
+    Arena arena = {0};
+    const char *name = name_at(l->known, index);
+    const char *table = quote_table_label(&arena, l->known->name.schema, l->known->name.table);
+    if (strcmp(name, exposed) == 0)
+        error_set(err, ERROR_SETUP,
+                  "table %s was renamed or moved, and no capture rule hides its column \"%s\" any more",
+                  table, name);
+    else
+        error_set(err, ERROR_SETUP,
+                  "column \"%s\" of table %s, which a capture rule hides, was renamed to \"%s\"",
+                  name, table, exposed);
+    error_detail(err, "Nothing of it has been published.");
+    error_hint(err, "Give the rule the new name, and start capture again. If the old name is back "
+                    "already, first run SELECT millrace.copy_again(CAPTURE, TABLE) on the source.");
+    arena_free(&arena);
+    return false;
+}
+
+bool leak_check_table(const Lineage *l, const Policy *policy, Error *err)
+{
+    for (size_t i = 0; i < l->now->columns.count && policy->ops; i++)
+        if (name_at(l->now, i) && is_guarded(l, i) && !policy_hides(policy, name_at(l->now, i)))
+            return refuse(l, i, name_at(l->now, i), err);
+    return true;
+}
+
+/* Dropping earlier columns moves a column forward, so it was never before where it is now. */
+static size_t least_place(const Lineage *l, size_t index)
+{
+    size_t place = 0;
+    for (size_t i = 0; i < index; i++)
+        place += name_at(l->now, i) != NULL;
+    return place;
+}
+
+static bool could_be(const Lineage *l, size_t index, const char *name, size_t place)
+{
+    return (text_same(name, name_at(l->known, index)) || text_same(name, name_at(l->now, index))) &&
+           least_place(l, index) <= place && place <= index;
+}
+
+static bool is_another(const Lineage *l, const char *name, size_t place)
+{
+    for (size_t i = place; i < l->known->columns.count || i < l->now->columns.count; i++)
+        if (!is_guarded(l, i) && could_be(l, i, name, place))
+            return true;
+    return false;
+}
+
+bool leak_check_stream(const Lineage *l, const Policy *policy, LcrNames columns, Error *err)
+{
+    for (size_t i = 0; i < l->known->columns.count && policy->ops; i++) {
+        const char *suspect = NULL;
+        for (size_t place = least_place(l, i); is_guarded(l, i) && place <= i && place < columns.count; place++) {
+            const char *name = columns.names[place];
+            bool hidden = policy_hides(policy, name);
+            if (could_be(l, i, name, place)) {
+                suspect = hidden ? NULL : name;
+                break;
+            }
+            if (!hidden && !is_another(l, name, place))
+                suspect = name;
+        }
+        if (suspect)
+            return refuse(l, i, suspect, err);
+    }
+    return true;
+}

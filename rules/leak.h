@@ -1,0 +1,17 @@
+/* Keeps a change of name on the source from uncovering what the capture rules hide. Pure.
+ *
+ * A column is followed by its attnum. If today's rules hide it under the names that it was last
+ * known by, they must also hide it under the names that it has now. */
+#pragma once
+#include "rules/policy.h"
+
+typedef struct {
+    const Outline *known;
+    const Policy *known_policy;
+    const Outline *now; /* Without a name if the table is gone. */
+} Lineage;
+
+/* `policy` is for the table as it is now. */
+bool leak_check_table(const Lineage *lineage, const Policy *policy, Error *err);
+/* For the table as some moment in the WAL describes it, which is without attnums. */
+bool leak_check_stream(const Lineage *lineage, const Policy *policy, LcrNames columns, Error *err);

@@ -1,0 +1,44 @@
+/* The few rules that can decide one table's LCRs, found once, and what they make of each. Pure. */
+#pragma once
+#include "common/pg/outline.h"
+#include "rules/rule_file.h"
+
+/* In the order in which they are tried. */
+typedef struct {
+    const Rule **rules;
+    size_t count;
+    unsigned ops; /* Those of which some LCR may pass. */
+} Policy;
+
+/* An LCR that has passed. */
+typedef struct Product {
+    struct Product *next;
+    const Rule *rule;
+    bool changed;
+    Lcr lcr;
+} Product;
+
+typedef struct {
+    const Rule *rule;  /* The first that matched, or NULL. */
+    Product *products; /* None if it is discarded. Several if it moves from one subset to another,
+                        * or is about a whole table whose rows go different ways. */
+} Ruling;
+
+/* Needs only the outline's names; without a name it is for messages. `source` is NULL unless all
+ * LCRs have the same one. Borrows the rules. */
+Policy policy_for(const RuleFile *file, const Outline *table, const char *source, Arena *arena);
+
+/* Takes a truncate one table at a time, in `schema`, `table` and `root`. The ruling borrows from
+ * the LCR. */
+bool policy_decide(const Policy *policy, const Lcr *lcr, Arena *arena, Ruling *ruling, Error *err);
+
+/* Whether a product about a whole table says what an earlier one, to be executed, has said. */
+bool product_is_repeat(const Product *first, const Product *product);
+
+/* Whether some rule removes or masks the column. */
+bool policy_hides(const Policy *policy, const char *column);
+/* A copy_begin for the table, from which its name, columns and key after a rule can be read. */
+Lcr policy_sample(const Outline *table, const char *source, Arena *arena);
+/* Whether updates and deletes need more old values than the key's. */
+bool policy_needs_old(const Policy *policy, const Outline *table);
+bool rule_needs_old(const Rule *rule, LcrNames key);

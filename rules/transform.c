@@ -1,0 +1,196 @@
+#include "rules/transform.h"
+
+#include "common/map.h"
+#include "common/text.h"
+
+#include <assert.h>
+#include <openssl/hmac.h>
+
+const char *edit_outcome(const Edit *edit, const char *column)
+{
+    if (edit->kind > EDIT_RENAME)
+        return column;
+    bool named = lcr_names_include(edit->columns, column);
+    if (edit->kind == EDIT_KEEP)
+        return named ? column : NULL;
+    return named ? edit->to.table : column;
+}
+
+static bool masks(const Edit *edit, const char *column)
+{
+    return edit->kind == EDIT_MASK && lcr_names_include(edit->columns, column);
+}
+
+static LcrValue text_value(const char *name, const char *text)
+{
+    return (LcrValue){name, text, text ? strlen(text) : 0, text ? VALUE_STRING : VALUE_NULL};
+}
+
+static LcrValue masked(const Edit *edit, const LcrValue *value, Arena *arena)
+{
+    if (!edit->key || !value->text)
+        return text_value(value->name, edit->value);
+    unsigned char digest[EVP_MAX_MD_SIZE];
+    unsigned size = 0;
+    HMAC(EVP_sha256(), edit->key, (int)strlen(edit->key), (const unsigned char *)value->text,
+         value->length, digest, &size);
+    assert(size > 0);
+    return text_value(value->name, text_hex(arena, "", digest, size));
+}
+
+static void edit_row(const Edit *edit, LcrRow *row, Arena *arena)
+{
+    if (!row->values)
+        return;
+    LcrRow out = {arena_alloc(arena, row->count * sizeof *row->values), 0};
+    for (const LcrValue *value = row->values; value < row->values + row->count; value++) {
+        const char *name = edit_outcome(edit, value->name);
+        if (!name)
+            continue;
+        out.values[out.count] = masks(edit, name) ? masked(edit, value, arena) : *value;
+        out.values[out.count++].name = name;
+    }
+    *row = out;
+}
+
+/* A column that is masked with a constant tells no rows apart. */
+static void edit_names(const Edit *edit, LcrNames *list, bool is_key, Arena *arena)
+{
+    if (!list->names)
+        return;
+    LcrNames out = {ARENA_NEW(arena, const char *, list->count), 0};
+    for (size_t i = 0; i < list->count; i++) {
+        const char *name = edit_outcome(edit, list->names[i]);
+        if (name && !(is_key && !edit->key && masks(edit, name)))
+            out.names[out.count++] = name;
+    }
+    *list = out;
+}
+
+static bool has_column(const Lcr *lcr, const char *name)
+{
+    return lcr_find(&lcr->new, name) || lcr_find(&lcr->old, name) ||
+           lcr_names_include(lcr->unchanged, name) || lcr_names_include(lcr->columns, name);
+}
+
+static void append_value(LcrRow *row, LcrValue value, Arena *arena)
+{
+    LcrValue *grown = arena_alloc(arena, (row->count + 1) * sizeof *grown);
+    for (size_t i = 0; i < row->count; i++)
+        grown[i] = row->values[i];
+    grown[row->count++] = value;
+    row->values = grown;
+}
+
+/* What never changes is an old value too, so that it can help to find the row. */
+static void add_column(const Edit *edit, Lcr *lcr, Arena *arena)
+{
+    const char *name = edit->columns.names[0];
+    LcrValue value = text_value(name, edit->from ? lcr_field(lcr, edit->from, arena) : edit->value);
+    bool is_fixed = !edit->from || strstr("source schema table", edit->from);
+    if (is_fixed && lcr->op == LCR_UPDATE && lcr->key.count)
+ lcr->old = lcr_as(lcr, LCR_DELETE, arena).old;
+if (is_fixed && lcr->old.count)
+        append_value(&lcr->old, value, arena);
+    if (lcr->new.values)
+        append_value(&lcr->new, value, arena);
+    if (lcr->columns.names)
+        lcr->columns = lcr_names_with(lcr->columns, name, arena);
+}
+
+static void rename_schema(const Edit *edit, const char **schema)
+{
+    if (*schema && (!edit->from || strcmp(edit->from, *schema) == 0))
+        *schema = edit->to.schema;
+}
+
+bool transform_step(const Edit *edit, Lcr *lcr, Arena *arena, Error *err)
+{
+    const char *made = edit->kind == EDIT_ADD ? edit->columns.names[0] : NULL;
+    if (edit->kind == EDIT_RENAME && has_column(lcr, edit->columns.names[0]))
+        made = edit->to.table;
+    if (made && has_column(lcr, made)) {
+        error_set(err, ERROR_SETUP, "%s would make a second column \"%s\"", EDIT_NAMES[edit->kind], made);
+        return FAIL_HINT(err, "Choose another name, or put \"delete_column\" before it.");
+    }
+    if (edit->kind == EDIT_RENAME_TABLE) {
+        lcr->schema = edit->to.schema ? edit->to.schema : lcr->schema;
+        lcr->table = edit->to.table;
+        lcr->root = (LcrTable){0};
+    } else if (edit->kind == EDIT_RENAME_SCHEMA) {
+        rename_schema(edit, &lcr->schema);
+        rename_schema(edit, &lcr->root.schema);
+    } else if (edit->kind == EDIT_ADD) {
+        add_column(edit, lcr, arena);
+    } else {
+        edit_row(edit, &lcr->old, arena);
+        edit_row(edit, &lcr->new, arena);
+        edit_names(edit, &lcr->key, true, arena);
+        edit_names(edit, &lcr->unchanged, false, arena);
+        edit_names(edit, &lcr->columns, false, arena);
+        if (!lcr->unchanged.count)
+            lcr->unchanged.names = NULL;
+    }
+    return true;
+}
+
+bool transform_apply(const Rule *rule, Lcr *lcr, Arena *arena, Error *err)
+{
+    const Lcr original = *lcr;
+    for (const Edit *edit = rule->edits; edit && lcr->op != LCR_MESSAGE; edit = edit->next)
+        if (!transform_step(edit, lcr, arena, err))
+            return false;
+    /* Without its key a row is found by all its old values, and a few could find the wrong one. */
+    if (lcr->key.count || !original.key.count || original.old.count > original.key.count ||
+        (lcr->op != LCR_UPDATE && lcr->op != LCR_DELETE))
+        return true;
+    condition_lacks(&original, NULL, err);
+    error_detail(err, "The rule removes the table's key, so only all old values can find a row.");
+    return false;
+}
+
+bool transform_hides(const Rule *rule, const char *column)
+{
+    for (const Edit *edit = rule->edits; edit; edit = edit->next)
+        if (masks(edit, column) || !(column = edit_outcome(edit, column)))
+            return true;
+    return false;
+}
+
+bool transform_merges(const Rule *rule, LcrTable table)
+{
+    for (const Edit *edit = rule->edits; edit; edit = edit->next)
+        if (edit->kind == EDIT_RENAME_TABLE)
+            return !name_is_exact(rule->pattern) || !name_matches(rule->pattern, table);
+    return false;
+}
+
+static uint64_t hash_edit(const Edit *edit, uint64_t seed)
+{
+    const char *texts[] = {EDIT_NAMES[edit->kind], edit->from, edit->to.schema, edit->to.table, edit->value, edit->key};
+    for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
+        seed = hash_string(texts[i], seed);
+    return seed;
+}
+
+uint64_t transform_hash(const Rule *rule, LcrNames columns, uint64_t seed)
+{
+    Arena arena = {0};
+    if (rule->subset)
+        seed = hash_string(condition_sql(rule->subset, &arena), seed);
+    arena_free(&arena);
+    for (const Edit *edit = rule->edits; edit; edit = edit->next)
+        if (edit->kind == EDIT_ADD || edit->kind > EDIT_MASK)
+            seed = hash_edit(edit, hash_string(edit->columns.count ? edit->columns.names[0] : "", seed));
+    for (size_t i = 0; i < columns.count; i++) {
+        const char *name = columns.names[i];
+        for (const Edit *edit = rule->edits; edit && name; edit = edit->next) {
+            if (masks(edit, name))
+                seed = hash_edit(edit, hash_string(columns.names[i], seed));
+            name = edit_outcome(edit, name);
+        }
+        if (!text_same(name, columns.names[i]))
+            seed = hash_string(name, hash_string(columns.names[i], seed));
+    }
+    return seed;
+}
