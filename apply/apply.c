@@ -108,7 +108,7 @@ static void run_session(void *context, Halt *halt, Error *err)
     Service *s = context;
     if (s->job.txns_left && !is_out_of_time(s)) {
         session_run(&s->job, halt, err);
- rulebook_turn(s->job.book);
+        rulebook_turn(s->job.book);
         if (err->kind != ERROR_DONE || (s->job.txns_left && !is_out_of_time(s)))
             return;
     }
@@ -140,8 +140,8 @@ static void write_alert(const Config *config, const char *reason)
 bool apply_run(Rulebook *book, const Transport *transport, const Halt *stop, Error *err)
 {
     const Config *config = book->config;
-    Service s = {.job = {config, &book->current, transport, book, .begin = pause_while_full, .settle = settle,
-                         .context = &s},
+    Service s = {.job = {config, &book->current, transport, book, .begin = pause_while_full,
+                         .settle = settle, .context = &s},
                  .config = &config->apply};
     set_limits(&s);
     if (service_run(run_session, &s, stop, err))

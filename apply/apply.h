@@ -5,5 +5,4 @@
 #include "rules/reload.h"
 
 /* Returns true once `stop` is raised or a limit is reached, and logs which. */
-bool apply_run(Rulebook *book, const Transport *transport,
-               const Halt *stop, Error *err);
+bool apply_run(Rulebook *book, const Transport *transport, const Halt *stop, Error *err);

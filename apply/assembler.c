@@ -1,7 +1,7 @@
 #include "apply/assembler.h"
 
-#include "common/memory.h"
 #include "apply/rows/declared.h"
+#include "common/memory.h"
 
 #include <inttypes.h>
 
@@ -66,7 +66,8 @@ bool assembler_add_ruled(Assembler *a, Lcr *lcr, const char *json, size_t length
 {
     arena_reset(&a->scratch);
     if (rule_op_bit(lcr->op) & OPS_OF_ROWS && !lcr_is_of_table(lcr->op)) {
-        const Table *table = dictionary_table(a->dictionary, (LcrTable){lcr->schema, lcr->table}, err);
+        const Table *table =
+            dictionary_table(a->dictionary, (LcrTable){lcr->schema, lcr->table}, err);
         if (!table)
             return false;
         if (declared_complete_key(table, lcr, &a->scratch))

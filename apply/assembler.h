@@ -1,8 +1,8 @@
 /* Builds transactions from LCRs, whether of the topic or the error queue, and cuts large ones into
  * parts. Thread: the reader. */
 #pragma once
-#include "apply/errors/parked.h"
 #include "apply/dictionary/dictionary.h"
+#include "apply/errors/parked.h"
 
 /* What an earlier session learnt of a large transaction, too late to act on it. */
 typedef struct Verdict {
@@ -19,7 +19,7 @@ typedef struct {
     const Verdict *verdicts;
     bool marks_origin;
 
-    Txn *txn;          /* Being assembled, or NULL. */
+    Txn *txn; /* Being assembled, or NULL. */
     uint64_t next_seq;
     bool barrier_owed; /* The next one must be a barrier. */
     Txn *ready;

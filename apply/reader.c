@@ -1,7 +1,7 @@
 #include "apply/reader.h"
 
-#include "apply/intake/intake.h"
 #include "apply/event.h"
+#include "apply/intake/intake.h"
 #include "common/memory.h"
 #include "common/service.h"
 
@@ -120,7 +120,8 @@ static void read_all(Reader *r, Error *err)
         return;
     if (!s->feed)
         error_set(err, ERROR_DONE, "the error queue has been gone through");
-    else if (s->feed->rewind(s->feed, s->progress->next_offset, err) || intake_advise(&r->intake, err))
+    else if (s->feed->rewind(s->feed, s->progress->next_offset, err) ||
+             intake_advise(&r->intake, err))
         while (hand_over(r, err) && read_some(r, err))
             continue;
 }
@@ -130,7 +131,7 @@ static void *run(void *context)
     Reader *r = context;
     read_all(r, &r->err);
     give_ready(r, &r->err);
- queue_push(r->session->events, &(Event){.kind = EVENT_READER_ENDED, .err = &r->err});
+    queue_push(r->session->events, &(Event){.kind = EVENT_READER_ENDED, .err = &r->err});
     return NULL;
 }
 
@@ -143,9 +144,9 @@ Reader *reader_start(const Session *session, Error *err)
         free(r);
         return NULL;
     }
-    r->assembler =
-        (Assembler){dictionary_new(&r->catalog, session->config, session->job.rules),
-                    (size_t)session->config->txn_lcr_spill_threshold, session->job.verdicts, session->progress->is_captured};
+    r->assembler = (Assembler){dictionary_new(&r->catalog, session->config, session->job.rules),
+                               (size_t)session->config->txn_lcr_spill_threshold,
+                               session->job.verdicts, session->progress->is_captured};
     r->intake = intake_new(session, &r->catalog, &r->assembler);
     r->thread = service_thread("apply reader", run, r);
     return r;

@@ -32,14 +32,16 @@ typedef struct {
 
 Group *router_open_group(const Config *config, const Halt *halt, Arena *arena, Error *err)
 {
-    return group_open(&config->kafka, arena_format(arena, "millrace.%s", config->apply.name), halt, err);
+    return group_open(&config->kafka, arena_format(arena, "millrace.%s", config->apply.name), halt,
+                      err);
 }
 
 static void write_note(const Framing *f, Bookmark *bookmark)
 {
     Buffer note = {0};
     buffer_format(&note,
-                  "{\"v\":%d,\"epoch\":%" PRIu64 ",\"scn\":%" PRIu64 ",\"sub\":%" PRIu64 ",\"stream\":",
+                  "{\"v\":%d,\"epoch\":%" PRIu64 ",\"scn\":%" PRIu64 ",\"sub\":%" PRIu64
+                  ",\"stream\":",
                   NOTE_VERSION, f->epoch, f->finished.scn, f->finished.sub);
     lcr_write_string(&note, f->stream, strlen(f->stream));
     snprintf(bookmark->note, sizeof bookmark->note, "%s}", buffer_string(&note));
@@ -54,7 +56,8 @@ static bool read_note(const Bookmark *bookmark, Framing *f, Error *err)
     const char *stream = "";
     json_unpack(note, "{s:I,s:I,s:I,s:I,s:s}", "v", &numbers[0], "epoch", &numbers[1], "scn",
                 &numbers[2], "sub", &numbers[3], "stream", &stream);
-    *f = (Framing){.epoch = (uint64_t)numbers[1], .finished = {(uint64_t)numbers[2], (uint64_t)numbers[3]}};
+    *f = (Framing){.epoch = (uint64_t)numbers[1],
+                   .finished = {(uint64_t)numbers[2], (uint64_t)numbers[3]}};
     text_copy(f->stream, sizeof f->stream, stream);
     json_decref(note);
     if (numbers[0] <= NOTE_VERSION)
@@ -110,7 +113,8 @@ static bool take_record(Router *r, const Record *record, Error *err)
     if (!frame.deliver)
         return true;
     if (frame.lcr.position.scn >= (uint64_t)config->apply.maximum_scn)
-        return FAIL(err, ERROR_DONE, "it has reached apply.maximum_scn (%" PRId64 ")", config->apply.maximum_scn);
+        return FAIL(err, ERROR_DONE, "it has reached apply.maximum_scn (%" PRId64 ")",
+                    config->apply.maximum_scn);
     if (!sieve_sift(r->sieve, &frame.lcr, &r->scratch, &sifted, err) ||
         !courier_send(&r->courier, sifted.routed, err))
         return false;
@@ -131,7 +135,8 @@ static bool route_some(Router *r, Error *err)
         if (!record.data)
             break;
         if (!take_record(r, &record, err)) {
-            error_detail(err, "At offset %" PRId64 " of topic \"%s\".", record.offset, r->book->config->kafka.topic);
+            error_detail(err, "At offset %" PRId64 " of topic \"%s\".", record.offset,
+                         r->book->config->kafka.topic);
             return false;
         }
     }

@@ -130,7 +130,7 @@ static void take_pending(Scheduler *s, Batch *b)
         b->txn_count++;
         b->weight += weight_of(last);
         bytes += txn_bytes(last);
- origin = last->changes ? last->head.origin : origin;
+        origin = last->changes ? last->head.origin : origin;
     } while (s->pending && !runs_alone(last) && !runs_alone(s->pending) && b->weight < limit &&
              bytes < LARGEST_BATCH_BYTES && has_origin(s->pending, origin));
     last->next = NULL;

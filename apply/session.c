@@ -4,8 +4,8 @@
 #include "apply/errors/entries.h"
 #include "apply/event.h"
 #include "common/log.h"
-#include "common/text.h"
 #include "common/stream/enqueued.h"
+#include "common/text.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -40,9 +40,10 @@ static bool check_kind_of_topic(const Session *s, Error *err)
     const char *stream = s->progress->framing.stream;
     if (!*stream || (strcmp(stream, ENQUEUED_STREAM) != 0) == s->config->captured)
         return true;
-    error_set(err, ERROR_SETUP, "apply \"%s\" on this target has run with apply.captured: %s", s->config->name,
-              s->config->captured ? "false" : "true");
-    return FAIL_HINT(err, "Captured and enqueued records each need a topic and an apply.name of their own.");
+    error_set(err, ERROR_SETUP, "apply \"%s\" on this target has run with apply.captured: %s",
+              s->config->name, s->config->captured ? "false" : "true");
+    return FAIL_HINT(
+        err, "Captured and enqueued records each need a topic and an apply.name of their own.");
 }
 
 static bool admit_user(Pg *control, const char *user, Error *err)

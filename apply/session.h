@@ -13,9 +13,9 @@ typedef struct {
     const Config *config;
     const RuleFile *rules;
     const Transport *transport; /* NULL: the session ends with the error queue. */
-    Rulebook *book; /* Of `rules`, if there is a transport. Owner: the reader, while it runs. */
- const Map *retried;         /* The ids of failed entries to try again, or NULL... */
-    int64_t retried_upto;       /* ...less those up to this one. */
+    Rulebook *book;     /* Of `rules`, if there is a transport. Owner: the reader, while it runs. */
+    const Map *retried; /* The ids of failed entries to try again, or NULL... */
+    int64_t retried_upto; /* ...less those up to this one. */
     bool dry_run;
     int64_t deadline_ms; /* Or 0. */
     int64_t txns_left;

@@ -1,12 +1,12 @@
 #include "capture/capture.h"
 
 #include "capture/copy/copy.h"
+#include "capture/rules/warden.h"
 #include "capture/slot.h"
 #include "capture/wal/streamer.h"
 #include "common/log.h"
 #include "common/pg/quote.h"
 #include "common/service.h"
-#include "capture/rules/warden.h"
 
 #include <inttypes.h>
 
@@ -14,7 +14,7 @@ enum { ROSTER_MS = 1000, LONGEST_COPY_PAUSE_MS = 16000 };
 
 typedef struct {
     Rulebook *book;
- const Transport *transport;
+    const Transport *transport;
 } Job;
 
 typedef struct {
@@ -47,7 +47,8 @@ static bool check_topic(Session *s, Error *err)
 {
     Feed *feed = s->transport->open_feed(s->transport, s->halt, err);
     Record last;
- bool ok = feed && feed_read_last(feed, s->transport->topic, &last, err) && (!last.data || judge_last_record(s, &last, err));
+    bool ok = feed && feed_read_last(feed, s->transport->topic, &last, err) &&
+              (!last.data || judge_last_record(s, &last, err));
     if (feed)
         feed->close(feed);
     return ok;
@@ -71,11 +72,12 @@ static bool check_new_rules(void *source, const RuleFile *rules, Error *err)
 
 static bool start(Session *s, Rulebook *book, const Lease *lease, Error *err)
 {
-    if (!source_open(&s->source, book, lease, err) || !rulebook_consider(book, check_new_rules, &s->source, err))
+    if (!source_open(&s->source, book, lease, err) ||
+        !rulebook_consider(book, check_new_rules, &s->source, err))
         return false;
     rulebook_turn(book);
     /* Kafka comes before the slot, which would hold WAL for a pipeline that cannot run. */
-s->sink = s->transport->open_sink(s->transport, s->halt, err);
+    s->sink = s->transport->open_sink(s->transport, s->halt, err);
     return s->sink && source_begin_epoch(&s->source, err) && check_topic(s, err) &&
            roster_refresh(&s->roster, &s->source, err) && source_prepare_slot(&s->source, err) &&
            announce_epoch(s, err) &&
@@ -110,9 +112,9 @@ static bool keep_rules(Session *s, Error *err)
     Rulebook *book = s->source.book;
     if (!rulebook_consider(book, check_new_rules, &s->source, err))
         return false;
-    return !book->has_next ||
-           (streamer_pause(s->streamer, err) && source_note_published(&s->source, s->publisher.latest, err) &&
-            FAIL(err, ERROR_AGAIN, "the rules have changed"));
+    return !book->has_next || (streamer_pause(s->streamer, err) &&
+                               source_note_published(&s->source, s->publisher.latest, err) &&
+                               FAIL(err, ERROR_AGAIN, "the rules have changed"));
 }
 
 static void stream_and_copy(Session *s, Error *err)
@@ -149,7 +151,7 @@ static void stream_and_copy(Session *s, Error *err)
 
 static void run_epoch(const Job *job, const Lease *lease, const Halt *halt, Error *err)
 {
-Session s = {.transport = job->transport, .halt = halt};
+    Session s = {.transport = job->transport, .halt = halt};
     if (start(&s, job->book, lease, err)) {
         s.streamer = streamer_new(&s.source, &s.roster, &s.publisher);
         stream_and_copy(&s, err);
@@ -160,13 +162,14 @@ Session s = {.transport = job->transport, .halt = halt};
         s.sink->close(s.sink);
     publisher_free(&s.publisher);
     roster_free(&s.roster);
-    }
+}
 
 static void run_session(void *context, Halt *halt, Error *err)
 {
     const Job *job = context;
     const Config *config = job->book->config;
-    Lease *lease = lease_acquire(config->source, "source", "capture", config->name, LEASE_KEEPER, halt, err);
+    Lease *lease =
+        lease_acquire(config->source, "source", "capture", config->name, LEASE_KEEPER, halt, err);
     if (!lease)
         return;
     /* The lease is kept across a reload, or a standby would take over with its older rules. */

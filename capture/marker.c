@@ -20,7 +20,7 @@ bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, 
     if (!result)
         return false;
     buffer_add_string(reason, pg_text(result, 0, "reason"));
- marker->epoch = pg_integer(result, 0, "epoch");
+    marker->epoch = pg_integer(result, 0, "epoch");
     PQclear(result);
     if (reason->length)
         return true;
@@ -34,7 +34,8 @@ bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, 
     return true;
 }
 
-bool marker_is_outdated(Pg *source, const char *name, const Marker *marker, bool *outdated, Error *err)
+bool marker_is_outdated(Pg *source, const char *name, const Marker *marker, bool *outdated,
+                        Error *err)
 {
     return pg_ask(source, "SELECT epoch <> $2 FROM millrace.capture WHERE name = $1",
                   PG_ARGS(name, pg_number((uint64_t)marker->epoch).text), outdated, err);

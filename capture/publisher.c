@@ -117,7 +117,7 @@ bool publisher_add(Publisher *p, Lcr *lcr, Error *err)
     lcr->seq = p->framing.seq++;
     lcr->has_prev = lcr->seq == 0;
     lcr->prev = p->latest;
-lcr_write_header(&p->held, lcr);
+    lcr_write_header(&p->held, lcr);
     p->held_header_length = p->held.length;
     lcr_write_content(&p->held, lcr);
     return true;

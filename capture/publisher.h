@@ -43,7 +43,8 @@ void publisher_stamp(const Publisher *publisher, Lcr *lcr);
 /* Fills in all the framing of `lcr`. */
 bool publisher_add(Publisher *publisher, Lcr *lcr, Error *err);
 /* Adds what the rules make of it, if anything. */
-bool publisher_add_by(Publisher *publisher, const Policy *policy, Lcr *lcr, Arena *arena, Error *err);
+bool publisher_add_by(Publisher *publisher, const Policy *policy, Lcr *lcr, Arena *arena,
+                      Error *err);
 bool publisher_end(Publisher *publisher, Error *err);
 /* A made-up transaction of one record. */
 bool publisher_send_alone(Publisher *publisher, uint64_t scn, Lcr *lcr, Error *err);

@@ -19,7 +19,8 @@ Lcr relation_lcr(const Relation *relation, LcrOp op, const Datum *old, bool old_
     Lcr lcr = {.op = op,
                .schema = relation->name.schema,
                .table = relation->name.table,
-               .root = relation->root, .key = relation->key};
+               .root = relation->root,
+               .key = relation->key};
     if (old)
         lcr.old.values = arena_alloc(arena, relation->column_count * sizeof(LcrValue));
     if (new)
@@ -42,7 +43,8 @@ Lcr relation_lcr(const Relation *relation, LcrOp op, const Datum *old, bool old_
 
 LcrNames relation_columns(const Relation *relation, Arena *arena)
 {
-    LcrNames list = {ARENA_NEW(arena, const char *, relation->column_count), relation->column_count};
+    LcrNames list = {ARENA_NEW(arena, const char *, relation->column_count),
+                     relation->column_count};
     for (size_t i = 0; i < list.count; i++)
         list.names[i] = relation->columns[i].name;
     return list;

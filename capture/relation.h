@@ -11,7 +11,7 @@ typedef struct {
 typedef struct {
     uint32_t relid;
     LcrTable name;
- LcrTable root; /* If it is a partition. */
+    LcrTable root; /* If it is a partition. */
     bool identity_is_full;
     RelationColumn *columns;
     size_t column_count;

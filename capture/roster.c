@@ -3,8 +3,8 @@
 #include "common/clock.h"
 #include "common/log.h"
 
-#include "capture/sql.h"
 #include "capture/rules/warden.h"
+#include "capture/sql.h"
 
 enum { RETRY_MS = 1000, REMINDER_MS = 60000, NAMED_TABLES = 10 };
 
@@ -17,14 +17,15 @@ static bool lacks_identity(const Judgement *judgement)
     return judgement->wanted && judgement->state == TABLE_EXCLUDED;
 }
 
-static bool refuse_unidentified(const Dossier *tables, const Judgement *judgements, size_t table_count, Error *err)
+static bool refuse_unidentified(const Dossier *tables, const Judgement *judgements,
+                                size_t table_count, Error *err)
 {
     Buffer names = {0};
     int count = 0;
     for (size_t i = 0; i < table_count; i++)
         if (lacks_identity(&judgements[i]) && count++ < NAMED_TABLES)
             buffer_format(&names, "%s%s", count > 1 ? ", " : "", tables[i].label);
-if (count > NAMED_TABLES)
+    if (count > NAMED_TABLES)
         buffer_format(&names, " and %d more", count - NAMED_TABLES);
     if (count) {
         error_set(err, ERROR_SETUP,
@@ -52,10 +53,11 @@ static void warn_now_and_then(Roster *roster, uint64_t relid, const Error *probl
 static bool enroll(Source *source, const Dossier *table, const Judgement *judgement, Error *err)
 {
     const char *label = table->label;
-/* The application queues up behind us while we wait for the lock. */
-    if (!pg_run(&source->pg,
-                "SELECT millrace.enroll($1, $2, true) FROM set_config('lock_timeout', '100ms', true)",
-                PG_ARGS(source->config->name, pg_number(table->relid).text), err)) {
+    /* The application queues up behind us while we wait for the lock. */
+    if (!pg_run(
+            &source->pg,
+            "SELECT millrace.enroll($1, $2, true) FROM set_config('lock_timeout', '100ms', true)",
+            PG_ARGS(source->config->name, pg_number(table->relid).text), err)) {
         if (err->kind == ERROR_CONTENTION)
             return FAIL(
                 err, ERROR_CONTENTION,
@@ -71,15 +73,17 @@ static bool enroll(Source *source, const Dossier *table, const Judgement *judgem
                   "table %s is not captured, because it has no usable replica identity", label);
         return FAIL_HINT(err, HINT_IDENTITY);
     }
-    if (judgement->wanted && !judgement->identified) log_info("set REPLICA IDENTITY FULL on table %s", label);
- if (table->published && !judgement->wanted)
- log_info("the rules no longer capture table %s", label);
- if (table->published && table->state == TABLE_COPIED && judgement->state == TABLE_NEW)
- log_info("the rules for table %s have changed, so it will be copied again", label);
+    if (judgement->wanted && !judgement->identified)
+        log_info("set REPLICA IDENTITY FULL on table %s", label);
+    if (table->published && !judgement->wanted)
+        log_info("the rules no longer capture table %s", label);
+    if (table->published && table->state == TABLE_COPIED && judgement->state == TABLE_NEW)
+        log_info("the rules for table %s have changed, so it will be copied again", label);
     return true;
 }
 
-static bool judge_all(Source *source, const Dossier *tables, size_t count, Arena *arena, Judgement *judgements, Error *err)
+static bool judge_all(Source *source, const Dossier *tables, size_t count, Arena *arena,
+                      Judgement *judgements, Error *err)
 {
     Court court = warden_court(source);
     bool has_news = false;
@@ -91,7 +95,8 @@ static bool judge_all(Source *source, const Dossier *tables, size_t count, Arena
     if ((!source->slot_ready && !refuse_unidentified(tables, judgements, count, err)) ||
         (has_news && !warden_audit_names(source, err)))
         return false;
-    /* Apart from enrolling, which a lock may put off: the stream must not pass an outdated table. */
+    /* Apart from enrolling, which a lock may put off: the stream must not pass an outdated table.
+     */
     for (size_t i = 0; i < count; i++)
         if (!warden_record(source, &tables[i], &judgements[i], err))
             return false;

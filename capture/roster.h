@@ -20,7 +20,8 @@ typedef struct {
 } Roster;
 
 /* Judges new and changed tables by the rules, publishes them, mends replica identities, and reads
- * the list anew. Before the slot exists it waits until every table is in; later ones get one try. */
+ * the list anew. Before the slot exists it waits until every table is in; later ones get one try.
+ */
 bool roster_refresh(Roster *roster, Source *source, Error *err);
 bool roster_is_muted(const Roster *roster, uint32_t relid);
 /* Records that Kafka holds the stream up to `published`, and with it the table's rows or, if

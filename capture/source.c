@@ -5,8 +5,8 @@
 #include "common/pg/schema.h"
 #include "common/stream/transport.h"
 
-#include "capture/sql.h"
 #include "capture/rules/warden.h"
+#include "capture/sql.h"
 #include "common/pg/origin.h"
 
 #include <stdio.h>
@@ -17,7 +17,7 @@ typedef struct {
         publishes_all;
     Position published;
     uint64_t confirmed_scn;
- uint64_t rules;
+    uint64_t rules;
 } Survey;
 
 static bool check_server(Source *source, Error *err)
@@ -47,8 +47,8 @@ static bool check_server(Source *source, Error *err)
 
 bool source_open(Source *source, Rulebook *book, const Lease *lease, Error *err)
 {
- const Config *config = book->config;
- *source = (Source){.config = config, .book = book, .lease = lease};
+    const Config *config = book->config;
+    *source = (Source){.config = config, .book = book, .lease = lease};
     snprintf(source->slot, sizeof source->slot, "millrace_%s", config->name);
     for (char *dash; (dash = strchr(source->slot, '-'));)
         *dash = '_';
@@ -79,7 +79,7 @@ static bool take_survey(Source *source, Survey *survey, Error *err)
         .published = {(uint64_t)pg_integer(r, 0, "published_scn"),
                       (uint64_t)pg_integer(r, 0, "published_sub")},
         .confirmed_scn = (uint64_t)pg_integer(r, 0, "confirmed_scn"),
- .rules = strtoull(pg_text(r, 0, "rules"), NULL, 10),
+        .rules = strtoull(pg_text(r, 0, "rules"), NULL, 10),
     };
     PQclear(r);
     return true;
@@ -143,11 +143,12 @@ static bool install_event_triggers(Source *source, Error *err)
 static bool create_publication(Source *source, Error *err)
 {
     char sql[512];
- /* From 18 on, an unpublished generated column under FULL fails the application's updates. */
+    /* From 18 on, an unpublished generated column under FULL fails the application's updates. */
     const char *options = PQserverVersion(source->pg.conn) >= 180000
                               ? " WITH (publish_generated_columns = stored)"
                               : "";
-    snprintf(sql, sizeof sql, "DROP PUBLICATION IF EXISTS %s; CREATE PUBLICATION %s FOR TABLE millrace.origin%s",
+    snprintf(sql, sizeof sql,
+             "DROP PUBLICATION IF EXISTS %s; CREATE PUBLICATION %s FOR TABLE millrace.origin%s",
              source->slot, source->slot, options);
     return pg_run(&source->pg, sql, NULL, err) ||
            FAIL_CONTEXT(err, "could not create publication \"%s\"", source->slot);
@@ -156,16 +157,18 @@ static bool create_publication(Source *source, Error *err)
 bool source_begin_epoch(Source *source, Error *err)
 {
     static const char *const steps[] = {sql_source_v1, NULL};
- static const char *const routines[] = {sql_source_routines, NULL};
- const Config *config = source->config;
- const RuleFile *rules = &source->book->current;
- DatabaseId id;
+    static const char *const routines[] = {sql_source_routines, NULL};
+    const Config *config = source->config;
+    const RuleFile *rules = &source->book->current;
+    DatabaseId id;
     Survey survey;
-    if (!schema_install(&source->pg, "capture", steps, routines, err) || !origin_prepare(&source->pg, &id, err) ||
-        !take_survey(source, &survey, err) || !check_survey(source, &survey, err) || !install_event_triggers(source, err)) return false;
- /* Rules that have passed once must not fail a restart because a table has gone. */
- if (survey.rules != rules->version && !warden_audit(source, rules, true, err))
- return false;
+    if (!schema_install(&source->pg, "capture", steps, routines, err) ||
+        !origin_prepare(&source->pg, &id, err) || !take_survey(source, &survey, err) ||
+        !check_survey(source, &survey, err) || !install_event_triggers(source, err))
+        return false;
+    /* Rules that have passed once must not fail a restart because a table has gone. */
+    if (survey.rules != rules->version && !warden_audit(source, rules, true, err))
+        return false;
     /* A slot that was never put to use may be older than some table's place in the publication. */
     if (survey.has_slot && !survey.slot_ready &&
         !pg_run(&source->pg, "SELECT pg_drop_replication_slot($1)", PG_ARGS(source->slot), err))
@@ -175,16 +178,19 @@ bool source_begin_epoch(Source *source, Error *err)
         return false;
     PGresult *result =
         pg_query(&source->pg, sql_capture_new_epoch,
-                 PG_ARGS(config->name, source->slot, config->capture.replica_identity, pg_number(rules->version).text, id.text), err);
+                 PG_ARGS(config->name, source->slot, config->capture.replica_identity,
+                         pg_number(rules->version).text, id.text),
+                 err);
     if (!result)
         return FAIL_CONTEXT(err, "could not register capture \"%s\" on the source", config->name);
     snprintf(source->stream, sizeof source->stream, "%s", pg_text(result, 0, "stream"));
     source->epoch = (uint64_t)pg_integer(result, 0, "epoch");
     source->origin_relid = (uint32_t)pg_integer(result, 0, "origin_relid");
- source->slot_ready = survey.slot_ready;
+    source->slot_ready = survey.slot_ready;
     source->copies = config->capture.copy || pg_bool(result, 0, "starts_over");
     PQclear(result);
-    return (survey.slot_ready || create_publication(source, err)) && warden_write_patterns(source, err) && pg_run(&source->pg, "COMMIT", NULL, err);
+    return (survey.slot_ready || create_publication(source, err)) &&
+           warden_write_patterns(source, err) && pg_run(&source->pg, "COMMIT", NULL, err);
 }
 
 bool source_compare_topic(Source *source, const Lcr *last, Error *err)

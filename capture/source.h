@@ -9,12 +9,12 @@
 typedef struct {
     const Config *config;
     Rulebook *book;
- const Lease *lease;
- Pg pg;
+    const Lease *lease;
+    Pg pg;
     char slot[64]; /* Also the publication's name; it never needs quotes. */
     char stream[LCR_LONGEST_STREAM + 1];
     uint64_t epoch;
- uint32_t origin_relid; /* Of millrace.origin. */
+    uint32_t origin_relid; /* Of millrace.origin. */
     bool slot_ready;
     bool copies;     /* Whether the tables that are there at the start need a copy. */
     bool announced;  /* Kafka holds at least one transaction of this stream. */

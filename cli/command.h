@@ -28,7 +28,7 @@ typedef struct {
     const Given *given; /* The same in the order typed, with repeats. Ends with a NULL value. */
     const char *const *operands; /* Ends with NULL. */
     bool yes;
- atomic_bool *reload; /* Set by SIGHUP, if the command `reloads`. */
+    atomic_bool *reload; /* Set by SIGHUP, if the command `reloads`. */
 } Invocation;
 
 typedef struct {
@@ -39,7 +39,7 @@ typedef struct {
     const char *example;
     unsigned needs; /* Of the configuration. */
     bool reloads;
- Option options[COMMAND_MAX_OPTIONS];
+    Option options[COMMAND_MAX_OPTIONS];
     /* Unless the status is STATUS_OK, it fills `err`. */
     Status (*run)(const Invocation *invocation, Error *err);
 } Command;

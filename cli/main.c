@@ -32,8 +32,9 @@ static void handle_signals(const Command *command)
     sigaction(SIGTERM, &action, NULL);
     sigaction(SIGINT, &action, NULL);
     signal(SIGPIPE, SIG_IGN);
- if (command->reloads)
- sigaction(SIGHUP, &(struct sigaction){.sa_handler = on_hangup, .sa_flags = SA_RESTART}, NULL);
+    if (command->reloads)
+        sigaction(SIGHUP, &(struct sigaction){.sa_handler = on_hangup, .sa_flags = SA_RESTART},
+                  NULL);
 }
 
 static const char *config_path(const Arguments *arguments)
@@ -51,13 +52,13 @@ static Status run_command(const Arguments *arguments, Error *err)
     handle_signals(arguments->command);
     json_object_seed(0);
     unsigned needs = arguments->command->needs;
- if (arguments->common[OPTION_CONFIG])
- needs &= ~(unsigned)NEEDS_NO_FILE;
- if (config_load(&config, config_path(arguments), needs, err))
-        status = arguments->command->run(&(Invocation){&config, &stop, arguments->options,
-                                                       arguments->given, arguments->operands,
-                                                       arguments->common[OPTION_YES] != NULL, &reload},
-                                         err);
+    if (arguments->common[OPTION_CONFIG])
+        needs &= ~(unsigned)NEEDS_NO_FILE;
+    if (config_load(&config, config_path(arguments), needs, err))
+        status = arguments->command->run(
+            &(Invocation){&config, &stop, arguments->options, arguments->given, arguments->operands,
+                          arguments->common[OPTION_YES] != NULL, &reload},
+            err);
     config_free(&config);
     return status;
 }

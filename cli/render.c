@@ -57,8 +57,8 @@ void render_lcr(Buffer *out, int64_t offset, const Lcr *lcr, Arena *arena)
                   LSN_PARTS(lcr->position.scn));
     render_change(&line, lcr, arena);
     if (lcr->origin)
- buffer_format(&line, "  (from %s, tag %s)", lcr->origin, lcr->tag ? lcr->tag : "none");
- if (lcr->last && lcr->xid)
+        buffer_format(&line, "  (from %s, tag %s)", lcr->origin, lcr->tag ? lcr->tag : "none");
+    if (lcr->last && lcr->xid)
         buffer_format(&line, "  COMMIT %" PRIu64, lcr->xid);
     text_add_printable(out, buffer_string(&line));
     buffer_free(&line);

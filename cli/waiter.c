@@ -16,7 +16,8 @@ enum { FIRST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 100, FIRST_NOTICE_MS = 3000, NOTIC
 
 static bool ensure_connected(Waiter *w, Pg *pg, const char *conninfo, const char *role, Error *err)
 {
-    return pg->conn || pg_connect(pg, &(PgOptions){conninfo, role, "millrace wait", .halt = w->halt}, err);
+    return pg->conn ||
+           pg_connect(pg, &(PgOptions){conninfo, role, "millrace wait", .halt = w->halt}, err);
 }
 
 static void disconnect(Waiter *w)
@@ -39,14 +40,16 @@ static void explain_pause(Waiter *w)
 {
     Error ignored;
     if (w->target.conn && count_parked(w, &ignored) && w->parked >= w->config->apply.max_errors)
-        buffer_add_string(&w->reason, "; apply is paused, as the error queue has reached apply.max_errors");
+        buffer_add_string(&w->reason,
+                          "; apply is paused, as the error queue has reached apply.max_errors");
 }
 
 const char *waiter_goal(Waiter *w)
 {
     arena_reset(&w->scratch);
-    return w->config->apply.captured ? arena_format(&w->scratch, "LSN " LSN_FORMAT, LSN_PARTS(w->marker.scn))
-                                     : arena_format(&w->scratch, "offset %" PRIu64, w->marker.scn);
+    return w->config->apply.captured
+               ? arena_format(&w->scratch, "LSN " LSN_FORMAT, LSN_PARTS(w->marker.scn))
+               : arena_format(&w->scratch, "offset %" PRIu64, w->marker.scn);
 }
 
 static bool mark_topic(Waiter *w, Error *err)
@@ -78,7 +81,8 @@ static bool has_reached(Waiter *w, bool *done, Error *err)
                router_has_reached(w->group, w->marker.stream, w->marker.scn, done, err);
     *done = !w->marker.scn;
     return ensure_connected(w, &w->target, config->target, "target", err) &&
-           (*done || progress_has_reached(&w->target, config->apply.name, w->marker.stream, w->marker.scn, done, err)) &&
+           (*done || progress_has_reached(&w->target, config->apply.name, w->marker.stream,
+                                          w->marker.scn, done, err)) &&
            (!*done || count_parked(w, err));
 }
 
@@ -110,7 +114,8 @@ static bool look(Waiter *w, bool *done, Error *err)
 bool waiter_wait(Waiter *w, Error *err)
 {
     int64_t notice_due_ms = clock_ms() + FIRST_NOTICE_MS;
-    for (int pause_ms = FIRST_PAUSE_MS;; pause_ms += pause_ms < LONGEST_PAUSE_MS ? FIRST_PAUSE_MS : 0) {
+    for (int pause_ms = FIRST_PAUSE_MS;;
+         pause_ms += pause_ms < LONGEST_PAUSE_MS ? FIRST_PAUSE_MS : 0) {
         bool done = false;
         if (look(w, &done, err)) {
             if (done)

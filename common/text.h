@@ -1,7 +1,7 @@
 /* Helpers for text that people type or read. Pure. */
 #pragma once
-#include "common/buffer.h"
 #include "common/arena.h"
+#include "common/buffer.h"
 
 #include <stdbool.h>
 

@@ -1,11 +1,11 @@
 #include "rules/audit.h"
 
 #include "common/map.h"
+#include "common/memory.h"
 #include "common/pg/quote.h"
 #include "common/text.h"
 #include "rules/file/section.h"
 #include "rules/transform.h"
-#include "common/memory.h"
 #include <stdlib.h>
 
 /* What is known of each column that a step names, by the address of its name. */
@@ -23,7 +23,8 @@ static const char *label_of(LcrTable name, Arena *arena)
     return arena_format(arena, "table %s", quote_table_label(arena, name.schema, name.table));
 }
 
-bool audit_columns(const char *table, LcrNames columns, LcrNames wanted, const Node *node, Error *err)
+bool audit_columns(const char *table, LcrNames columns, LcrNames wanted, const Node *node,
+                   Error *err)
 {
     for (size_t i = 0; i < wanted.count; i++) {
         const char *name = wanted.names[i];
@@ -31,8 +32,10 @@ bool audit_columns(const char *table, LcrNames columns, LcrNames wanted, const N
             continue;
         error_set(err, ERROR_USAGE, "%s has no column \"%s\"", table, name);
         if (columns.count)
-            error_hint(err, "The nearest is \"%s\". A name with capitals needs SQL's quotes inside "
-                            "YAML's: '\"Name\"'.", text_nearest(name, columns.names, columns.count));
+            error_hint(err,
+                       "The nearest is \"%s\". A name with capitals needs SQL's quotes inside "
+                       "YAML's: '\"Name\"'.",
+                       text_nearest(name, columns.names, columns.count));
         return document_blame(node, err);
     }
     return true;
@@ -57,7 +60,8 @@ static bool check_rule(const Rule *rule, const Outline *table, Map *named, Arena
         return false;
     for (const Edit *edit = rule->edits; edit; edit = edit->next) {
         LcrNames wanted = edit->kind == EDIT_ADD ? (LcrNames){0} : edit->columns;
-        if (name_is_exact(rule->pattern) && !audit_columns(label, sample.columns, wanted, edit->node, err))
+        if (name_is_exact(rule->pattern) &&
+            !audit_columns(label, sample.columns, wanted, edit->node, err))
             return false;
         for (size_t i = 0; named && i < wanted.count; i++)
             map_put(named, (uintptr_t)wanted.names[i])->number |=
@@ -103,8 +107,9 @@ static bool check_exists(Audit *a, TablePattern pattern, const Node *node)
     bool whole_schema = pattern.schema && name_is_any(pattern.table);
     for (size_t i = 0; i < a->tables.count; i++) {
         LcrTable name = a->tables.tables[i].name;
-        labels[i] = whole_schema ? arena_format(&a->arena, "%s.*", quote_name_label(&a->arena, name.schema))
-                                 : quote_table_label(&a->arena, name.schema, name.table);
+        labels[i] = whole_schema
+                        ? arena_format(&a->arena, "%s.*", quote_name_label(&a->arena, name.schema))
+                        : quote_table_label(&a->arena, name.schema, name.table);
     }
     Error finding;
     error_set(&finding, ERROR_USAGE, "no table matches %s", label);
@@ -112,7 +117,8 @@ static bool check_exists(Audit *a, TablePattern pattern, const Node *node)
         error_hint(&finding, "The nearest is %s.", text_nearest(label, labels, a->tables.count));
     document_blame(node, &finding);
     arena_reset(&a->arena);
-    bool is_meant_to = name_is_exact((TablePattern){pattern.schema, whole_schema ? "" : pattern.table});
+    bool is_meant_to =
+        name_is_exact((TablePattern){pattern.schema, whole_schema ? "" : pattern.table});
     return report(a, is_meant_to ? FINDING_NO_TABLE : FINDING_ADVICE, &finding);
 }
 
@@ -145,8 +151,9 @@ static bool check_consistent(Audit *a, const Policy *policy, const Outline *tabl
                 !policy_hides(policy, name))
                 continue;
             Error finding;
-            error_set(&finding, ERROR_USAGE, "this rule passes column \"%s\" of %s, which another hides",
-                      name, label_of(table->name, &a->arena));
+            error_set(&finding, ERROR_USAGE,
+                      "this rule passes column \"%s\" of %s, which another hides", name,
+                      label_of(table->name, &a->arena));
             document_blame(rule->node, &finding);
             return report(a, FINDING_ADVICE, &finding);
         }
@@ -160,7 +167,8 @@ bool audit_sets(const RuleFile *file, const char *source, Outlines tables, const
     Map blamed = {0};
     Error finding;
     bool ok = audit_names(file, source, tables, &finding) || report(&a, FINDING_MISTAKE, &finding);
-    for (const Outline *table = tables.tables; ok && table < tables.tables + tables.count; table++) {
+    for (const Outline *table = tables.tables; ok && table < tables.tables + tables.count;
+         table++) {
         arena_reset(&a.arena);
         Policy policy = policy_for(file, table, source, &a.arena);
         for (size_t i = 0; ok && policy.ops && i < policy.count; i++)
@@ -185,8 +193,9 @@ bool audit_refuse_merge(const Rule *rule, LcrTable table, Error *err)
     error_set(err, ERROR_USAGE, "this rule would merge %s with another under one name",
               label_of(table, &arena));
     error_detail(err, "A copy or a TRUNCATE of either would erase the other's rows.");
-    error_hint(err, "Give each table or partition a name of its own. To feed one table from several, "
-                    "use an apply for each, with add_column and owns.");
+    error_hint(err,
+               "Give each table or partition a name of its own. To feed one table from several, "
+               "use an apply for each, with add_column and owns.");
     arena_free(&arena);
     return document_blame(rule->node, err);
 }
@@ -199,7 +208,8 @@ typedef struct {
 static bool claim_name(Map *claims, Claim claim, Arena *arena, Error *err)
 {
     Lcr sample = policy_sample(claim.table, NULL, arena);
-    if (claim.rule->negative || !claim.rule->execute || !transform_apply(claim.rule, &sample, arena, err))
+    if (claim.rule->negative || !claim.rule->execute ||
+        !transform_apply(claim.rule, &sample, arena, err))
         return true;
     MapValue *slot = map_put(claims, hash_string(sample.table, hash_string(sample.schema, 0)));
     if (!slot->pointer)
@@ -216,7 +226,8 @@ bool audit_names(const RuleFile *file, const char *source, Outlines tables, Erro
     Arena arena = {0};
     Map claims = {0};
     bool ok = true;
-    for (const Outline *table = tables.tables; ok && table < tables.tables + tables.count; table++) {
+    for (const Outline *table = tables.tables; ok && table < tables.tables + tables.count;
+         table++) {
         Policy policy = policy_for(file, table, source, &arena);
         for (size_t i = 0; ok && !table->partitioned && i < policy.count; i++)
             ok = claim_name(&claims, (Claim){table, policy.rules[i]}, &arena, err);
@@ -233,7 +244,8 @@ bool audit_own_names(const RuleFile *file, Error *err)
     Map seen = {0};
     for (const Rule *rule = file->positive; rule; rule = rule->next) {
         LcrTable name = {rule->pattern.schema, rule->pattern.table};
-        if (!name_is_exact(rule->pattern) || map_put(&seen, hash_string(name.table, hash_string(name.schema, 0)))->number++)
+        if (!name_is_exact(rule->pattern) ||
+            map_put(&seen, hash_string(name.table, hash_string(name.schema, 0)))->number++)
             continue;
         named.tables = memory_grow(named.tables, named.count, &capacity, sizeof *named.tables);
         named.tables[named.count++] = (Outline){name};

@@ -30,6 +30,7 @@ bool audit_target(const RuleFile *file, Outlines tables, const Auditor *auditor)
 /* Fails because `rule` sends the rows of `table` to where another table's go. */
 bool audit_refuse_merge(const Rule *rule, LcrTable table, Error *err);
 /* Fails, with a suggestion, unless `table` has all of `wanted` among its `columns`. */
-bool audit_columns(const char *table, LcrNames columns, LcrNames wanted, const Node *node, Error *err);
+bool audit_columns(const char *table, LcrNames columns, LcrNames wanted, const Node *node,
+                   Error *err);
 /* The same for all that an entry under `tables` names. */
 bool audit_table_rule(const TableRule *rule, const char *table, LcrNames columns, Error *err);

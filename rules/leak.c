@@ -19,9 +19,10 @@ static bool refuse(const Lineage *l, size_t index, const char *exposed, Error *e
     const char *name = name_at(l->known, index);
     const char *table = quote_table_label(&arena, l->known->name.schema, l->known->name.table);
     if (strcmp(name, exposed) == 0)
-        error_set(err, ERROR_SETUP,
-                  "table %s was renamed or moved, and no capture rule hides its column \"%s\" any more",
-                  table, name);
+        error_set(
+            err, ERROR_SETUP,
+            "table %s was renamed or moved, and no capture rule hides its column \"%s\" any more",
+            table, name);
     else
         error_set(err, ERROR_SETUP,
                   "column \"%s\" of table %s, which a capture rule hides, was renamed to \"%s\"",
@@ -68,7 +69,8 @@ bool leak_check_stream(const Lineage *l, const Policy *policy, LcrNames columns,
 {
     for (size_t i = 0; i < l->known->columns.count && policy->ops; i++) {
         const char *suspect = NULL;
-        for (size_t place = least_place(l, i); is_guarded(l, i) && place <= i && place < columns.count; place++) {
+        for (size_t place = least_place(l, i);
+             is_guarded(l, i) && place <= i && place < columns.count; place++) {
             const char *name = columns.names[place];
             bool hidden = policy_hides(policy, name);
             if (could_be(l, i, name, place)) {

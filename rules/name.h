@@ -15,7 +15,8 @@ bool name_matches(TablePattern pattern, LcrTable table);
 /* Whether it has a schema and no wildcard, so that its parts are plain names. */
 bool name_is_exact(TablePattern pattern);
 /* The same for a table or any of those that it is a partition of. No pattern matches all. */
-bool name_matches_any(TablePattern pattern, LcrTable table, const LcrTable *ancestors, size_t count);
+bool name_matches_any(TablePattern pattern, LcrTable table, const LcrTable *ancestors,
+                      size_t count);
 /* Whether `wide` matches all that `narrow` does. */
 bool name_covers(TablePattern wide, TablePattern narrow);
 /* Whether a part of a pattern is just a wildcard. */

@@ -34,7 +34,8 @@ static size_t gather(const RuleFile *file, const Outline *table, const char *sou
                 policy->rules[count] = rule;
             count++;
             policy->ops |= rule->negative ? 0 : reached;
-            if (rule->when || rule->tags.count || rule->prefixes.count || (rule->sources.count && !source))
+            if (rule->when || rule->tags.count || rule->prefixes.count ||
+                (rule->sources.count && !source))
                 continue;
             open.plain &= ~reached;
             open.subsets &= rule->subset ? OPS_ALL : ~reached;
@@ -74,13 +75,15 @@ static bool matches(const Rule *rule, const Lcr *lcr, bool *truth, Error *err)
 }
 
 /* Adds the LCR, as an `op`. */
-static bool produce(const Rule *rule, const Lcr *lcr, LcrOp op, Arena *arena, Ruling *ruling, Error *err)
+static bool produce(const Rule *rule, const Lcr *lcr, LcrOp op, Arena *arena, Ruling *ruling,
+                    Error *err)
 {
     Product *product = arena_alloc(arena, sizeof *product);
     *product = (Product){NULL, rule, rule->edits || op != lcr->op, *lcr};
     if (op != lcr->op)
         product->lcr = lcr_as(lcr, op, arena);
-    if ((op == LCR_INSERT && lcr->unchanged.count && !condition_lacks(lcr, lcr->unchanged.names[0], err)) ||
+    if ((op == LCR_INSERT && lcr->unchanged.count &&
+         !condition_lacks(lcr, lcr->unchanged.names[0], err)) ||
         (rule->edits && !transform_apply(rule, &product->lcr, arena, err)))
         return rule_blame(rule, (LcrTable){lcr->schema, lcr->table}, err);
     Product **link = &ruling->products;
@@ -123,12 +126,14 @@ static bool decide_subset(const Policy *policy, size_t start, const Lcr *lcr, Ar
 }
 
 /* It goes wherever some of the table's rows may have gone. */
-static bool decide_table(const Policy *policy, const Lcr *lcr, Arena *arena, Ruling *ruling, Error *err)
+static bool decide_table(const Policy *policy, const Lcr *lcr, Arena *arena, Ruling *ruling,
+                         Error *err)
 {
     bool only_subsets = false;
     for (size_t i = 0; i < policy->count; i++) {
         const Rule *rule = policy->rules[i];
-        if (!concerns(rule, lcr) || (rule->negative && rule->when) || (only_subsets && !rule->subset))
+        if (!concerns(rule, lcr) || (rule->negative && rule->when) ||
+            (only_subsets && !rule->subset))
             continue;
         ruling->rule = ruling->rule ? ruling->rule : rule;
         if (!rule->negative && !produce(rule, lcr, lcr->op, arena, ruling, err))
@@ -209,7 +214,8 @@ bool policy_needs_old(const Policy *policy, const Outline *table)
         Lcr sample = policy_sample(table, NULL, &arena);
         Error ignored;
         needs = rule_needs_old(rule, table->key) ||
-                (table->key.count && transform_apply(rule, &sample, &arena, &ignored) && !sample.key.count);
+                (table->key.count && transform_apply(rule, &sample, &arena, &ignored) &&
+                 !sample.key.count);
     }
     arena_free(&arena);
     return needs && policy->ops & (OP_UPDATE | OP_DELETE);

@@ -2,7 +2,8 @@
 
 #include "common/log.h"
 
-bool rulebook_open(Rulebook *book, const Config *config, Stage stage, atomic_bool *asked, Error *err)
+bool rulebook_open(Rulebook *book, const Config *config, Stage stage, atomic_bool *asked,
+                   Error *err)
 {
     *book = (Rulebook){config, asked};
     return rule_file_load_for(&book->current, config, stage, err);
@@ -19,7 +20,8 @@ bool rulebook_consider(Rulebook *book, RulebookCheck *check, void *context, Erro
     if (book->has_next || !atomic_exchange(book->asked, false))
         return true;
     if (!book->current.path) {
-        log_warning("there is no rule file to reload; a change to the configuration takes a restart");
+        log_warning(
+            "there is no rule file to reload; a change to the configuration takes a restart");
         return true;
     }
     book->has_next = rule_file_load_for(&book->next, book->config, book->current.stage, err) &&

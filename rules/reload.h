@@ -18,7 +18,8 @@ typedef struct {
 typedef bool RulebookCheck(void *context, const RuleFile *rules, Error *err);
 
 /* Call rulebook_close() whether or not this succeeds. */
-bool rulebook_open(Rulebook *book, const Config *config, Stage stage, atomic_bool *asked, Error *err);
+bool rulebook_open(Rulebook *book, const Config *config, Stage stage, atomic_bool *asked,
+                   Error *err);
 void rulebook_close(Rulebook *book);
 
 static inline bool rulebook_is_asked(const Rulebook *book)

@@ -19,7 +19,7 @@ const char *route_topic(const char *template, LcrTable table, Arena *arena)
     while (*template)
         if (!fill_in(&template, "{schema}", table.schema, &name) &&
             !fill_in(&template, "{table}", table.table, &name))
-            buffer_add_char(&name, *template++);
+            buffer_add_char(&name, *template ++);
     const char *topic = arena_string(arena, buffer_string(&name));
     buffer_free(&name);
     return topic;
@@ -34,7 +34,8 @@ static LcrTable name_of(const Lcr *lcr)
 }
 
 /* As a JSON object, or NULL if the row has no key. */
-static bool key_of(const Route *route, const Lcr *lcr, Image image, Arena *arena, const char **text, Error *err)
+static bool key_of(const Route *route, const Lcr *lcr, Image image, Arena *arena, const char **text,
+                   Error *err)
 {
     LcrNames key = route->key.count ? route->key : lcr->key;
     LcrRow row = {ARENA_NEW(arena, LcrValue, key.count), key.count};
@@ -70,7 +71,7 @@ bool route_add(const Product *product, Arena *arena, Parcel **list, Error *err)
         append(route, lcr, lcr.op == LCR_MESSAGE ? lcr.prefix : NULL, arena, list);
         return true;
     }
-    const char *was;
+    const char *was = NULL;
     const char *is;
     if (!key_of(route, &lcr, lcr.op == LCR_DELETE ? IMAGE_OLD : IMAGE_NEW, arena, &is, err) ||
         (lcr.op == LCR_UPDATE && !key_of(route, &lcr, IMAGE_OLD, arena, &was, err)))

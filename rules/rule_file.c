@@ -1,8 +1,8 @@
 #include "rules/rule_file.h"
 
-#include "rules/file/section.h"
 #include "common/text.h"
 #include "rules/audit.h"
+#include "rules/file/section.h"
 
 typedef struct {
     RuleFile file;
@@ -91,7 +91,8 @@ static bool is_rule_set(const Node *section)
     return strcmp(section->key, "positive") == 0 || strcmp(section->key, "negative") == 0;
 }
 
-bool rule_file_load(RuleFile *file, const char *path, Stage stage, bool allow_duplicate_rows, Error *err)
+bool rule_file_load(RuleFile *file, const char *path, Stage stage, bool allow_duplicate_rows,
+                    Error *err)
 {
     Arena arena = {0};
     Loading loading = {{.stage = stage}, allow_duplicate_rows};
@@ -124,7 +125,8 @@ static bool check_messages(const RuleFile *file, const Config *config, Error *er
 static bool suits_router(const Config *config, Error *err)
 {
     const ApplyConfig *apply = &config->apply;
-    if (apply->captured && apply->time_limit == CONFIG_INFINITE && apply->transaction_limit == CONFIG_INFINITE)
+    if (apply->captured && apply->time_limit == CONFIG_INFINITE &&
+        apply->transaction_limit == CONFIG_INFINITE)
         return true;
     error_set(err, ERROR_USAGE, "%s: apply.%s needs a \"target\"", config->path,
               apply->captured ? "time_limit or transaction_limit" : "captured: false");
@@ -143,11 +145,13 @@ static bool check_routes(const RuleFile *file, const Config *config, Error *err)
     }
     if (!config->target && routes && !suits_router(config, err))
         return false;
-    if (config->target || !file->path || (routes && !file->tables && !file->links && !file->handlers))
+    if (config->target || !file->path ||
+        (routes && !file->tables && !file->links && !file->handlers))
         return true;
     error_set(err, ERROR_USAGE, "%s: key \"target\" is missing", config->path);
-    return FAIL_HINT(err, "Without a target, apply only routes: its rules need \"enqueue\", and can "
-                          "have no tables, dependencies or handlers.");
+    return FAIL_HINT(err,
+                     "Without a target, apply only routes: its rules need \"enqueue\", and can "
+                     "have no tables, dependencies or handlers.");
 }
 
 bool rule_file_load_for(RuleFile *file, const Config *config, Stage stage, Error *err)
@@ -155,7 +159,8 @@ bool rule_file_load_for(RuleFile *file, const Config *config, Stage stage, Error
     bool captures = stage == STAGE_CAPTURE;
     return rule_file_load(file, captures ? config->capture.rules : config->apply.rules, stage,
                           config->apply.allow_duplicate_rows, err) &&
-           (captures ? check_messages(file, config, err) : check_routes(file, config, err) && audit_own_names(file, err));
+           (captures ? check_messages(file, config, err)
+                     : check_routes(file, config, err) && audit_own_names(file, err));
 }
 
 void rule_file_free(RuleFile *file)

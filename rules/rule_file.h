@@ -43,8 +43,8 @@ typedef struct TableRule {
     bool compares;             /* Whether old values are compared... */
     LcrNames compared_columns; /* ...and if so which. None: all. */
     bool allow_duplicate_rows;
- const Condition *owns; /* The rows that are this apply's, or NULL for all. */
- Resolver *resolvers[CONFLICT_KINDS];
+    const Condition *owns; /* The rows that are this apply's, or NULL for all. */
+    Resolver *resolvers[CONFLICT_KINDS];
 } TableRule;
 
 typedef enum { LINK_VALUE, LINK_PARENT, LINK_CHILD } LinkKind;
@@ -76,7 +76,8 @@ typedef struct {
 
 /* A NULL `path` gives no rules. `allow_duplicate_rows` is for tables that do not say.
  * Call rule_file_free() whether or not these succeed. */
-bool rule_file_load(RuleFile *file, const char *path, Stage stage, bool allow_duplicate_rows, Error *err);
+bool rule_file_load(RuleFile *file, const char *path, Stage stage, bool allow_duplicate_rows,
+                    Error *err);
 /* The file that the configuration names, if it suits the rest of that. */
 bool rule_file_load_for(RuleFile *file, const Config *config, Stage stage, Error *err);
 void rule_file_free(RuleFile *file);

@@ -89,8 +89,8 @@ static void add_column(const Edit *edit, Lcr *lcr, Arena *arena)
     LcrValue value = text_value(name, edit->from ? lcr_field(lcr, edit->from, arena) : edit->value);
     bool is_fixed = !edit->from || strstr("source schema table", edit->from);
     if (is_fixed && lcr->op == LCR_UPDATE && lcr->key.count)
- lcr->old = lcr_as(lcr, LCR_DELETE, arena).old;
-if (is_fixed && lcr->old.count)
+        lcr->old = lcr_as(lcr, LCR_DELETE, arena).old;
+    if (is_fixed && lcr->old.count)
         append_value(&lcr->old, value, arena);
     if (lcr->new.values)
         append_value(&lcr->new, value, arena);
@@ -110,7 +110,8 @@ bool transform_step(const Edit *edit, Lcr *lcr, Arena *arena, Error *err)
     if (edit->kind == EDIT_RENAME && has_column(lcr, edit->columns.names[0]))
         made = edit->to.table;
     if (made && has_column(lcr, made)) {
-        error_set(err, ERROR_SETUP, "%s would make a second column \"%s\"", EDIT_NAMES[edit->kind], made);
+        error_set(err, ERROR_SETUP, "%s would make a second column \"%s\"", EDIT_NAMES[edit->kind],
+                  made);
         return FAIL_HINT(err, "Choose another name, or put \"delete_column\" before it.");
     }
     if (edit->kind == EDIT_RENAME_TABLE) {
@@ -167,7 +168,8 @@ bool transform_merges(const Rule *rule, LcrTable table)
 
 static uint64_t hash_edit(const Edit *edit, uint64_t seed)
 {
-    const char *texts[] = {EDIT_NAMES[edit->kind], edit->from, edit->to.schema, edit->to.table, edit->value, edit->key};
+    const char *texts[] = {EDIT_NAMES[edit->kind], edit->from,  edit->to.schema,
+                           edit->to.table,         edit->value, edit->key};
     for (size_t i = 0; i < sizeof texts / sizeof *texts; i++)
         seed = hash_string(texts[i], seed);
     return seed;
@@ -181,7 +183,8 @@ uint64_t transform_hash(const Rule *rule, LcrNames columns, uint64_t seed)
     arena_free(&arena);
     for (const Edit *edit = rule->edits; edit; edit = edit->next)
         if (edit->kind == EDIT_ADD || edit->kind > EDIT_MASK)
-            seed = hash_edit(edit, hash_string(edit->columns.count ? edit->columns.names[0] : "", seed));
+            seed = hash_edit(edit,
+                             hash_string(edit->columns.count ? edit->columns.names[0] : "", seed));
     for (size_t i = 0; i < columns.count; i++) {
         const char *name = columns.names[i];
         for (const Edit *edit = rule->edits; edit && name; edit = edit->next) {

@@ -23,7 +23,8 @@ static Change *add_for_table(const Entry *entry, const Lcr *lcr, Change *call, b
 }
 
 /* The bounds of a copy need no key but the table's own. */
-static void add_bound(const Entry *entry, const Lcr *lcr, Change *call, KeyUse use, bool runs, Txn *txn)
+static void add_bound(const Entry *entry, const Lcr *lcr, Change *call, KeyUse use, bool runs,
+                      Txn *txn)
 {
     Key key = key_make(entry->table.id, use);
     Change *change = add_for_table(entry, lcr, call, runs, txn);
@@ -38,7 +39,8 @@ void bounds_begin_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, T
     if (handled && entry->table.absence)
         return;
     Change *call = binder_call(
-        d->binder, "SELECT millrace.begin_copy($1, $2, $3, $4, $5, $6, $7, $8, " USER_PATH ")", "copy_begin",
+        d->binder, "SELECT millrace.begin_copy($1, $2, $3, $4, $5, $6, $7, $8, " USER_PATH ")",
+        "copy_begin",
         PG_ARGS(d->config->name, lcr->schema, lcr->table, handled ? "" : entry->stage_name,
                 quote_array(&txn->arena, lcr->columns.names, lcr->columns.count),
                 pg_number((uint64_t)txn->head.entry).text, lcr->again ? "t" : "f", entry->owned),
@@ -50,17 +52,21 @@ void bounds_begin_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, T
     entry->has_key_hash = false;
     /* millrace.begin_copy() takes the same step, later, on the server that runs it. */
     CopyState was = entry->copy.state;
-    entry->copy.state = handled || was == COPY_FIRST || (was == COPY_NONE && !lcr->again) ? COPY_FIRST : COPY_STAGED;
+    entry->copy.state = handled || was == COPY_FIRST || (was == COPY_NONE && !lcr->again)
+                            ? COPY_FIRST
+                            : COPY_STAGED;
 }
 
 void bounds_end_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn *txn)
 {
     if (entry->table.absence && entry_handling(d, entry, lcr)->replaces)
         return;
-    Change *call = binder_call(d->binder, "SELECT millrace.end_copy($1, $2, $3, $4, " USER_PATH ")", "copy_end",
-                               PG_ARGS(d->config->name, lcr->schema, lcr->table, entry->owned), &txn->arena);
+    Change *call = binder_call(
+        d->binder, "SELECT millrace.end_copy($1, $2, $3, $4, " USER_PATH ")", "copy_end",
+        PG_ARGS(d->config->name, lcr->schema, lcr->table, entry->owned), &txn->arena);
     /* A swap must wait for every chunk. A first copy need not, and so leaves the table open. */
-    add_bound(entry, lcr, call, entry->copy.state == COPY_STAGED ? KEY_WRITES : KEY_READS, runs, txn);
+    add_bound(entry, lcr, call, entry->copy.state == COPY_STAGED ? KEY_WRITES : KEY_READS, runs,
+              txn);
     if (runs && entry->copy.state != COPY_NONE)
         entry->copy.state = COPY_DONE;
 }
@@ -88,14 +94,16 @@ static bool prepare_truncate(Dictionary *d, Entry *entry, const Lcr *part, bool 
         txn_fail(txn, first, CONFLICT_NONE, table->absence);
     d->has_notes |= table->enforces;
     if (table->enforces)
-        add_for_table(entry, part,
-                      binder_call(d->binder, "INSERT INTO millrace.row_note (relid, seq) VALUES ($1, $2)", "note",
-                                  PG_ARGS(pg_number(table->oid).text, pg_number(part->seq).text), arena),
-                      runs, txn);
+        add_for_table(
+            entry, part,
+            binder_call(d->binder, "INSERT INTO millrace.row_note (relid, seq) VALUES ($1, $2)",
+                        "note", PG_ARGS(pg_number(table->oid).text, pg_number(part->seq).text),
+                        arena),
+            runs, txn);
     if (*entry->owned)
         add_for_table(entry, part,
-                      binder_call(d->binder, "SELECT millrace.delete_owned($1, $2, " USER_PATH ")", "delete_owned",
-                                  PG_ARGS(table->quoted, entry->owned), arena),
+                      binder_call(d->binder, "SELECT millrace.delete_owned($1, $2, " USER_PATH ")",
+                                  "delete_owned", PG_ARGS(table->quoted, entry->owned), arena),
                       runs, txn);
     return !*entry->owned;
 }
@@ -110,15 +118,17 @@ bool bounds_truncate(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn, Error *
         Entry *entry = entry_look_up(d, lcr->tables[i], err);
         if (!entry)
             return false;
-        if (dictionary_supersedes(&entry->table, txn->head.entry) || !prepare_truncate(d, entry, &part, runs, txn))
+        if (dictionary_supersedes(&entry->table, txn->head.entry) ||
+            !prepare_truncate(d, entry, &part, runs, txn))
             continue;
         names[count++] = entry->table.quoted;
         last = entry;
     }
     if (last)
         add_for_table(last, lcr,
-                      binder_call(d->binder, "SELECT millrace.truncate_tables($1, " USER_PATH ")", "truncate",
-                                  PG_ARGS(quote_array(&txn->arena, names, count)), &txn->arena),
+                      binder_call(d->binder, "SELECT millrace.truncate_tables($1, " USER_PATH ")",
+                                  "truncate", PG_ARGS(quote_array(&txn->arena, names, count)),
+                                  &txn->arena),
                       runs, txn);
     return true;
 }

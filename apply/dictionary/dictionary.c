@@ -10,7 +10,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Each mix of unchanged large columns is a shape of its own, so there is no natural bound. Nor is there one on the tables that enqueued records name. */
+/* Each mix of unchanged large columns is a shape of its own, so there is no natural bound. Nor is
+ * there one on the tables that enqueued records name. */
 enum { BLOATED_BYTES = 48 * 1024 * 1024 };
 
 Dictionary *dictionary_new(Pg *catalog, const ApplyConfig *config, const RuleFile *rules)
@@ -19,7 +20,8 @@ Dictionary *dictionary_new(Pg *catalog, const ApplyConfig *config, const RuleFil
     *d = (Dictionary){.catalog = catalog, .config = config, .rules = rules, .binder = binder_new()};
     for (const Handler *handler = rules->handlers; handler; handler = handler->next)
         if (handler->kind >= HANDLER_MESSAGE)
-            map_put(&d->calls, (uintptr_t)handler)->pointer = (char *)handling_sql(handler, &d->arena);
+            map_put(&d->calls, (uintptr_t)handler)->pointer =
+                (char *)handling_sql(handler, &d->arena);
     return d;
 }
 
@@ -28,8 +30,8 @@ void dictionary_free(Dictionary *d)
     if (!d)
         return;
     map_free(&d->entries);
- map_free(&d->calls);
- buffer_free(&d->commit);
+    map_free(&d->calls);
+    buffer_free(&d->commit);
     binder_free(d->binder);
     arena_free(&d->arena);
     free(d);
@@ -58,8 +60,9 @@ static Entry *load(Dictionary *d, LcrTable name, Error *err)
         (LcrTable){arena_string(&d->arena, name.schema), arena_string(&d->arena, name.table)};
     entry->stage_name = arena_format(&d->arena, "stage_%016" PRIx64,
                                      hash_string(table->quoted, hash_string(d->config->name, 0)));
-    entry->owned = table->rule && table->rule->owns ? condition_sql(table->rule->owns, &d->arena) : "";
- entry->stage = *table;
+    entry->owned =
+        table->rule && table->rule->owns ? condition_sql(table->rule->owns, &d->arena) : "";
+    entry->stage = *table;
     entry->stage.quoted = quote_table(&d->arena, "millrace", entry->stage_name);
     entry->stage.fires = false;
     return entry;
@@ -123,6 +126,7 @@ bool dictionary_check_rules(Dictionary *d, Error *err)
         if (!check_pattern(d, rule->pattern, rule->node, err))
             return false;
     for (const Link *link = d->rules->links; link; link = link->next)
-        if (!check_pattern(d, link->pattern, link->node, err)) return false;
- return handlers_check(d->catalog, d->rules, d->config->user, err);
+        if (!check_pattern(d, link->pattern, link->node, err))
+            return false;
+    return handlers_check(d->catalog, d->rules, d->config->user, err);
 }

@@ -13,7 +13,8 @@ Dictionary *dictionary_new(Pg *catalog, const ApplyConfig *config, const RuleFil
 void dictionary_free(Dictionary *dictionary);
 /* Whether it has grown so that it had better be built anew. */
 bool dictionary_is_bloated(const Dictionary *dictionary);
-/* Holds the rule file against the target: its handlers, and the tables that it names, warning of any that are absent. */
+/* Holds the rule file against the target: its handlers, and the tables that it names, warning of
+ * any that are absent. */
 bool dictionary_check_rules(Dictionary *dictionary, Error *err);
 
 /* Lends a table, which may be absent, or returns NULL. */

@@ -37,15 +37,17 @@ static void warn_if_blind(Entry *entry, const Lcr *lcr)
         entry->table.label, entry->table.label);
 }
 
-/* Adds the handlers' changes, and then `row` unless they replace it. `refusal` says why `row` cannot
- * run, if it cannot. */
-static void add_handled(Dictionary *d, const Handling *handling, const Lcr *lcr, Change *row, Error *refusal, Txn *txn)
+/* Adds the handlers' changes, and then `row` unless they replace it. `refusal` says why `row`
+ * cannot run, if it cannot. */
+static void add_handled(Dictionary *d, const Handling *handling, const Lcr *lcr, Change *row,
+                        Error *refusal, Txn *txn)
 {
     Change *first = NULL;
     bool fits = (handling->replaces || row->shape != &SHAPE_NONE) &&
                 handling_bind(handling, d->binder, lcr, &txn->arena, &first, refusal);
     if (!fits && handling->rescue)
-        first = handling_call(d->binder, handling->rescue, lcr, handling_describe(refusal, CONFLICT_NONE, &txn->arena), &txn->arena);
+        first = handling_call(d->binder, handling->rescue, lcr,
+                              handling_describe(refusal, CONFLICT_NONE, &txn->arena), &txn->arena);
     else if (!fits)
         txn_fail(txn, row, CONFLICT_NONE, refusal);
     if (!fits || handling->replaces)
@@ -63,7 +65,8 @@ static void add_handled(Dictionary *d, const Handling *handling, const Lcr *lcr,
 
 static void add_row(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn *txn)
 {
-    const Table *table = lcr->op == LCR_COPY && entry->copy.state == COPY_STAGED ? &entry->stage : &entry->table;
+    const Table *table =
+        lcr->op == LCR_COPY && entry->copy.state == COPY_STAGED ? &entry->stage : &entry->table;
     Change *change;
     Error refusal;
     binder_bind(d->binder, table, lcr, &txn->arena, &change, &refusal);
@@ -95,23 +98,31 @@ static void add_with_key(Txn *txn, Change *change, Key key)
 static void refuse_tableless(const Lcr *lcr, Error *err)
 {
     if (lcr->op == LCR_INVALID) {
-        error_refuse(err, "MR003", "the record cannot be used: %s", lcr->problem ? lcr->problem : "it is not an LCR");
-        error_hint(err, "Enqueue a corrected one and delete this entry, or make it an LCR with \"millrace errors edit\".");
+        error_refuse(err, "MR003", "the record cannot be used: %s",
+                     lcr->problem ? lcr->problem : "it is not an LCR");
+        error_hint(err, "Enqueue a corrected one and delete this entry, or make it an LCR with "
+                        "\"millrace errors edit\".");
         return;
     }
     error_refuse(err, "MR004", "no handler takes a message with prefix \"%s\"", lcr->prefix);
-    error_hint(err, "Add one under handlers.message in the rule file. To do without messages, skip this one, and add the negative rule \"- ops: [message]\".");
+    error_hint(err, "Add one under handlers.message in the rule file. To do without messages, skip "
+                    "this one, and add the negative rule \"- ops: [message]\".");
 }
 
 /* The messages of one prefix keep their order. An invalid record depends on nothing. */
 static void add_tableless(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn)
 {
     bool is_message = lcr->op == LCR_MESSAGE;
-    const Handler *handler = runs && is_message ? handler_for_message(d->rules->handlers, lcr->prefix) : NULL;
-    Change *change = handler ? handling_call(d->binder, sql_of(d, handler), lcr, NULL, &txn->arena)
-                             : arena_copy(&txn->arena, &(Change){.shape = &SHAPE_NONE, .seq = lcr->seq}, sizeof *change);
+    const Handler *handler =
+        runs && is_message ? handler_for_message(d->rules->handlers, lcr->prefix) : NULL;
+    Change *change = handler
+                         ? handling_call(d->binder, sql_of(d, handler), lcr, NULL, &txn->arena)
+                         : arena_copy(&txn->arena, &(Change){.shape = &SHAPE_NONE, .seq = lcr->seq},
+                                      sizeof *change);
     change->tableless = true;
-    add_with_key(txn, change, key_make(hash_string(lcr->prefix, LCR_MESSAGE), is_message ? KEY_WRITES : KEY_READS));
+    add_with_key(
+        txn, change,
+        key_make(hash_string(lcr->prefix, LCR_MESSAGE), is_message ? KEY_WRITES : KEY_READS));
     if (handler || !runs)
         return;
     Error refusal;
@@ -181,13 +192,15 @@ static void add_precommit(Dictionary *d, Txn *txn)
         return;
     Change *call = binder_handler(d->binder, sql_of(d, handler), 1, &txn->arena);
     call->values[0] = arena_text(&txn->arena, d->commit.data, d->commit.length);
-    add_with_key(txn, call, key_make(hash_string(NULL, HANDLER_PRECOMMIT), KEY_WRITES | KEY_ORDERS_ONLY));
+    add_with_key(txn, call,
+                 key_make(hash_string(NULL, HANDLER_PRECOMMIT), KEY_WRITES | KEY_ORDERS_ONLY));
 }
 
 void dictionary_conclude(Dictionary *d, Txn *txn)
 {
-    const char *sql = d->config->enforce_foreign_keys ? "SELECT * FROM millrace.check_notes(true, " USER_PATH ")"
-                                                      : "SELECT * FROM millrace.check_notes(false, NULL)";
+    const char *sql = d->config->enforce_foreign_keys
+                          ? "SELECT * FROM millrace.check_notes(true, " USER_PATH ")"
+                          : "SELECT * FROM millrace.check_notes(false, NULL)";
     if (d->commit.length)
         add_precommit(d, txn);
     if (d->has_notes)

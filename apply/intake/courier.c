@@ -32,7 +32,8 @@ static bool send_parcel(Courier *c, const Parcel *parcel, Error *err)
     }
     if (!c->outlet)
         c->outlet = outlet_new(c->config, c->halt);
-    const OutletTopic *topic = outlet_topic(c->outlet, parcel->topic, parcel->route->partitions, err);
+    const OutletTopic *topic =
+        outlet_topic(c->outlet, parcel->topic, parcel->route->partitions, err);
     buffer_clear(&c->record);
     lcr_write_header(&c->record, &parcel->lcr);
     size_t header_length = c->record.length;

@@ -8,7 +8,10 @@
 
 Intake intake_new(const Session *s, Pg *catalog, Assembler *assembler)
 {
-    return (Intake){s, catalog, assembler, sieve_new(s->job.rules, s->progress->own_id.text),
+    return (Intake){s,
+                    catalog,
+                    assembler,
+                    sieve_new(s->job.rules, s->progress->own_id.text),
                     .courier = {&s->job.config->kafka, s->halt},
                     .has_stream = s->progress->framing.stream[0] != '\0',
                     .txns_left = s->job.txns_left};
@@ -28,13 +31,16 @@ bool intake_advise(const Intake *in, Error *err)
         return false;
     if (config->apply.captured)
         return FAIL_HINT(err, HINT_START_OVER, config->name, config->apply.name);
-    return FAIL_HINT(err, "To take the topic up from its oldest record, run SELECT millrace.reset_apply('%s') on the target.",
+    return FAIL_HINT(err,
+                     "To take the topic up from its oldest record, run SELECT "
+                     "millrace.reset_apply('%s') on the target.",
                      config->apply.name);
 }
 
 static bool adopt_stream(Intake *in, Error *err)
 {
-    in->has_stream = in->has_stream || progress_adopt_stream(in->session->progress, in->catalog, in->session->topic, err);
+    in->has_stream = in->has_stream || progress_adopt_stream(in->session->progress, in->catalog,
+                                                             in->session->topic, err);
     return in->has_stream;
 }
 
@@ -63,7 +69,8 @@ static bool end_txn(Intake *in, int64_t next_offset, Error *err)
 static bool deliver(Intake *in, const Sifted *sifted, const char *json, size_t length, Error *err)
 {
     for (Product *product = sifted->executed; product; product = product->next)
-        if (!assembler_add_ruled(in->assembler, &product->lcr, product->changed ? NULL : json, length, err))
+        if (!assembler_add_ruled(in->assembler, &product->lcr, product->changed ? NULL : json,
+                                 length, err))
             return false;
     return courier_send(&in->courier, sifted->routed, err);
 }
@@ -83,7 +90,8 @@ static bool accept_captured(Intake *in, const Record *record, Error *err)
     Position after = framing->finished;
     Frame frame;
     if (!framing_accept(framing, record->data, record->length, &in->scratch, &frame, err)) {
-        error_detail(err, "At offset %" PRId64 " of topic \"%s\".", record->offset, in->session->topic);
+        error_detail(err, "At offset %" PRId64 " of topic \"%s\".", record->offset,
+                     in->session->topic);
         return intake_advise(in, err);
     }
     if (!adopt_stream(in, err))
@@ -105,7 +113,9 @@ static bool accept_captured(Intake *in, const Record *record, Error *err)
 static Sifted *sift_all(Intake *in, Enqueued enqueued, uint64_t scn, Error *err)
 {
     Sifted *sifted = ARENA_NEW(&in->scratch, Sifted, enqueued.count);
-    enqueued_frame(enqueued, arena_format(&in->scratch, "%s-" ENQUEUED_STREAM, in->session->progress->own_id.text), scn);
+    enqueued_frame(
+        enqueued,
+        arena_format(&in->scratch, "%s-" ENQUEUED_STREAM, in->session->progress->own_id.text), scn);
     for (size_t i = 0; i < enqueued.count; i++)
         if (!sieve_sift(in->sieve, &enqueued.lcrs[i], &in->scratch, &sifted[i], err))
             return NULL;
@@ -130,7 +140,8 @@ static bool accept_enqueued(Intake *in, const Record *record, Error *err)
         sifted = sift_all(in, enqueued, scn, err);
     }
     text_copy(framing->stream, sizeof framing->stream, ENQUEUED_STREAM);
-    if (!sifted || !adopt_stream(in, err) || !begin_txn(in, enqueued.lcrs, after, record->offset, err))
+    if (!sifted || !adopt_stream(in, err) ||
+        !begin_txn(in, enqueued.lcrs, after, record->offset, err))
         return false;
     for (size_t i = 0; i < enqueued.count && !in->is_applied; i++)
         if (!deliver(in, &sifted[i], NULL, 0, err))

@@ -348,8 +348,12 @@ Change *binder_check(Binder *b, const char *sql, const char *action, Arena *aren
 Change *binder_handler(Binder *b, const char *sql, size_t parameter_count, Arena *arena)
 {
     Change *change = ARENA_NEW(arena, Change, 1);
-    change->shape = intern(b, &(Shape){.kind = CHANGE_CALL, .action = sql, .ordered = true, .is_users = true,
-                                       .parameter_count = parameter_count, .row_sql = sql});
+    change->shape = intern(b, &(Shape){.kind = CHANGE_CALL,
+                                       .action = sql,
+                                       .ordered = true,
+                                       .is_users = true,
+                                       .parameter_count = parameter_count,
+                                       .row_sql = sql});
     change->values = ARENA_NEW(arena, const char *, parameter_count);
     return change;
 }

@@ -34,7 +34,7 @@ typedef struct {
     bool checks_key;   /* An insert that looks for its key, since no index does. */
     bool notes;        /* It leaves a note for the checks at the transaction's end. */
     bool finds_faults; /* A call whose result is a failure, if it has a row. */
-    bool is_users; /* A call of the user's own SQL, which runs as the apply user. */
+    bool is_users;     /* A call of the user's own SQL, which runs as the apply user. */
     size_t value_count;
     size_t parameter_count;
     const char *row_sql; /* For one change. */
@@ -56,7 +56,7 @@ typedef struct Change {
     size_t key_count;
     uint64_t row;     /* A hash of the key before the change, if foldable. */
     uint64_t new_row; /* And after it. */
-    bool tableless; /* It is made from an LCR that has no table. */
+    bool tableless;   /* It is made from an LCR that has no table. */
     bool barrier;     /* Its keys cannot be compared with those of earlier changes. */
     bool late;        /* Set by the scheduler: it must wait for an earlier batch. */
 } Change;

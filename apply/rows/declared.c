@@ -59,7 +59,8 @@ bool declared_add(const RuleFile *rules, Table *table, Arena *arena, Error *err)
 static LcrNames primary_key(const Table *table, const Lcr *lcr, Arena *arena)
 {
     LcrNames key = {0};
-    for (const Constraint *c = table->constraints; c < table->constraints + table->constraint_count; c++)
+    for (const Constraint *c = table->constraints; c < table->constraints + table->constraint_count;
+         c++)
         for (size_t i = 0; c->primary && i < c->columns.count; i++)
             key = lcr_names_with(key, table->columns[c->columns.at[i]].name, arena);
     /* An insert may leave its key to a default. */
@@ -72,7 +73,8 @@ static LcrNames primary_key(const Table *table, const Lcr *lcr, Arena *arena)
 static bool is_unique(const Table *table, LcrNames key)
 {
     bool unique = false;
-    for (const Constraint *c = table->constraints; !unique && c < table->constraints + table->constraint_count; c++) {
+    for (const Constraint *c = table->constraints;
+         !unique && c < table->constraints + table->constraint_count; c++) {
         unique = c->finds_rows;
         for (size_t i = 0; unique && i < c->columns.count; i++)
             unique = lcr_names_include(key, table->columns[c->columns.at[i]].name);

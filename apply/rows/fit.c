@@ -2,10 +2,10 @@
 
 #include "common/text.h"
 
+#include <errno.h>
 #include <float.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <errno.h>
 
 enum { SHOWN_BYTES = 40 };
 

@@ -2,6 +2,7 @@
 
 #include "common/memory.h"
 #include "common/pg/quote.h"
+#include "common/text.h"
 
 #include <string.h>
 
@@ -14,7 +15,8 @@ static const char *function_of(const Handler *handler, Arena *arena)
 
 static const char *through(const Handler *transform, const char *function, Arena *arena)
 {
-    return arena_format(arena, "SELECT %s(r.lcr) FROM %s($1" JSONB ") AS r(lcr) WHERE r.lcr IS NOT NULL",
+    return arena_format(arena,
+                        "SELECT %s(r.lcr) FROM %s($1" JSONB ") AS r(lcr) WHERE r.lcr IS NOT NULL",
                         function, function_of(transform, arena));
 }
 
@@ -44,7 +46,8 @@ Handling handling_for(const RuleFile *rules, const Table *table, unsigned op_bit
     bool executes = false;
     for (const Handler *handler = rules->handlers; handler; handler = handler->next) {
         if (handler->kind >= HANDLER_MESSAGE || !(handler->ops & op_bit) ||
-            !name_matches_any(handler->pattern, table->name, table->ancestors, table->ancestor_count))
+            !name_matches_any(handler->pattern, table->name, table->ancestors,
+                              table->ancestor_count))
             continue;
         if (!first[handler->kind])
             first[handler->kind] = handler;
@@ -63,7 +66,8 @@ Handling handling_for(const RuleFile *rules, const Table *table, unsigned op_bit
     return h;
 }
 
-Change *handling_call(Binder *binder, const char *sql, const Lcr *lcr, const char *error, Arena *arena)
+Change *handling_call(Binder *binder, const char *sql, const Lcr *lcr, const char *error,
+                      Arena *arena)
 {
     Change *change = binder_handler(binder, sql, error ? 2 : 1, arena);
     change->seq = lcr->seq;
@@ -74,14 +78,17 @@ Change *handling_call(Binder *binder, const char *sql, const Lcr *lcr, const cha
 }
 
 /* As in a trigger, an image that the op does not have is all NULL. */
-static bool find_value(const Reference *variable, const Lcr *lcr, Arena *arena, const char **text, Error *err)
+static bool find_value(const Reference *variable, const Lcr *lcr, Arena *arena, const char **text,
+                       Error *err)
 {
     if (variable->image == IMAGE_PLAIN) {
-        *text = strcmp(variable->name, "lcr") == 0 ? lcr_text(lcr, arena) : lcr_field(lcr, variable->name, arena);
+        *text = strcmp(variable->name, "lcr") == 0 ? lcr_text(lcr, arena)
+                                                   : lcr_field(lcr, variable->name, arena);
         *text = *text ? arena_string(arena, *text) : NULL;
         return true;
     }
-    if (!(rule_op_bit(lcr->op) & (OP_UPDATE | (variable->image == IMAGE_OLD ? OP_DELETE : OP_INSERT))))
+    if (!(rule_op_bit(lcr->op) &
+          (OP_UPDATE | (variable->image == IMAGE_OLD ? OP_DELETE : OP_INSERT))))
         return true;
     const LcrValue *value = condition_find(lcr, variable->image, variable->name, err);
     if (value && value->text)
@@ -89,7 +96,8 @@ static bool find_value(const Reference *variable, const Lcr *lcr, Arena *arena, 
     return value != NULL;
 }
 
-bool handling_bind(const Handling *h, Binder *binder, const Lcr *lcr, Arena *arena, Change **first, Error *err)
+bool handling_bind(const Handling *h, Binder *binder, const Lcr *lcr, Arena *arena, Change **first,
+                   Error *err)
 {
     Change **link = first;
     *link = NULL;
@@ -101,7 +109,7 @@ bool handling_bind(const Handling *h, Binder *binder, const Lcr *lcr, Arena *are
                 continue;
             *first = NULL;
             err->kind = ERROR_DATA;
-            strcpy(err->sqlstate, "MR002");
+            text_copy(err->sqlstate, sizeof err->sqlstate, "MR002");
             return document_blame(template->node, err);
         }
     }
@@ -112,8 +120,10 @@ bool handling_bind(const Handling *h, Binder *binder, const Lcr *lcr, Arena *are
 
 const char *handling_describe(const Error *error, ConflictKind conflict, Arena *arena)
 {
-    const char *fields[][2] = {{"sqlstate", error->sqlstate}, {"message", error->message},
-                               {"detail", error->detail}, {"constraint", error->constraint},
+    const char *fields[][2] = {{"sqlstate", error->sqlstate},
+                               {"message", error->message},
+                               {"detail", error->detail},
+                               {"constraint", error->constraint},
                                {"conflict", CONFLICT_NAMES[conflict]}};
     LcrValue values[COUNT_OF(fields)];
     for (size_t i = 0; i < COUNT_OF(fields); i++) {

@@ -17,10 +17,12 @@ Handling handling_for(const RuleFile *rules, const Table *table, unsigned op_bit
 /* The SQL that calls a handler's function. */
 const char *handling_sql(const Handler *handler, Arena *arena);
 
-/* These return changes without keys. The first gives a list, perhaps empty, and fails with it if the
- * LCR lacks a value that a statement needs. */
-bool handling_bind(const Handling *handling, Binder *binder, const Lcr *lcr, Arena *arena, Change **first, Error *err);
+/* These return changes without keys. The first gives a list, perhaps empty, and fails with it if
+ * the LCR lacks a value that a statement needs. */
+bool handling_bind(const Handling *handling, Binder *binder, const Lcr *lcr, Arena *arena,
+                   Change **first, Error *err);
 /* Passes the LCR, and then `error` unless that is NULL. */
-Change *handling_call(Binder *binder, const char *sql, const Lcr *lcr, const char *error, Arena *arena);
+Change *handling_call(Binder *binder, const char *sql, const Lcr *lcr, const char *error,
+                      Arena *arena);
 /* What an error handler is told, as JSON. */
 const char *handling_describe(const Error *error, ConflictKind conflict, Arena *arena);

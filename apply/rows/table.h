@@ -56,7 +56,7 @@ typedef struct {
     ColumnList columns;
     bool by_value; /* The text of the columns alone tells whether two rows meet. */
     bool nulls_meet;
-    bool finds_rows;  /* At no moment do two rows have equal values in these columns. */
+    bool finds_rows; /* At no moment do two rows have equal values in these columns. */
     bool primary;
     bool partial;     /* A row can enter or leave it with its values unchanged. */
     bool deferred;    /* A unique one that a replica's session does not check. */

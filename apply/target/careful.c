@@ -2,9 +2,9 @@
 
 #include "apply/blame.h"
 #include "apply/rows/binder.h"
+#include "apply/rows/handling.h"
 #include "apply/target/probe.h"
 #include "common/text.h"
-#include "apply/rows/handling.h"
 
 #include <stdlib.h>
 
@@ -219,7 +219,8 @@ static bool apply_with_rescue(Careful *c, Error *err)
         c->change = c->change->next;
         ok = ok && apply_change(c, err);
     }
-    return (ok || (err->kind == ERROR_DATA && call_error_handler(c, err))) && pg_run(c->pg, "RELEASE lcr", NULL, err);
+    return (ok || (err->kind == ERROR_DATA && call_error_handler(c, err))) &&
+           pg_run(c->pg, "RELEASE lcr", NULL, err);
 }
 
 bool careful_apply(Pipeline *pipeline, const char *apply, Txn *txn, Error *err)

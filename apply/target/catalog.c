@@ -57,7 +57,8 @@ static void distrust_spelling(Table *table, Arena *arena)
 {
     Column *columns = arena_copy(arena, table->columns, table->column_count * sizeof *columns);
     for (Column *c = columns; c < columns + table->column_count; c++)
-        c->canonical &= c->integer || strcmp(c->type, "text") == 0 || strcmp(c->type, "character varying") == 0;
+        c->canonical &=
+            c->integer || strcmp(c->type, "text") == 0 || strcmp(c->type, "character varying") == 0;
     table->columns = columns;
 }
 
@@ -90,7 +91,7 @@ static bool load_constraints(Pg *pg, const char *oid, Arena *arena, Table *table
                 .finds_rows = pg_bool(r, i, "finds_rows"),
                 .deferred = pg_bool(r, i, "deferred"),
                 .primary = pg_bool(r, i, "is_primary"),
-.partial = pg_bool(r, i, "partial"),
+                .partial = pg_bool(r, i, "partial"),
                 .name = arena_string(arena, pg_text(r, i, "index_name")),
             };
         Constraint *constraint = &constraints[table->constraint_count - 1];
@@ -145,7 +146,8 @@ bool catalog_load(Pg *pg, const ApplyConfig *apply, LcrTable name, Arena *arena,
     table->name = (LcrTable){arena_string(arena, name.schema), arena_string(arena, name.table)};
     table->label = quote_table_label(arena, name.schema, name.table);
     table->quoted = quote_table(arena, name.schema, name.table);
-    PGresult *r = pg_query(pg, sql_catalog_table, PG_ARGS(name.schema, name.table, apply->name), err);
+    PGresult *r =
+        pg_query(pg, sql_catalog_table, PG_ARGS(name.schema, name.table, apply->name), err);
     if (!r) {
         /* If the target's encoding cannot spell the name, we must still be able to store it. */
         table->name = (LcrTable){quote_ascii(arena, name.schema), quote_ascii(arena, name.table)};
@@ -166,8 +168,9 @@ bool catalog_load(Pg *pg, const ApplyConfig *apply, LcrTable name, Arena *arena,
     bool ok = table->absence || load_columns(pg, oid, arena, table, err);
     if (!apply->captured)
         distrust_spelling(table, arena);
-    ok = ok && (table->absence || (load_constraints(pg, oid, arena, table, err) &&
-         (!pg_bool(r, 0, "relispartition") || load_ancestors(pg, oid, arena, table, err))));
+    ok = ok && (table->absence ||
+                (load_constraints(pg, oid, arena, table, err) &&
+                 (!pg_bool(r, 0, "relispartition") || load_ancestors(pg, oid, arena, table, err))));
     PQclear(r);
     return ok;
 }

@@ -63,14 +63,19 @@ bool progress_take_over(Progress *p, Pg *pg, const Lease *lease, const char *app
                         const char *topic, Error *err)
 {
     static const char *const steps[] = {sql_target_v1, NULL};
-    static const char *const routines[] = {sql_routines_progress, sql_routines_tables,
-                                           sql_routines_errors,   sql_routines_references,
-                                           sql_routines_notes, sql_routines_handlers,    NULL};
+    static const char *const routines[] = {sql_routines_progress,
+                                           sql_routines_tables,
+                                           sql_routines_errors,
+                                           sql_routines_references,
+                                           sql_routines_notes,
+                                           sql_routines_handlers,
+                                           NULL};
     *p = (Progress){.apply = apply};
     /* The first fence clears the row's lock. A predecessor may still connect after it, so the
      * second ends any session that checked the generation before it was raised. */
-    return lease_fence(lease, pg, err) && origin_prepare(pg, &p->own_id, err) && schema_install(pg, "apply", steps, routines, err) &&
- pg_ask(pg, "SELECT millrace.is_captured()", NULL, &p->is_captured, err) &&
+    return lease_fence(lease, pg, err) && origin_prepare(pg, &p->own_id, err) &&
+           schema_install(pg, "apply", steps, routines, err) &&
+           pg_ask(pg, "SELECT millrace.is_captured()", NULL, &p->is_captured, err) &&
            pg_run(pg, sql_progress_new_generation, PG_ARGS(apply), err) &&
            lease_fence(lease, pg, err) && load_watermark(p, pg, topic, err) &&
            load_ranges(p, pg, err);
@@ -82,12 +87,14 @@ void progress_free(Progress *p)
     free(p->ranges);
 }
 
-/* A target that began as a clone of the source has its id, and would drop what passed through there. A capture's stream is named after the id, and so fixes it. */
+/* A target that began as a clone of the source has its id, and would drop what passed through
+ * there. A capture's stream is named after the id, and so fixes it. */
 static bool tell_apart(Progress *p, Pg *pg, Error *err)
 {
     char origin[LCR_LONGEST_STREAM + 1];
     lcr_origin(&(Lcr){.stream = p->framing.stream}, origin);
-    return strcmp(origin, p->own_id.text) != 0 || p->is_captured || origin_redraw(pg, &p->own_id, err);
+    return strcmp(origin, p->own_id.text) != 0 || p->is_captured ||
+           origin_redraw(pg, &p->own_id, err);
 }
 
 bool progress_adopt_stream(Progress *p, Pg *pg, const char *topic, Error *err)
@@ -103,8 +110,11 @@ bool progress_adopt_stream(Progress *p, Pg *pg, const char *topic, Error *err)
                   "the target is the very database that this stream is captured from");
         return FAIL_HINT(err, "Correct \"target\" in the configuration.");
     }
-    return tell_apart(p, pg, err) && pg_run( pg, "UPDATE millrace.apply SET stream = $3, topic = $4 WHERE name = $1 AND generation = $2",
-        PG_ARGS(p->apply, pg_number(p->generation).text, p->framing.stream, topic), err);
+    return tell_apart(p, pg, err) &&
+           pg_run(pg,
+                  "UPDATE millrace.apply SET stream = $3, topic = $4 WHERE name = $1 AND "
+                  "generation = $2",
+                  PG_ARGS(p->apply, pg_number(p->generation).text, p->framing.stream, topic), err);
 }
 
 bool progress_has(Progress *p, Position position)

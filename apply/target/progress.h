@@ -1,8 +1,8 @@
 /* What an apply has applied, as the target's "millrace" schema records it. */
 #pragma once
 #include "common/pg/lease.h"
-#include "common/stream/framing.h"
 #include "common/pg/origin.h"
+#include "common/stream/framing.h"
 
 /* The transactions past `after`, up to and including `last`. */
 typedef struct {
@@ -13,8 +13,8 @@ typedef struct {
 typedef struct {
     const char *apply;
     uint64_t generation;
-    DatabaseId own_id; /* The target's. */
-    bool is_captured; /* Whether some capture reads the target. */
+    DatabaseId own_id;    /* The target's. */
+    bool is_captured;     /* Whether some capture reads the target. */
     Framing framing;      /* As it stood at the low watermark. */
     int64_t next_offset;  /* Or FEED_OLDEST. */
     AppliedRange *ranges; /* Above the watermark, in order of `after`. */

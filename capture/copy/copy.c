@@ -6,8 +6,8 @@
 #include "common/pg/connect.h"
 #include "common/pg/quote.h"
 
-#include "capture/sql.h"
 #include "capture/rules/warden.h"
+#include "capture/sql.h"
 
 #include <inttypes.h>
 
@@ -22,12 +22,12 @@ typedef struct {
 
     Arena arena; /* For the current table. */
     Relation relation;
- Charter charter;
- bool locked;
+    Charter charter;
+    bool locked;
     int64_t look_due_ms;
     uint64_t rows_read;
- uint64_t rows; /* That have passed the rules. */
- size_t chunk_rows;
+    uint64_t rows; /* That have passed the rules. */
+    size_t chunk_rows;
     size_t chunk_bytes;
     Arena scratch; /* For the current row. */
 } Copier;
@@ -89,7 +89,8 @@ static bool lock_table(Copier *c, uint32_t relid, Error *err)
 }
 
 /* Sends a copy_begin or a copy_end for each table that the rules send its rows to. */
-static bool send_bound(Publisher *publisher, const Charter *charter, Lcr *bound, Arena *arena, Error *err)
+static bool send_bound(Publisher *publisher, const Charter *charter, Lcr *bound, Arena *arena,
+                       Error *err)
 {
     Ruling ruling;
     bound->root = charter->root;
@@ -98,7 +99,8 @@ static bool send_bound(Publisher *publisher, const Charter *charter, Lcr *bound,
     bool ok = policy_decide(&charter->policy, bound, arena, &ruling, err);
     for (Product *product = ruling.products; ok && product; product = product->next) {
         Lcr *lcr = &product->lcr;
-        lcr->again = lcr->op == LCR_COPY_BEGIN && lcr_names_include(charter->past_outputs, dossier_output(lcr, arena));
+        lcr->again = lcr->op == LCR_COPY_BEGIN &&
+                     lcr_names_include(charter->past_outputs, dossier_output(lcr, arena));
         ok = product_is_repeat(ruling.products, product) ||
              publisher_send_alone(publisher, publisher->latest.scn, lcr, err);
     }
@@ -114,8 +116,10 @@ static bool start_reading(Copier *c, Error *err)
     Lcr begin = relation_lcr(relation, LCR_COPY_BEGIN, NULL, false, NULL, &c->arena);
     begin.columns = relation_columns(relation, &c->arena);
     /* Without a list, COPY sends just these: all but the dropped and the generated ones. */
-    const char *sql = arena_format(&c->arena, "COPY %s TO STDOUT", quote_table(&c->arena, begin.schema, begin.table));
-    return pg_run(c->reader, sql, NULL, err) && send_bound(c->publisher, &c->charter, &begin, &c->arena, err);
+    const char *sql = arena_format(&c->arena, "COPY %s TO STDOUT",
+                                   quote_table(&c->arena, begin.schema, begin.table));
+    return pg_run(c->reader, sql, NULL, err) &&
+           send_bound(c->publisher, &c->charter, &begin, &c->arena, err);
 }
 
 /* It polls, because the rules may have left the publisher nothing to do. */
@@ -166,15 +170,17 @@ static bool publish_rows(Copier *c, Error *err)
     return true;
 }
 
-static bool end_copy(Source *source, Publisher *publisher, const UncopiedTable *table, const Charter *charter, Error *err) { Arena arena = {0};
- Lcr end = {.op = LCR_COPY_END,
+static bool end_copy(Source *source, Publisher *publisher, const UncopiedTable *table,
+                     const Charter *charter, Error *err)
+{
+    Arena arena = {0};
+    Lcr end = {.op = LCR_COPY_END,
                .schema = table->name.schema,
                .table = table->name.table,
                .rows = table->rows};
     bool sent = send_bound(publisher, charter, &end, &arena, err);
- arena_free(&arena);
- return sent &&
-           publisher_flush(publisher, err) &&
+    arena_free(&arena);
+    return sent && publisher_flush(publisher, err) &&
            roster_mark(source, table, true, publisher->latest, err);
 }
 
@@ -219,7 +225,9 @@ bool copy_tables(Source *source, const Roster *roster, Publisher *publisher, Pg 
     publisher->chore = (Chore){give_way_to_ddl, &c};
 
     bool ok = true;
-    for (size_t i = 0; ok && reader->conn && !rulebook_is_asked(source->book) && i < roster->uncopied_count; i++) {
+    for (size_t i = 0;
+         ok && reader->conn && !rulebook_is_asked(source->book) && i < roster->uncopied_count;
+         i++) {
         const UncopiedTable *table = &roster->uncopied[i];
         arena_reset(&c.arena);
         c.meter.table = quote_table_label(&c.arena, table->name.schema, table->name.table);
@@ -244,9 +252,9 @@ bool copy_finish_interrupted(Source *source, const Roster *roster, Publisher *pu
     for (size_t i = 0; ok && i < roster->uncopied_count; i++) {
         const UncopiedTable *table = &roster->uncopied[i];
         Charter charter;
-        ok = !table->rows_sent ||
-             (warden_charter(source, &(Relation){table->relid, table->name}, 0, &arena, &charter, err) &&
-              end_copy(source, publisher, table, &charter, err));
+        ok = !table->rows_sent || (warden_charter(source, &(Relation){table->relid, table->name}, 0,
+                                                  &arena, &charter, err) &&
+                                   end_copy(source, publisher, table, &charter, err));
     }
     arena_free(&arena);
     return ok;

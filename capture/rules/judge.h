@@ -21,7 +21,8 @@ typedef struct {
 } Judgement;
 
 /* Fails if the table does not suit its rules, or something that they hide would show. */
-bool judge_table(const Court *court, const Dossier *dossier, Arena *arena, Judgement *judgement, Error *err);
+bool judge_table(const Court *court, const Dossier *dossier, Arena *arena, Judgement *judgement,
+                 Error *err);
 /* Finds the policy for the table under the name and the columns that it had at some point of the
  * stream, and fails for the same reasons. */
 bool judge_relation(const Court *court, const Dossier *dossier, LcrTable name, LcrNames columns,

@@ -23,7 +23,8 @@ static bool take_finding(void *context, Severity severity, const Error *finding)
     return severity != FINDING_MISTAKE;
 }
 
-static bool check_identities(const Source *source, const RuleFile *rules, Outlines tables, Arena *arena, Error *err)
+static bool check_identities(const Source *source, const RuleFile *rules, Outlines tables,
+                             Arena *arena, Error *err)
 {
     Buffer statements = {0};
     for (const Outline *table = tables.tables; table < tables.tables + tables.count; table++) {
@@ -34,8 +35,9 @@ static bool check_identities(const Source *source, const RuleFile *rules, Outlin
     }
     bool ok = !statements.length;
     if (!ok) {
-        error_set(err, ERROR_SETUP, "the capture rules need old values that the source does not log, "
-                                    "and capture.replica_identity is keep");
+        error_set(err, ERROR_SETUP,
+                  "the capture rules need old values that the source does not log, "
+                  "and capture.replica_identity is keep");
         error_hint(err, "Set it to auto, or run this on the source:%s", buffer_string(&statements));
     }
     buffer_free(&statements);
@@ -94,11 +96,14 @@ bool warden_write_patterns(Source *source, Error *err)
     ArrayText lists[LISTS] = {0};
     Arena arena = {0};
     add_patterns(rules->negative, name, lists, &arena);
-    add_patterns(rules->has_positive ? rules->positive : &(Rule){.ops = OPS_ALL}, name, lists, &arena);
-    bool ok = pg_run(&source->pg, "DELETE FROM millrace.capture_pattern WHERE capture = $1", PG_ARGS(name), err) &&
+    add_patterns(rules->has_positive ? rules->positive : &(Rule){.ops = OPS_ALL}, name, lists,
+                 &arena);
+    bool ok = pg_run(&source->pg, "DELETE FROM millrace.capture_pattern WHERE capture = $1",
+                     PG_ARGS(name), err) &&
               pg_run(&source->pg, sql_patterns_write,
                      PG_ARGS(name, array_text(&lists[SCHEMAS]), array_text(&lists[TABLES]),
-                             array_text(&lists[ADMITS]), array_text(&lists[NEEDS_OLD])), err);
+                             array_text(&lists[ADMITS]), array_text(&lists[NEEDS_OLD])),
+                     err);
     for (size_t i = 0; i < LISTS; i++)
         array_text_free(&lists[i]);
     arena_free(&arena);
@@ -117,18 +122,20 @@ bool warden_record(Source *source, const Dossier *d, const Judgement *j, Error *
     Arena arena = {0};
     /* One that is left out for want of a replica identity is not settled. */
     const char *stamp = j->wanted && j->state == TABLE_EXCLUDED ? "" : d->stamp;
-    bool ok = pg_run(&source->pg, sql_verdict_record,
-                     PG_ARGS(source->config->name, pg_number(d->relid).text, TABLE_STATES[j->state],
-                             pg_number(source->book->current.version).text, stamp,
-                             j->needs_old ? "t" : "f", pg_number(j->shape).text, j->guarded ? "t" : "f",
-                             d->merged_json, quote_array(&arena, j->outputs.names, j->outputs.count)),
-                     err);
+    bool ok =
+        pg_run(&source->pg, sql_verdict_record,
+               PG_ARGS(source->config->name, pg_number(d->relid).text, TABLE_STATES[j->state],
+                       pg_number(source->book->current.version).text, stamp,
+                       j->needs_old ? "t" : "f", pg_number(j->shape).text, j->guarded ? "t" : "f",
+                       d->merged_json, quote_array(&arena, j->outputs.names, j->outputs.count)),
+               err);
     arena_free(&arena);
     return ok;
 }
 
 /* A transaction can be in the stream before queries see the table that it has created. */
-static bool await_dossier(Source *source, uint32_t relid, uint64_t xid, Arena *arena, Dossier **d, Error *err)
+static bool await_dossier(Source *source, uint32_t relid, uint64_t xid, Arena *arena, Dossier **d,
+                          Error *err)
 {
     int64_t deadline_ms = clock_ms() + VISIBILITY_MS;
     size_t count;

@@ -139,7 +139,7 @@ bool pgoutput_parse(const char *data, size_t length, Arena *arena, PgoutputMessa
         take_bytes(&in, 1 + 8); /* flags and position */
         m->prefix = take_string(&in);
         m->content.length = take_integer(&in, 4);
- m->content.text = take_bytes(&in, m->content.length);
+        m->content.text = take_bytes(&in, m->content.length);
         break;
     case PGOUTPUT_ORIGIN:
     case PGOUTPUT_TYPE:

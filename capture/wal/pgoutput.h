@@ -41,7 +41,7 @@ typedef struct {
     uint32_t *relids;  /* Truncate */
     size_t relid_count;
     const char *prefix; /* Message */
- Datum content;
+    Datum content;
 } PgoutputMessage;
 
 /* The results borrow from `data`. */

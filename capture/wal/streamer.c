@@ -26,8 +26,8 @@ struct Streamer {
 
     bool in_transaction;
     uint32_t xid;
- const char *origin; /* If an apply wrote it. These two are in `scratch`. */
- const char *tag;
+    const char *origin; /* If an apply wrote it. These two are in `scratch`. */
+    const char *tag;
     uint64_t passed_scn; /* Every commit record that starts before this has been dealt with. */
     uint64_t confirmed_scn;
     int64_t confirmed_ms;
@@ -101,7 +101,7 @@ static bool commit(Streamer *s, const PgoutputMessage *message, Error *err)
     s->in_transaction = false;
     s->translator.marker_seen = false;
     publisher_begin(publisher, message->lsn, s->xid, message->wall_us);
- publisher_set_origin(publisher, s->origin, s->tag);
+    publisher_set_origin(publisher, s->origin, s->tag);
     for (;;) {
         const char *data;
         size_t length;
@@ -128,7 +128,8 @@ static bool take_origin(Streamer *s, const WalEnvelope *envelope, Error *err)
         return false;
     const Datum *row = message.new.datums;
     if (message.new.count < COLUMNS || !row[ORIGIN].text || !row[TAG].text)
-        return FAIL(err, ERROR_SETUP, "a row of table millrace.origin on the source is not understood");
+        return FAIL(err, ERROR_SETUP,
+                    "a row of table millrace.origin on the source is not understood");
     s->origin = arena_text(&s->scratch, row[ORIGIN].text, row[ORIGIN].length);
     s->tag = arena_text(&s->scratch, row[TAG].text, row[TAG].length);
     return true;
@@ -142,8 +143,8 @@ static bool accept(Streamer *s, const WalEnvelope *envelope, Error *err)
         return !envelope->reply_wanted || confirm(s, false, err);
     }
     if (pgoutput_written_table(envelope->payload, envelope->length) == s->source->origin_relid)
- return take_origin(s, envelope, err);
- /* Outside a transaction there are only other applications' messages. */
+        return take_origin(s, envelope, err);
+    /* Outside a transaction there are only other applications' messages. */
     if (*envelope->payload != PGOUTPUT_BEGIN && *envelope->payload != PGOUTPUT_COMMIT)
         return !s->in_transaction || spool_add(&s->spool, envelope->payload, envelope->length, err);
 
@@ -153,8 +154,8 @@ static bool accept(Streamer *s, const WalEnvelope *envelope, Error *err)
     if (message.kind == PGOUTPUT_COMMIT)
         return commit(s, &message, err);
     arena_reset(&s->scratch);
- s->origin = s->tag = NULL;
- s->in_transaction = true;
+    s->origin = s->tag = NULL;
+    s->in_transaction = true;
     s->xid = message.xid;
     s->passed_scn = message.lsn;
     return true;
@@ -192,8 +193,9 @@ static bool run(Streamer *s, uint64_t limit_scn, int64_t deadline_ms, Error *err
         if (!walsender_read(&s->walsender, &envelope, &found, err) ||
             !(found ? accept(s, &envelope, err) : await_more(s, limit_scn, deadline_ms, err)))
             return false;
-        if (!s->in_transaction && deadline_ms < INT64_MAX && (clock_ms() >= deadline_ms || rulebook_is_asked(s->source->book)))
- break;
+        if (!s->in_transaction && deadline_ms < INT64_MAX &&
+            (clock_ms() >= deadline_ms || rulebook_is_asked(s->source->book)))
+            break;
     }
     return true;
 }

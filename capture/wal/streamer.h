@@ -10,7 +10,8 @@ typedef struct Streamer Streamer;
 Streamer *streamer_new(Source *source, const Roster *roster, Publisher *publisher);
 void streamer_free(Streamer *streamer);
 
-/* Streams for about `duration_ms`, or until the rules are to be reloaded, and stops between transactions. */
+/* Streams for about `duration_ms`, or until the rules are to be reloaded, and stops between
+ * transactions. */
 bool streamer_run_for(Streamer *streamer, int duration_ms, Error *err);
 /* Streams exactly the transactions whose commit record starts before `scn`. */
 bool streamer_run_to(Streamer *streamer, uint64_t scn, Error *err);

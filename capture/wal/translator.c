@@ -20,7 +20,8 @@ void translator_init(Translator *t, Source *source, const Roster *roster, Publis
     const Config *config = source->config;
     *t = (Translator){.source = source, .roster = roster, .publisher = publisher};
     for (size_t i = 0; i < config->capture.message_count; i++)
-        t->prefixes = lcr_names_with(t->prefixes, glob_parse(config->capture.messages[i], &t->arena), &t->arena);
+        t->prefixes = lcr_names_with(t->prefixes,
+                                     glob_parse(config->capture.messages[i], &t->arena), &t->arena);
     t->message_policy = policy_for(&source->book->current, &(Outline){0}, config->name, &t->arena);
 }
 
@@ -35,7 +36,8 @@ static bool remember(Translator *t, const char *data, size_t length, Error *err)
 {
     KnownRelation *known = memory_new(sizeof *known);
     PgoutputMessage message;
-    if (!pgoutput_parse(arena_copy(&known->arena, data, length), length, &known->arena, &message, err)) {
+    if (!pgoutput_parse(arena_copy(&known->arena, data, length), length, &known->arena, &message,
+                        err)) {
         forget(known);
         return false;
     }
@@ -66,12 +68,14 @@ static const KnownRelation *recall(const Translator *t, uint32_t relid, Error *e
 {
     KnownRelation *known = map_get(&t->relations, relid).pointer;
     if (!known) {
-        error_set(err, ERROR_SETUP, "the source sent a change to table %u without describing it", relid);
+        error_set(err, ERROR_SETUP, "the source sent a change to table %u without describing it",
+                  relid);
         return NULL;
     }
     if (known->has_charter)
         return known;
-    if (!warden_charter(t->source, &known->relation, t->publisher->framing.xid, &known->arena, &known->charter, err))
+    if (!warden_charter(t->source, &known->relation, t->publisher->framing.xid, &known->arena,
+                        &known->charter, err))
         return NULL;
     known->has_charter = true;
     known->relation.root = known->charter.root;
@@ -99,11 +103,14 @@ static bool add_row(Translator *t, LcrOp op, const PgoutputMessage *m, Error *er
     const Relation *relation = &known->relation;
     if ((m->old.datums && m->old.count != relation->column_count) ||
         (m->new.datums && m->new.count != relation->column_count))
-        return FAIL(err, ERROR_SETUP, "the source sent a row that does not fit its description of table \"%s\"",
+        return FAIL(err, ERROR_SETUP,
+                    "the source sent a row that does not fit its description of table \"%s\"",
                     relation->name.table);
-    Lcr lcr = relation_lcr(relation, op, m->old.datums, m->old_is_whole, m->new.datums, &t->scratch);
+    Lcr lcr =
+        relation_lcr(relation, op, m->old.datums, m->old_is_whole, m->new.datums, &t->scratch);
     return publisher_add_by(t->publisher, &known->charter.policy, &lcr, &t->scratch, err) ||
-           (condition_was_lacking(err) && !relation->identity_is_full && copy_instead(t, relation, err));
+           (condition_was_lacking(err) && !relation->identity_is_full &&
+            copy_instead(t, relation, err));
 }
 
 static bool add_truncate(Translator *t, const PgoutputMessage *m, Error *err)

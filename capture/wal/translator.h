@@ -19,7 +19,8 @@ typedef struct {
 } Translator;
 
 /* Borrows all three. */
-void translator_init(Translator *translator, Source *source, const Roster *roster, Publisher *publisher);
+void translator_init(Translator *translator, Source *source, const Roster *roster,
+                     Publisher *publisher);
 /* Adds the message's LCRs, if it makes any, to the publisher's open transaction. */
 bool translator_accept(Translator *translator, const char *data, size_t length, Error *err);
 void translator_free(Translator *translator);

@@ -1,8 +1,8 @@
 #include "apply/apply.h"
+#include "apply/router.h"
 #include "cli/command.h"
 #include "common/log.h"
 #include "common/stream/kafka/kafka.h"
-#include "apply/router.h"
 
 static Status run(const Invocation *invocation, Error *err)
 {
@@ -20,13 +20,14 @@ static Status run(const Invocation *invocation, Error *err)
 const Command COMMAND_APPLY = {
     .name = "apply",
     .summary = "apply the topic's transactions to the target",
-    .description = "Commits each source transaction on the target, whole and exactly once. The\n"
-                   "target needs the tables, empty; the source is never contacted. It waits out\n"
-                   "outages, and a second apply stands by. A transaction that the target refuses\n"
-                   "goes to the error queue; see \"millrace errors --help\". SIGTERM stops it, and\n"
-"SIGHUP reloads its rule file. With rules and no target, it only routes.",
+    .description =
+        "Commits each source transaction on the target, whole and exactly once. The\n"
+        "target needs the tables, empty; the source is never contacted. It waits out\n"
+        "outages, and a second apply stands by. A transaction that the target refuses\n"
+        "goes to the error queue; see \"millrace errors --help\". SIGTERM stops it, and\n"
+        "SIGHUP reloads its rule file. With rules and no target, it only routes.",
     .example = "millrace apply -c shop.yml",
     .needs = NEEDS_TARGET_OR_RULES | NEEDS_KAFKA,
-.reloads = true,
+    .reloads = true,
     .run = run,
 };

@@ -7,13 +7,13 @@ static Status run(const Invocation *invocation, Error *err)
 {
     Transport transport = kafka_transport(&invocation->config->kafka);
     Rulebook book;
- bool ok = rulebook_open(&book, invocation->config, STAGE_CAPTURE, invocation->reload, err);
- if (ok)
- log_show_time();
- ok = ok && capture_run(&book, &transport, invocation->stop, err);
- rulebook_close(&book);
- if (!ok)
-return command_failed(err);
+    bool ok = rulebook_open(&book, invocation->config, STAGE_CAPTURE, invocation->reload, err);
+    if (ok)
+        log_show_time();
+    ok = ok && capture_run(&book, &transport, invocation->stop, err);
+    rulebook_close(&book);
+    if (!ok)
+        return command_failed(err);
     log_info("capture stopped");
     return STATUS_OK;
 }
@@ -25,9 +25,9 @@ const Command COMMAND_CAPTURE = {
         "On its first start, sets the source and the topic up and copies the existing\n"
         "rows while the application keeps writing. Then streams every committed change.\n"
         "It waits out outages, and a second capture stands by. SIGTERM stops it, and\n"
-"SIGHUP reloads its rule file.",
+        "SIGHUP reloads its rule file.",
     .example = "millrace capture -c shop.yml",
     .needs = NEEDS_SOURCE | NEEDS_KAFKA,
     .reloads = true,
-.run = run,
+    .run = run,
 };

@@ -72,20 +72,27 @@ static bool publish_all(const Load *load, Sink *sink, Error *err)
     for (size_t i = 0, start = 0; i < load->count; start = load->ends[i++]) {
         if (load->ends[i] - start <= sink->largest_record)
             continue;
-        error_set(err, ERROR_USAGE, "nothing was enqueued: transaction %zu has %zu bytes, and the topic takes %zu", i + 1,
-                  load->ends[i] - start, sink->largest_record);
-        return FAIL_HINT(err, "Split it, or raise max.message.bytes on the topic and message.max.bytes in kafka.properties.");
+        error_set(err, ERROR_USAGE,
+                  "nothing was enqueued: transaction %zu has %zu bytes, and the topic takes %zu",
+                  i + 1, load->ends[i] - start, sink->largest_record);
+        return FAIL_HINT(err, "Split it, or raise max.message.bytes on the topic and "
+                              "message.max.bytes in kafka.properties.");
     }
     Durable durable = {0};
     bool ok = true;
     for (size_t i = 0, start = 0; ok && i < load->count; start = load->ends[i++])
         for (bool queued = false; ok && !queued;)
-            ok = sink->publish(sink, load->texts.data + start, load->ends[i] - start, i + 1, &queued, err) &&
+            ok = sink->publish(sink, load->texts.data + start, load->ends[i] - start, i + 1,
+                               &queued, err) &&
                  (queued || sink->durable(sink, WAIT_MS, &durable, err));
     while (ok && durable.position < load->count)
         ok = sink->durable(sink, WAIT_MS, &durable, err);
-    return ok || FAIL_HINT(err, "The first %" PRIu64 " transactions are in the topic, and perhaps some more; see \"millrace tail\".",
-                           durable.position);
+    return ok ||
+           FAIL_HINT(
+               err,
+               "The first %" PRIu64
+               " transactions are in the topic, and perhaps some more; see \"millrace tail\".",
+               durable.position);
 }
 
 /* One foreign record would stop every apply of a capture's topic. */
@@ -100,19 +107,20 @@ static bool choose_topic(const Invocation *invocation, KafkaConfig *kafka, Error
     if (!config->apply.captured || !text_same(kafka->topic, config->kafka.topic))
         return true;
     error_set(err, ERROR_USAGE, "topic \"%s\" is for capture alone", kafka->topic);
-    return FAIL_HINT(err, "Name another with --topic, or use the configuration of an apply with \"captured: false\".");
+    return FAIL_HINT(err, "Name another with --topic, or use the configuration of an apply with "
+                          "\"captured: false\".");
 }
 
 static bool check_topic(KafkaConfig kafka, const Halt *halt, Arena *arena, Error *err)
 {
     kafka.ends = true;
     Transport transport = kafka_transport(&kafka);
-Feed *feed = transport.open_feed(&transport, halt, err);
+    Feed *feed = transport.open_feed(&transport, halt, err);
     Record last = {0};
     Lcr lcr;
     Error ignored;
     bool ok = feed && feed_read_last(feed, kafka.topic, &last, err);
-    if (ok && last.data && lcr_decode(last.data, last.length, arena, &lcr, &ignored) ) {
+    if (ok && last.data && lcr_decode(last.data, last.length, arena, &lcr, &ignored)) {
         error_set(err, ERROR_USAGE, "topic \"%s\" holds the stream of a capture", kafka.topic);
         ok = FAIL_HINT(err, "Enqueued records need a topic of their own.");
     }
@@ -127,20 +135,25 @@ static Status run(const Invocation *invocation, Error *err)
     const char *prefix = invocation->options[PREFIX];
     Load load = {invocation->options};
     KafkaConfig kafka = {0};
- Arena arena = {0};
+    Arena arena = {0};
     bool ok = (!operands[0] || !operands[1] || FAIL(err, ERROR_USAGE, "give one file at a time")) &&
-              (!prefix || text_is_valid(prefix, strlen(prefix)) || FAIL(err, ERROR_USAGE, "--prefix is not UTF-8 text")) &&
-              choose_topic(invocation, &kafka, err) && input_read(&load.input, operands[0], invocation->stop, err) &&
+              (!prefix || text_is_valid(prefix, strlen(prefix)) ||
+               FAIL(err, ERROR_USAGE, "--prefix is not UTF-8 text")) &&
+              choose_topic(invocation, &kafka, err) &&
+              input_read(&load.input, operands[0], invocation->stop, err) &&
               gather(&load, &arena, err);
     Transport transport = kafka_transport(&kafka);
     Sink *sink = ok ? transport.open_sink(&transport, invocation->stop, err) : NULL;
     bool is_own = !invocation->config->apply.captured && !invocation->options[TOPIC];
- ok = sink && (is_own || check_topic(kafka, invocation->stop, &arena, err)) && publish_all(&load, sink, err);
+    ok = sink && (is_own || check_topic(kafka, invocation->stop, &arena, err)) &&
+         publish_all(&load, sink, err);
     if (ok && invocation->options[JSON])
-        printf("{\"topic\":\"%s\",\"transactions\":%zu,\"lcrs\":%zu}\n", kafka.topic, load.count, load.lcrs);
+        printf("{\"topic\":\"%s\",\"transactions\":%zu,\"lcrs\":%zu}\n", kafka.topic, load.count,
+               load.lcrs);
     else if (ok)
-        printf("Enqueued %zu LCR%s in %zu transaction%s on topic \"%s\".\n", load.lcrs, text_plural((int64_t)load.lcrs), load.count,
-               text_plural((int64_t)load.count), kafka.topic);
+        printf("Enqueued %zu LCR%s in %zu transaction%s on topic \"%s\".\n", load.lcrs,
+               text_plural((int64_t)load.lcrs), load.count, text_plural((int64_t)load.count),
+               kafka.topic);
     if (sink)
         sink->close(sink);
     input_free(&load.input);
@@ -154,10 +167,12 @@ const Command COMMAND_ENQUEUE = {
     .name = "enqueue",
     .operands = "[FILE]",
     .summary = "put your own LCRs or messages on a topic",
-    .description = "Reads LCRs as JSON from FILE or standard input, checks them all, and publishes\n"
-                   "them for an apply with \"captured: false\". An LCR needs only its op, table and\n"
-                   "rows. Each object is a transaction, and so is each array of them.",
-    .example = "echo '{\"op\":\"insert\",\"table\":\"item\",\"new\":{\"id\":1}}' | millrace enqueue",
+    .description =
+        "Reads LCRs as JSON from FILE or standard input, checks them all, and publishes\n"
+        "them for an apply with \"captured: false\". An LCR needs only its op, table and\n"
+        "rows. Each object is a transaction, and so is each array of them.",
+    .example =
+        "echo '{\"op\":\"insert\",\"table\":\"item\",\"new\":{\"id\":1}}' | millrace enqueue",
     .needs = NEEDS_KAFKA,
     .options = {[TOPIC] = {"topic", 0, "NAME", "instead of kafka.topic"},
                 [PREFIX] = {"prefix", 0, "PREFIX", "send each line as a message with this prefix"},

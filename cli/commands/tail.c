@@ -1,9 +1,9 @@
 #include "cli/command.h"
 #include "cli/render.h"
+#include "common/stream/enqueued.h"
 #include "common/stream/kafka/kafka.h"
 #include "common/stream/piece.h"
 #include "common/text.h"
-#include "common/stream/enqueued.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -16,8 +16,8 @@ typedef struct {
     const Halt *stop;
     bool heartbeats;
     bool json;
- bool takes_enqueued;
- Arena arena;
+    bool takes_enqueued;
+    Arena arena;
     Joiner joiner;
     Buffer line;
     int64_t shown; /* Records that were, or would have been, printed. */
@@ -76,8 +76,8 @@ static bool read_range(Tail *t, int64_t start, int64_t end, Error *err)
             if (record.offset < end && !take(t, record, err))
                 return false;
         } else if (record.offset > start) {
- start = record.offset;
- } else if (quiet < QUIET_READS) {
+            start = record.offset;
+        } else if (quiet < QUIET_READS) {
             quiet++;
             fflush(stdout);
         } else if (end != INT64_MAX) {
@@ -143,7 +143,8 @@ static Status run(const Invocation *invocation, Error *err)
     Transport transport = kafka_transport(&kafka);
     Tail t = {.stop = invocation->stop,
               .heartbeats = options[HEARTBEATS] != NULL,
-              .json = options[JSON] != NULL, .takes_enqueued = kafka.ends};
+              .json = options[JSON] != NULL,
+              .takes_enqueued = kafka.ends};
     t.feed = transport.open_feed(&transport, invocation->stop, err);
     if (!t.feed && strstr(err->message, " partitions, and "))
         error_hint(err, "Choose one with --partition, counting from 0.");
@@ -170,6 +171,6 @@ const Command COMMAND_TAIL = {
                 [HEARTBEATS] = {"heartbeats", 0, NULL, "include heartbeats"},
                 [JSON] = {"json", 0, NULL, "print each LCR whole, as JSON"},
                 [TOPIC] = {"topic", 0, "NAME", "read this topic instead of kafka.topic"},
-[PARTITION] = {"partition", 0, "N", "read this partition of a routed topic"}},
+                [PARTITION] = {"partition", 0, "N", "read this partition of a routed topic"}},
     .run = run,
 };

@@ -37,7 +37,9 @@ static Status run(const Invocation *invocation, Error *err)
         status = halt_raised(invocation->stop) ? STATUS_FAILED : STATUS_TIMED_OUT;
         error_set(err, ERROR_HALTED, "%s while waiting for %s",
                   status == STATUS_FAILED ? "interrupted" : "timed out",
-                  w.reason.length ? buffer_string(&w.reason) : w.config->apply.captured ? "the source to answer" : "Kafka to answer");
+                  w.reason.length            ? buffer_string(&w.reason)
+                  : w.config->apply.captured ? "the source to answer"
+                                             : "Kafka to answer");
         error_hint(err, "Check that capture and apply are running, and what their logs say.");
     }
     if (invocation->options[JSON])
@@ -46,18 +48,18 @@ static Status run(const Invocation *invocation, Error *err)
                w.has_marker ? pg_number(w.marker.scn).text : "null",
                status == STATUS_OK ? pg_number((uint64_t)w.parked).text : "null");
     else if (status == STATUS_OK && !w.parked)
-        printf("The %s everything up to %s.\n", w.config->target ? "target has" : "routed topics have", waiter_goal(&w));
+        printf("The %s everything up to %s.\n",
+               w.config->target ? "target has" : "routed topics have", waiter_goal(&w));
     if (status == STATUS_OK && w.parked) {
         status = STATUS_FOUND;
         error_set(err, ERROR_FOUND,
-                  "apply has reached %s, but the error queue holds %" PRId64
-                  " transaction%s",
+                  "apply has reached %s, but the error queue holds %" PRId64 " transaction%s",
                   waiter_goal(&w), w.parked, text_plural(w.parked));
         error_hint(err, "See \"millrace errors summary\".");
     }
     waiter_free(&w);
- halt_free(&halt);
-return status;
+    halt_free(&halt);
+    return status;
 }
 
 const Command COMMAND_WAIT = {

@@ -90,7 +90,7 @@ static bool mention_other_applies(Desk *desk, Error *err)
 
 static bool open_desk(Desk *desk, const DeskJob *job, IdSet *named, Error *err)
 {
-    
+
     return parse_selection(desk, job, named, err) &&
            (job->use == DESK_BROWSES ||
             rule_file_load_for(&desk->rules, desk->config, STAGE_APPLY, err)) &&

@@ -88,7 +88,8 @@ bool revise_finish(json_t *lcr, Amendment *amendment, Arena *arena, Error *err)
     Lcr after;
     if (lcr_decode(amendment->before, strlen(amendment->before), arena, &before, err) &&
         lcr_decode(amendment->after, strlen(amendment->after), arena, &after, err) &&
-        (after.op == before.op || (before.op == LCR_INVALID && after.op < LCR_INVALID) || (is_row_change(before.op) && is_row_change(after.op)) ||
+        (after.op == before.op || (before.op == LCR_INVALID && after.op < LCR_INVALID) ||
+         (is_row_change(before.op) && is_row_change(after.op)) ||
          FAIL(err, ERROR_USAGE, "\"op\" cannot change from %s to %s", before.op_name,
               after.op_name)))
         return true;

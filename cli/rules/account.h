@@ -5,7 +5,8 @@
 
 #include <jansson.h>
 
-/* Which rules can decide the table's LCRs, and what each makes of it. Its columns may be unknown. */
+/* Which rules can decide the table's LCRs, and what each makes of it. Its columns may be unknown.
+ */
 json_t *account_of_table(Folio *folio, Stage stage, const Outline *table);
 /* Adds an account to `list` for each wanted stage from `stage` on that the LCR reaches. */
 bool account_of_lcr(Folio *folio, Stage stage, const Lcr *lcr, json_t *list, Error *err);

@@ -72,15 +72,18 @@ static void print_ruling(const json_t *account, Arena *arena)
     const json_t *rule = json_object_get(account, "rule");
     const json_t *results = json_object_get(account, "results");
     const json_t *routed = json_object_get(account, "routed");
-    print_lcr(arena_format(arena, "%s: ", text_at(account, "stage")), json_object_get(account, "lcr"), arena);
+    print_lcr(arena_format(arena, "%s: ", text_at(account, "stage")),
+              json_object_get(account, "lcr"), arena);
     page_paragraph(3, "%s by %s", is_set(account, "passes") ? "passed" : "discarded",
-                   json_is_null(rule) ? "the positive set, where no rule matches" : text_at(rule, "label"));
+                   json_is_null(rule) ? "the positive set, where no rule matches"
+                                      : text_at(rule, "label"));
     for (size_t i = 0; i < json_array_size(results); i++)
         print_lcr("   => ", json_array_get(results, i), arena);
     for (size_t i = 0; i < json_array_size(routed); i++) {
         const json_t *parcel = json_array_get(routed, i);
         const char *key = text_at(parcel, "key");
-        print_lcr(arena_format(arena, "   => topic %s%s%s: ", text_at(parcel, "topic"), key ? ", key " : "", key ? key : ""),
+        print_lcr(arena_format(arena, "   => topic %s%s%s: ", text_at(parcel, "topic"),
+                               key ? ", key " : "", key ? key : ""),
                   json_object_get(parcel, "lcr"), arena);
     }
 }

@@ -41,7 +41,8 @@ static bool take_finding(void *context, Severity severity, const Error *finding)
         return true;
     }
     size_t length = strlen(c->path);
-    bool has_line = strncmp(finding->message, c->path, length) == 0 && finding->message[length] == ':';
+    bool has_line =
+        strncmp(finding->message, c->path, length) == 0 && finding->message[length] == ':';
     long line = has_line ? strtol(finding->message + length + 1, NULL, 10) : 0;
     buffer_format(&c->json, "%s{\"severity\":\"%s\",\"line\":%s", c->json.length ? ",\n" : "",
                   is_mistake ? "error" : "warning", line ? pg_number((uint64_t)line).text : "null");
@@ -75,7 +76,8 @@ static void check_old_values(Check *c, const RuleFile *rules, Outlines tables)
 {
     Folio *folio = &c->folio;
     for (Outline *table = tables.tables; table < tables.tables + tables.count; table++) {
-        Policy own = policy_for(&folio->files[STAGE_CAPTURE], table, folio->config.name, &folio->arena);
+        Policy own =
+            policy_for(&folio->files[STAGE_CAPTURE], table, folio->config.name, &folio->arena);
         if (table->full || !table->key.count || policy_needs_old(&own, table))
             continue;
         Outlines published = folio_published(folio, (Outlines){table, 1});
@@ -83,10 +85,14 @@ static void check_old_values(Check *c, const RuleFile *rules, Outlines tables)
             Policy policy = policy_for(rules, as, folio->config.name, &folio->arena);
             if (!policy_needs_old(&policy, as))
                 continue;
-            const char *label = quote_table_label(&folio->arena, table->name.schema, table->name.table);
+            const char *label =
+                quote_table_label(&folio->arena, table->name.schema, table->name.table);
             Error finding;
-            error_set(&finding, ERROR_USAGE, "%s: the rules for table %s need old values that the source does not log", c->path, label);
-            error_hint(&finding, "Run this on the source: ALTER TABLE %s REPLICA IDENTITY FULL;", label);
+            error_set(&finding, ERROR_USAGE,
+                      "%s: the rules for table %s need old values that the source does not log",
+                      c->path, label);
+            error_hint(&finding, "Run this on the source: ALTER TABLE %s REPLICA IDENTITY FULL;",
+                       label);
             take_finding(c, FINDING_ADVICE, &finding);
         }
     }
@@ -127,11 +133,13 @@ static void check_with_target(Check *c)
 
 static void report(Check *c)
 {
-    static const char *const asked[] = {"No database was asked about names.", "Names were checked on the source.",
-                                        "Names were checked on the target.", "Names were checked on the source and the target."};
+    static const char *const asked[] = {
+        "No database was asked about names.", "Names were checked on the source.",
+        "Names were checked on the target.", "Names were checked on the source and the target."};
     if (c->folio.invocation->options[FOLIO_JSON]) {
-        printf("{\"ok\":%s,\"source_checked\":%s,\"target_checked\":%s,\"findings\":[%s]}\n", c->mistakes ? "false" : "true",
-               c->asked_source ? "true" : "false", c->asked_target ? "true" : "false", buffer_string(&c->json));
+        printf("{\"ok\":%s,\"source_checked\":%s,\"target_checked\":%s,\"findings\":[%s]}\n",
+               c->mistakes ? "false" : "true", c->asked_source ? "true" : "false",
+               c->asked_target ? "true" : "false", buffer_string(&c->json));
         return;
     }
     bool has_file = false;
@@ -142,15 +150,17 @@ static void report(Check *c)
         page_paragraph(0, "The %s rules in %s are fine.", STAGE_NAMES[stage], c->path);
     }
     if (!c->mistakes)
-        puts(has_file ? asked[c->asked_source + 2 * c->asked_target] : "There is no rule file, so everything passes as it is.");
+        puts(has_file ? asked[c->asked_source + 2 * c->asked_target]
+                      : "There is no rule file, so everything passes as it is.");
 }
 
 static Status run(const Invocation *invocation, Error *err)
 {
     const char *const *operands = invocation->operands;
     Check c = {.auditor = {take_finding, &c}};
-    bool ok = folio_open(&c.folio, invocation, operands[0], err) &&
-              (!operands[0] || !operands[1] || FAIL(err, ERROR_USAGE, "give one rule file at a time"));
+    bool ok =
+        folio_open(&c.folio, invocation, operands[0], err) &&
+        (!operands[0] || !operands[1] || FAIL(err, ERROR_USAGE, "give one rule file at a time"));
     if (ok) {
         check_alone(&c, STAGE_CAPTURE);
         check_alone(&c, STAGE_APPLY);
@@ -167,9 +177,10 @@ const Command COMMAND_RULES_CHECK = {
     .name = "rules check",
     .operands = "[FILE]",
     .summary = "find mistakes in the rule files",
-    .description = "Checks the configuration's rule files, or FILE, and names the file and the line\n"
-                   "of each mistake. If the databases answer, it also checks the names of tables,\n"
-                   "columns and handlers. It changes nothing. Returns 2 if there is a mistake.",
+    .description =
+        "Checks the configuration's rule files, or FILE, and names the file and the line\n"
+        "of each mistake. If the databases answer, it also checks the names of tables,\n"
+        "columns and handlers. It changes nothing. Returns 2 if there is a mistake.",
     .example = "millrace rules check && kill -HUP $CAPTURE_PID",
     .needs = NEEDS_NO_FILE,
     .options = {FOLIO_OPTIONS},

@@ -22,13 +22,17 @@ static bool find_tables(Folio *folio, const char *typed, Outlines *found, Error 
     pg_close(&pg);
     *found = (Outlines){ARENA_NEW(&folio->arena, Outline, all.count + 1), 0};
     for (const Outline *table = all.tables; table < all.tables + all.count; table++)
-        if (!table->partitioned && name_matches_any(pattern, table->name, table->ancestors, table->ancestor_count))
+        if (!table->partitioned &&
+            name_matches_any(pattern, table->name, table->ancestors, table->ancestor_count))
             found->tables[found->count++] = *table;
     if (found->count)
         return true;
     pattern.schema = pattern.schema ? pattern.schema : "public";
     if (!name_is_exact(pattern))
-        return FAIL(err, ERROR_USAGE, asked ? "no table on the source matches %s" : "only the source can say what %s matches", typed);
+        return FAIL(err, ERROR_USAGE,
+                    asked ? "no table on the source matches %s"
+                          : "only the source can say what %s matches",
+                    typed);
     if (asked)
         log_warning("the source has no table %s", name_label(pattern, &folio->arena));
     found->tables[found->count++] = (Outline){{pattern.schema, pattern.table}};
@@ -49,7 +53,8 @@ static bool explain_table(Folio *folio, const char *typed, json_t *accounts, Err
         for (size_t i = 0; i < onward.count && folio->wanted[STAGE_APPLY]; i++) {
             if (!table->columns.names)
                 onward.tables[i].columns = (LcrNames){0};
-            json_array_append_new(accounts, account_of_table(folio, STAGE_APPLY, &onward.tables[i]));
+            json_array_append_new(accounts,
+                                  account_of_table(folio, STAGE_APPLY, &onward.tables[i]));
         }
     }
     return true;
@@ -68,12 +73,14 @@ static bool explain_lcrs(Folio *folio, json_t *accounts, Error *err)
     while (ok && (ok = input_next(&input, &folio->arena, &record, &enqueued, err)) && record.data) {
         for (Lcr *lcr = enqueued.lcrs; ok && lcr < enqueued.lcrs + enqueued.count; lcr++) {
             lcr->source = lcr->source ? lcr->source : folio->config.name;
-            ok = lcr->op == LCR_HEARTBEAT || account_of_lcr(folio, STAGE_CAPTURE, lcr, accounts, err);
+            ok = lcr->op == LCR_HEARTBEAT ||
+                 account_of_lcr(folio, STAGE_CAPTURE, lcr, accounts, err);
         }
     }
     input_free(&input);
     return ok && (json_array_size(accounts) ||
-                  FAIL(err, ERROR_USAGE, "standard input has no LCR to explain; give one, or name a table"));
+                  FAIL(err, ERROR_USAGE,
+                       "standard input has no LCR to explain; give one, or name a table"));
 }
 
 static bool explain(Folio *folio, json_t *accounts, Error *err)
@@ -85,7 +92,8 @@ static bool explain(Folio *folio, json_t *accounts, Error *err)
     /* A stage without rules has nothing to add to the other's account. */
     for (Stage stage = STAGE_CAPTURE; stage <= STAGE_APPLY; stage++)
         folio->wanted[stage] &= folio->files[stage].path || !folio->wanted[STAGE_APPLY - stage];
-    if (invocation->options[TABLE] && !explain_table(folio, invocation->options[TABLE], accounts, err))
+    if (invocation->options[TABLE] &&
+        !explain_table(folio, invocation->options[TABLE], accounts, err))
         return false;
     for (const char *const *operand = invocation->operands; *operand; operand++)
         if (!explain_table(folio, *operand, accounts, err))
@@ -115,10 +123,12 @@ const Command COMMAND_RULES_EXPLAIN = {
     .name = "rules explain",
     .operands = "[TABLE...]",
     .summary = "say which rule decides a table or an LCR, and what comes out",
-    .description = "Follows a source table, or each LCR on standard input, through the capture rules\n"
-                   "and then the apply rules. An LCR needs only its op, table and rows. One from the\n"
-                   "topic has passed capture already, so add --stage apply.",
-    .example = "echo '{\"op\":\"insert\",\"table\":\"item\",\"new\":{\"id\":1}}' | millrace rules explain",
+    .description =
+        "Follows a source table, or each LCR on standard input, through the capture rules\n"
+        "and then the apply rules. An LCR needs only its op, table and rows. One from the\n"
+        "topic has passed capture already, so add --stage apply.",
+    .example =
+        "echo '{\"op\":\"insert\",\"table\":\"item\",\"new\":{\"id\":1}}' | millrace rules explain",
     .needs = NEEDS_NO_FILE,
     .options = {FOLIO_OPTIONS, [TABLE] = {"table", 0, "TABLE", "the same as naming it"}},
     .run = run,

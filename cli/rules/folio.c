@@ -47,7 +47,8 @@ bool folio_load(Folio *folio, Stage stage, Error *err)
 {
     Config config = folio->config;
     /* A file for capture's side alone says nothing of the target. */
-    if (!config.target && (!config.name || folio->invocation->config->apply.rules != config.apply.rules))
+    if (!config.target &&
+        (!config.name || folio->invocation->config->apply.rules != config.apply.rules))
         config.target = "";
     return rule_file_load_for(&folio->files[stage], &config, stage, err);
 }
@@ -58,11 +59,13 @@ bool folio_ask(Folio *folio, const char *conninfo, const char *role, Pg *pg, Out
     if (!conninfo || folio->invocation->options[FOLIO_OFFLINE])
         return false;
     folio->halt.deadline_ms = clock_ms() + CONNECT_MS;
-    bool connected = pg_connect(pg, &(PgOptions){conninfo, role, "millrace rules", .halt = &folio->halt}, &err);
+    bool connected =
+        pg_connect(pg, &(PgOptions){conninfo, role, "millrace rules", .halt = &folio->halt}, &err);
     folio->halt.deadline_ms = 0;
     if (connected && outline_list(pg, &folio->arena, tables, &err))
         return true;
-    log_warning("going on without the %s's tables: %s", role, err.kind == ERROR_HALTED ? "it did not answer" : err.message);
+    log_warning("going on without the %s's tables: %s", role,
+                err.kind == ERROR_HALTED ? "it did not answer" : err.message);
     return false;
 }
 
@@ -85,12 +88,17 @@ Outlines folio_published(Folio *folio, Outlines tables)
         for (size_t i = 0; i < policy.count && !table->partitioned; i++) {
             Lcr lcr = policy_sample(table, folio->config.name, arena);
             Error ignored;
-            if (policy.rules[i]->negative || !transform_apply(policy.rules[i], &lcr, arena, &ignored) ||
+            if (policy.rules[i]->negative ||
+                !transform_apply(policy.rules[i], &lcr, arena, &ignored) ||
                 has_table(out, first, (LcrTable){lcr.schema, lcr.table}))
                 continue;
             out.tables = memory_grow(out.tables, out.count, &capacity, sizeof *out.tables);
-            out.tables[out.count++] = (Outline){{lcr.schema, lcr.table}, arena_copy(arena, &lcr.root, sizeof lcr.root),
-                                                lcr.root.table != NULL, lcr.columns, lcr.key, .full = table->full};
+            out.tables[out.count++] = (Outline){{lcr.schema, lcr.table},
+                                                arena_copy(arena, &lcr.root, sizeof lcr.root),
+                                                lcr.root.table != NULL,
+                                                lcr.columns,
+                                                lcr.key,
+                                                .full = table->full};
         }
     }
     Outline *grown = out.tables;

@@ -7,10 +7,10 @@
 
 /* Their first options. */
 enum { FOLIO_JSON, FOLIO_STAGE, FOLIO_FILE, FOLIO_OFFLINE, FOLIO_OWN };
-#define FOLIO_OPTIONS \
-    [FOLIO_JSON] = {"json", 0, NULL, "print JSON"}, \
-    [FOLIO_STAGE] = {"stage", 0, "STAGE", "only the rules of capture, or of apply"}, \
-    [FOLIO_FILE] = {"file", 'f', "FILE", "this rule file instead; apply's unless --stage says"}, \
+#define FOLIO_OPTIONS                                                                              \
+    [FOLIO_JSON] = {"json", 0, NULL, "print JSON"},                                                \
+    [FOLIO_STAGE] = {"stage", 0, "STAGE", "only the rules of capture, or of apply"},               \
+    [FOLIO_FILE] = {"file", 'f', "FILE", "this rule file instead; apply's unless --stage says"},   \
     [FOLIO_OFFLINE] = {"offline", 0, NULL, "ask no database"}
 
 enum { STAGES = STAGE_APPLY + 1 };

@@ -13,7 +13,6 @@
 
 #define LOWER_AND_DIGITS "abcdefghijklmnopqrstuvwxyz0123456789"
 
-
 /* "millrace_" and the name must fit the 63 bytes of a slot's name. */
 enum { LONGEST_NAME = 54, LONGEST_TAG = 200 };
 
@@ -121,7 +120,8 @@ static bool read_path(const Setting *s, const Node *node, Arena *arena, void *fi
 static bool read_tag(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
 {
     return setting_text(s, node, arena, field, err) &&
-           (strlen(node->text) <= LONGEST_TAG || FAIL(err, ERROR_USAGE, "a tag has at most %d bytes", LONGEST_TAG));
+           (strlen(node->text) <= LONGEST_TAG ||
+            FAIL(err, ERROR_USAGE, "a tag has at most %d bytes", LONGEST_TAG));
 }
 
 static bool read_prefixes(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
@@ -204,10 +204,10 @@ static const Setting SETTINGS[] = {
 
     {"capture.method", .lacking = "any method but wal", .harmless = "wal"},
     {"capture.ddl", .lacking = "DDL replication", .harmless = "false"},
-    
+
     {"capture.http", .lacking = "an HTTP endpoint"},
     {"apply.http", .lacking = "an HTTP endpoint"},
-    
+
     {0},
 };
 
@@ -228,8 +228,10 @@ static bool check_needs(const Config *c, const Node *root, unsigned needs, Error
             require(root, c->source, "source", "source: postgresql://app@db1/shop", err)) &&
            (!(needs & NEEDS_TARGET || (needs & NEEDS_TARGET_OR_RULES && !c->apply.rules)) ||
             require(root, c->target, "target", "target: postgresql://app@db2/shop", err)) &&
-           ((!(needs & NEEDS_KAFKA) && (!(needs & NEEDS_TARGET_OR_RULES) || (c->target && c->apply.captured))) || require(root, c->kafka.brokers, "kafka.brokers",
-                                              "kafka: {brokers: \"localhost:9092\"}", err));
+           ((!(needs & NEEDS_KAFKA) &&
+             (!(needs & NEEDS_TARGET_OR_RULES) || (c->target && c->apply.captured))) ||
+            require(root, c->kafka.brokers, "kafka.brokers", "kafka: {brokers: \"localhost:9092\"}",
+                    err));
 }
 
 bool config_load(Config *config, const char *path, unsigned needs, Error *err)
@@ -237,7 +239,9 @@ bool config_load(Config *config, const char *path, unsigned needs, Error *err)
     *config = (Config){
         .kafka = {.retention_ms = RETENTION_FOREVER},
         .capture = {.copy = true, .replica_identity = "auto"},
-        .apply = {.parallelism = 4, .captured = true, .tag = "00",
+        .apply = {.parallelism = 4,
+                  .captured = true,
+                  .tag = "00",
                   .commit_serialization = "full",
                   .txn_lcr_spill_threshold = 10000,
                   .max_errors = 100000,

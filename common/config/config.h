@@ -22,17 +22,17 @@ typedef struct {
     int64_t retention_ms;
     int64_t replication_factor; /* 0: by the size of the cluster. */
     Property *properties;
-    bool inbox; /* Users write to it, so its reader creates it. */
- bool ends; /* A Feed is to say where it ends. */
- int64_t partition; /* The one that a Feed reads. */
+    bool inbox;         /* Users write to it, so its reader creates it. */
+    bool ends;          /* A Feed is to say where it ends. */
+    int64_t partition;  /* The one that a Feed reads. */
     int64_t partitions; /* 0 for a stream, which must have just one. Else the topic is a rule's. */
 } KafkaConfig;
 
 typedef struct {
     bool copy;
     const char *replica_identity; /* auto, full or keep */
-    const char *rules; /* A path, or NULL. */
-    const char **messages; /* Their prefixes. */
+    const char *rules;            /* A path, or NULL. */
+    const char **messages;        /* Their prefixes. */
     size_t message_count;
 } CaptureConfig;
 

@@ -24,7 +24,8 @@ bool document_blame(const Node *node, Error *err);
 /* Whether the message starts with a line of the node's file. */
 bool document_is_blamed(const Node *node, const Error *err);
 
-/* For a value that is a list or a single item: its first item, and the one after `item`, or NULL. */
+/* For a value that is a list or a single item: its first item, and the one after `item`, or NULL.
+ */
 static inline const Node *document_first(const Node *node)
 {
     return node && node->kind == NODE_LIST ? node->first : node;

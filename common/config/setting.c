@@ -2,7 +2,6 @@
 
 #include "common/text.h"
 
-
 #include <inttypes.h>
 #include <strings.h>
 

@@ -17,7 +17,8 @@ static LcrTable table_of(const json_t *pair, Arena *arena)
 
 static LcrNames names_of(const json_t *array, Arena *arena)
 {
-    LcrNames list = {ARENA_NEW(arena, const char *, json_array_size(array)), json_array_size(array)};
+    LcrNames list = {ARENA_NEW(arena, const char *, json_array_size(array)),
+                     json_array_size(array)};
     for (size_t i = 0; i < list.count; i++)
         list.names[i] = text_at(array, i, arena);
     return list;
@@ -32,7 +33,8 @@ Outline outline_parse(const char *json, Arena *arena)
                        json_array_size(ancestors),
                        names_of(json_object_get(object, "columns"), arena),
                        names_of(json_object_get(object, "key"), arena),
-                       json_is_true(json_object_get(object, "partitioned")), json_is_true(json_object_get(object, "full"))};
+                       json_is_true(json_object_get(object, "partitioned")),
+                       json_is_true(json_object_get(object, "full"))};
     for (size_t i = 0; i < outline.ancestor_count; i++)
         outline.ancestors[i] = table_of(json_array_get(ancestors, i), arena);
     json_decref(object);
@@ -61,7 +63,8 @@ bool outline_list(Pg *pg, Arena *arena, Outlines *list, Error *err)
     PGresult *result = pg_query(pg, sql_outline_list, NULL, err);
     if (!result)
         return false;
-    *list = (Outlines){ARENA_NEW(arena, Outline, (size_t)PQntuples(result)), (size_t)PQntuples(result)};
+    *list =
+        (Outlines){ARENA_NEW(arena, Outline, (size_t)PQntuples(result)), (size_t)PQntuples(result)};
     for (int i = 0; i < PQntuples(result); i++)
         list->tables[i] = outline_parse(pg_text(result, i, "outline"), arena);
     PQclear(result);

@@ -10,7 +10,7 @@ typedef struct {
     LcrNames columns; /* By attnum - 1. NULL for one that is dropped or generated. */
     LcrNames key;
     bool partitioned;
- bool full; /* Its replica identity. */
+    bool full; /* Its replica identity. */
 } Outline;
 
 typedef struct {

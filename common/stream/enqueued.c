@@ -7,7 +7,7 @@
 
 #define SPACE " \t\r\n"
 
-enum { ANY_VALID = JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, LONGEST_INTEGER = 9 };
+enum { ANY_VALID = JSON_REJECT_DUPLICATES | JSON_DECODE_INT_AS_REAL, LONGEST_INTEGER = 18 };
 
 typedef enum { IN_LIST, IN_RECORD, IN_ROW } Place;
 
@@ -31,7 +31,8 @@ static const char *past_value(const char *at)
 
 static bool is_kept_exactly(const char *value, size_t length)
 {
-    return strchr("\"tfn", *value) || (length <= LONGEST_INTEGER && strspn(value, "-0123456789") == length);
+    return strchr("\"tfn", *value) ||
+           (length <= LONGEST_INTEGER && strspn(value, "-0123456789") == length);
 }
 
 static bool starts_with(const char *text, const char *start)
@@ -52,10 +53,12 @@ static void quote_within(const char *at, Place place, Buffer *out)
             buffer_add(out, name, (size_t)(at - name));
         }
         size_t length = (size_t)(past_value(at) - at);
-        bool is_row = place == IN_RECORD && (starts_with(name, "\"new\"") || starts_with(name, "\"old\""));
+        bool is_row =
+            place == IN_RECORD && (starts_with(name, "\"new\"") || starts_with(name, "\"old\""));
         if (*at == '{' && (place == IN_LIST || is_row))
             quote_within(at, is_row ? IN_ROW : IN_RECORD, out);
-        else if (place == IN_ROW ? !is_kept_exactly(at, length) : starts_with(name, "\"content\"") && !strchr("\"n", *at))
+        else if (place == IN_ROW ? !is_kept_exactly(at, length)
+                                 : starts_with(name, "\"content\"") && !strchr("\"n", *at))
             lcr_write_string(out, at, length);
         else
             buffer_add(out, at, length);
@@ -64,7 +67,8 @@ static void quote_within(const char *at, Place place, Buffer *out)
     buffer_add_char(out, *at);
 }
 
-static json_t *load(const char *text, size_t length, size_t flags, json_error_t *problem, Error *err)
+static json_t *load(const char *text, size_t length, size_t flags, json_error_t *problem,
+                    Error *err)
 {
     json_t *json = json_loadb(text, length, flags, problem);
     if (!json)

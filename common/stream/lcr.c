@@ -3,7 +3,8 @@
 static const char *const OP_NAMES[LCR_OTHER] = {
     [LCR_INSERT] = "insert",     [LCR_UPDATE] = "update",         [LCR_DELETE] = "delete",
     [LCR_TRUNCATE] = "truncate", [LCR_COPY_BEGIN] = "copy_begin", [LCR_COPY] = "copy",
-    [LCR_COPY_END] = "copy_end", [LCR_HEARTBEAT] = "heartbeat", [LCR_MESSAGE] = "message", [LCR_INVALID] = "invalid",
+    [LCR_COPY_END] = "copy_end", [LCR_HEARTBEAT] = "heartbeat",   [LCR_MESSAGE] = "message",
+    [LCR_INVALID] = "invalid",
 };
 
 const char *lcr_op_name(LcrOp op)
@@ -58,7 +59,8 @@ static const char *missing_field(const Lcr *lcr)
         return "prefix";
     if (lcr->op == LCR_MESSAGE || lcr->op == LCR_INVALID)
         return lcr->content ? NULL : "content";
-    if (lcr->op == LCR_TRUNCATE) return lcr->table_count ? NULL : "tables";
+    if (lcr->op == LCR_TRUNCATE)
+        return lcr->table_count ? NULL : "tables";
     if (!lcr->schema || !lcr->table)
         return lcr->schema ? "table" : "schema";
     if (lcr->op == LCR_COPY_BEGIN)
@@ -78,7 +80,8 @@ bool lcr_check_op(const Lcr *lcr, Error *err)
 {
     if (lcr->op != LCR_OTHER)
         return true;
-    error_set(err, ERROR_SETUP, "this version of Millrace cannot apply an LCR whose op is \"%s\"", lcr->op_name);
+    error_set(err, ERROR_SETUP, "this version of Millrace cannot apply an LCR whose op is \"%s\"",
+              lcr->op_name);
     return FAIL_HINT(err, "Upgrade Millrace here to the version that capture runs.");
 }
 

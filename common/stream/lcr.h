@@ -34,7 +34,7 @@ typedef enum {
     LCR_HEARTBEAT,
     LCR_MESSAGE,
     LCR_INVALID, /* In the error queue, for an enqueued record that could not be read. */
-    LCR_OTHER, /* Only `op_name` tells which. */
+    LCR_OTHER,   /* Only `op_name` tells which. */
 } LcrOp;
 
 typedef enum { VALUE_NULL, VALUE_STRING, VALUE_NUMBER, VALUE_BOOLEAN } ValueKind;
@@ -89,9 +89,9 @@ typedef struct {
     LcrTable *tables;   /* truncate */
     LcrTable *roots;    /* truncate: one for each table, or NULL if none is a partition. */
     size_t table_count;
-    LcrNames columns; /* copy_begin */
-    bool again; /* copy_begin: the stream has carried this table before. */
-    uint64_t rows;    /* copy_end */
+    LcrNames columns;    /* copy_begin */
+    bool again;          /* copy_begin: the stream has carried this table before. */
+    uint64_t rows;       /* copy_end */
     const char *prefix;  /* message */
     const char *content; /* message, invalid */
     bool binary;         /* The content is spelled as a bytea. */

@@ -157,12 +157,13 @@ static bool parse_framing(const Parser *p, Lcr *lcr)
             return FAIL(p->err, ERROR_SETUP, "field \"%s\" is missing", *field);
 
     lcr->has_prev = get(p, "prev") != NULL;
-    
+
     return parse_text(p, "stream", &lcr->stream) && parse_number(p, "epoch", &lcr->epoch) &&
            parse_number(p, "scn", &lcr->position.scn) &&
            parse_number(p, "sub", &lcr->position.sub) && parse_number(p, "seq", &lcr->seq) &&
            parse_pair(p, "prev", &lcr->prev.scn, &lcr->prev.sub) &&
-           parse_flag(p, "last", &lcr->last) && parse_number(p, "step", &lcr->step) && parse_text(p, "data", &lcr->data) &&
+           parse_flag(p, "last", &lcr->last) && parse_number(p, "step", &lcr->step) &&
+           parse_text(p, "data", &lcr->data) &&
            parse_pair(p, "piece", &lcr->piece, &lcr->piece_count) &&
            (!get(p, "piece") || lcr->piece < lcr->piece_count ||
             wrong(p, "piece", "[i, n] with i below n"));
@@ -176,9 +177,11 @@ static bool parse_content(const Parser *p, Lcr *lcr)
            parse_names(p, "key", &lcr->key) && parse_row(p, "old", &lcr->old) &&
            parse_row(p, "new", &lcr->new) && parse_names(p, "unchanged", &lcr->unchanged) &&
            parse_names(p, "columns", &lcr->columns) && parse_tables(p, lcr) &&
-           parse_number(p, "rows", &lcr->rows) && parse_flag(p, "again", &lcr->again) && parse_root(p, p->record, &lcr->root) &&
- parse_text(p, "origin", &lcr->origin) && parse_text(p, "tag", &lcr->tag) && parse_text(p, "prefix", &lcr->prefix) &&
- parse_text(p, "content", &lcr->content) && parse_flag(p, "binary", &lcr->binary) && parse_text(p, "problem", &lcr->problem);
+           parse_number(p, "rows", &lcr->rows) && parse_flag(p, "again", &lcr->again) &&
+           parse_root(p, p->record, &lcr->root) && parse_text(p, "origin", &lcr->origin) &&
+           parse_text(p, "tag", &lcr->tag) && parse_text(p, "prefix", &lcr->prefix) &&
+           parse_text(p, "content", &lcr->content) && parse_flag(p, "binary", &lcr->binary) &&
+           parse_text(p, "problem", &lcr->problem);
 }
 
 bool lcr_parse_content(const json_t *record, Arena *arena, Lcr *lcr, Error *err)
@@ -201,7 +204,8 @@ bool lcr_parse(const char *json, size_t length, Arena *arena, Lcr *lcr, Error *e
     json_t *record = json_loadb(json, length, JSON_REJECT_DUPLICATES, &problem);
     if (!record)
         return FAIL(err, ERROR_SETUP, "it is not JSON: %s", problem.text);
-    bool ok = parse_framing(&(Parser){record, arena, err}, lcr) && lcr_parse_content(record, arena, lcr, err);
-json_decref(record);
+    bool ok = parse_framing(&(Parser){record, arena, err}, lcr) &&
+              lcr_parse_content(record, arena, lcr, err);
+    json_decref(record);
     return ok;
 }

@@ -6,7 +6,8 @@
 
 #include <inttypes.h>
 
-static const char *const FIELDS[] = {"op", "schema", "table", "source", "scn", "xid", "time", "origin", "tag"};
+static const char *const FIELDS[] = {"op",  "schema", "table",  "source", "scn",
+                                     "xid", "time",   "origin", "tag"};
 
 /* Returns `items`, or a copy with room for one more. Capacities are powers of two. */
 static void *with_room(void *items, size_t count, size_t item_size, Arena *arena)
@@ -73,7 +74,8 @@ void lcr_truncate_add(Lcr *whole, const Lcr *part, Arena *arena)
 void lcr_set_content(Lcr *lcr, const char *data, size_t length, Arena *arena)
 {
     lcr->binary = !text_is_valid(data, length);
-    lcr->content = lcr->binary ? text_hex(arena, "\\x", data, length) : arena_text(arena, data, length);
+    lcr->content =
+        lcr->binary ? text_hex(arena, "\\x", data, length) : arena_text(arena, data, length);
 }
 
 static size_t field_index(const char *name)
@@ -92,8 +94,9 @@ bool lcr_has_field(const char *name)
 const char *lcr_field(const Lcr *lcr, const char *name, Arena *arena)
 {
     uint64_t number = strcmp(name, "scn") == 0 ? lcr->position.scn : lcr->xid;
-    const char *texts[] = {lcr_op_name(lcr->op), lcr->schema, lcr->table, lcr->source, NULL, NULL,
-                           lcr->time, lcr->origin, lcr->tag};
+    const char *texts[] = {
+        lcr_op_name(lcr->op), lcr->schema, lcr->table, lcr->source, NULL, NULL, lcr->time,
+        lcr->origin,          lcr->tag};
     if (strcmp(name, "scn") != 0 && strcmp(name, "xid") != 0)
         return texts[field_index(name)];
     return number ? arena_format(arena, "%" PRIu64, number) : NULL;

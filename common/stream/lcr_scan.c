@@ -204,12 +204,14 @@ static bool scan_origin(Scanner *s, Lcr *lcr)
     return (!skip(s, ",\"source\":") || scan_text(s, &lcr->source)) &&
            (!skip(s, ",\"xid\":") || scan_number(s, &lcr->xid)) &&
            (!skip(s, ",\"time\":") || scan_text(s, &lcr->time)) &&
- (!skip(s, ",\"origin\":") || scan_text(s, &lcr->origin)) && (!skip(s, ",\"tag\":") || scan_text(s, &lcr->tag));
+           (!skip(s, ",\"origin\":") || scan_text(s, &lcr->origin)) &&
+           (!skip(s, ",\"tag\":") || scan_text(s, &lcr->tag));
 }
 
 static bool scan_table(Scanner *s, LcrTable *name)
 {
-    return scan_text(s, &name->schema) && skip(s, ",\"table\":") && scan_text(s, &name->table) && skip(s, "}");
+    return scan_text(s, &name->schema) && skip(s, ",\"table\":") && scan_text(s, &name->table) &&
+           skip(s, "}");
 }
 
 static bool scan_content(Scanner *s, Lcr *lcr)
@@ -217,11 +219,13 @@ static bool scan_content(Scanner *s, Lcr *lcr)
     return skip(s, ",\"op\":") && scan_text(s, &lcr->op_name) &&
            (!skip(s, ",\"schema\":") || scan_text(s, &lcr->schema)) &&
            (!skip(s, ",\"table\":") || scan_text(s, &lcr->table)) &&
-           (!skip(s, ",\"root\":{\"schema\":") || scan_table(s, &lcr->root)) && (!skip(s, ",\"key\":[") || scan_names(s, &lcr->key)) &&
+           (!skip(s, ",\"root\":{\"schema\":") || scan_table(s, &lcr->root)) &&
+           (!skip(s, ",\"key\":[") || scan_names(s, &lcr->key)) &&
            (!skip(s, ",\"old\":{") || scan_row(s, &lcr->old)) &&
            (!skip(s, ",\"new\":{") || scan_row(s, &lcr->new)) &&
            (!skip(s, ",\"unchanged\":[") || scan_names(s, &lcr->unchanged)) &&
- (!skip(s, ",\"prefix\":") || scan_text(s, &lcr->prefix)) && (!skip(s, ",\"content\":") || scan_text(s, &lcr->content));
+           (!skip(s, ",\"prefix\":") || scan_text(s, &lcr->prefix)) &&
+           (!skip(s, ",\"content\":") || scan_text(s, &lcr->content));
 }
 
 static bool scan_piece(Scanner *s, Lcr *lcr)

@@ -104,8 +104,8 @@ void lcr_write_header(Buffer *out, const Lcr *lcr)
         write_number(out, ",\"sub\":", lcr->position.sub);
     write_number(out, ",\"seq\":", lcr->seq);
     if (lcr->step)
- write_number(out, ",\"step\":", lcr->step);
- if (lcr->has_prev) {
+        write_number(out, ",\"step\":", lcr->step);
+    if (lcr->has_prev) {
         write_number(out, ",\"prev\":[", lcr->prev.scn);
         write_number(out, ",", lcr->prev.sub);
         buffer_add_char(out, ']');
@@ -115,8 +115,8 @@ void lcr_write_header(Buffer *out, const Lcr *lcr)
         write_number(out, ",\"xid\":", lcr->xid);
     write_text(out, ",\"time\":", lcr->time);
     write_text(out, ",\"origin\":", lcr->origin);
-write_text(out, ",\"tag\":", lcr->tag);
-write_text(out, ",\"op\":", lcr_op_name(lcr->op));
+    write_text(out, ",\"tag\":", lcr->tag);
+    write_text(out, ",\"op\":", lcr_op_name(lcr->op));
     write_text(out, ",\"schema\":", lcr->schema);
     write_text(out, ",\"table\":", lcr->table);
 }
@@ -124,7 +124,7 @@ write_text(out, ",\"op\":", lcr_op_name(lcr->op));
 void lcr_write_content(Buffer *out, const Lcr *lcr)
 {
     write_root(out, lcr->root);
-write_names(out, ",\"key\":[", &lcr->key);
+    write_names(out, ",\"key\":[", &lcr->key);
     write_row(out, ",\"old\":", &lcr->old);
     write_row(out, ",\"new\":", &lcr->new);
     write_names(out, ",\"unchanged\":[", &lcr->unchanged);
@@ -133,8 +133,8 @@ write_names(out, ",\"key\":[", &lcr->key);
         write_text(out, i ? ",{\"schema\":" : ",\"tables\":[{\"schema\":", lcr->tables[i].schema);
         write_text(out, ",\"table\":", lcr->tables[i].table);
         if (lcr->roots)
- write_root(out, lcr->roots[i]);
- buffer_add_string(out, i + 1 < lcr->table_count ? "}" : "}]");
+            write_root(out, lcr->roots[i]);
+        buffer_add_string(out, i + 1 < lcr->table_count ? "}" : "}]");
     }
     if (lcr->op == LCR_COPY_END)
         write_number(out, ",\"rows\":", lcr->rows);

@@ -61,7 +61,11 @@ def consume(database: sqlite3.Connection, brokers: str, topic: str, follow: bool
         position = (lcr["scn"], lcr.get("sub", 0))
         piece, piece_count = lcr.get("piece", (0, 0))
         here, expected = (lcr["seq"], piece), (seq, len(pieces))
-        if lcr["epoch"] < epoch or position <= finished or (position == current and here < expected):
+        if (
+            lcr["epoch"] < epoch
+            or position <= finished
+            or (position == current and here < expected)
+        ):
             continue
         skipped = tuple(lcr.get("prev", finished)) > finished
         if skipped or here != expected or current not in (finished, position):
@@ -73,7 +77,9 @@ def consume(database: sqlite3.Connection, brokers: str, topic: str, follow: bool
                 continue
             lcr, pieces = json.loads("".join(pieces)), []
         if lcr["op"] != "heartbeat":
-            database.execute("INSERT INTO change VALUES (?, ?, ?, ?)", (*position, seq, json.dumps(lcr)))
+            database.execute(
+                "INSERT INTO change VALUES (?, ?, ?, ?)", (*position, seq, json.dumps(lcr))
+            )
         seq += 1
         if lcr.get("last"):
             database.execute(

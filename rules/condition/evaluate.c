@@ -13,9 +13,10 @@ bool condition_lacks(const Lcr *lcr, const char *column, Error *err)
 {
     Arena arena = {0};
     if (column)
- error_refuse(err, LACKING, "the %s lacks the old value of column \"%s\"", lcr_op_name(lcr->op), column);
- else
- error_refuse(err, LACKING, "the %s lacks its old values", lcr_op_name(lcr->op));
+        error_refuse(err, LACKING, "the %s lacks the old value of column \"%s\"",
+                     lcr_op_name(lcr->op), column);
+    else
+        error_refuse(err, LACKING, "the %s lacks its old values", lcr_op_name(lcr->op));
     err->kind = ERROR_SETUP;
     error_hint(err,
                "Run this on the source: ALTER TABLE %s REPLICA IDENTITY FULL; It helps only later "
@@ -69,6 +70,8 @@ static ScalarType type_of_pair(const Row *row, const Term *left)
 {
     if (left->type)
         return left->type;
+    if (left->kind == TERM_LITERAL || left->next->kind == TERM_LITERAL) /* It is NULL. */
+        return SCALAR_TEXT;
     ValueKind a = row->values[left->column]->kind;
     ValueKind b = row->values[left->next->column]->kind;
     if (a == VALUE_NUMBER || b == VALUE_NUMBER)
@@ -92,7 +95,7 @@ static bool evaluate_pair(const Row *row, const Term *term, Scalar *out)
     int order = scalar_compare(type, &a, &b);
     unsigned bit = order < 0 ? ORDER_LESS : ORDER_GREATER;
     unsigned orders = term->kind == TERM_DISTINCT ? ORDER_LESS | ORDER_GREATER : term->orders;
- *out = truth_of(orders & (order ? bit : ORDER_EQUAL));
+    *out = truth_of(orders & (order ? bit : ORDER_EQUAL));
     return true;
 }
 
@@ -142,7 +145,8 @@ bool condition_test(const Condition *condition, const Lcr *lcr, Image plain, boo
     /* All of them first, so that a missing one shows at once, and not on some rare row. */
     for (size_t i = 0; i < condition->column_count; i++) {
         const Reference *column = &condition->columns[i];
-        row.values[i] = condition_find(lcr, column->image ? column->image : plain, column->name, err);
+        row.values[i] =
+            condition_find(lcr, column->image ? column->image : plain, column->name, err);
         if (!row.values[i])
             return false;
     }

@@ -109,10 +109,10 @@ static Term *negate_if(Parser *p, bool negated, Term *term)
 static ScalarType common_type(const Term *subject, const Term *others)
 {
     ScalarType type = subject->type;
-    bool has_literal = subject->kind == TERM_LITERAL;
+    bool has_literal = subject->kind == TERM_LITERAL && subject->text;
     for (; others; others = others->next) {
         type = type ? type : others->type;
-        has_literal |= others->kind == TERM_LITERAL;
+        has_literal |= others->kind == TERM_LITERAL && others->text;
     }
     if (type >= SCALAR_DATE)
         return SCALAR_TIMESTAMPTZ;
@@ -153,7 +153,8 @@ static Term *column(Parser *p, Image image, const char *name)
 
 static bool is_at_name(const Parser *p)
 {
-    static const char *const keywords[] = {"and", "or", "not", "in", "is", "like", "between", "from"};
+    static const char *const keywords[] = {"and", "or",   "not",     "in",
+                                           "is",  "like", "between", "from"};
     for (size_t i = 0; i < COUNT_OF(keywords); i++)
         if (is_at(p, keywords[i]))
             return false;
@@ -231,9 +232,10 @@ static Term *parse_between(Parser *p, const Term *subject)
     low->next = high;
     ScalarType type = common_type(subject, low);
     Term *first = compare(p, TERM_COMPARE, ORDER_GREATER | ORDER_EQUAL, type, subject, low);
-    return first ? predicate(p, TERM_AND, first,
-                             compare(p, TERM_COMPARE, ORDER_LESS | ORDER_EQUAL, type, subject, high))
-                 : NULL;
+    return first
+               ? predicate(p, TERM_AND, first,
+                           compare(p, TERM_COMPARE, ORDER_LESS | ORDER_EQUAL, type, subject, high))
+               : NULL;
 }
 
 static Term *parse_in(Parser *p, const Term *subject)
@@ -339,8 +341,8 @@ static Term *parse_not(Parser *p)
 {
     if (++p->depth > DEEPEST_NESTING)
         return refuse(p, "it is nested too deeply");
-    Term *term = skip(p, "not") ? negate_if(p, true, coerce(p, parse_not(p), SCALAR_BOOLEAN))
-                                : parse_is(p);
+    Term *term =
+        skip(p, "not") ? negate_if(p, true, coerce(p, parse_not(p), SCALAR_BOOLEAN)) : parse_is(p);
     p->depth--;
     return term;
 }

@@ -72,7 +72,8 @@ static bool read_number(Input in, Scalar *scalar)
     }
     int sign = take_sign(&in);
     bool any = false;
-    for (bool past_point = false; at_digit(&in) || (!past_point && (past_point = skip(&in, ".")));) {
+    for (bool past_point = false;
+         at_digit(&in) || (!past_point && (past_point = skip(&in, ".")));) {
         if (!at_digit(&in))
             break;
         any = true;
@@ -222,7 +223,8 @@ int scalar_compare(ScalarType type, const Scalar *a, const Scalar *b)
     if (a->rank != b->rank || a->rank >= INFINITE || a->rank <= -INFINITE)
         return order_of(a->rank, b->rank);
     if (type == SCALAR_NUMBER)
-        return a->rank * (a->major != b->major ? order_of(a->major, b->major) : compare_digits(a, b));
+        return a->rank *
+               (a->major != b->major ? order_of(a->major, b->major) : compare_digits(a, b));
     return a->major != b->major ? order_of(a->major, b->major) : order_of(a->minor, b->minor);
 }
 

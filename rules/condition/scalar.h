@@ -17,9 +17,9 @@ typedef enum {
 /* Values are ordered by `rank`, then `major`, then `minor` or the text. */
 typedef struct {
     bool is_null;
-    int rank;      /* -2 and 2 are the infinities, and 3 is NaN. Else a number's sign. */
-    int64_t major; /* A number's power of ten, the day, or the truth. */
-    int64_t minor; /* Microseconds into the day. */
+    int rank;         /* -2 and 2 are the infinities, and 3 is NaN. Else a number's sign. */
+    int64_t major;    /* A number's power of ten, the day, or the truth. */
+    int64_t minor;    /* Microseconds into the day. */
     const char *text; /* Borrowed. Of a number: its significant digits, perhaps with a point. */
     size_t length;
 } Scalar;

@@ -36,7 +36,7 @@ static void add_operand(Writer *w, const Term *term)
 static void add_term(Writer *w, const Term *term)
 {
     static const char *const signs[] = {"", " < ", " = ", " <= ", " > ", " <> ", " >= "};
-    static const char *const words[] = {
+    static const char *const words[TERM_LIKE + 1] = {
         [TERM_AND] = " AND ", [TERM_OR] = " OR ", [TERM_DISTINCT] = " IS DISTINCT FROM "};
     if (term->kind <= TERM_LITERAL) {
         add_operand(w, term);
@@ -45,8 +45,9 @@ static void add_term(Writer *w, const Term *term)
     buffer_add_string(&w->sql, term->kind == TERM_NOT ? "(NOT " : "(");
     for (const Term *operand = term->first; operand; operand = operand->next) {
         add_term(w, operand);
-        if (operand->next)
-            buffer_add_string(&w->sql, term->orders ? signs[term->orders] : words[term->kind]);
+        const char *between = term->orders ? signs[term->orders] : words[term->kind];
+        if (operand->next && between)
+            buffer_add_string(&w->sql, between);
     }
     if (term->kind == TERM_LIKE) {
         buffer_add_string(&w->sql, "::text LIKE ");

@@ -3,13 +3,11 @@
 #include "rules/file/section.h"
 #include "rules/transform.h"
 
-
-
 typedef struct {
     Edit edit;
     const char *with;
     bool has_value;
-    } Draft;
+} Draft;
 
 #define FIELD(member) offsetof(Draft, edit.member)
 
@@ -58,11 +56,12 @@ static bool read_rename(const Setting *s, const Node *node, Arena *arena, Draft 
 
 static bool read_add(const Node *node, Arena *arena, Draft *d, Error *err)
 {
-    static const Setting settings[] = {{"column", .read = section_columns, FIELD(columns)},
-                                       {"name", .read = section_columns, FIELD(columns)},
-                                       {"value", .read = read_value},
-                                       {"from", .read = setting_choice, FIELD(from), .choices = LCR_FIELDS},
-                                       {0}};
+    static const Setting settings[] = {
+        {"column", .read = section_columns, FIELD(columns)},
+        {"name", .read = section_columns, FIELD(columns)},
+        {"value", .read = read_value},
+        {"from", .read = setting_choice, FIELD(from), .choices = LCR_FIELDS},
+        {0}};
     if (node->kind == NODE_MAP && !settings_read(settings, node, arena, d, err))
         return false;
     return (d->edit.columns.count == 1 && d->has_value != (d->edit.from != NULL)) ||
@@ -83,16 +82,16 @@ static bool read_mask(const Node *node, Arena *arena, Draft *d, Error *err)
     if (!d->edit.columns.count || !d->with)
         return misshapen("{column: email, with: null}; \"with\" is constant, null or hmac", err);
     if (d->has_value != text_same(d->with, "constant"))
-        return FAIL(err, ERROR_USAGE, "\"with: constant\" needs a \"value\", and no other takes one");
+        return FAIL(err, ERROR_USAGE,
+                    "\"with: constant\" needs a \"value\", and no other takes one");
     return (d->edit.key != NULL) == text_same(d->with, "hmac") ||
            FAIL(err, ERROR_USAGE, "\"with: hmac\" needs a \"key\", and no other takes one");
 }
 
 static bool read_schema(const Setting *s, const Node *node, Arena *arena, Draft *d, Error *err)
 {
-    static const Setting settings[] = {{"from", .read = read_name, FIELD(from)},
-                                       {"to", .read = read_name, FIELD(to.schema)},
-                                       {0}};
+    static const Setting settings[] = {
+        {"from", .read = read_name, FIELD(from)}, {"to", .read = read_name, FIELD(to.schema)}, {0}};
     if (node->kind != NODE_MAP)
         return read_name(s, node, arena, &d->edit.to.schema, err);
     return settings_read(settings, node, arena, d, err) &&
@@ -124,7 +123,10 @@ static bool check_order(const Edit *earlier, const Edit *edit, Error *err)
         const char *name = edit->columns.names[i];
         const Edit *remover = NULL;
         for (const Edit *e = earlier; e; e = e->next) {
-            if (text_same(e->kind == EDIT_ADD ? e->columns.names[0] : e->kind == EDIT_RENAME ? e->to.table : NULL, name))
+            if (text_same(e->kind == EDIT_ADD      ? e->columns.names[0]
+                          : e->kind == EDIT_RENAME ? e->to.table
+                                                   : NULL,
+                          name))
                 remover = NULL;
             else if (!text_same(edit_outcome(e, name), name))
                 remover = e;
@@ -132,7 +134,8 @@ static bool check_order(const Edit *earlier, const Edit *edit, Error *err)
         if (remover) {
             error_set(err, ERROR_USAGE, "column \"%s\" is gone after %s on line %zu", name,
                       EDIT_NAMES[remover->kind], remover->node->line);
-            return FAIL_HINT(err, "Steps run in the order written, each on what the last has left.");
+            return FAIL_HINT(err,
+                             "Steps run in the order written, each on what the last has left.");
         }
     }
     return true;

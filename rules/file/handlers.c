@@ -2,8 +2,15 @@
 #include "rules/file/section.h"
 
 #define FIELD(member) offsetof(Handler, member)
-#define TABLE_AND_OPS {"table", .read = section_table, FIELD(pattern)}, {"ops", .read = section_ops, FIELD(ops)}
-#define FUNCTION {"function", .read = read_function, FIELD(function)}
+#define TABLE_AND_OPS                                                                              \
+    {"table", .read = section_table, FIELD(pattern)},                                              \
+    {                                                                                              \
+        "ops", .read = section_ops, FIELD(ops)                                                     \
+    }
+#define FUNCTION                                                                                   \
+    {                                                                                              \
+        "function", .read = read_function, FIELD(function)                                         \
+    }
 
 static bool read_function(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
 {
@@ -15,12 +22,14 @@ static bool read_function(const Setting *s, const Node *node, Arena *arena, void
     return true;
 }
 
-static bool read_statements(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
+static bool read_statements(const Setting *s, const Node *node, Arena *arena, void *field,
+                            Error *err)
 {
     Template **link = field;
     for (const Node *item = document_first(node); item; item = document_next(node, item)) {
         const char *text;
-        if (!setting_text(s, item, arena, &text, err) || !(*link = template_parse(text, arena, err)))
+        if (!setting_text(s, item, arena, &text, err) ||
+            !(*link = template_parse(text, arena, err)))
             return document_blame(item, err);
         (*link)->node = item;
         link = &(*link)->next;
@@ -35,7 +44,8 @@ static const Setting *settings_for(HandlerKind kind)
                                             {"sql", .read = read_statements, FIELD(statements)},
                                             {"execute", .read = setting_boolean, FIELD(execute)},
                                             {0}};
-    static const Setting of_messages[] = {{"prefix", .read = section_globs, FIELD(prefixes)}, FUNCTION, {0}};
+    static const Setting of_messages[] = {
+        {"prefix", .read = section_globs, FIELD(prefixes)}, FUNCTION, {0}};
     static const Setting of_commits[] = {FUNCTION, {0}};
     if (kind >= HANDLER_MESSAGE)
         return kind == HANDLER_MESSAGE ? of_messages : of_commits;
@@ -47,7 +57,8 @@ static bool check_handler(const Handler *handler, const Handler *earlier, Error 
     bool has_statements = handler->kind == HANDLER_STATEMENT;
     bool takes_truncate = has_statements || handler->kind == HANDLER_DML;
     if (has_statements ? !handler->statements : !handler->function.table)
-        return FAIL(err, ERROR_USAGE, "this handler needs \"%s\"", has_statements ? "sql" : "function");
+        return FAIL(err, ERROR_USAGE, "this handler needs \"%s\"",
+                    has_statements ? "sql" : "function");
     if (handler->ops & ~(takes_truncate ? OPS_OF_DATA : OPS_OF_ROWS))
         return FAIL(err, ERROR_USAGE, "this handler's ops can only be insert, update%s",
                     takes_truncate ? ", delete and truncate" : " and delete");
@@ -55,7 +66,8 @@ static bool check_handler(const Handler *handler, const Handler *earlier, Error 
         if (earlier->kind == handler->kind && !(handler->ops & ~earlier->ops) &&
             name_covers(earlier->pattern, handler->pattern) &&
             globs_cover(earlier->prefixes, handler->prefixes)) {
-            error_set(err, ERROR_USAGE, "this handler is never used, because line %zu matches first",
+            error_set(err, ERROR_USAGE,
+                      "this handler is never used, because line %zu matches first",
                       earlier->node->line);
             return FAIL_HINT(err, "Put the narrower one first, or call both from one function.");
         }
@@ -79,8 +91,9 @@ bool section_handlers(const Setting *s, const Node *node, Arena *arena, void *fi
         }
         if (!check_handler(&handler, *(Handler **)field, err))
             return document_blame(item, err);
-        *link = arena_copy(arena, &handler, sizeof handler);
-        link = &(*link)->next;
+        Handler *kept = *link = ARENA_NEW(arena, Handler, 1);
+        *kept = handler;
+        link = &kept->next;
     }
     return true;
 }

@@ -40,11 +40,13 @@ bool section_table(const Setting *setting, const Node *node, Arena *arena, void 
            section_parse_table(text, arena, field, err);
 }
 
-bool section_new_name(const Setting *setting, const Node *node, Arena *arena, void *field, Error *err)
+bool section_new_name(const Setting *setting, const Node *node, Arena *arena, void *field,
+                      Error *err)
 {
     const char *text;
     TablePattern name;
-    if (!setting_text(setting, node, arena, &text, err) || !name_parse_pattern(text, arena, &name, err))
+    if (!setting_text(setting, node, arena, &text, err) ||
+        !name_parse_pattern(text, arena, &name, err))
         return false;
     *(LcrTable *)field = (LcrTable){name.schema, name.table};
     return name_is_exact((TablePattern){name.schema ? name.schema : "", name.table}) ||
@@ -60,7 +62,8 @@ bool section_ops(const Setting *setting, const Node *node, Arena *arena, void *f
     for (const Node *item = document_first(node); item; item = document_next(node, item)) {
         const char *name;
         if (!setting_choice(&one, item, arena, &name, err))
-            return FAIL_HINT(err, "Write a list such as [insert, update]. A copy counts as inserts.");
+            return FAIL_HINT(err,
+                             "Write a list such as [insert, update]. A copy counts as inserts.");
         for (unsigned bit = 1; bit < OPS_ALL; bit *= 2)
             *ops |= text_same(name, rule_op_name(bit)) ? bit : 0;
     }
@@ -72,20 +75,24 @@ bool section_globs(const Setting *setting, const Node *node, Arena *arena, void 
     Globs *globs = field;
     for (const Node *item = document_first(node); item; item = document_next(node, item)) {
         const char *text = NULL;
-        if (!(setting->min && item->kind == NODE_EMPTY) && !setting_text(setting, item, arena, &text, err))
+        if (!(setting->min && item->kind == NODE_EMPTY) &&
+            !setting_text(setting, item, arena, &text, err))
             return false;
         *globs = lcr_names_with(*globs, text ? glob_parse(text, arena) : NULL, arena);
     }
     return globs->count || FAIL(err, ERROR_USAGE, "the list is empty; remove the key to mean all");
 }
 
-bool section_condition(const Setting *setting, const Node *node, Arena *arena, void *field, Error *err)
+bool section_condition(const Setting *setting, const Node *node, Arena *arena, void *field,
+                       Error *err)
 {
     const Condition **condition = field;
     const char *text;
-    if (!setting_text(setting, node, arena, &text, err) || !(*condition = condition_parse(text, arena, err)))
+    if (!setting_text(setting, node, arena, &text, err) ||
+        !(*condition = condition_parse(text, arena, err)))
         return false;
-    if (setting->min || !(condition_uses(*condition, IMAGE_OLD) || condition_uses(*condition, IMAGE_NEW)))
+    if (setting->min ||
+        !(condition_uses(*condition, IMAGE_OLD) || condition_uses(*condition, IMAGE_NEW)))
         return true;
     error_set(err, ERROR_USAGE, "it describes rows and not changes, so it cannot use old. or new.");
     return FAIL_HINT(err, "Name the columns alone, or use \"when\".");

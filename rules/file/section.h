@@ -9,13 +9,14 @@ SettingReader section_resolvers;    /* Resolver *, for the ConflictKind in the s
 SettingReader section_value_links;  /* Link *, added to the list. */
 SettingReader section_object_links; /* The same. */
 
-SettingReader section_rule_set;     /* RuleFile; `min` says whether it is the negative set. */
-SettingReader section_edits;        /* Edit *, added to the list. */
-SettingReader section_handlers;     /* Handler *, added to the list, of the HandlerKind in `min`. */
-SettingReader section_ops;          /* unsigned */
-SettingReader section_globs;        /* Globs; `min` says whether an item may be null. */
-SettingReader section_condition;    /* const Condition *; `min` says whether it may use old. and new. */
-SettingReader section_new_name;     /* LcrTable, perhaps without its schema. */
+SettingReader section_rule_set; /* RuleFile; `min` says whether it is the negative set. */
+SettingReader section_edits;    /* Edit *, added to the list. */
+SettingReader section_handlers; /* Handler *, added to the list, of the HandlerKind in `min`. */
+SettingReader section_ops;      /* unsigned */
+SettingReader section_globs;    /* Globs; `min` says whether an item may be null. */
+SettingReader
+    section_condition;          /* const Condition *; `min` says whether it may use old. and new. */
+SettingReader section_new_name; /* LcrTable, perhaps without its schema. */
 
 /* The last of the rules from `first` up to `rule` that together leave it nothing, or NULL. */
 const Rule *section_shadow(const Rule *first, const Rule *rule);

@@ -25,7 +25,8 @@ static bool read_topic(const Setting *s, const Node *node, Arena *arena, void *f
 {
     const char **topic = field;
     if (!setting_text(s, node, arena, topic, err))
-        return FAIL_HINT(err, "Put quotes around a topic that starts with a brace, or is inside braces.");
+        return FAIL_HINT(
+            err, "Put quotes around a topic that starts with a brace, or is inside braces.");
     if (kafka_is_topic_name(route_topic(*topic, (LcrTable){"s", "t"}, arena)))
         return true;
     error_set(err, ERROR_USAGE, "\"%s\" is not a name that Kafka allows", *topic);
@@ -66,8 +67,10 @@ static bool check_keys(const Node *rule, bool negative, Stage stage, Error *err)
 {
     for (const Node *key = rule->first; key; key = key->next) {
         bool directs = text_same(key->key, "enqueue") || text_same(key->key, "execute");
-        if (negative && (directs || text_same(key->key, "subset") || text_same(key->key, "transform"))) {
-            error_set(err, ERROR_USAGE, "a negative rule only discards, so it takes no \"%s\"", key->key);
+        if (negative &&
+            (directs || text_same(key->key, "subset") || text_same(key->key, "transform"))) {
+            error_set(err, ERROR_USAGE, "a negative rule only discards, so it takes no \"%s\"",
+                      key->key);
             error_hint(err, "Move it to a positive rule. To discard some rows, use \"when\".");
             return document_blame(key, err);
         }
@@ -105,13 +108,15 @@ static bool settle_ops(Draft *d, Error *err)
     return true;
 }
 
-static bool read_pattern(const Node *schema, const Node *table, Arena *arena, TablePattern *pattern, Error *err)
+static bool read_pattern(const Node *schema, const Node *table, Arena *arena, TablePattern *pattern,
+                         Error *err)
 {
     const char *text;
     TablePattern lone = {0};
-    if (schema && (!setting_text(NULL, schema, arena, &text, err) ||
-                   !name_parse_pattern(text, arena, &lone, err) ||
-                   (lone.schema && !FAIL(err, ERROR_USAGE, "'%s' is a table; use \"table\"", text))))
+    if (schema &&
+        (!setting_text(NULL, schema, arena, &text, err) ||
+         !name_parse_pattern(text, arena, &lone, err) ||
+         (lone.schema && !FAIL(err, ERROR_USAGE, "'%s' is a table; use \"table\"", text))))
         return document_blame(schema, err);
     text = "*";
     if (!schema && !table)
@@ -138,10 +143,12 @@ const Rule *section_shadow(const Rule *first, const Rule *rule)
     Arena arena = {0};
     unsigned open = rule->ops & OPS_OF_DATA ? rule->ops & ~(unsigned)OP_DDL : rule->ops;
     for (; first && first != rule; first = first->next) {
-        if (name_covers(first->pattern, rule->pattern) && globs_cover(first->sources, rule->sources) &&
-            globs_cover(first->tags, rule->tags) && globs_cover(first->prefixes, rule->prefixes) &&
+        if (name_covers(first->pattern, rule->pattern) &&
+            globs_cover(first->sources, rule->sources) && globs_cover(first->tags, rule->tags) &&
+            globs_cover(first->prefixes, rule->prefixes) &&
             (!first->when || same_condition(first->when, rule->when, &arena)) &&
-            (!first->subset || !rule->subset || same_condition(first->subset, rule->subset, &arena)))
+            (!first->subset || !rule->subset ||
+             same_condition(first->subset, rule->subset, &arena)))
             open &= ~first->ops;
         /* A truncate alone does not give a rule about some rows a use. */
         if (!open || (open == OP_TRUNCATE && rule->when && rule->ops != OP_TRUNCATE))
@@ -158,8 +165,10 @@ static bool check_reachable(const Rule *first, const Rule *rule, Error *err)
         return true;
     error_set(err, ERROR_USAGE, "this rule is never used, because the one on line %zu shadows it",
               shadow->node->line);
-    error_hint(err, shadow->subset ? "Rows outside a subset go only to later rules that have a subset too."
-                                   : "The first match decides. Put the narrower rule first, or merge the two.");
+    error_hint(err,
+               shadow->subset
+                   ? "Rows outside a subset go only to later rules that have a subset too."
+                   : "The first match decides. Put the narrower rule first, or merge the two.");
     return document_blame(rule->node, err);
 }
 
@@ -173,8 +182,9 @@ static bool add_rules(Draft *d, Arena *arena, Rule **first, Rule ***link, Error 
             if (!read_pattern(schema, table, arena, &d->rule.pattern, err) ||
                 !check_reachable(*first, &d->rule, err))
                 return false;
-            **link = arena_copy(arena, &d->rule, sizeof d->rule);
-            *link = &(**link)->next;
+            Rule *kept = **link = ARENA_NEW(arena, Rule, 1);
+            *kept = d->rule;
+            *link = &kept->next;
         } while (table && (table = document_next(d->tables, table)));
     } while (schema && (schema = document_next(d->schema, schema)));
     return true;
@@ -188,7 +198,8 @@ bool section_rule_set(const Setting *s, const Node *node, Arena *arena, void *fi
     Rule **link = first;
     if (node->kind == NODE_EMPTY && !negative) {
         error_set(err, ERROR_USAGE, "it has no value, which could mean everything or nothing");
-        return FAIL_HINT(err, "Remove the key to pass everything, or write \"positive: []\" to pass nothing.");
+        return FAIL_HINT(
+            err, "Remove the key to pass everything, or write \"positive: []\" to pass nothing.");
     }
     if (node->kind != NODE_LIST && node->kind != NODE_EMPTY)
         return FAIL(err, ERROR_USAGE, "expected a list, with a - before each rule");
@@ -200,7 +211,8 @@ bool section_rule_set(const Setting *s, const Node *node, Arena *arena, void *fi
             error_hint(err, "Each colon needs a space after it. \"- {}\" matches everything.");
             return document_blame(item, err);
         }
-        if (!check_keys(item, negative, file->stage, err) || !settings_read(SETTINGS, item, arena, &d, err))
+        if (!check_keys(item, negative, file->stage, err) ||
+            !settings_read(SETTINGS, item, arena, &d, err))
             return false;
         if (!settle_ops(&d, err))
             return document_blame(item, err);

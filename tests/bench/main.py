@@ -7,9 +7,10 @@ import statistics
 
 import backlog
 import retry
+import rules
 from rig import open_rig
 
-BENCHMARKS = {"backlog": backlog.measure, "retry": retry.measure}
+BENCHMARKS = {"backlog": backlog.measure, "retry": retry.measure, "rules": rules.measure}
 
 
 def shown(figure: float) -> str:

@@ -126,15 +126,16 @@ class Topic:
         admin.delete_topics([self.name])[self.name].result()
         eventually(lambda: not self.exists(), "the topic to go")
 
-    def set_retention(self, milliseconds):
+    def alter(self, **settings):
         admin = AdminClient(self.client)
-        resource = ConfigResource("topic", self.name, set_config={"retention.ms": milliseconds})
+        config = {name.replace("_", "."): str(value) for name, value in settings.items()}
+        resource = ConfigResource("topic", self.name, set_config=config)
         admin.alter_configs([resource])[resource].result()
 
     def expire_all(self):
-        self.set_retention("1")
+        self.alter(retention_ms=1)
         eventually(lambda: not self.raw(), "the records to expire")
-        self.set_retention("-1")
+        self.alter(retention_ms=-1)
 
     def messages(self, partition=0):
         """Every record, read without the product's help."""
@@ -151,6 +152,11 @@ class Topic:
 
     def records(self, *ops):
         return [r for r in map(json.loads, self.raw()) if not ops or r["op"] in ops]
+
+    def takes(self, value):
+        before = len(self.raw())
+        self.produce(value)
+        return len(self.raw()) > before
 
     def produce(self, *records):
         producer = Producer({**self.client, "enable.idempotence": True})

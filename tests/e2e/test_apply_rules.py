@@ -8,7 +8,9 @@ from harness import each_alone, ids
 @pytest.mark.sanitized
 def test_a_row_moves_between_subsets_and_a_parked_one_is_kept_as_the_rules_left_it(pipe, item):
     pipe.source.script("ALTER TABLE item REPLICA IDENTITY FULL; CREATE TABLE unwanted (id int)")
-    pipe.target.script("CREATE TABLE high (id int PRIMARY KEY CONSTRAINT small CHECK (id < 100), label text)")
+    pipe.target.script(
+        "CREATE TABLE high (id int PRIMARY KEY CONSTRAINT small CHECK (id < 100), label text)"
+    )
     pipe.rules("""
         positive:
           - {table: item, subset: id < 3}
@@ -22,7 +24,12 @@ def test_a_row_moves_between_subsets_and_a_parked_one_is_kept_as_the_rules_left_
         BEGIN; UPDATE item SET id = id + 100 WHERE id > 0; INSERT INTO unwanted VALUES (1); COMMIT""")
     assert pipe.parked("table", "constraint") == [("public.high", "small")]
     lcrs = pipe.errors("show", 1, "--json")["lcrs"]
-    assert [(r["seq"], r["op"], r["table"]) for r in lcrs] == [(0, "delete", "item"), (1, "insert", "high"), (2, "delete", "item"), (3, "insert", "high")]
+    assert [(r["seq"], r["op"], r["table"]) for r in lcrs] == [
+        (0, "delete", "item"),
+        (1, "insert", "high"),
+        (2, "delete", "item"),
+        (3, "insert", "high"),
+    ]
     pipe.target.script("ALTER TABLE high DROP CONSTRAINT small")
     pipe.errors("retry", 1)
     assert (ids(pipe.target), ids(pipe.target, "high")) == ([0], [101, 102])
@@ -34,9 +41,14 @@ def test_a_row_moves_between_subsets_and_a_parked_one_is_kept_as_the_rules_left_
 def test_a_rule_that_lacks_old_values_stops_with_the_statement_to_run(pipe, item):
     pipe.rules("positive: [{table: item, subset: v = 'seed'}]")
     checked = pipe.run("rules", "check")
-    assert checked.returncode == 0 and "ALTER TABLE public.item REPLICA IDENTITY FULL" in checked.stderr
+    assert (
+        checked.returncode == 0
+        and "ALTER TABLE public.item REPLICA IDENTITY FULL" in checked.stderr
+    )
     _, apply = pipe.start_both()
-    pipe.source.script("INSERT INTO item VALUES (4, 'seed'); UPDATE item SET v = 'other' WHERE id = 1")
+    pipe.source.script(
+        "INSERT INTO item VALUES (4, 'seed'); UPDATE item SET v = 'other' WHERE id = 1"
+    )
     assert "ALTER TABLE public.item REPLICA IDENTITY FULL" in apply.failure()
     assert ids(pipe.target) == [1, 2, 3, 4]
 
@@ -59,7 +71,12 @@ def test_a_reload_takes_effect_between_transactions_and_a_bad_file_does_not(pipe
     apply.reload()
     pipe.source.script("INSERT INTO t VALUES (201, 0)")
     pipe.wait()
-    used = [row[0] for row in pipe.target.rows("SELECT string_agg(DISTINCT rules, '+') FROM t GROUP BY txn ORDER BY txn")]
+    used = [
+        row[0]
+        for row in pipe.target.rows(
+            "SELECT string_agg(DISTINCT rules, '+') FROM t GROUP BY txn ORDER BY txn"
+        )
+    ]
     assert len(used) == 202 and used == sorted(used) and set(used) == {"first", "second"}
 
 
@@ -72,14 +89,18 @@ def test_two_tables_are_not_merged_under_one_name(pipe, item):
 
 
 def test_check_holds_both_files_against_both_databases(pipe, item):
-    pipe.capture_rules("positive: [{table: item, transform: [{rename_column: {v: label}}]}, {table: itme}]")
+    pipe.capture_rules(
+        "positive: [{table: item, transform: [{rename_column: {v: label}}]}, {table: itme}]"
+    )
     pipe.rules("""positive: [{table: item, when: v = 'x'}]
 tables: {item: {key_columns: [idd]}}
 handlers: {dml: [absent]}""")
     done = pipe.run("rules", "check", "--json")
     report = json.loads(done.stdout)
     assert (done.returncode, report["source_checked"], report["target_checked"]) == (2, True, True)
-    assert [(f["line"], f["hint"].split(".")[0]) for f in report["findings"] if f["severity"] == "error"] == [
+    assert [
+        (f["line"], f["hint"].split(".")[0]) for f in report["findings"] if f["severity"] == "error"
+    ] == [
         (1, "The nearest is public"),
         (1, 'The nearest is "id"'),
         (2, 'The nearest is "id"'),
@@ -90,10 +111,19 @@ handlers: {dml: [absent]}""")
 
 
 def test_explain_follows_a_table_through_both_stages(pipe, item):
-    pipe.capture_rules("positive: [{name: mine, table: item, transform: [{delete_column: v}, {rename_schema: x}]}]")
-    pipe.rules("negative: [{schema: x, ops: [delete]}]\npositive: [{enqueue: 'to.{schema}.{table}'}]")
+    pipe.capture_rules(
+        "positive: [{name: mine, table: item, transform: [{delete_column: v}, {rename_schema: x}]}]"
+    )
+    pipe.rules(
+        "negative: [{schema: x, ops: [delete]}]\npositive: [{enqueue: 'to.{schema}.{table}'}]"
+    )
     captured, applied = json.loads(pipe.run("rules", "explain", "ITEM", "--json").stdout)
-    assert [(r["name"], r["table"], r["columns"]) for r in captured["rules"]] == [("mine", "x.item", ["id"])]
-    assert [(r["line"], r["negative"], r.get("enqueue")) for r in applied["rules"]] == [(1, True, None), (2, False, "to.x.item")]
+    assert [(r["name"], r["table"], r["columns"]) for r in captured["rules"]] == [
+        ("mine", "x.item", ["id"])
+    ]
+    assert [(r["line"], r["negative"], r.get("enqueue")) for r in applied["rules"]] == [
+        (1, True, None),
+        (2, False, "to.x.item"),
+    ]
     words = pipe.run("rules", "explain", "item").stdout
     assert "discards delete" in words and "also to topic to.x.item" in words

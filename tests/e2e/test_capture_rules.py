@@ -2,9 +2,10 @@ import hashlib
 import hmac
 import json
 
+import jsonschema
 import pytest
 
-from harness import ids
+from harness import ROOT, ids
 
 PERSON = "CREATE TABLE person (id int PRIMARY KEY, region text, email text, card text, bio text)"
 HIDING = """
@@ -58,7 +59,10 @@ def test_the_raw_topic_has_no_trace_of_what_is_removed_or_masked(pipe, person):
     [
         ("ALTER TABLE person RENAME card TO pan", '"card"'),
         ("ALTER TABLE person RENAME email TO mail; ALTER TABLE person ADD email text", '"email"'),
-        ("ALTER TABLE person RENAME TO people; CREATE VIEW person AS TABLE people", "renamed or moved"),
+        (
+            "ALTER TABLE person RENAME TO people; CREATE VIEW person AS TABLE people",
+            "renamed or moved",
+        ),
     ],
 )
 @pytest.mark.parametrize("while_down", [False, True])
@@ -127,7 +131,9 @@ def test_a_reload_copies_just_the_tables_that_enter_or_change(pipe):
 
 def test_a_table_outside_the_rules_is_left_alone_and_new_ones_are_judged(pipe):
     pipe.schema("CREATE SCHEMA hr; CREATE TABLE hr.staff (id int PRIMARY KEY, status text)")
-    pipe.source.script("CREATE TABLE other (v text); INSERT INTO hr.staff VALUES (1, 'archived'), (2, 'x')")
+    pipe.source.script(
+        "CREATE TABLE other (v text); INSERT INTO hr.staff VALUES (1, 'archived'), (2, 'x')"
+    )
     pipe.target.script("CREATE TABLE hr.fresh (id int)")
     pipe.capture_rules("""
         positive: [{schema: hr}]
@@ -170,7 +176,10 @@ def test_every_step_of_a_transformation_holds_for_copy_rows_and_truncate(pipe):
         INSERT INTO t VALUES (2, 'a'), (3, 'a'); UPDATE t SET id = 4 WHERE id = 2; DELETE FROM t WHERE id = 3;
         INSERT INTO parted VALUES (2, 'SECRET')""")
     pipe.wait()
-    assert pipe.target.rows('TABLE x."T" ORDER BY 1') == [(1, "a", "no", None, "it's", "copy"), (4, "a", "no", None, "it's", "update")]
+    assert pipe.target.rows('TABLE x."T" ORDER BY 1') == [
+        (1, "a", "no", None, "it's", "copy"),
+        (4, "a", "no", None, "it's", "update"),
+    ]
     assert ids(pipe.target, "x.leaf") == [1, 2]
     pipe.source.script("TRUNCATE t, parted")
     pipe.wait()
@@ -183,7 +192,12 @@ def test_a_misspelled_mask_stops_capture_before_it_publishes_a_row(pipe, person)
     capture = pipe.start("capture")
     assert capture.await_exit() == 2
     assert 'has no column "emial"' in capture.log and 'The nearest is "email"' in capture.log
-    assert pipe.source.value("SELECT count(*) FROM pg_replication_slots WHERE slot_name = %s", pipe.slot) == 0
+    assert (
+        pipe.source.value(
+            "SELECT count(*) FROM pg_replication_slots WHERE slot_name = %s", pipe.slot
+        )
+        == 0
+    )
 
 
 def test_with_keep_it_names_the_statement_that_a_subset_needs(pipe, person):
@@ -201,6 +215,13 @@ def test_messages_with_a_chosen_prefix_travel_in_their_transaction(pipe, item):
         COMMIT;
         BEGIN; SELECT pg_logical_emit_message(true, 'app.undone', 'x'); ROLLBACK""")
     pipe.await_published()
+    for record in pipe.topic.records():
+        jsonschema.validate(record, json.loads((ROOT / "docs/lcr.schema.json").read_text()))
     insert, text, binary = pipe.topic.records("insert", "message")
-    assert (text["scn"], text["seq"], text["prefix"], json.loads(text["content"])) == (insert["scn"], 1, "app.a", {"é": 1})
+    assert (text["scn"], text["seq"], text["prefix"], json.loads(text["content"])) == (
+        insert["scn"],
+        1,
+        "app.a",
+        {"é": 1},
+    )
     assert (binary["content"], binary["binary"], binary["last"]) == (r"\x00ff", True, True)

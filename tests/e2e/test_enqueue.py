@@ -17,7 +17,11 @@ def enqueue(pipe, item):
     pipe.config["apply"]["captured"] = False
 
     def run(text, *words, status=0):
-        done = pipe.run("enqueue", *words, input=text if isinstance(text, str) else "\n".join(map(json.dumps, text)))
+        done = pipe.run(
+            "enqueue",
+            *words,
+            input=text if isinstance(text, str) else "\n".join(map(json.dumps, text)),
+        )
         assert done.returncode == status, done.stderr
         return done.stdout + done.stderr
 
@@ -51,14 +55,24 @@ def test_bare_lcrs_are_applied_with_their_values_exact(pipe, enqueue):
 def test_what_cannot_be_read_is_parked_and_the_rest_flows_on(pipe, enqueue):
     pipe.rules("positive: [{when: id > 0}]")
     pipe.topic.create()
-    junk = [b"not json", b"\xff\x00", b"", b"[]", {"op": "upsert"}, [insert(7), {"op": "delete", "table": "item"}], insert("x")]
+    junk = [
+        b"not json",
+        b"\xff\x00",
+        b"",
+        b"[]",
+        {"op": "upsert"},
+        [insert(7), {"op": "delete", "table": "item"}],
+        insert("x"),
+    ]
     pipe.topic.produce(insert(1), *junk, [insert(2), insert(1)], insert(3))
     pipe.start("apply")
     assert pipe.parked("sqlstate") == [("MR003",)] * len(junk) + [("23505",)]
     assert ids(pipe.target) == [1, 3]
     assert pipe.errors("show", 2, "--json")["lcrs"][0]["content"] == r"\xff00"
     assert "'not json'" in pipe.errors("show", 1)
-    (pipe.folder / "draft").write_text(json.dumps([{"seq": 0, "skip": False, "schema": "public", **insert(9)}]))
+    (pipe.folder / "draft").write_text(
+        json.dumps([{"seq": 0, "skip": False, "schema": "public", **insert(9)}])
+    )
     pipe.errors("edit", 1, env={**os.environ, "VISUAL": f"cp {pipe.folder}/draft"})
     pipe.errors("retry", 1)
     pipe.errors("delete", "--all", "--yes")
@@ -70,7 +84,8 @@ def test_what_cannot_be_read_is_parked_and_the_rest_flows_on(pipe, enqueue):
 def test_each_message_is_handled_once_through_kills(pipe, enqueue, either_mode):
     pipe.target.script("""
         CREATE TABLE seen (n serial, content text);
-        CREATE FUNCTION take(lcr jsonb) RETURNS void LANGUAGE sql AS $$ INSERT INTO seen (content) VALUES (lcr ->> 'content') $$""")
+        CREATE FUNCTION take(lcr jsonb) RETURNS void LANGUAGE sql
+        AS $$ INSERT INTO seen (content) VALUES (lcr ->> 'content') $$""")
     pipe.rules("handlers: {message: take}")
     lines = [f'line "{i}"' for i in range(1500)]
     for start in range(0, 1500, 500):
@@ -97,10 +112,17 @@ def test_kafkas_own_transactions_count_only_if_committed(pipe, enqueue):
 
 
 def test_a_mistake_enqueues_nothing_and_one_transaction_is_whole(pipe, enqueue):
-    assert 'standard input:2: field "new" is missing' in enqueue([insert(1), {"op": "insert", "table": "item"}], status=2)
+    assert 'standard input:2: field "new" is missing' in enqueue(
+        [insert(1), {"op": "insert", "table": "item"}], status=2
+    )
     assert "standard input:3:" in enqueue('{"op":\n"insert",\n}', status=2)
     assert "nothing was enqueued" in enqueue([insert(1), insert(2, v="x" * 1100000)], status=2)
-    assert json.loads(enqueue([insert(1), [insert(2), insert(1)]], "--transaction", "--json"))["transactions"] == 1
+    assert (
+        json.loads(enqueue([insert(1), [insert(2), insert(1)]], "--transaction", "--json"))[
+            "transactions"
+        ]
+        == 1
+    )
     pipe.start("apply")
     assert (pipe.parked("lcr_count"), ids(pipe.target)) == ([(3,)], [])
 
@@ -111,4 +133,7 @@ def test_a_captures_topic_is_kept_apart(pipe, item):
     pipe.config["apply"]["captured"] = False
     assert "has run with apply.captured: true" in pipe.start("apply").failure()
     pipe.config["name"] = "another"
-    assert "holds the stream of a capture" in pipe.run("enqueue", "--topic", pipe.topic.name, input="").stderr
+    assert (
+        "holds the stream of a capture"
+        in pipe.run("enqueue", "--topic", pipe.topic.name, input="").stderr
+    )

@@ -20,7 +20,9 @@ ENDINGS = {
 SCHEMA = yaml.safe_load((ROOT / "docs/rules.schema.json").read_text())
 
 
-@pytest.mark.parametrize("name", sorted(path.parent.name for path in ROOT.glob("examples/*/run.sh")))
+@pytest.mark.parametrize(
+    "name", sorted(path.parent.name for path in ROOT.glob("examples/*/run.sh"))
+)
 def test_the_example_ends_as_it_says(name, source_server, kafka):
     done = subprocess.run(
         [ROOT / "examples" / name / "run.sh"],

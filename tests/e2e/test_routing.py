@@ -38,7 +38,9 @@ def first_times(records):
 
 @pytest.mark.threaded
 def test_rows_go_by_key_and_what_concerns_the_table_goes_everywhere(pipe, picky):
-    pipe.rules(f"positive: [{{enqueue: {{topic: '{pipe.name}.{{schema}}.{{table}}', partitions: 3}}}}]")
+    pipe.rules(
+        f"positive: [{{enqueue: {{topic: '{pipe.name}.{{schema}}.{{table}}', partitions: 3}}}}]"
+    )
     pipe.start_both()
     pipe.source.script("""
         INSERT INTO item SELECT generate_series(4, 30); UPDATE item SET id = 100 WHERE id = 1;
@@ -46,11 +48,17 @@ def test_rows_go_by_key_and_what_concerns_the_table_goes_everywhere(pipe, picky)
     assert len(pipe.parked()) == 1
     pipe.errors("retry", 1, status=4)
     partitions = by_partition(pipe, f"{pipe.name}.public.item", 3)
-    keyed = [(key, p, record) for p, records in enumerate(partitions) for key, record in records if key]
+    keyed = [
+        (key, p, record) for p, records in enumerate(partitions) for key, record in records if key
+    ]
     expected = java_partitions(pipe, {key for key, _, _ in keyed}, 3)
     assert len(keyed) == 33 and all(expected[key] == p for key, p, _ in keyed)
     assert all(json.loads(key) == {"id": (r.get("new") or r["old"])["id"]} for key, _, r in keyed)
-    moved = [(r["op"], r.get("step")) for key, _, r in sorted(keyed, key=lambda k: k[0]) if key in (b'{"id":1}', b'{"id":100}')]
+    moved = [
+        (r["op"], r.get("step"))
+        for key, _, r in sorted(keyed, key=lambda k: k[0])
+        if key in (b'{"id":1}', b'{"id":100}')
+    ]
     assert moved == [("insert", 1), ("copy", None), ("delete", None)]
     for records in partitions:
         assert [r["op"] for key, r in records if not key] == ["copy_begin", "copy_end", "truncate"]
@@ -67,23 +75,31 @@ def test_named_columns_are_the_key_and_execute_false_only_routes(pipe, item):
     pipe.source.script("""UPDATE item SET v = 'new' WHERE id = 1; INSERT INTO "a b" VALUES ('x')""")
     pipe.wait()
     assert ids(pipe.target) == []
-    assert [(key, r["op"]) for key, r in by_partition(pipe, f"{pipe.name}.v", 1)[0][-2:]] == [(b'{"v":"seed"}', "delete"), (b'{"v":"new"}', "insert")]
+    assert [(key, r["op"]) for key, r in by_partition(pipe, f"{pipe.name}.v", 1)[0][-2:]] == [
+        (b'{"v":"seed"}', "delete"),
+        (b'{"v":"new"}', "insert"),
+    ]
     assert by_partition(pipe, f"{pipe.name}.a_b", 1)[0][-1][0] is None
 
 
 def test_progress_does_not_pass_what_kafka_has_not_taken(pipe, item):
     routed = Topic(pipe.kafka, f"{pipe.name}.out")
-    routed.create(min_insync_replicas=1, message_timestamp_after_max_ms=0, message_timestamp_before_max_ms=0)
-    pipe.rules(f"positive: [{{when: id > 3, ops: [update], enqueue: {routed.name}}}, {{}}]")
+    pipe.rules(f"positive: [{{enqueue: {routed.name}}}]")
     _, apply = pipe.start_both()
-    pipe.source.script("INSERT INTO item VALUES (4, 'a')")
-    pipe.wait()
-    pipe.source.script("UPDATE item SET v = 'b' WHERE id = 4")
-    apply.await_log(f'could not write to Kafka topic "{routed.name}"')
-    assert pipe.target.value("SELECT v FROM item WHERE id = 4") == "a"
-    routed.set_retention("-1")  # That also resets its other settings.
+    routed.alter(max_message_bytes=10)
+    eventually(lambda: not routed.takes(b'{"op":"probe"}'), "the topic to refuse records")
+    pipe.source.script("INSERT INTO item VALUES (4)")
+    assert "too small a size" in apply.failure()
+    assert f'could not write to Kafka topic "{routed.name}"' in apply.log and ids(pipe.target) == [
+        1,
+        2,
+        3,
+    ]
+    routed.alter(max_message_bytes=100000)
+    eventually(lambda: routed.takes(b'{"op":"probe"}'), "the topic to take records")
+    pipe.start("apply")
     pipe.assert_equal()
-    assert [r["new"]["v"] for r in first_times(routed.records())] == ["b"]
+    assert [r["new"]["id"] for r in routed.records("insert")] == [4]
 
 
 @pytest.mark.sanitized
@@ -97,7 +113,14 @@ def test_a_router_needs_no_target_and_a_standby_takes_up_its_place(pipe, item):
     second = pipe.start("apply")
     pipe.source.script("INSERT INTO item VALUES (4)")
     pipe.wait()
-    assert [r["op"] for r in routed.records()] == ["copy_begin", "copy", "copy", "copy", "copy_end", "insert"]
+    assert [r["op"] for r in routed.records()] == [
+        "copy_begin",
+        "copy",
+        "copy",
+        "copy",
+        "copy_end",
+        "insert",
+    ]
 
     pipe.rules(f"positive: [{{enqueue: {routed.name}, transform: {{delete_column: v}}}}]")
     second.reload()
@@ -105,7 +128,9 @@ def test_a_router_needs_no_target_and_a_standby_takes_up_its_place(pipe, item):
     pipe.source.script(each_alone("INSERT INTO item VALUES (i + 4)", 500))
     second.stop()
     pipe.wait()
-    assert [r["new"] for r in first_times(routed.records("insert"))[1:]] == [{"id": i} for i in range(5, 505)]
+    assert [r["new"] for r in first_times(routed.records("insert"))[1:]] == [
+        {"id": i} for i in range(5, 505)
+    ]
 
 
 @pytest.mark.slow
@@ -128,10 +153,20 @@ def test_the_group_consumer_prints_each_change_once(pipe, item):
 
     def consume_up_to(value):
         pipe.source.script(f"UPDATE item SET v = '{value}'")
-        command = [sys.executable, CONSUMERS / "routed.py", pipe.kafka.address, routed.name, pipe.name]
+        command = [
+            sys.executable,
+            CONSUMERS / "routed.py",
+            pipe.kafka.address,
+            routed.name,
+            pipe.name,
+        ]
         consumer = pipe.launch(command, "routed").await_log(value + '"}}\n', 3)
         consumer.stop()
-        return sorted((r["op"], r["new"]["id"]) for r in map(json.loads, consumer.log.splitlines()) if "new" in r)
+        return sorted(
+            (r["op"], r["new"]["id"])
+            for r in map(json.loads, consumer.log.splitlines())
+            if "new" in r
+        )
 
     assert consume_up_to("x" * 50000) == [(op, i) for op in ("copy", "update") for i in (1, 2, 3)]
     routed.produce(*routed.raw())
@@ -141,10 +176,18 @@ def test_the_group_consumer_prints_each_change_once(pipe, item):
 def test_the_transaction_consumer_stores_whole_transactions_exactly_once(pipe, item):
     pipe.topic.create(max_message_bytes=20000)
     capture = pipe.start("capture").await_log("streaming changes")
-    command = [sys.executable, CONSUMERS / "transactions.py", pipe.kafka.address, pipe.topic.name, pipe.folder / "out.db"]
+    command = [
+        sys.executable,
+        CONSUMERS / "transactions.py",
+        pipe.kafka.address,
+        pipe.topic.name,
+        pipe.folder / "out.db",
+    ]
 
     def stored():
-        rows = sqlite3.connect(pipe.folder / "out.db").execute("SELECT lcr FROM change ORDER BY rowid")
+        rows = sqlite3.connect(pipe.folder / "out.db").execute(
+            "SELECT lcr FROM change ORDER BY rowid"
+        )
         return [r["new"] for r in (json.loads(row[0]) for row in rows) if r["op"] == "insert"]
 
     assert pipe.launch(command, "transactions").await_exit() == 0
@@ -159,4 +202,6 @@ def test_the_transaction_consumer_stores_whole_transactions_exactly_once(pipe, i
     pipe.start("capture")
     pipe.await_published()
     assert pipe.launch(command, "transactions").await_exit() == 0
-    assert stored() == [{"id": i * 10 + j, "v": None} for i in range(1, 301) for j in (0, 1)] + [{"id": 4, "v": "é" * 50000}]
+    assert stored() == [{"id": i * 10 + j, "v": None} for i in range(1, 301) for j in (0, 1)] + [
+        {"id": 4, "v": "é" * 50000}
+    ]

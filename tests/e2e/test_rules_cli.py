@@ -21,21 +21,39 @@ negative:
     ops: [DELETE]
 """
 ORDER = {"op": "update", "schema": "sales", "table": "orders", "key": ["id"]}
-MOVE = {**ORDER, "old": {"id": 1, "country": "SE", "email": None}, "new": {"id": 1, "country": "NO", "email": None}}
+MOVE = {
+    **ORDER,
+    "old": {"id": 1, "country": "SE", "email": None},
+    "new": {"id": 1, "country": "NO", "email": None},
+}
 
 
 @pytest.fixture
 def rules(tmp_path):
     def run(text, command, *words, lcr=""):
         (tmp_path / "r.yml").write_bytes(text if isinstance(text, bytes) else text.encode())
-        return millrace("rules", command, "--file", "r.yml", *words, cwd=tmp_path, input=json.dumps(lcr, indent=1))
+        return millrace(
+            "rules",
+            command,
+            "--file",
+            "r.yml",
+            *words,
+            cwd=tmp_path,
+            input=json.dumps(lcr, indent=1),
+        )
 
     return run
 
 
 @pytest.mark.parametrize(
     "text",
-    [RULES, "\ufeff" + RULES, RULES.replace("\n", "\r\n"), RULES.encode("utf-16"), RULES.replace(": nordic", ":\tnordic")],
+    [
+        RULES,
+        "\ufeff" + RULES,
+        RULES.replace("\n", "\r\n"),
+        RULES.encode("utf-16"),
+        RULES.replace(": nordic", ":\tnordic"),
+    ],
     ids=["plain", "bom", "crlf", "utf-16", "tab"],
 )
 def test_explain_names_the_rule_and_the_result_however_the_file_was_saved(rules, text):
@@ -45,7 +63,10 @@ def test_explain_names_the_rule_and_the_result_however_the_file_was_saved(rules,
 
 
 def test_explain_says_why_something_is_discarded_and_never_shows_a_key(rules):
-    assert "discarded by the negative rule at r.yml:9" in rules(RULES, "explain", lcr={**MOVE, "op": "delete"}).stdout
+    assert (
+        "discarded by the negative rule at r.yml:9"
+        in rules(RULES, "explain", lcr={**MOVE, "op": "delete"}).stdout
+    )
     assert "no rule matches" in rules(RULES, "explain", lcr={**MOVE, "table": "other"}).stdout
     for words in ([], ["--json"]):
         shown = rules(RULES, "explain", "sales.orders", *words).stdout
@@ -64,11 +85,14 @@ def test_a_column_that_the_lcr_lacks_is_an_error(rules):
         (RULES.replace("subset", "Subset"), ["r.yml:4:", '"subset"']),
         (RULES.replace("    subset", "\tsubset"), ["r.yml:4:", "tab"]),
         (RULES + "    ops: [insert]\n", ["r.yml:11:", '"ops"', "line 10"]),
-        (RULES.replace("= 'NO'", "== 'NO'"), ["r.yml:4:", "expected"]),
+        (RULES.replace("= 'NO'", "== 'NO'"), ["r.yml:4:", "at: == 'NO'"]),
         (RULES.replace("DELETE", "deleet"), ["r.yml:10:", "delete"]),
         ("positive:\n- schema: a\n- table: a.b\n", ["r.yml:3:", "line 2 shadows it"]),
         ("positive:\n", ["r.yml:1:", "positive: []"]),
-        ("positive:\n- {table: a, transform: {rename_table: c}}\n- {table: b, transform: {rename_table: c}}", ["r.yml:3:", "merge"]),
+        (
+            "positive:\n- {table: a, transform: {rename_table: c}}\n- {table: b, transform: {rename_table: c}}",
+            ["r.yml:3:", "merge"],
+        ),
     ],
 )
 def test_check_gives_the_line_and_the_cause(rules, text, said):

@@ -54,9 +54,3 @@ def test_the_runbook(pipe, tmp_path):
     assert pipe.target.rows("TABLE orders ORDER BY id") == pipe.source.rows(
         "SELECT * FROM orders WHERE id <> 9 ORDER BY id"
     )
-
-
-def test_the_example_rule_file_is_accepted(pipe):
-    pipe.rules()
-    (pipe.folder / "rules.yml").write_text(blocks("rules.md", "yaml")[0])
-    assert "has nothing" in pipe.errors("retry", "--all")

@@ -84,7 +84,9 @@ def test_a_lost_identity_is_repaired_inside_an_ordinary_roles_ddl(pipe, ddl):
     pipe.source.script(f"""
         SET ROLE {role}; BEGIN; {ddl}; DELETE FROM t; DELETE FROM parted;
         CREATE TABLE fresh (v text); DELETE FROM fresh; COMMIT""")
-    published = pipe.source.rows("SELECT tablename FROM pg_publication_tables WHERE schemaname = 'public' ORDER BY 1")
+    published = pipe.source.rows(
+        "SELECT tablename FROM pg_publication_tables WHERE schemaname = 'public' ORDER BY 1"
+    )
     assert published == [("fresh",), ("leaf",), ("t",)]
 
 

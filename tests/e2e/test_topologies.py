@@ -11,7 +11,12 @@ def link(new_pipeline):
 
     def make(source, target, **apply):
         pipe = new_pipeline()
-        pipe.config |= {"source": source.url, "target": target.url, "capture": {"copy": False}, "apply": apply}
+        pipe.config |= {
+            "source": source.url,
+            "target": target.url,
+            "capture": {"copy": False},
+            "apply": apply,
+        }
         return pipe
 
     return make
@@ -39,7 +44,9 @@ def test_in_a_ring_each_change_goes_round_once_under_its_origin(new_pipeline, li
         site.script(each_alone(f"INSERT INTO t VALUES (i * 3 + {number})", 100))
     settle(*ring)
     assert [ids(site, "t") for site in sites] == [list(range(3, 303))] * 3
-    marks = {(r["new"]["id"] % 3, r.get("origin"), r.get("tag")) for r in ring[1].topic.records("insert")}
+    marks = {
+        (r["new"]["id"] % 3, r.get("origin"), r.get("tag")) for r in ring[1].topic.records("insert")
+    }
     assert marks == {(0, own_id(sites[0]), "via0"), (1, None, None), (2, own_id(sites[2]), "via0")}
     assert len(ring[1].topic.records("insert")) == 300
 
@@ -71,7 +78,9 @@ def test_an_ordinary_role_cannot_pass_its_changes_off_as_replicated(pipe, item):
 def test_a_sources_second_copy_and_truncate_touch_only_its_own_rows(new_pipeline):
     north, south = new_pipeline(), new_pipeline()
     warehouse = north.target
-    warehouse.script("CREATE TABLE t (n serial PRIMARY KEY, id int, v text, site text); INSERT INTO t (id, site) VALUES (1, 'own')")
+    warehouse.script(
+        "CREATE TABLE t (n serial PRIMARY KEY, id int, v text, site text); INSERT INTO t (id, site) VALUES (1, 'own')"
+    )
     for pipe, site in ((north, "north"), (south, "south")):
         pipe.source.script(f"{TABLE}; INSERT INTO t VALUES (1, 'a'), (2, 'a')")
         pipe.config["target"] = warehouse.url
@@ -82,7 +91,9 @@ def test_a_sources_second_copy_and_truncate_touch_only_its_own_rows(new_pipeline
 
     def rows():
         settle(north, south)
-        return warehouse.value("SELECT string_agg(concat(site, id, v), ' ' ORDER BY site, id) FROM t")
+        return warehouse.value(
+            "SELECT string_agg(concat(site, id, v), ' ' ORDER BY site, id) FROM t"
+        )
 
     north.source.script("UPDATE t SET v = 'b' WHERE id = 1; DELETE FROM t WHERE id = 2")
     assert rows() == "north1b own1 south1a south2a"

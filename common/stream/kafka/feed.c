@@ -30,7 +30,8 @@ static bool bounds(Feed *feed, int64_t *first, int64_t *end, Error *err)
     /* A new topic has no leader for a moment. */
     for (int tries = 1;; tries++) {
         rd_kafka_resp_err_t code = rd_kafka_query_watermark_offsets(
-            client->handle, client->config->topic, (int32_t)client->config->partition, first, end, 2 * KAFKA_REQUEST_MS);
+            client->handle, client->config->topic, (int32_t)client->config->partition, first, end,
+            2 * KAFKA_REQUEST_MS);
         if (!code)
             return true;
         kafka_fail(client, "read", code, NULL, err);
@@ -76,7 +77,9 @@ static bool rewind_feed(Feed *feed, int64_t offset, Error *err)
                     "gap in topic \"%s\": it was read up to offset %" PRId64
                     " but now ends at %" PRId64 ", so it was recreated or lost records",
                     topic, offset, end);
-    self->started = rd_kafka_consume_start_queue(self->client.topic, (int32_t)self->client.config->partition, offset, self->queue) == 0;
+    self->started =
+        rd_kafka_consume_start_queue(self->client.topic, (int32_t)self->client.config->partition,
+                                     offset, self->queue) == 0;
     return self->started || kafka_fail(&self->client, "read", rd_kafka_last_error(), NULL, err);
 }
 
@@ -141,9 +144,12 @@ static bool find_topic(KafkaClient *client, Error *err)
     if (!kafka_client_survey(client, &cluster, err))
         return false;
     if (!cluster.partitions)
-        return FAIL(err, ERROR_OUTAGE, "Kafka topic \"%s\" does not exist; capture creates it when it starts", client->config->topic);
+        return FAIL(err, ERROR_OUTAGE,
+                    "Kafka topic \"%s\" does not exist; capture creates it when it starts",
+                    client->config->topic);
     return client->config->partition < cluster.partitions ||
-           FAIL(err, ERROR_USAGE, "Kafka topic \"%s\" has partitions 0 to %d", client->config->topic, cluster.partitions - 1);
+           FAIL(err, ERROR_USAGE, "Kafka topic \"%s\" has partitions 0 to %d",
+                client->config->topic, cluster.partitions - 1);
 }
 
 Feed *kafka_open_feed(const Transport *transport, const Halt *halt, Error *err)

@@ -139,7 +139,8 @@ bool group_acquire(Group *g, Error *err)
         if (!poll_group(g, POLL_MS, err))
             return false;
         if (clock_due(&notice_due_ms, REMINDER_MS))
-            log_info("waiting for consumer group \"%s\": another apply may have its place", g->name);
+            log_info("waiting for consumer group \"%s\": another apply may have its place",
+                     g->name);
     }
     g->lost = false;
     return true;
@@ -157,7 +158,8 @@ bool group_keep(Group *g, const Bookmark *bookmark, Error *err)
     rd_kafka_topic_partition_list_t *list = the_partition(g);
     list->elems->offset = bookmark->offset;
     list->elems->metadata_size = strlen(bookmark->note);
-    list->elems->metadata = memcpy(memory_new(sizeof bookmark->note), bookmark->note, sizeof bookmark->note);
+    list->elems->metadata =
+        memcpy(memory_new(sizeof bookmark->note), bookmark->note, sizeof bookmark->note);
     rd_kafka_resp_err_t code = rd_kafka_commit(g->client.handle, list, true);
     rd_kafka_topic_partition_list_destroy(list);
     g->storing = !code;

@@ -52,15 +52,16 @@ static bool open_topic(Outlet *outlet, OutletTopic *topic, Error *err)
     const KafkaConfig *config = &topic->config;
     KafkaClient *admin = &outlet->admin;
     int64_t batch_bytes;
-    if (!(admin->handle ? kafka_client_aim(admin, config, err)
-                        : kafka_client_open(admin, config, RD_KAFKA_CONSUMER,
-                                            kafka_configure(config, RD_KAFKA_CONSUMER),
-                                            outlet->halt, err)) ||
+    if (!(admin->handle
+              ? kafka_client_aim(admin, config, err)
+              : kafka_client_open(admin, config, RD_KAFKA_CONSUMER,
+                                  kafka_configure(config, RD_KAFKA_CONSUMER), outlet->halt, err)) ||
         !kafka_topic_ensure(admin, &topic->partitions, &batch_bytes, err))
         return false;
     if (config->partitions > 1 && config->partitions != topic->partitions)
-        log_warning("Kafka topic \"%s\" keeps the %d partitions that it has, not the rule's %" PRId64,
-                    config->topic, topic->partitions, config->partitions);
+        log_warning(
+            "Kafka topic \"%s\" keeps the %d partitions that it has, not the rule's %" PRId64,
+            config->topic, topic->partitions, config->partitions);
     topic->sink = map_get(&outlet->sinks, (uint64_t)batch_bytes).pointer;
     if (!topic->sink && !(topic->sink = kafka_sink_open(config, batch_bytes, outlet->halt, err)))
         return false;
@@ -93,7 +94,8 @@ bool outlet_publish(const OutletTopic *topic, const char *key, const char *sprea
     int32_t first = spread ? rd_kafka_msg_partitioner_murmur2(topic->handle, spread, strlen(spread),
                                                               topic->partitions, NULL, NULL)
                            : 0;
-    for (int32_t partition = first; partition < (spread ? first + 1 : topic->partitions); partition++)
+    for (int32_t partition = first; partition < (spread ? first + 1 : topic->partitions);
+         partition++)
         if (!kafka_sink_send(topic->sink, topic->handle, partition, key, record, err))
             return false;
     return true;

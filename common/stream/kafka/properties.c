@@ -57,8 +57,9 @@ static const Preset FIXED[] = {
 
 bool kafka_is_topic_name(const char *name)
 {
-    return *name && strlen(name) <= KAFKA_LONGEST_TOPIC && !name[strspn(name, KAFKA_TOPIC_CHARACTERS)] &&
-           strcmp(name, ".") != 0 && strcmp(name, "..") != 0;
+    return *name && strlen(name) <= KAFKA_LONGEST_TOPIC &&
+           !name[strspn(name, KAFKA_TOPIC_CHARACTERS)] && strcmp(name, ".") != 0 &&
+           strcmp(name, "..") != 0;
 }
 
 bool kafka_check_brokers(const char *brokers, Error *err)

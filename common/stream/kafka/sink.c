@@ -4,9 +4,9 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
-#include "common/stream/kafka/topic.h"
 #include "common/stream/kafka/kafka.h"
 #include "common/stream/kafka/properties.h"
+#include "common/stream/kafka/topic.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -122,7 +122,9 @@ Sink *kafka_open_sink(const Transport *transport, const Halt *halt, Error *err)
 {
     const KafkaConfig *config = transport->settings;
     int64_t batch_bytes;
-    return kafka_topic_prepare(config, halt, &batch_bytes, err) ? kafka_sink_open(config, batch_bytes, halt, err) : NULL;
+    return kafka_topic_prepare(config, halt, &batch_bytes, err)
+               ? kafka_sink_open(config, batch_bytes, halt, err)
+               : NULL;
 }
 
 rd_kafka_topic_t *kafka_sink_topic(Sink *sink, const KafkaConfig *config, Error *err)
@@ -130,14 +132,18 @@ rd_kafka_topic_t *kafka_sink_topic(Sink *sink, const KafkaConfig *config, Error 
     KafkaClient *client = &((KafkaSink *)sink)->client;
     KafkaCluster cluster;
     return kafka_client_aim(client, config, err) && kafka_client_survey(client, &cluster, err)
-               ? rd_kafka_topic_new(client->handle, config->topic, NULL) : NULL;
+               ? rd_kafka_topic_new(client->handle, config->topic, NULL)
+               : NULL;
 }
 
-bool kafka_sink_send(Sink *sink, rd_kafka_topic_t *topic, int32_t partition, const char *key, const Buffer *record, Error *err)
+bool kafka_sink_send(Sink *sink, rd_kafka_topic_t *topic, int32_t partition, const char *key,
+                     const Buffer *record, Error *err)
 {
     for (Durable state;;) {
-        bool queued = rd_kafka_produce(topic, partition, RD_KAFKA_MSG_F_COPY, record->data, record->length, key, key ? strlen(key) : 0, NULL) == 0;
-        if (!note_produced((KafkaSink *)sink, queued, err) || (!queued && !durable(sink, WAIT_MS, &state, err)))
+        bool queued = rd_kafka_produce(topic, partition, RD_KAFKA_MSG_F_COPY, record->data,
+                                       record->length, key, key ? strlen(key) : 0, NULL) == 0;
+        if (!note_produced((KafkaSink *)sink, queued, err) ||
+            (!queued && !durable(sink, WAIT_MS, &state, err)))
             return false;
         if (queued)
             return true;

@@ -7,7 +7,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-enum { USUAL_REPLICAS = 3, POLL_MS = 100, USUAL_BATCH_BYTES = 1000000, SMALLEST_BATCH_BYTES = 4096 };
+enum {
+    USUAL_REPLICAS = 3,
+    POLL_MS = 100,
+    USUAL_BATCH_BYTES = 1000000,
+    SMALLEST_BATCH_BYTES = 4096
+};
 
 /* Returns the answer to an administrative request, for the caller to destroy, or NULL. */
 static rd_kafka_event_t *await_answer(KafkaClient *client, rd_kafka_queue_t *queue,
@@ -40,7 +45,8 @@ static bool create(KafkaClient *client, rd_kafka_queue_t *queue, int brokers, Er
         replicas = brokers < USUAL_REPLICAS ? brokers : USUAL_REPLICAS;
     char text[512];
     rd_kafka_NewTopic_t *topic =
-        rd_kafka_NewTopic_new(config->topic, config->partitions ? (int)config->partitions : 1, replicas, text, sizeof text);
+        rd_kafka_NewTopic_new(config->topic, config->partitions ? (int)config->partitions : 1,
+                              replicas, text, sizeof text);
     if (!topic)
         return FAIL(err, ERROR_USAGE, "kafka.replication_factor: %s", text);
     snprintf(text, sizeof text, "%" PRId64, config->retention_ms);
@@ -143,7 +149,8 @@ static bool check_settings(KafkaClient *client, rd_kafka_queue_t *queue, int64_t
 }
 
 /* The producer does not learn the topic's limit, and cannot split a batch that is refused. */
-static bool choose_batch_size(const KafkaConfig *config, int64_t topic_bytes, int64_t *bytes, Error *err)
+static bool choose_batch_size(const KafkaConfig *config, int64_t topic_bytes, int64_t *bytes,
+                              Error *err)
 {
     const char *wanted = kafka_property(config, "message.max.bytes");
     if (!wanted || !text_to_integer(wanted, 0, INT32_MAX, bytes))
@@ -172,18 +179,21 @@ bool kafka_topic_ensure(KafkaClient *client, int *partitions, int64_t *batch_byt
     if (!kafka_client_survey(client, &cluster, err))
         return false;
     rd_kafka_queue_t *queue = rd_kafka_queue_new(client->handle);
-    bool ok = (cluster.partitions || (create(client, queue, cluster.brokers, err) && await_topic(client, &cluster, err))) &&
+    bool ok = (cluster.partitions || (create(client, queue, cluster.brokers, err) &&
+                                      await_topic(client, &cluster, err))) &&
               check_settings(client, queue, &topic_bytes, err);
     rd_kafka_queue_destroy(queue);
     *partitions = cluster.partitions;
     return ok && choose_batch_size(client->config, topic_bytes, batch_bytes, err);
 }
 
-bool kafka_topic_prepare(const KafkaConfig *config, const Halt *halt, int64_t *batch_bytes, Error *err)
+bool kafka_topic_prepare(const KafkaConfig *config, const Halt *halt, int64_t *batch_bytes,
+                         Error *err)
 {
     KafkaClient client;
     int partitions;
-    bool ok = kafka_client_open(&client, config, RD_KAFKA_CONSUMER, kafka_configure(config, RD_KAFKA_CONSUMER), halt, err) &&
+    bool ok = kafka_client_open(&client, config, RD_KAFKA_CONSUMER,
+                                kafka_configure(config, RD_KAFKA_CONSUMER), halt, err) &&
               kafka_topic_ensure(&client, &partitions, batch_bytes, err);
     kafka_client_close(&client);
     return ok;
