@@ -90,7 +90,7 @@ def test_progress_does_not_pass_what_kafka_has_not_taken(pipe, item):
     eventually(lambda: not routed.takes(b'{"op":"probe"}'), "the topic to refuse records")
     pipe.source.script("INSERT INTO item VALUES (4)")
     assert "too small a size" in apply.failure()
-    assert f'could not write to Kafka topic "{routed.name}"' in apply.log and ids(pipe.target) == [
+    assert "size too large" in apply.log and ids(pipe.target) == [
         1,
         2,
         3,
