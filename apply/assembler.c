@@ -1,6 +1,7 @@
 #include "apply/assembler.h"
 
 #include "apply/rows/declared.h"
+#include "common/log.h"
 #include "common/memory.h"
 
 #include <inttypes.h>
@@ -23,11 +24,15 @@ void assembler_begin(Assembler *a, TxnHead head, const Lcr *first)
     head.epoch = first->epoch;
     head.xid = first->xid;
     head.is_users = first->op < LCR_COPY_BEGIN || first->op > LCR_HEARTBEAT;
-    if (a->marks_origin)
-        lcr_origin(first, head.origin);
+
     a->next_seq = 0;
     *txn = (Txn){.head = head, .barrier = a->barrier_owed};
     txn->time = first->time ? arena_string(&txn->arena, first->time) : NULL;
+    txn->path = a->marks_origin ? lcr_path(first, &txn->arena) : NULL;
+    if (a->marks_origin && first->again)
+        log_warning("table %s.%s is copied again; if the target also sends its own changes back, "
+                    "those that the source did not have yet are erased here",
+                    first->schema, first->table);
     a->barrier_owed = false;
     for (const Verdict *v = a->verdicts; v; v = v->next) {
         if (v->head.entry != head.entry || !position_equal(v->head.position, head.position))
@@ -48,6 +53,7 @@ static void cut_if_full(Assembler *a)
     finish(a);
     a->txn = txn_new();
     *a->txn = (Txn){.head = part->head, .extent = TXN_LAST_PART, .continues = true};
+    a->txn->path = part->path ? arena_string(&a->txn->arena, part->path) : NULL;
 }
 
 bool assembler_add(Assembler *a, const Lcr *lcr, const char *json, size_t length, Error *err)
@@ -62,15 +68,15 @@ bool assembler_add(Assembler *a, const Lcr *lcr, const char *json, size_t length
     return true;
 }
 
-bool assembler_add_ruled(Assembler *a, Lcr *lcr, const char *json, size_t length, Error *err)
+bool assembler_add_ruled(Assembler *a, Lcr *lcr, const char *json, size_t length, Arena *arena,
+                         Error *err)
 {
-    arena_reset(&a->scratch);
     if (rule_op_bit(lcr->op) & OPS_OF_ROWS && !lcr_is_of_table(lcr->op)) {
         const Table *table =
             dictionary_table(a->dictionary, (LcrTable){lcr->schema, lcr->table}, err);
         if (!table)
             return false;
-        if (declared_complete_key(table, lcr, &a->scratch))
+        if (declared_complete_key(table, lcr, arena))
             json = NULL;
     }
     if (lcr->seq < a->next_seq) {
@@ -138,8 +144,9 @@ bool assembler_add_parked(Assembler *a, const ParkedLcr *parked, bool stays, Err
                         &lcr);
     if (parked->skipped)
         cut_if_full(a);
-    if (!(parked->skipped ? dictionary_translate(a->dictionary, &lcr, false, a->txn, err)
-                          : assembler_add(a, &lcr, parked->json, parked->length, err)))
+    if (!(parked->skipped
+              ? dictionary_translate(a->dictionary, &lcr, false, a->txn, err)
+              : assembler_add_ruled(a, &lcr, parked->json, parked->length, &a->scratch, err)))
         return false;
     /* What followed the LCR as it was still has to wait for it. */
     return !parked->original ||

@@ -34,7 +34,8 @@ void assembler_begin(Assembler *a, TxnHead head, const Lcr *first);
 bool assembler_add(Assembler *a, const Lcr *lcr, const char *json, size_t length, Error *err);
 /* For what the rules have made of an LCR, which may share its `seq` with the one before. `json` is
  * NULL if they have changed it. */
-bool assembler_add_ruled(Assembler *a, Lcr *lcr, const char *json, size_t length, Error *err);
+bool assembler_add_ruled(Assembler *a, Lcr *lcr, const char *json, size_t length, Arena *arena,
+                         Error *err);
 void assembler_end(Assembler *a, int64_t next_offset);
 /* Forgets the unfinished transaction, if there is one. */
 void assembler_discard(Assembler *a);

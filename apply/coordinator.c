@@ -111,6 +111,8 @@ static bool take_report(Coordinator *c, const Event *report, Error *err)
         *err = *report->err;
         if (err->kind == ERROR_AGAIN)
             log_info("%s", err->message);
+        if (err->kind == ERROR_SETUP && order->txn_count == 1)
+            blame_transaction(&order->first->head, c->session->topic, err);
         if (err->kind != ERROR_DATA && err->kind != ERROR_CONTENTION)
             return false;
         outcome = err->kind == ERROR_DATA ? OUTCOME_REFUSED : OUTCOME_CONTENDED;

@@ -92,7 +92,7 @@ static bool check_new_rules(void *context, const RuleFile *rules, Error *err)
 static bool keep_rules(Reader *r, Error *err)
 {
     Rulebook *book = r->session->job.book;
-    return r->assembler.txn || !rulebook_is_asked(book) ||
+    return r->assembler.txn || !rulebook_is_asked(book) || sieve_is_in_copy(r->intake.sieve) ||
            (rulebook_consider(book, check_new_rules, r, err) &&
             (!book->has_next || FAIL(err, ERROR_AGAIN, "the rules have changed")));
 }

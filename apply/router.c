@@ -92,7 +92,7 @@ static bool needs_no_check(void *context, const RuleFile *rules, Error *err)
 
 static bool keep_rules(Router *r, Error *err)
 {
-    if (r->framing.open || !rulebook_is_asked(r->book))
+    if (r->framing.open || !rulebook_is_asked(r->book) || sieve_is_in_copy(r->sieve))
         return true;
     if (!rulebook_consider(r->book, needs_no_check, NULL, err))
         return false;

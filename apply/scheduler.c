@@ -111,7 +111,7 @@ static bool runs_alone(const Txn *txn)
 /* A target transaction is marked with one origin. */
 static bool has_origin(const Txn *txn, const char *origin)
 {
-    return !origin || !txn->changes || strcmp(txn->head.origin, origin) == 0;
+    return !origin || !txn->changes || strcmp(txn->path, origin) == 0;
 }
 
 /* Takes an even share of all the work there is, so that no server is left without. */
@@ -130,7 +130,7 @@ static void take_pending(Scheduler *s, Batch *b)
         b->txn_count++;
         b->weight += weight_of(last);
         bytes += txn_bytes(last);
-        origin = last->changes ? last->head.origin : origin;
+        origin = last->changes ? last->path : origin;
     } while (s->pending && !runs_alone(last) && !runs_alone(s->pending) && b->weight < limit &&
              bytes < LARGEST_BATCH_BYTES && has_origin(s->pending, origin));
     last->next = NULL;

@@ -69,10 +69,10 @@ static bool mark_origin(Server *s, const Order *order, Error *err)
     const Txn *txn = order->first;
     for (size_t i = 0; i < order->txn_count; i++, txn = txn->next)
         if (txn->fate == FATE_APPLY && (txn->changes || txn->continues))
-            return pipeline_send_own(
-                &s->pipeline, "SELECT millrace.mark_origin($1, $2, $3, $4)",
-                PG_ARGS(config->name, pg_number(order->server).text, txn->head.origin, config->tag),
-                err);
+            return pipeline_send_own(&s->pipeline, "SELECT millrace.mark_origin($1, $2, $3, $4)",
+                                     PG_ARGS(config->name, pg_number(order->server).text,
+                                             txn->path ? txn->path : "", config->tag),
+                                     err);
     return true;
 }
 

@@ -33,8 +33,7 @@ typedef struct {
     Position after; /* The transaction before it in the topic. */
     uint64_t epoch;
     uint64_t xid;
-    char origin[LCR_LONGEST_STREAM + 1]; /* Empty unless a capture is going to ask. */
-    bool is_users;                       /* Not a part of a copy, nor a heartbeat. */
+    bool is_users; /* Not a part of a copy, nor a heartbeat. */
     int64_t first_offset;
     bool queued;     /* It comes from the error queue, not the topic. */
     bool stays;      /* Its fate is FATE_STAY. */
@@ -51,6 +50,7 @@ typedef struct Txn {
     TxnExtent extent;
     bool continues; /* It is a part, and not the first. */
     const char *time;
+    const char *path;    /* As lcr_path() gives it. NULL unless a capture is going to ask. */
     int64_t next_offset; /* Where reading resumes once it is applied. */
     Change *changes;
     Change *last_change;

@@ -74,12 +74,13 @@ static void begin(Publisher *p, Position position, uint32_t xid, int64_t wall_us
     p->framing.position = position;
     p->framing.xid = xid;
     p->framing.seq = 0;
-    publisher_set_origin(p, NULL, NULL);
+    p->framing.origin = p->framing.tag = NULL;
+    p->framing.via = (LcrNames){0};
 }
 
-void publisher_set_origin(Publisher *p, const char *origin, const char *tag)
+void publisher_set_origin(Publisher *p, const char *path, const char *tag, Arena *arena)
 {
-    p->framing.origin = origin;
+    lcr_set_path(&p->framing, path, arena);
     p->framing.tag = tag;
 }
 
@@ -106,6 +107,7 @@ void publisher_stamp(const Publisher *p, Lcr *lcr)
     lcr->xid = p->framing.xid;
     lcr->time = p->time;
     lcr->origin = p->framing.origin;
+    lcr->via = p->framing.via;
     lcr->tag = p->framing.tag;
 }
 

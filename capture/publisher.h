@@ -37,7 +37,7 @@ void publisher_begin(Publisher *publisher, uint64_t scn, uint32_t xid, int64_t w
 /* Begins one that capture makes up. */
 void publisher_begin_own(Publisher *publisher, uint64_t scn);
 /* Says, until the next begins, that an apply wrote the transaction. Borrows the strings. */
-void publisher_set_origin(Publisher *publisher, const char *origin, const char *tag);
+void publisher_set_origin(Publisher *publisher, const char *path, const char *tag, Arena *arena);
 /* Fills in what the records of the open transaction share. */
 void publisher_stamp(const Publisher *publisher, Lcr *lcr);
 /* Fills in all the framing of `lcr`. */

@@ -10,7 +10,8 @@ enum { RETRY_MS = 1000, REMINDER_MS = 60000, NAMED_TABLES = 10 };
 
 static const char HINT_IDENTITY[] = "Add a primary key that is not deferrable, or run ALTER TABLE "
                                     "... REPLICA IDENTITY FULL, or set "
-                                    "capture.replica_identity to auto.";
+                                    "capture.replica_identity to auto. FULL is never set on a "
+                                    "table for which another publication has a column list.";
 
 static bool lacks_identity(const Judgement *judgement)
 {
@@ -28,10 +29,10 @@ static bool refuse_unidentified(const Dossier *tables, const Judgement *judgemen
     if (count > NAMED_TABLES)
         buffer_format(&names, " and %d more", count - NAMED_TABLES);
     if (count) {
-        error_set(err, ERROR_SETUP,
-                  "capture.replica_identity is keep, but these tables have no usable replica "
-                  "identity: %s",
-                  buffer_string(&names));
+        error_set(
+            err, ERROR_SETUP,
+            "these tables have no usable replica identity, and capture may not give them one: %s",
+            buffer_string(&names));
         error_detail(
             err,
             "Publishing them as they are would make the application's updates and deletes fail.");
@@ -97,10 +98,14 @@ static bool judge_all(Source *source, const Dossier *tables, size_t count, Arena
         return false;
     /* Apart from enrolling, which a lock may put off: the stream must not pass an outdated table.
      */
-    for (size_t i = 0; i < count; i++)
-        if (!warden_record(source, &tables[i], &judgements[i], err))
-            return false;
-    return true;
+    bool ok = !count || pg_run(&source->pg, "BEGIN; SET LOCAL lock_timeout = '1s'", NULL, err);
+    for (size_t i = 0; ok && i < count; i++)
+        ok = warden_record(source, &tables[i], &judgements[i], err) ||
+             (err->kind == ERROR_CONTENTION && FAIL(err, ERROR_CONTENTION,
+                                                    "the rules cannot take effect until the "
+                                                    "transaction that alters table %s has ended",
+                                                    tables[i].label));
+    return ok && (!count || pg_run(&source->pg, "COMMIT", NULL, err));
 }
 
 /* Sets `*again` if a lock stood in the way. */
@@ -109,7 +114,9 @@ static bool enroll_all(Roster *roster, Source *source, bool *again, Error *err)
     Arena arena = {0};
     Dossier *tables = NULL;
     size_t count = 0;
-    bool ok = dossier_read(&source->pg, source->config->name, 0, &arena, &tables, &count, err);
+    bool ok = (!source->book->current.version ||
+               pg_run(&source->pg, "SELECT millrace.note_parents()", NULL, err)) &&
+              dossier_read(&source->pg, source->config->name, 0, &arena, &tables, &count, err);
     Judgement *judgements = ARENA_NEW(&arena, Judgement, count);
     ok = ok && judge_all(source, tables, count, &arena, judgements, err);
     *again = false;

@@ -7,6 +7,7 @@
 #include "rules/file/section.h"
 #include "rules/transform.h"
 #include <stdlib.h>
+#include <string.h>
 
 /* What is known of each column that a step names, by the address of its name. */
 enum { LACKED = 1, FOUND = 2 };
@@ -95,7 +96,14 @@ static bool is_match(TablePattern pattern, const Outline *table)
     return name_matches_any(pattern, table->name, table->ancestors, table->ancestor_count);
 }
 
-static bool check_exists(Audit *a, TablePattern pattern, const Node *node)
+/* A slip of the finger, rather than a table that is yet to come. */
+static bool is_near(const char *label, const char *nearest, const char *table)
+{
+    size_t distance = text_distance(label, nearest);
+    return distance <= 2 && distance <= strlen(table) / 4;
+}
+
+static bool check_exists(Audit *a, TablePattern pattern, const Node *node, bool hides)
 {
     for (size_t i = 0; pattern.table && i < a->tables.count; i++)
         if (is_match(pattern, &a->tables.tables[i]))
@@ -113,13 +121,19 @@ static bool check_exists(Audit *a, TablePattern pattern, const Node *node)
     }
     Error finding;
     error_set(&finding, ERROR_USAGE, "no table matches %s", label);
-    if (a->tables.count)
-        error_hint(&finding, "The nearest is %s.", text_nearest(label, labels, a->tables.count));
+    const char *nearest = a->tables.count ? text_nearest(label, labels, a->tables.count) : NULL;
+    if (nearest)
+        error_hint(&finding,
+                   "The nearest is %s. For a table that is yet to be created, end its name with *.",
+                   nearest);
     document_blame(node, &finding);
+    Severity severity = hides ? FINDING_UNGUARDED : FINDING_NO_TABLE;
+    if (hides && nearest && is_near(label, nearest, whole_schema ? pattern.schema : pattern.table))
+        severity = FINDING_MISTAKE;
     arena_reset(&a->arena);
     bool is_meant_to =
         name_is_exact((TablePattern){pattern.schema, whole_schema ? "" : pattern.table});
-    return report(a, is_meant_to ? FINDING_NO_TABLE : FINDING_ADVICE, &finding);
+    return report(a, is_meant_to ? severity : FINDING_ADVICE, &finding);
 }
 
 static bool check_named(Audit *a, const Rule *rule)
@@ -161,6 +175,39 @@ static bool check_consistent(Audit *a, const Policy *policy, const Outline *tabl
     return true;
 }
 
+static bool check_padding(Audit *a, const Rule *rule, const Outline *table)
+{
+    for (size_t c = 0; table->widths && c < table->columns.count; c++) {
+        const char *name = table->columns.names[c];
+        const char *text = name ? condition_short_text(rule->subset, name, table->widths[c]) : NULL;
+        if (!name || (!text && !(text = condition_short_text(rule->when, name, table->widths[c]))))
+            continue;
+        Error finding;
+        error_set(&finding, ERROR_USAGE,
+                  "column \"%s\" of %s is a char(%zu), so its text never equals '%s'", name,
+                  label_of(table->name, &a->arena), table->widths[c], text);
+        error_hint(&finding, "Its values are padded with spaces. Pad the literal too.");
+        document_blame(rule->node, &finding);
+        return report(a, FINDING_MISTAKE, &finding);
+    }
+    return true;
+}
+
+static bool check_may_be_full(Audit *a, const RuleFile *file, const Policy *policy,
+                              const Outline *table)
+{
+    if (!table->listed_by || table->full || table->partitioned || !policy_needs_old(policy, table))
+        return true;
+    Error finding;
+    error_set(&finding, ERROR_USAGE,
+              "%s: the rules need REPLICA IDENTITY FULL on %s, and publication \"%s\" has a column "
+              "list for it",
+              file->path, label_of(table->name, &a->arena), table->listed_by);
+    error_hint(&finding, "Together they would make every update and delete fail. Remove that list, "
+                         "or the rule's condition.");
+    return report(a, FINDING_MISTAKE, &finding);
+}
+
 bool audit_sets(const RuleFile *file, const char *source, Outlines tables, const Auditor *auditor)
 {
     Audit a = {auditor, tables};
@@ -171,16 +218,20 @@ bool audit_sets(const RuleFile *file, const char *source, Outlines tables, const
          table++) {
         arena_reset(&a.arena);
         Policy policy = policy_for(file, table, source, &a.arena);
-        for (size_t i = 0; ok && policy.ops && i < policy.count; i++)
+        for (size_t i = 0; ok && policy.ops && i < policy.count; i++) {
             if (!check_rule(policy.rules[i], table, &a.named, &a.arena, &finding) &&
                 !map_put(&blamed, (uintptr_t)policy.rules[i])->number++)
                 ok = report(&a, FINDING_MISTAKE, &finding);
+            ok = ok && check_padding(&a, policy.rules[i], table);
+        }
+        ok = ok && check_may_be_full(&a, file, &policy, table);
         ok = ok && (file->stage != STAGE_CAPTURE || check_consistent(&a, &policy, table));
     }
     for (const Rule *rule = file->positive; ok && rule; rule = rule->next)
-        ok = check_exists(&a, rule->pattern, rule->node) && check_named(&a, rule);
+        ok = check_exists(&a, rule->pattern, rule->node, rule->edits || rule_restricts(rule)) &&
+             check_named(&a, rule);
     for (const Rule *rule = file->negative; ok && rule; rule = rule->next)
-        ok = check_exists(&a, rule->pattern, rule->node);
+        ok = check_exists(&a, rule->pattern, rule->node, true);
     map_free(&blamed);
     map_free(&a.named);
     arena_free(&a.arena);
@@ -294,9 +345,9 @@ bool audit_target(const RuleFile *file, Outlines tables, const Auditor *auditor)
     for (size_t i = 0; ok && i < tables.count; i++)
         ok = check_declared(&a, file, &tables.tables[i]);
     for (const TableRule *rule = file->tables; ok && rule; rule = rule->next)
-        ok = check_exists(&a, rule->pattern, rule->node);
+        ok = check_exists(&a, rule->pattern, rule->node, false);
     for (const Link *link = file->links; ok && link; link = link->next)
-        ok = check_exists(&a, link->pattern, link->node);
+        ok = check_exists(&a, link->pattern, link->node, false);
     arena_free(&a.arena);
     return ok;
 }

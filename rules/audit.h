@@ -4,7 +4,8 @@
 
 typedef enum {
     FINDING_ADVICE,
-    FINDING_NO_TABLE, /* A mistake, unless the table is yet to be created. */
+    FINDING_NO_TABLE,  /* A mistake, unless the table is yet to be created. */
+    FINDING_UNGUARDED, /* The same, in a rule that was to hide something. */
     FINDING_MISTAKE,
 } Severity;
 

@@ -34,12 +34,60 @@ static bool refuse(const Lineage *l, size_t index, const char *exposed, Error *e
     return false;
 }
 
+static bool has_rule(const Policy *policy, const Rule *rule)
+{
+    for (size_t i = 0; i < policy->count; i++)
+        if (policy->rules[i] == rule)
+            return true;
+    return false;
+}
+
+const Rule *leak_lost_rule(const Policy *before, const Policy *after)
+{
+    for (size_t i = 0; i < after->count; i++)
+        if (name_is_exact(after->rules[i]->pattern) && !has_rule(before, after->rules[i]))
+            return NULL;
+    for (size_t i = 0; i < before->count && after->ops; i++)
+        if (rule_restricts(before->rules[i]) && name_is_exact(before->rules[i]->pattern) &&
+            !has_rule(after, before->rules[i]))
+            return before->rules[i];
+    return NULL;
+}
+
+static bool check_kept(const Policy *policy, const char *was, const char *is, Error *err)
+{
+    for (size_t i = 0; was && is && i < policy->count; i++) {
+        for (const Edit *edit = policy->rules[i]->edits; edit; edit = edit->next) {
+            if (edit->kind != EDIT_KEEP || !lcr_names_include(edit->columns, was) ||
+                lcr_names_include(edit->columns, is))
+                continue;
+            error_set(err, ERROR_SETUP,
+                      "column \"%s\" was renamed to \"%s\", and would no longer be kept", was, is);
+            error_hint(err, "Give the rule the new name, and start capture again.");
+            return document_blame(edit->node, err);
+        }
+    }
+    return true;
+}
+
 bool leak_check_table(const Lineage *l, const Policy *policy, Error *err)
 {
-    for (size_t i = 0; i < l->now->columns.count && policy->ops; i++)
+    for (size_t i = 0; i < l->now->columns.count && policy->ops; i++) {
         if (name_at(l->now, i) && is_guarded(l, i) && !policy_hides(policy, name_at(l->now, i)))
             return refuse(l, i, name_at(l->now, i), err);
-    return true;
+        if (!check_kept(policy, name_at(l->known, i), name_at(l->now, i), err))
+            return false;
+    }
+    const Rule *lost = leak_lost_rule(l->known_policy, policy);
+    if (!lost)
+        return true;
+    Arena arena = {0};
+    error_set(err, ERROR_SETUP,
+              "table %s was renamed or moved, and this rule no longer keeps its rows back",
+              quote_table_label(&arena, l->known->name.schema, l->known->name.table));
+    error_hint(err, "Give this rule or another the new name, and start capture again.");
+    arena_free(&arena);
+    return document_blame(lost->node, err);
 }
 
 /* Dropping earlier columns moves a column forward, so it was never before where it is now. */

@@ -11,7 +11,10 @@ typedef struct {
     const Outline *now; /* Without a name if the table is gone. */
 } Lineage;
 
-/* `policy` is for the table as it is now. */
+/* A rule of `before` that names the table outright and keeps changes back, if `after` neither has
+ * it nor names the table outright. Else NULL. */
+const Rule *leak_lost_rule(const Policy *before, const Policy *after);
+/* `policy` is for the table as it is now. It also notices a kept column that would be lost. */
 bool leak_check_table(const Lineage *lineage, const Policy *policy, Error *err);
 /* For the table as some moment in the WAL describes it, which is without attnums. */
 bool leak_check_stream(const Lineage *lineage, const Policy *policy, LcrNames columns, Error *err);

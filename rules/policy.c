@@ -202,6 +202,9 @@ bool rule_needs_old(const Rule *rule, LcrNames key)
     for (size_t i = 0; rule->when && i < rule->when->column_count; i++)
         if (!lcr_names_include(key, rule->when->columns[i].name))
             return true;
+    for (size_t i = 0; i < rule->route.key.count; i++)
+        if (!lcr_names_include(key, rule->route.key.names[i]))
+            return true;
     return rule->subset != NULL;
 }
 

@@ -74,6 +74,11 @@ typedef struct Rule {
 unsigned rule_op_bit(LcrOp op);
 /* Of one bit. */
 const char *rule_op_name(unsigned bit);
+/* Whether it keeps some changes back. */
+static inline bool rule_restricts(const Rule *rule)
+{
+    return rule->negative || rule->when || rule->subset;
+}
 /* Such as: rule "eu" (rules.yml:4). */
 const char *rule_label(const Rule *rule, Arena *arena);
 /* Puts the rule and the LCR's table before the message. Returns false. */

@@ -101,6 +101,7 @@ bool rule_file_load(RuleFile *file, const char *path, Stage stage, bool allow_du
     *file = loading.file;
     file->arena = arena;
     file->path = root ? root->file : NULL;
+    file->is_empty = root && root->kind == NODE_EMPTY;
     for (const Node *section = ok && root ? root->first : NULL; section; section = section->next) {
         if (is_rule_set(section))
             file->version = document_hash(section, file->version) | 1;
@@ -159,7 +160,7 @@ bool rule_file_load_for(RuleFile *file, const Config *config, Stage stage, Error
     bool captures = stage == STAGE_CAPTURE;
     return rule_file_load(file, captures ? config->capture.rules : config->apply.rules, stage,
                           config->apply.allow_duplicate_rows, err) &&
-           (captures ? check_messages(file, config, err)
+           (captures ? rule_file_check_written(file, err) && check_messages(file, config, err)
                      : check_routes(file, config, err) && audit_own_names(file, err));
 }
 
@@ -174,4 +175,12 @@ const TableRule *rule_file_find_table(const RuleFile *file, LcrTable table)
     while (rule && !name_matches(rule->pattern, table))
         rule = rule->next;
     return rule;
+}
+
+bool rule_file_check_written(const RuleFile *file, Error *err)
+{
+    if (!file->is_empty)
+        return true;
+    error_set(err, ERROR_USAGE, "%s: the file is empty", file->path);
+    return FAIL_HINT(err, "If everything is to pass as it is, write {} in it.");
 }

@@ -66,6 +66,7 @@ typedef struct {
     const char *path; /* Or NULL. */
     Stage stage;
     uint64_t version; /* A hash of the rule sets, or 0 if there are none. */
+    bool is_empty;    /* The file has nothing in it, not even {}. */
     bool has_positive;
     Rule *positive;
     Rule *negative;
@@ -85,3 +86,5 @@ void rule_file_free(RuleFile *file);
 const TableRule *rule_file_find_table(const RuleFile *file, LcrTable table);
 /* The resolver whose list has `column`, or else the one without a list, or NULL. */
 const Resolver *resolver_for(const Resolver *first, const char *column);
+/* Fails if it is empty, as it is for a moment while being saved. */
+bool rule_file_check_written(const RuleFile *file, Error *err);

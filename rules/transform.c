@@ -135,12 +135,24 @@ bool transform_step(const Edit *edit, Lcr *lcr, Arena *arena, Error *err)
     return true;
 }
 
+/* What is left of a key is still one only if a subset has fixed the rest, as with a tenant's id. */
+static bool keeps_unique(const Rule *rule, LcrNames key, size_t left)
+{
+    for (size_t i = 0; rule->subset && i < rule->subset->column_count; i++) {
+        const char *name = rule->subset->columns[i].name;
+        left += lcr_names_include(key, name) && transform_hides(rule, name);
+    }
+    return left >= key.count;
+}
+
 bool transform_apply(const Rule *rule, Lcr *lcr, Arena *arena, Error *err)
 {
     const Lcr original = *lcr;
     for (const Edit *edit = rule->edits; edit && lcr->op != LCR_MESSAGE; edit = edit->next)
         if (!transform_step(edit, lcr, arena, err))
             return false;
+    if (!keeps_unique(rule, original.key, lcr->key.count))
+        lcr->key.count = 0;
     /* Without its key a row is found by all its old values, and a few could find the wrong one. */
     if (lcr->key.count || !original.key.count || original.old.count > original.key.count ||
         (lcr->op != LCR_UPDATE && lcr->op != LCR_DELETE))

@@ -71,6 +71,18 @@ void bounds_end_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn
         entry->copy.state = COPY_DONE;
 }
 
+/* So that millrace.execute_lcr() spares other sources' rows too. */
+static Change *announce_owned(Dictionary *d, const Entry *entry, Arena *arena)
+{
+    Change *call = binder_handler(d->binder,
+                                  "SELECT pg_catalog.set_config('millrace.owned_table', $1, true), "
+                                  "pg_catalog.set_config('millrace.owned', $2, true)",
+                                  2, arena);
+    call->values[0] = arena_string(arena, pg_number(entry->table.oid).text);
+    call->values[1] = entry->owned;
+    return call;
+}
+
 /* Returns whether the table still needs the TRUNCATE itself. */
 static bool prepare_truncate(Dictionary *d, Entry *entry, const Lcr *part, bool runs, Txn *txn)
 {
@@ -84,14 +96,20 @@ static bool prepare_truncate(Dictionary *d, Entry *entry, const Lcr *part, bool 
     Error refusal;
     if (!handling_bind(handling, d->binder, &alone, arena, &calls, &refusal) && runs)
         txn_fail(txn, first, CONFLICT_NONE, &refusal);
+    if (handling->call)
+        add_for_table(entry, part, announce_owned(d, entry, arena), runs, txn);
     for (Change *next; calls; calls = next) {
         next = calls->next;
         add_for_table(entry, part, calls, runs, txn);
     }
     if (handling->replaces)
         return false;
-    if (table->absence && runs)
-        txn_fail(txn, first, CONFLICT_NONE, table->absence);
+    if (table->absence && runs) {
+        refusal = *table->absence;
+        if (d->rules->handlers)
+            error_detail(&refusal, "If only handlers take this table, list truncate in their ops.");
+        txn_fail(txn, first, CONFLICT_NONE, &refusal);
+    }
     d->has_notes |= table->enforces;
     if (table->enforces)
         add_for_table(

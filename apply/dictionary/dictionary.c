@@ -96,6 +96,16 @@ const Handling *entry_handling(Dictionary *d, Entry *entry, const Lcr *lcr)
     if (!named.ancestor_count && lcr->root.table)
         named = (Table){.name = named.name, .ancestors = &lcr->root, .ancestor_count = 1};
     Handling handling = handling_for(d->rules, &named, op, &d->arena);
+    const Table *table = &entry->table;
+    bool has_settings =
+        table->enforces || (table->rule && (table->rule->key_columns.count ||
+                                            table_resolvers(table, CONFLICT_ROW_MISSING) ||
+                                            table_resolvers(table, CONFLICT_ROW_EXISTS) ||
+                                            table_resolvers(table, CONFLICT_ROW_CHANGED)));
+    if (handling.call && has_settings && op != OP_TRUNCATE)
+        log_warning("a handler takes each %s of table %s, so conflicts, key_columns and "
+                    "enforce_foreign_keys do not apply to those",
+                    rule_op_name(op), table->label);
     return *known = arena_copy(&d->arena, &handling, sizeof handling);
 }
 

@@ -65,8 +65,14 @@ static void add_handled(Dictionary *d, const Handling *handling, const Lcr *lcr,
 
 static void add_row(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn *txn)
 {
-    const Table *table =
-        lcr->op == LCR_COPY && entry->copy.state == COPY_STAGED ? &entry->stage : &entry->table;
+    Handling handling = *entry_handling(d, entry, lcr);
+    /* What a handler writes to the table itself, the swap would erase. So if one has come in
+     * mid-copy, the swap comes first. */
+    if (lcr->op == LCR_COPY && entry->copy.state == COPY_STAGED && handling.replaces && runs)
+        bounds_end_copy(d, entry, lcr, runs, txn);
+    bool is_staged = lcr->op == LCR_COPY && entry->copy.state == COPY_STAGED;
+    handling.rescue = is_staged ? NULL : handling.rescue;
+    const Table *table = is_staged ? &entry->stage : &entry->table;
     Change *change;
     Error refusal;
     binder_bind(d->binder, table, lcr, &txn->arena, &change, &refusal);
@@ -75,7 +81,7 @@ static void add_row(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn 
         change->barrier = true;
     }
     if (runs)
-        add_handled(d, entry_handling(d, entry, lcr), lcr, change, &refusal, txn);
+        add_handled(d, &handling, lcr, change, &refusal, txn);
     else
         change->shape = &SHAPE_NONE;
     d->has_notes |= change->shape->notes;

@@ -39,6 +39,9 @@ static bool send_parcel(Courier *c, const Parcel *parcel, Error *err)
     size_t header_length = c->record.length;
     lcr_write_content(&c->record, &parcel->lcr);
     lcr_write_end(&c->record, false);
+    if (!topic && err->kind == ERROR_SETUP)
+        error_detail(err, "A rule routes there. To go past it, give that rule another topic, or "
+                          "discard such LCRs with a negative one.");
     return topic && send_pieces(c, topic, parcel, header_length, err);
 }
 

@@ -1,6 +1,7 @@
 #include "apply/intake/intake.h"
 
 #include "apply/blame.h"
+#include "apply/rows/declared.h"
 #include "common/stream/enqueued.h"
 #include "common/text.h"
 
@@ -70,7 +71,7 @@ static bool deliver(Intake *in, const Sifted *sifted, const char *json, size_t l
 {
     for (Product *product = sifted->executed; product; product = product->next)
         if (!assembler_add_ruled(in->assembler, &product->lcr, product->changed ? NULL : json,
-                                 length, err))
+                                 length, &in->scratch, err))
             return false;
     return courier_send(&in->courier, sifted->routed, err);
 }
@@ -109,6 +110,21 @@ static bool accept_captured(Intake *in, const Record *record, Error *err)
     return !frame.lcr.last || end_txn(in, record->offset + 1, err);
 }
 
+/* Before the rules, which route by the key. */
+static bool give_keys(Intake *in, Enqueued enqueued, Error *err)
+{
+    for (Lcr *lcr = enqueued.lcrs; lcr < enqueued.lcrs + enqueued.count; lcr++) {
+        if (lcr->op > LCR_DELETE || lcr->key.names)
+            continue;
+        const Table *table =
+            dictionary_table(in->assembler->dictionary, (LcrTable){lcr->schema, lcr->table}, err);
+        if (!table)
+            return false;
+        declared_complete_key(table, lcr, &in->scratch);
+    }
+    return true;
+}
+
 /* Returns what the rules make of each LCR, or NULL. */
 static Sifted *sift_all(Intake *in, Enqueued enqueued, uint64_t scn, Error *err)
 {
@@ -132,9 +148,12 @@ static bool accept_enqueued(Intake *in, const Record *record, Error *err)
     if (scn <= after.scn)
         return true;
     Enqueued enqueued = {&(Lcr){.op = LCR_HEARTBEAT}, 1};
-    Sifted *sifted = NULL;
-    if (!record->data || enqueued_parse(record->data, record->length, &in->scratch, &enqueued, err))
-        sifted = sift_all(in, enqueued, scn, err);
+    bool is_valid = !record->data ||
+                    (enqueued_parse(record->data, record->length, &in->scratch, &enqueued, err) &&
+                     enqueued_check(enqueued, err));
+    if (is_valid && !give_keys(in, enqueued, err))
+        return false;
+    Sifted *sifted = is_valid ? sift_all(in, enqueued, scn, err) : NULL;
     if (!sifted) {
         enqueued = enqueued_invalid(record->data, record->length, err, &in->scratch);
         sifted = sift_all(in, enqueued, scn, err);

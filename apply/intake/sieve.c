@@ -23,6 +23,7 @@ struct Sieve {
     const RuleFile *rules;
     const char *own_id;
     Arena arena;
+    bool is_in_copy;
     Map known;
     Map claims; /* From the name of a target table to that of the table which fills it. */
 };
@@ -158,7 +159,9 @@ static bool sift_truncate(Sieve *s, const Lcr *lcr, Arena *arena, Sifted *sifted
 bool sieve_sift(Sieve *s, const Lcr *lcr, Arena *arena, Sifted *sifted, Error *err)
 {
     *sifted = (Sifted){0};
-    if (lcr->op == LCR_HEARTBEAT || (lcr->origin && text_same(lcr->origin, s->own_id)))
+    s->is_in_copy = lcr->op == LCR_COPY_BEGIN || lcr->op == LCR_COPY;
+    if (lcr->op == LCR_HEARTBEAT || (s->own_id && (text_same(lcr->origin, s->own_id) ||
+                                                   lcr_names_include(lcr->via, s->own_id))))
         return true;
     if (lcr->op == LCR_INVALID) {
         sifted->executed = arena_copy(arena, &(Product){.lcr = *lcr}, sizeof(Product));
@@ -166,4 +169,9 @@ bool sieve_sift(Sieve *s, const Lcr *lcr, Arena *arena, Sifted *sifted, Error *e
     }
     return lcr_check_op(lcr, err) &&
            (lcr->op == LCR_TRUNCATE ? sift_truncate : sift_one)(s, lcr, arena, sifted, err);
+}
+
+bool sieve_is_in_copy(const Sieve *s)
+{
+    return s->is_in_copy;
 }

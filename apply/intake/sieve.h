@@ -14,7 +14,9 @@ typedef struct {
     Parcel *routed;
 } Sifted;
 
-/* Drops the changes that began in database `own_id`, unless that is NULL. Borrows both. */
+/* Drops the changes that have been in database `own_id`, unless that is NULL. Borrows both. */
 Sieve *sieve_new(const RuleFile *rules, const char *own_id);
 void sieve_free(Sieve *sieve);
 bool sieve_sift(Sieve *sieve, const Lcr *lcr, Arena *arena, Sifted *sifted, Error *err);
+/* Whether a table's copy has begun and not ended, so that new rules must wait. */
+bool sieve_is_in_copy(const Sieve *sieve);

@@ -29,6 +29,29 @@ static bool is_meant(const Table *table, TablePattern pattern)
     return name_matches_any(pattern, table->name, table->ancestors, table->ancestor_count);
 }
 
+static bool is_unique(const Table *table, LcrNames key)
+{
+    bool unique = false;
+    for (const Constraint *c = table->constraints;
+         !unique && c < table->constraints + table->constraint_count; c++) {
+        unique = c->finds_rows;
+        for (size_t i = 0; unique && i < c->columns.count; i++)
+            unique = lcr_names_include(key, table->columns[c->columns.at[i]].name);
+    }
+    return unique;
+}
+
+/* Other sources' rows may have the same key. */
+static LcrNames among_owned(const Table *table, LcrNames key, Arena *arena)
+{
+    const Condition *owns = table->rule ? table->rule->owns : NULL;
+    if (owns && key.count && !is_unique(table, key))
+        for (size_t i = 0; i < owns->column_count; i++)
+            if (!lcr_names_include(key, owns->columns[i].name))
+                key = lcr_names_with(key, owns->columns[i].name, arena);
+    return key;
+}
+
 bool declared_add(const RuleFile *rules, Table *table, Arena *arena, Error *err)
 {
     const char *label = arena_format(arena, "target table %s", table->label);
@@ -40,8 +63,12 @@ bool declared_add(const RuleFile *rules, Table *table, Arena *arena, Error *err)
         table->rule = table->rule->next;
     if (table->rule && !table->absence && !audit_table_rule(table->rule, label, columns, err))
         return false;
-    if (table->rule)
-        table->refuses_duplicates = !table->rule->allow_duplicate_rows;
+    if (table->rule) {
+        TableRule *own = arena_copy(arena, table->rule, sizeof *own);
+        own->key_columns = among_owned(table, own->key_columns, arena);
+        table->rule = own;
+        table->refuses_duplicates = !own->allow_duplicate_rows;
+    }
     for (const Link *link = rules->links; link; link = link->next) {
         if (!is_meant(table, link->pattern))
             continue;
@@ -70,27 +97,9 @@ static LcrNames primary_key(const Table *table, const Lcr *lcr, Arena *arena)
     return key;
 }
 
-static bool is_unique(const Table *table, LcrNames key)
-{
-    bool unique = false;
-    for (const Constraint *c = table->constraints;
-         !unique && c < table->constraints + table->constraint_count; c++) {
-        unique = c->finds_rows;
-        for (size_t i = 0; unique && i < c->columns.count; i++)
-            unique = lcr_names_include(key, table->columns[c->columns.at[i]].name);
-    }
-    return unique;
-}
-
 bool declared_complete_key(const Table *table, Lcr *lcr, Arena *arena)
 {
     const char **before = lcr->key.names;
-    const Condition *owns = table->rule ? table->rule->owns : NULL;
-    if (!lcr->key.names)
-        lcr->key = primary_key(table, lcr, arena);
-    if (owns && lcr->key.count && !is_unique(table, lcr->key))
-        for (size_t i = 0; i < owns->column_count; i++)
-            if (!lcr_names_include(lcr->key, owns->columns[i].name))
-                lcr->key = lcr_names_with(lcr->key, owns->columns[i].name, arena);
+    lcr->key = among_owned(table, before ? lcr->key : primary_key(table, lcr, arena), arena);
     return lcr->key.names != before;
 }

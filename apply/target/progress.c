@@ -91,9 +91,9 @@ void progress_free(Progress *p)
  * there. A capture's stream is named after the id, and so fixes it. */
 static bool tell_apart(Progress *p, Pg *pg, Error *err)
 {
-    char origin[LCR_LONGEST_STREAM + 1];
-    lcr_origin(&(Lcr){.stream = p->framing.stream}, origin);
-    return strcmp(origin, p->own_id.text) != 0 || p->is_captured ||
+    size_t length = strcspn(p->framing.stream, "-");
+    return length != strlen(p->own_id.text) ||
+           memcmp(p->framing.stream, p->own_id.text, length) != 0 || p->is_captured ||
            origin_redraw(pg, &p->own_id, err);
 }
 

@@ -18,16 +18,31 @@ static bool check_table(const Court *court, const Dossier *d, const Policy *poli
            (d->judged || !d->now.name.table || audit_table(policy, &d->now, err));
 }
 
-bool judge_relation(const Court *court, const Dossier *d, LcrTable name, LcrNames columns,
-                    Arena *arena, Policy *policy, Error *err)
+static bool uncovers(const Policy *all, const Policy *present, LcrNames columns)
 {
-    Outline then = d->merged;
-    then.name = name;
-    *policy = policy_for(court->rules, &then, court->source, arena);
-    Policy today = policy_for(court->rules, &d->merged, court->source, arena);
-    Lineage lineage;
-    return check_table(court, d, &today, arena, &lineage, err) &&
-           leak_check_stream(&lineage, policy, columns, err);
+    bool found = !present->ops && present->count;
+    for (size_t i = 0; i < present->count; i++)
+        found |= present->rules[i]->subset && all->count && !all->rules[all->count - 1]->subset;
+    for (size_t i = 0; i < columns.count; i++)
+        found |= columns.names[i] && policy_hides(present, columns.names[i]) &&
+                 !policy_hides(all, columns.names[i]);
+    return found;
+}
+
+/* The rule for a former parent or name counts, unless it passes what a more recent one's hides. */
+static Outline outline_of(const Court *court, const Dossier *d, Arena *arena)
+{
+    Outline table = d->merged;
+    if (!d->now.ancestor_count || d->now.ancestor_count == table.ancestor_count)
+        return table;
+    Policy all = policy_for(court->rules, &table, court->source, arena);
+    for (table.ancestor_count = d->now.ancestor_count;
+         table.ancestor_count < d->merged.ancestor_count; table.ancestor_count++) {
+        Policy present = policy_for(court->rules, &table, court->source, arena);
+        if (uncovers(&all, &present, d->now.columns))
+            break;
+    }
+    return table;
 }
 
 /* Returns whether any of its rows are to be copied. */
@@ -42,12 +57,36 @@ static bool find_shape(const Court *court, const Policy *policy, const Outline *
     for (size_t i = 0; i < policy->count; i++) {
         const Rule *rule = policy->rules[i];
         Lcr output = sample;
-        j->guarded |= rule->edits != NULL;
+        j->guarded |= rule->edits || rule_restricts(rule);
         j->shape = transform_hash(rule, sample.columns, j->shape);
         if (!rule->negative && transform_apply(rule, &output, arena, &ignored))
             j->outputs = lcr_names_with(j->outputs, dossier_output(&output, arena), arena);
     }
     return copies;
+}
+
+bool judge_is_orphaned(const Court *court, const Dossier *d, Arena *arena)
+{
+    if (d->now.name.table || !d->guarded || !d->rules || d->rules == court->rules->version)
+        return false;
+    Policy policy = policy_for(court->rules, &d->known, court->source, arena);
+    Judgement j = {0};
+    find_shape(court, &policy, &d->known, arena, &j);
+    return !j.guarded || (d->judged && j.shape != d->shape);
+}
+
+bool judge_relation(const Court *court, const Dossier *d, LcrTable name, LcrNames columns,
+                    Arena *arena, Policy *policy, Error *err)
+{
+    Outline table = outline_of(court, d, arena);
+    Policy today = policy_for(court->rules, &table, court->source, arena);
+    table.name = name;
+    *policy = policy_for(court->rules, &table, court->source, arena);
+    if (leak_lost_rule(&today, policy))
+        *policy = today;
+    Lineage lineage;
+    return check_table(court, d, &today, arena, &lineage, err) &&
+           leak_check_stream(&lineage, policy, columns, err);
 }
 
 /* A column that comes or goes changes the shape too, but no row that readers have. */
@@ -64,7 +103,7 @@ static bool is_outdated(const Court *court, const Dossier *d, uint64_t shape)
 
 bool judge_table(const Court *court, const Dossier *d, Arena *arena, Judgement *j, Error *err)
 {
-    Outline table = d->merged;
+    Outline table = outline_of(court, d, arena);
     table.columns = d->now.columns;
     Policy policy = policy_for(court->rules, &table, court->source, arena);
     Lineage lineage;
@@ -75,7 +114,8 @@ bool judge_table(const Court *court, const Dossier *d, Arena *arena, Judgement *
                                    strcmp(court->replica_identity, "full") != 0);
     bool copies = find_shape(court, &policy, &table, arena, j);
     bool is_in = d->published && d->state != TABLE_UNKNOWN && d->state != TABLE_EXCLUDED;
-    if (!j->wanted || (!j->identified && strcmp(court->replica_identity, "keep") == 0))
+    if (!j->wanted ||
+        (!j->identified && (table.listed_by || strcmp(court->replica_identity, "keep") == 0)))
         j->state = TABLE_EXCLUDED;
     else if (!copies)
         j->state = TABLE_COPIED;

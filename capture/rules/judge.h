@@ -27,3 +27,6 @@ bool judge_table(const Court *court, const Dossier *dossier, Arena *arena, Judge
  * stream, and fails for the same reasons. */
 bool judge_relation(const Court *court, const Dossier *dossier, LcrTable name, LcrNames columns,
                     Arena *arena, Policy *policy, Error *err);
+/* Whether the table is gone, and with it rules that may have hidden something of its last changes.
+ */
+bool judge_is_orphaned(const Court *court, const Dossier *dossier, Arena *arena);

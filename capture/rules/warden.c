@@ -16,11 +16,13 @@ typedef struct {
 static bool take_finding(void *context, Severity severity, const Error *finding)
 {
     Hearing *hearing = context;
-    if (severity == FINDING_MISTAKE)
+    /* A reload has good rules to fall back on, so it takes no chances. */
+    bool refuses = severity >= (hearing->warns ? FINDING_MISTAKE : FINDING_UNGUARDED);
+    if (refuses)
         *hearing->err = *finding;
     else if (hearing->warns)
         log_error("WARNING", finding);
-    return severity != FINDING_MISTAKE;
+    return !refuses;
 }
 
 static bool check_identities(const Source *source, const RuleFile *rules, Outlines tables,
@@ -164,6 +166,23 @@ bool warden_charter(Source *source, const Relation *relation, uint64_t xid, Aren
                          .key = d->now.key,
                          .past_outputs = d->past_outputs};
     Court court = warden_court(source);
-    return judge_relation(&court, d, relation->name, relation_columns(relation, arena), arena,
-                          &charter->policy, err);
+    if (judge_is_orphaned(&court, d, arena)) {
+        log_warning("passing over the last changes of table %s: it was dropped, and the rules that "
+                    "it had are gone",
+                    quote_table_label(arena, relation->name.schema, relation->name.table));
+        return true;
+    }
+    if (!judge_relation(&court, d, relation->name, relation_columns(relation, arena), arena,
+                        &charter->policy, err))
+        return false;
+    Error ignored;
+    LcrNames today = outline_columns(&d->now, arena);
+    bool is_current =
+        today.count == relation->column_count && relation->identity_is_full == d->now.full;
+    for (size_t i = 0; is_current && i < today.count; i++)
+        is_current = strcmp(today.names[i], relation->columns[i].name) == 0;
+    charter->is_gone = !d->now.name.table;
+    charter->copy_helps = !charter->is_gone && (!is_current || !d->now.full) &&
+                          audit_table(&charter->policy, &d->now, &ignored);
+    return true;
 }

@@ -20,6 +20,8 @@ typedef struct {
     LcrTable root;
     LcrNames key; /* Today's. */
     LcrNames past_outputs;
+    bool is_gone;
+    bool copy_helps; /* Today's table may have what the rules miss in a change. */
 } Charter;
 
 /* `xid` is of the transaction that the description comes from, or 0. */

@@ -1,3 +1,13 @@
+-- What it is a partition of, or inherits from, from the top down.
+CREATE OR REPLACE FUNCTION millrace.ancestors(table_oid oid)
+RETURNS oid[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(WITH RECURSIVE up(relid, depth) AS (
+                     SELECT table_oid, 0 UNION SELECT inhparent, depth + 1 FROM up JOIN pg_inherits ON inhrelid = relid)
+                 SELECT relid FROM up WHERE depth > 0 ORDER BY depth DESC, relid);
+END
+$$;
+
 -- A table's names, columns and key, as common/pg/outline.h reads them; NULL if it is gone.
 CREATE OR REPLACE FUNCTION millrace.outline(table_oid oid)
 RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -5,9 +15,9 @@ BEGIN
     RETURN (SELECT jsonb_build_object(
         'name', ARRAY[n.nspname, c.relname],
         'full', c.relreplident = 'f',
+        'listed_by', (SELECT min(pubname::text) FROM millrace.column_list WHERE relid = table_oid),
         'ancestors', ARRAY(SELECT (pg_identify_object_as_address(c.tableoid, a.relid, 0)).object_names
-                           FROM pg_partition_ancestors(c.oid) WITH ORDINALITY a(relid, depth)
-                           WHERE a.relid <> c.oid ORDER BY a.depth DESC),
+                           FROM unnest(millrace.ancestors(c.oid)) WITH ORDINALITY a(relid, n) ORDER BY a.n),
         'columns', ARRAY(SELECT CASE WHEN NOT attisdropped AND attgenerated = '' THEN attname END
                          FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
         'key', ARRAY(SELECT attname FROM millrace.table_key k JOIN pg_attribute ON attrelid = c.oid AND attnum = ANY (k.attnums)
@@ -27,6 +37,32 @@ BEGIN
                               WHERE x NOT IN (SELECT jsonb_array_elements(a -> 'ancestors'))),
         'columns', ARRAY(SELECT coalesce(x, y) FROM ROWS FROM (jsonb_array_elements_text(a -> 'columns'),
                                                                jsonb_array_elements_text(b -> 'columns')) c(x, y)));
+END
+$$;
+
+-- Its outline, with its ancestors' former names.
+CREATE OR REPLACE FUNCTION millrace.lineage(table_oid oid)
+RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    today jsonb := millrace.outline(table_oid);
+BEGIN
+    IF today IS NULL OR today -> 'ancestors' = '[]' THEN
+        RETURN today;
+    END IF;
+    RETURN millrace.merge_outlines(today, jsonb_build_object('ancestors', ARRAY(
+        SELECT DISTINCT names FROM millrace.parent_name WHERE relid = ANY (millrace.ancestors(table_oid)))));
+END
+$$;
+
+-- It only inserts, without a unique index, and so never waits.
+CREATE OR REPLACE FUNCTION millrace.note_parents()
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    INSERT INTO millrace.parent_name
+    SELECT c.oid, ARRAY[n.nspname, c.relname]::text[] COLLATE "default"
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.relpersistence <> 't' AND (c.relkind = 'p' OR (c.relkind = 'r' AND c.relhassubclass))
+    EXCEPT TABLE millrace.parent_name;
 END
 $$;
 
@@ -64,7 +100,7 @@ $$;
 CREATE OR REPLACE FUNCTION millrace.enroll_newborn(capture_name text, table_oid oid)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '10ms' AS $$
 DECLARE
-    born    jsonb := millrace.outline(table_oid);
+    born    jsonb := millrace.lineage(table_oid);
     verdict record;
 BEGIN
     SELECT bool_and(p.admits) AS admits, bool_or(p.needs_old) AS needs_old INTO verdict
@@ -120,6 +156,7 @@ BEGIN
         FROM pg_event_trigger_ddl_commands() d, millrace.capture p
         WHERE d.object_type = 'table' AND d.classid = 'pg_class'::regclass AND d.schema_name <> 'pg_temp'
     LOOP
+        PERFORM millrace.note_parents() FROM pg_class WHERE oid = job.objid AND relkind = 'p' AND job.rules <> 0;
         IF job.newborn THEN
             PERFORM millrace.enroll_newborn(job.name, job.objid);
         ELSE
@@ -169,4 +206,5 @@ END
 $$;
 
 REVOKE ALL ON FUNCTION millrace.outline, millrace.merge_outlines, millrace.enroll, millrace.enroll_newborn,
-    millrace.note_columns, millrace.on_ddl, millrace.copy_again, millrace.reset_capture FROM PUBLIC;
+    millrace.note_columns, millrace.on_ddl, millrace.copy_again, millrace.reset_capture,
+    millrace.ancestors, millrace.lineage, millrace.note_parents FROM PUBLIC;

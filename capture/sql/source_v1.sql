@@ -49,6 +49,18 @@ CREATE TABLE IF NOT EXISTS millrace.capture_table (
 );
 CREATE INDEX IF NOT EXISTS capture_table_uncopied ON millrace.capture_table (capture) WHERE state IN ('new', 'sent');
 
+-- Every name that a parent table has had. A rule that knows it by one goes on holding for its children.
+CREATE TABLE IF NOT EXISTS millrace.parent_name (relid oid NOT NULL, names text[] NOT NULL);
+
+-- Tables that FULL would break: such a publication's list must cover the replica identity.
+CREATE OR REPLACE VIEW millrace.column_list AS
+SELECT t.relid, u.pubname
+FROM pg_publication_rel r
+JOIN pg_publication u ON u.oid = r.prpubid AND (u.pubupdate OR u.pubdelete)
+CROSS JOIN LATERAL (SELECT r.prrelid UNION SELECT relid::oid FROM pg_partition_tree(r.prrelid)) t(relid)
+WHERE u.pubname NOT IN (SELECT slot FROM millrace.capture)
+  AND to_jsonb(r) ->> 'prattrs' IS NOT NULL;  -- The column is new in PostgreSQL 15.
+
 -- The index that finds a table's rows, if the stream can carry its columns and it never holds a
 -- duplicate. Under FULL that is the primary key.
 CREATE OR REPLACE VIEW millrace.table_key AS
@@ -65,7 +77,8 @@ WHERE CASE c.relreplident WHEN 'i' THEN i.indisreplident WHEN 'n' THEN false ELS
 
 -- Every table that each capture could carry, and what is still to do about it.
 CREATE OR REPLACE VIEW millrace.candidate_table AS
-SELECT p.name AS capture, p.slot, p.replica_identity, c.oid AS relid, c.relreplident, t.state,
+SELECT p.name AS capture, p.slot, c.oid AS relid, c.relreplident, t.state,
+       CASE WHEN c.oid IN (SELECT relid FROM millrace.column_list) THEN 'keep' ELSE p.replica_identity END AS replica_identity,
        format('%I.%I', n.nspname, c.relname) AS label, s.stamp, s.published, s.identified,
        coalesce(t.stamp = s.stamp AND CASE t.state WHEN 'excluded' THEN NOT s.published
                                       ELSE s.published AND s.identified END, false) AS settled
@@ -79,7 +92,11 @@ LEFT JOIN pg_publication_rel r ON r.prpubid = u.oid AND r.prrelid = c.oid
 CROSS JOIN LATERAL (SELECT
     -- When this changes, the table is judged again.
     concat_ws(' ', p.rules, n.nspname, c.relname, c.relnatts,
-              CASE WHEN c.relispartition THEN pg_identify_object(c.tableoid, pg_partition_root(c.oid), 0)::text END) AS stamp,
+              CASE WHEN c.relispartition THEN pg_identify_object(c.tableoid, pg_partition_root(c.oid), 0)::text END,
+              CASE WHEN p.rules <> 0 THEN ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid ORDER BY 1) END,
+              CASE WHEN p.rules <> 0 AND t.guarded
+                   THEN md5(ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum)::text)
+              END) AS stamp,
     r.oid IS NOT NULL AS published,
     c.relreplident = 'f' OR (p.replica_identity <> 'full' AND k.relid IS NOT NULL AND t.needs_old IS NOT TRUE) AS identified) s
 WHERE c.relkind = 'r' AND c.relpersistence = 'p' AND c.oid >= 16384
@@ -89,4 +106,4 @@ WHERE c.relkind = 'r' AND c.relpersistence = 'p' AND c.oid >= 16384
 -- These hold no user data, and whoever could run pg_dump before must still be able to.
 GRANT USAGE ON SCHEMA millrace TO PUBLIC;
 GRANT SELECT ON millrace.schema_version, millrace.capture, millrace.capture_reset, millrace.capture_pattern,
-                millrace.capture_table TO PUBLIC;
+                millrace.capture_table, millrace.parent_name TO PUBLIC;

@@ -101,7 +101,8 @@ static bool commit(Streamer *s, const PgoutputMessage *message, Error *err)
     s->in_transaction = false;
     s->translator.marker_seen = false;
     publisher_begin(publisher, message->lsn, s->xid, message->wall_us);
-    publisher_set_origin(publisher, s->origin, s->tag);
+    if (s->origin)
+        publisher_set_origin(publisher, s->origin, s->tag, &s->scratch);
     for (;;) {
         const char *data;
         size_t length;

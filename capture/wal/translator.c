@@ -64,7 +64,7 @@ static bool is_passed_over(const Translator *t, uint32_t relid)
     return relid == t->source->origin_relid || roster_is_muted(t->roster, relid);
 }
 
-static const KnownRelation *recall(const Translator *t, uint32_t relid, Error *err)
+static KnownRelation *recall(const Translator *t, uint32_t relid, Error *err)
 {
     KnownRelation *known = map_get(&t->relations, relid).pointer;
     if (!known) {
@@ -84,9 +84,17 @@ static const KnownRelation *recall(const Translator *t, uint32_t relid, Error *e
     return known;
 }
 
-/* The WAL from before a rule needed old values does not have them. */
-static bool copy_instead(Translator *t, const Relation *relation, Error *err)
+/* The WAL from before a rule needed a column, or old values, does not have them. */
+static bool do_without(Translator *t, KnownRelation *known, Error *err)
 {
+    const Relation *relation = &known->relation;
+    if (known->charter.is_gone) {
+        log_warning("%s; the table has been dropped, so its changes are passed over", err->message);
+        known->charter.policy = (Policy){0};
+        return true;
+    }
+    if (!known->charter.copy_helps)
+        return false;
     log_warning("%s; the table will be copied again instead", err->message);
     return pg_run(&t->source->pg, "SELECT millrace.copy_again($1, $2::oid)",
                   PG_ARGS(t->source->config->name, pg_number(relation->relid).text), err) &&
@@ -97,7 +105,7 @@ static bool add_row(Translator *t, LcrOp op, const PgoutputMessage *m, Error *er
 {
     if (is_passed_over(t, m->relid))
         return true;
-    const KnownRelation *known = recall(t, m->relid, err);
+    KnownRelation *known = recall(t, m->relid, err);
     if (!known)
         return false;
     const Relation *relation = &known->relation;
@@ -109,8 +117,7 @@ static bool add_row(Translator *t, LcrOp op, const PgoutputMessage *m, Error *er
     Lcr lcr =
         relation_lcr(relation, op, m->old.datums, m->old_is_whole, m->new.datums, &t->scratch);
     return publisher_add_by(t->publisher, &known->charter.policy, &lcr, &t->scratch, err) ||
-           (condition_was_lacking(err) && !relation->identity_is_full &&
-            copy_instead(t, relation, err));
+           (condition_was_lacking(err) && do_without(t, known, err));
 }
 
 static bool add_truncate(Translator *t, const PgoutputMessage *m, Error *err)

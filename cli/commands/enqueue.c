@@ -50,6 +50,9 @@ static bool gather(Load *load, Arena *arena, Error *err)
             return FAIL_CONTEXT(err, "nothing was enqueued");
         if (!record.data)
             break;
+        if (!prefix && !enqueued_check(enqueued, err))
+            return FAIL_CONTEXT(err, "nothing was enqueued: %s:%" PRId64, load->input.name,
+                                record.offset);
         size_t brackets = joins && *record.data == '[';
         buffer_add_string(&load->texts, !joins ? "" : load->lcrs ? "," : "[");
         if (prefix)

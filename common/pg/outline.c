@@ -37,6 +37,12 @@ Outline outline_parse(const char *json, Arena *arena)
                        json_is_true(json_object_get(object, "full"))};
     for (size_t i = 0; i < outline.ancestor_count; i++)
         outline.ancestors[i] = table_of(json_array_get(ancestors, i), arena);
+    const char *listed_by = json_string_value(json_object_get(object, "listed_by"));
+    const json_t *widths = json_object_get(object, "widths");
+    outline.listed_by = listed_by ? arena_string(arena, listed_by) : NULL;
+    outline.widths = widths ? ARENA_NEW(arena, size_t, outline.columns.count) : NULL;
+    for (size_t i = 0; widths && i < outline.columns.count; i++)
+        outline.widths[i] = (size_t)json_integer_value(json_array_get(widths, i));
     json_decref(object);
     return outline;
 }

@@ -5,12 +5,14 @@
 
 typedef struct {
     LcrTable name;       /* NULLs if there is no such table. */
-    LcrTable *ancestors; /* What it is a partition of, from the root down. */
+    LcrTable *ancestors; /* What it is a partition of or inherits from, from the root down. */
     size_t ancestor_count;
     LcrNames columns; /* By attnum - 1. NULL for one that is dropped or generated. */
     LcrNames key;
     bool partitioned;
-    bool full; /* Its replica identity. */
+    bool full;             /* Its replica identity. */
+    const char *listed_by; /* A publication whose column list rules FULL out, or NULL. */
+    size_t *widths;        /* As `columns`: the n of a char(n), else 0. NULL if unknown. */
 } Outline;
 
 typedef struct {

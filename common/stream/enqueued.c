@@ -105,6 +105,12 @@ static json_t *load_exactly(const char *json, size_t length, Arena *arena, Error
     return exact;
 }
 
+static bool refuse_op(const Lcr *lcr, Error *err)
+{
+    error_set(err, ERROR_USAGE, "\"op\" is \"%s\"", lcr->op_name);
+    return FAIL_HINT(err, "It can be insert, update, delete, truncate or message.");
+}
+
 static bool parse_one(const json_t *record, Arena *arena, Lcr *lcr, Error *err)
 {
     const json_t *version = json_object_get(record, "v");
@@ -114,10 +120,8 @@ static bool parse_one(const json_t *record, Arena *arena, Lcr *lcr, Error *err)
         return FAIL(err, ERROR_USAGE, "field \"v\" must be %d, or absent", LCR_VERSION);
     if (!lcr_parse_content(record, arena, lcr, err))
         return false;
-    if (lcr->op >= LCR_INVALID) {
-        error_set(err, ERROR_USAGE, "\"op\" is \"%s\"", lcr->op_name);
-        return FAIL_HINT(err, "It can be insert, update, delete, truncate or message.");
-    }
+    if (lcr->op >= LCR_INVALID)
+        return refuse_op(lcr, err);
     if (lcr->table && !lcr->schema)
         lcr->schema = "public";
     if (lcr->op == LCR_TRUNCATE && lcr->table && !lcr->table_count) {
@@ -144,6 +148,26 @@ bool enqueued_parse(const char *json, size_t length, Arena *arena, Enqueued *out
     if (!ok)
         err->kind = ERROR_USAGE;
     return ok;
+}
+
+static bool check_schema(const char *schema, Error *err)
+{
+    return !schema ||
+           (strcmp(schema, "millrace") != 0 && strcmp(schema, "information_schema") != 0 &&
+            !starts_with(schema, "pg_")) ||
+           FAIL(err, ERROR_USAGE, "schema \"%s\" is not for users' tables", schema);
+}
+
+bool enqueued_check(Enqueued enqueued, Error *err)
+{
+    for (const Lcr *lcr = enqueued.lcrs; lcr < enqueued.lcrs + enqueued.count; lcr++) {
+        if (lcr->op > LCR_TRUNCATE && lcr->op != LCR_MESSAGE)
+            return refuse_op(lcr, err);
+        for (size_t i = 0; i <= lcr->table_count; i++)
+            if (!check_schema(i < lcr->table_count ? lcr->tables[i].schema : lcr->schema, err))
+                return false;
+    }
+    return true;
 }
 
 Enqueued enqueued_invalid(const char *data, size_t length, const Error *problem, Arena *arena)

@@ -14,6 +14,8 @@ typedef struct {
 
 /* Fractions, large numbers, objects and arrays become strings with just the text that they had. */
 bool enqueued_parse(const char *json, size_t length, Arena *arena, Enqueued *out, Error *err);
+/* Refuses what is not a user's to enqueue. */
+bool enqueued_check(Enqueued enqueued, Error *err);
 /* What stands for a record that cannot be used. */
 Enqueued enqueued_invalid(const char *data, size_t length, const Error *problem, Arena *arena);
 /* Gives it the framing of a transaction. */

@@ -75,6 +75,7 @@ typedef struct {
     uint64_t xid; /* 0 in a transaction that capture made up. */
     const char *time;
     const char *origin;
+    LcrNames via; /* The databases between the origin and the source. */
     const char *tag;
     uint64_t step; /* On a routed topic, numbers the records that one LCR has become. */
     LcrOp op;
@@ -125,8 +126,12 @@ void lcr_set_content(Lcr *lcr, const char *data, size_t length, Arena *arena);
 bool lcr_has_field(const char *name);
 /* As text, or NULL if the record lacks it. */
 const char *lcr_field(const Lcr *lcr, const char *name, Arena *arena);
-/* The id of the database where the change began. */
-void lcr_origin(const Lcr *lcr, char origin[LCR_LONGEST_STREAM + 1]);
+/* The id of the database that a stream is captured from. */
+const char *lcr_database(const char *stream, Arena *arena);
+/* The ids of the databases that the change has been in, oldest first, with spaces between. */
+const char *lcr_path(const Lcr *lcr, Arena *arena);
+/* Sets `origin` and `via` from the path up to the database before its source. */
+void lcr_set_path(Lcr *lcr, const char *path, Arena *arena);
 
 bool lcr_same_table(LcrTable a, LcrTable b);
 bool lcr_names_include(LcrNames list, const char *name);

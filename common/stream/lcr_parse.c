@@ -179,9 +179,9 @@ static bool parse_content(const Parser *p, Lcr *lcr)
            parse_names(p, "columns", &lcr->columns) && parse_tables(p, lcr) &&
            parse_number(p, "rows", &lcr->rows) && parse_flag(p, "again", &lcr->again) &&
            parse_root(p, p->record, &lcr->root) && parse_text(p, "origin", &lcr->origin) &&
-           parse_text(p, "tag", &lcr->tag) && parse_text(p, "prefix", &lcr->prefix) &&
-           parse_text(p, "content", &lcr->content) && parse_flag(p, "binary", &lcr->binary) &&
-           parse_text(p, "problem", &lcr->problem);
+           parse_names(p, "via", &lcr->via) && parse_text(p, "tag", &lcr->tag) &&
+           parse_text(p, "prefix", &lcr->prefix) && parse_text(p, "content", &lcr->content) &&
+           parse_flag(p, "binary", &lcr->binary) && parse_text(p, "problem", &lcr->problem);
 }
 
 bool lcr_parse_content(const json_t *record, Arena *arena, Lcr *lcr, Error *err)

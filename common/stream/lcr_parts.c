@@ -102,9 +102,26 @@ const char *lcr_field(const Lcr *lcr, const char *name, Arena *arena)
     return number ? arena_format(arena, "%" PRIu64, number) : NULL;
 }
 
-void lcr_origin(const Lcr *lcr, char origin[LCR_LONGEST_STREAM + 1])
+const char *lcr_database(const char *stream, Arena *arena)
 {
-    text_copy(origin, LCR_LONGEST_STREAM + 1, lcr->origin ? lcr->origin : lcr->stream);
-    if (!lcr->origin)
-        *strchrnul(origin, '-') = '\0';
+    return arena_text(arena, stream, strcspn(stream, "-"));
+}
+
+const char *lcr_path(const Lcr *lcr, Arena *arena)
+{
+    const char *path = lcr_database(lcr->stream, arena);
+    for (size_t i = lcr->via.count; i-- > 0;)
+        path = arena_format(arena, "%s %s", lcr->via.names[i], path);
+    return lcr->origin ? arena_format(arena, "%s %s", lcr->origin, path) : path;
+}
+
+void lcr_set_path(Lcr *lcr, const char *path, Arena *arena)
+{
+    size_t length = strcspn(path, " ");
+    lcr->origin = arena_text(arena, path, length);
+    lcr->via = (LcrNames){0};
+    for (path += length; *path; path += length) {
+        length = strcspn(++path, " ");
+        lcr->via = lcr_names_with(lcr->via, arena_text(arena, path, length), arena);
+    }
 }

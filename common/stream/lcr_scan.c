@@ -205,6 +205,7 @@ static bool scan_origin(Scanner *s, Lcr *lcr)
            (!skip(s, ",\"xid\":") || scan_number(s, &lcr->xid)) &&
            (!skip(s, ",\"time\":") || scan_text(s, &lcr->time)) &&
            (!skip(s, ",\"origin\":") || scan_text(s, &lcr->origin)) &&
+           (!skip(s, ",\"via\":[") || scan_names(s, &lcr->via)) &&
            (!skip(s, ",\"tag\":") || scan_text(s, &lcr->tag));
 }
 

@@ -115,6 +115,7 @@ void lcr_write_header(Buffer *out, const Lcr *lcr)
         write_number(out, ",\"xid\":", lcr->xid);
     write_text(out, ",\"time\":", lcr->time);
     write_text(out, ",\"origin\":", lcr->origin);
+    write_names(out, ",\"via\":[", &lcr->via);
     write_text(out, ",\"tag\":", lcr->tag);
     write_text(out, ",\"op\":", lcr_op_name(lcr->op));
     write_text(out, ",\"schema\":", lcr->schema);

@@ -19,13 +19,15 @@ Position = tuple[int, ...]
 class Reader:
     def __init__(self, consumer: Consumer) -> None:
         self.consumer = consumer
-        self.seen: dict[int, Position] = {}
+        self.seen: dict[tuple[int, str], Position] = {}
+        self.committed: dict[int, int] = {}
         self.pieces: dict[int, list[str]] = defaultdict(list)
 
     def on_assign(self, _: Consumer, partitions: list[TopicPartition]) -> None:
         """Goes back one record, to learn the position of the last that was printed."""
         places = self.consumer.committed(partitions) if partitions else []
-        self.seen = {place.partition: () for place in places if place.offset <= 0}
+        self.committed = {place.partition: place.offset for place in places}
+        self.seen.clear()
         self.pieces.clear()
         for place in places:
             place.offset -= place.offset > 0
@@ -35,7 +37,10 @@ class Reader:
         partition = message.partition()
         lcr = json.loads(message.value())
         position = (lcr["scn"], lcr.get("sub", 0), lcr["seq"], lcr.get("step", 0))
-        if position <= self.seen.setdefault(partition, position):
+        lane = (partition, lcr["stream"])
+        if message.offset() < self.committed[partition]:
+            self.seen[lane] = position
+        if position <= self.seen.get(lane, ()):
             return
         if "piece" in lcr:
             index, count = lcr["piece"]
@@ -45,7 +50,7 @@ class Reader:
                 return
             lcr = json.loads("".join(self.pieces.pop(partition)))
         print(json.dumps({"partition": partition, **lcr}), flush=True)
-        self.seen[partition] = position
+        self.seen[lane] = position
         self.consumer.commit(message, asynchronous=False)
 
 

@@ -24,6 +24,8 @@ typedef struct {
 const Condition *condition_parse(const char *text, Arena *arena, Error *err);
 bool condition_uses(const Condition *condition, Image image);
 
+/* A text literal of fewer than `width` characters that the column is compared with, or NULL. */
+const char *condition_short_text(const Condition *condition, const char *column, size_t width);
 /* Whether it is true, rather than false or NULL. A plain column is taken from `plain`. A missing
  * column is an error; no message holds a value. */
 bool condition_test(const Condition *condition, const Lcr *lcr, Image plain, bool *truth,
@@ -34,6 +36,7 @@ const LcrValue *condition_find(const Lcr *lcr, Image image, const char *name, Er
 /* Fails because the stream lacks a value that it would have under REPLICA IDENTITY FULL.
  * `column` may be NULL for all. */
 bool condition_lacks(const Lcr *lcr, const char *column, Error *err);
+/* Whether it failed for want of a value or a column. */
 bool condition_was_lacking(const Error *err);
 
 /* The same condition for PostgreSQL, in one spelling, with every name and value quoted. */

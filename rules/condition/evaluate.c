@@ -1,8 +1,10 @@
 /* Evaluates a condition with SQL's three truth values. */
 #include "common/pg/quote.h"
+#include "common/text.h"
 #include "rules/condition/term.h"
 
 static const char LACKING[] = "MR002";
+static const char ABSENT[] = "42703";
 
 typedef struct {
     const LcrValue *values[CONDITION_MAX_COLUMNS];
@@ -28,7 +30,7 @@ bool condition_lacks(const Lcr *lcr, const char *column, Error *err)
 
 bool condition_was_lacking(const Error *err)
 {
-    return strcmp(err->sqlstate, LACKING) == 0;
+    return strcmp(err->sqlstate, LACKING) == 0 || strcmp(err->sqlstate, ABSENT) == 0;
 }
 
 const LcrValue *condition_find(const Lcr *lcr, Image image, const char *name, Error *err)
@@ -43,7 +45,8 @@ const LcrValue *condition_find(const Lcr *lcr, Image image, const char *name, Er
         condition_lacks(lcr, name, err);
         return NULL;
     }
-    error_set(err, ERROR_SETUP, "the %s has no column \"%s\"", lcr_op_name(lcr->op), name);
+    error_refuse(err, ABSENT, "the %s has no column \"%s\"", lcr_op_name(lcr->op), name);
+    err->kind = ERROR_SETUP;
     error_hint(err, "Correct the rule; \"millrace rules check\" holds it against the tables.");
     return NULL;
 }
@@ -155,4 +158,26 @@ bool condition_test(const Condition *condition, const Lcr *lcr, Image plain, boo
         return false;
     *truth = !result.is_null && result.major;
     return true;
+}
+
+static const char *find_short_text(const Condition *c, const Term *term, const char *column,
+                                   size_t width)
+{
+    bool has_column = false;
+    const char *text = NULL;
+    for (const Term *operand = term->first; operand; operand = operand->next) {
+        const char *deeper = find_short_text(c, operand, column, width);
+        if (deeper)
+            return deeper;
+        has_column |=
+            operand->kind == TERM_COLUMN && strcmp(c->columns[operand->column].name, column) == 0;
+        if (operand->kind == TERM_LITERAL && operand->type == SCALAR_TEXT)
+            text = operand->text;
+    }
+    return has_column && text && text_length(text) < width ? text : NULL;
+}
+
+const char *condition_short_text(const Condition *condition, const char *column, size_t width)
+{
+    return condition ? find_short_text(condition, condition->root, column, width) : NULL;
 }

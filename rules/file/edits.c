@@ -156,6 +156,8 @@ static bool read_step(const Setting *s, const Node *node, Arena *arena, void *fi
 bool section_edits(const Setting *setting, const Node *node, Arena *arena, void *field, Error *err)
 {
     (void)setting;
+    if (node->kind == NODE_EMPTY)
+        return FAIL(err, ERROR_USAGE, "it has no steps; add some, or remove the key");
     Setting steps[EDIT_KINDS + 1] = {0};
     for (EditKind kind = EDIT_KEEP; kind < EDIT_KINDS; kind++)
         steps[kind] = (Setting){EDIT_NAMES[kind], read_step, .min = kind};

@@ -173,18 +173,28 @@ class Postgres(Server):
         return run(command, input=sql, env=environment).removesuffix("\n")
 
 
-def kafka_jars() -> Path:
-    """Fetches the broker's jars from Maven Central, once, into the user's cache."""
-    pom = Path(__file__).with_name("kafka-pom.xml")
-    jars = CACHE / f"kafka-{hashlib.sha256(pom.read_bytes()).hexdigest()[:12]}"
+POM = """<project><modelVersion>4.0.0</modelVersion>
+<groupId>millrace</groupId><artifactId>jars</artifactId><version>1</version>
+<dependencies>{}</dependencies></project>"""
+DEPENDENCY = (
+    "<dependency><groupId>{}</groupId><artifactId>{}</artifactId><version>{}</version></dependency>"
+)
+KAFKA_VERSION = "4.4.0"
+JAVA_LOGGER = "org.slf4j:slf4j-simple:1.7.36"  # Without it, Kafka logs nothing.
+
+
+def maven_jars(*artifacts: str) -> Path:
+    """Fetches them and what they need from Maven Central, once, into the user's cache."""
+    pom = POM.format("".join(DEPENDENCY.format(*name.split(":")) for name in artifacts))
+    jars = CACHE / f"jars-{hashlib.sha256(pom.encode()).hexdigest()[:12]}"
     CACHE.mkdir(parents=True, exist_ok=True)
-    with (CACHE / "kafka.lock").open("w") as lock:
+    with (CACHE / "maven.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if jars.is_dir():
             return jars
-        print(f"Fetching Apache Kafka from Maven Central into {jars}", file=sys.stderr)
+        print(f"Fetching {artifacts[0]} from Maven Central into {jars}", file=sys.stderr)
         with tempfile.TemporaryDirectory(dir=CACHE) as work:
-            shutil.copy(pom, Path(work, "pom.xml"))
+            Path(work, "pom.xml").write_text(pom)
             goal = ["dependency:copy-dependencies", "-DincludeScope=runtime"]
             run(["mvn", "-q", "-B", *goal, "-DoutputDirectory=jars"], cwd=work)
             Path(work, "jars").rename(jars)
@@ -195,7 +205,8 @@ class Kafka(Server):
     """One KRaft node that is both broker and controller."""
 
     def __init__(self, settings: Mapping[str, str] | None = None) -> None:
-        self.java = ["java", "-Xmx1g", "-XX:+UseParallelGC", "-cp", f"{kafka_jars()}/*"]
+        jars = maven_jars(f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}", JAVA_LOGGER)
+        self.java = ["java", "-Xmx1g", "-XX:+UseParallelGC", "-cp", f"{jars}/*"]
         super().__init__("kafka")
         self.address = f"127.0.0.1:{self.port}"
         self.properties = self.folder / "server.properties"

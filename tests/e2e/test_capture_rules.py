@@ -225,3 +225,112 @@ def test_messages_with_a_chosen_prefix_travel_in_their_transaction(pipe, item):
         {"é": 1},
     )
     assert (binary["content"], binary["binary"], binary["last"]) == (r"\x00ff", True, True)
+
+
+def test_full_is_never_set_beside_another_publications_column_list(pipe, person):
+    pipe.source.script("CREATE PUBLICATION theirs FOR TABLE person (id, region)")
+    assert 'publication "theirs"' in pipe.run("rules", "check").stderr
+    assert pipe.start("capture").await_exit() == 2
+    pipe.source.script("DROP PUBLICATION theirs")
+    pipe.start("capture").await_log("streaming changes").stop()
+    pipe.source.script("""
+        CREATE PUBLICATION theirs FOR TABLE person (id, region); ALTER TABLE person REPLICA IDENTITY DEFAULT;
+        UPDATE person SET region = 'EU'""")
+    pipe.start("capture").await_log("is not captured")
+    assert pipe.source.rows("DELETE FROM person RETURNING id") == [(1,), (2,), (3,)]
+
+
+def test_a_parents_rules_hold_for_its_children_whatever_becomes_of_the_family(pipe):
+    pipe.source.script("""
+        CREATE TABLE pay (id int, card text) PARTITION BY LIST (id);
+        CREATE TABLE closed (LIKE pay) PARTITION BY LIST (id); CREATE TABLE closed_1 PARTITION OF closed DEFAULT;
+        CREATE TABLE open (LIKE pay) PARTITION BY LIST (id); CREATE TABLE moved PARTITION OF open DEFAULT;
+        CREATE TABLE elder (LIKE pay); CREATE TABLE heir () INHERITS (elder);
+        INSERT INTO closed VALUES (1, 'SECRET'); INSERT INTO heir VALUES (2, 'SECRET')""")
+    pipe.capture_rules("""
+        negative: [{table: closed}]
+        positive: [{table: open}, {table: [pay, elder], transform: {delete_column: card}}, {}]""")
+    capture = pipe.start("capture").await_log("streaming changes")
+    pipe.source.script("""
+        ALTER TABLE closed DETACH PARTITION closed_1; ALTER TABLE pay RENAME TO payment;
+        CREATE TABLE pay_3 PARTITION OF payment FOR VALUES IN (3);
+        ALTER TABLE open DETACH PARTITION moved; ALTER TABLE payment ATTACH PARTITION moved FOR VALUES IN (4);
+        INSERT INTO payment VALUES (3, 'SECRET'), (4, 'SECRET')""")
+    capture.await_log("copied table public.moved", 2)
+    pipe.await_published()
+    assert {r["new"]["id"] for r in pipe.topic.records("insert", "copy")} == {2, 3, 4}
+    assert_no_secret(pipe)
+
+
+@pytest.mark.parametrize(
+    ("rules", "ddl"),
+    [
+        ("negative: [{table: person}]", "RENAME TO people"),
+        ("positive: [{table: person, subset: region = 'none'}, {}]", "RENAME TO people"),
+        (
+            "positive: [{table: person, transform: {keep_columns: [id, bio]}}]",
+            "RENAME bio TO story",
+        ),
+    ],
+)
+def test_a_rename_that_defeats_another_kind_of_rule_stops_capture_too(pipe, person, rules, ddl):
+    pipe.capture_rules(rules)
+    capture = pipe.start("capture").await_log("streaming changes")
+    pipe.source.script(f"ALTER TABLE person {ddl}")
+    assert "the new name" in capture.failure()
+    assert_no_secret(pipe)
+
+
+def test_a_slip_in_the_file_does_not_unmask_a_table(pipe, person):
+    pipe.capture_rules(HIDING.replace("person", "persn") + "  - {}")
+    assert pipe.start("capture").await_exit() == 2
+    pipe.capture_rules(HIDING + "  - {}")
+    capture = pipe.start("capture").await_log("streaming changes")
+    for text in (HIDING.replace("person", "client") + "  - {}", "\n", "positive: [{transform: }]"):
+        pipe.capture_rules(text)
+        capture.reload("keeping the old rules")
+    capture.stop()
+    pipe.source.script("UPDATE person SET bio = ''; DROP TABLE person")
+    pipe.capture_rules("positive: [{}]")
+    pipe.start("capture").await_log("passing over the last changes")
+    pipe.await_published()
+    assert_no_secret(pipe)
+
+
+def test_a_dropped_column_calls_for_no_copy_at_the_next_reload(pipe, person):
+    rules = "positive: [{table: person, transform: {keep_columns: [id]}}%s]"
+    pipe.capture_rules(rules % "")
+    capture, _ = pipe.start_both()
+    pipe.source.script("ALTER TABLE person DROP card")
+    pipe.wait()
+    pipe.capture_rules(rules % ", {table: other*}")
+    capture.reload()
+    pipe.wait()
+    assert copies(pipe) == ["person"]
+
+
+def test_a_backlog_that_lacks_a_conditions_column_is_replaced_by_a_copy(pipe, item):
+    pipe.start_both()[0].stop()
+    pipe.source.script("""
+        INSERT INTO item VALUES (4); CREATE TABLE scratch (id int); INSERT INTO scratch VALUES (1); DROP TABLE scratch""")
+    pipe.schema("ALTER TABLE item ADD shown bool DEFAULT true")
+    pipe.capture_rules("positive: [{when: shown}]")
+    capture = pipe.start("capture")
+    pipe.wait()
+    assert ids(pipe.target) == [1, 2, 3, 4] and "has been dropped" in capture.log
+
+
+def test_part_of_a_key_is_no_key_and_padding_is_pointed_out(pipe):
+    pipe.source.script(
+        "CREATE TABLE t (list int, email text, v char(4), PRIMARY KEY (list, email))"
+    )
+    pipe.target.script("CREATE TABLE t (list int, v char(4))")
+    pipe.capture_rules("positive: [{subset: v <> 'US'}]")
+    assert "is a char(4)" in pipe.run("rules", "check").stderr
+    pipe.capture_rules("positive: [{transform: {delete_column: email}}]")
+    pipe.start_both()
+    pipe.source.script(
+        "INSERT INTO t VALUES (1, 'a', 'aaaa'), (1, 'b', 'bbbb'); DELETE FROM t WHERE email = 'a'"
+    )
+    pipe.wait()
+    assert pipe.target.rows("TABLE t") == [(1, "bbbb")]

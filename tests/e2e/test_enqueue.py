@@ -4,7 +4,7 @@ import os
 import pytest
 from confluent_kafka import Producer
 
-from harness import PATIENCE, eventually, ids
+from harness import PATIENCE, Topic, eventually, ids
 
 
 def insert(number, **values):
@@ -63,6 +63,8 @@ def test_what_cannot_be_read_is_parked_and_the_rest_flows_on(pipe, enqueue):
         {"op": "upsert"},
         [insert(7), {"op": "delete", "table": "item"}],
         insert("x"),
+        {"op": "copy_begin", "table": "item", "columns": []},
+        {"op": "truncate", "schema": "millrace", "table": "error_lcr"},
     ]
     pipe.topic.produce(insert(1), *junk, [insert(2), insert(1)], insert(3))
     pipe.start("apply")
@@ -137,3 +139,16 @@ def test_a_captures_topic_is_kept_apart(pipe, item):
         "holds the stream of a capture"
         in pipe.run("enqueue", "--topic", pipe.topic.name, input="").stderr
     )
+
+
+def test_the_targets_key_is_taken_on_a_retry_and_for_routing(pipe, enqueue):
+    pipe.rules(f"positive: [{{enqueue: {pipe.name}.out}}]")
+    enqueue([insert(1), {"op": "update", "table": "later", "new": {"id": 1, "v": "new"}}])
+    pipe.start("apply")
+    assert pipe.parked("sqlstate") == [("42P01",)]
+    pipe.target.script(
+        "CREATE TABLE later (id int PRIMARY KEY, v text); INSERT INTO later VALUES (1)"
+    )
+    pipe.errors("retry", 1)
+    assert pipe.target.rows("TABLE later") == [(1, "new")]
+    assert Topic(pipe.kafka, f"{pipe.name}.out").messages()[0].key() == b'{"id":1}'

@@ -1,6 +1,6 @@
 import pytest
 
-from harness import each_alone, ids
+from harness import Topic, each_alone, eventually, ids
 
 
 def function(name, body, more="", returns="void"):
@@ -202,3 +202,48 @@ def test_execute_lcr_carries_every_kind_of_table_and_value(pipe):
     pipe.target.script("""UPDATE "O'd d" SET c = 'own'""")
     pipe.source.script("""UPDATE "O'd d" SET c = 'y'""")
     assert pipe.parked("sqlstate") == [("MR001",)]
+
+
+def test_a_swap_never_erases_what_a_handler_wrote(pipe):
+    pipe.source.script(
+        "CREATE TABLE t (id int PRIMARY KEY, v text); INSERT INTO t VALUES (1, 'ok'), (2, 'too long')"
+    )
+    mend = """PERFORM millrace.execute_lcr(jsonb_set(lcr, '{new,v}', '"cut"'), 'overwrite')"""
+    pipe.target.script(
+        "CREATE TABLE t (id int PRIMARY KEY, v varchar(5));"
+        + function("mend", mend, ", error jsonb")
+    )
+    pipe.rules("handlers: {error: mend}")
+    pipe.start_both()
+    pipe.source.script(f"SELECT millrace.copy_again('{pipe.name}', 't')")
+    assert pipe.parked("state") == [("failed",), ("held",)]
+    assert pipe.target.rows("TABLE t ORDER BY id") == [(1, "ok"), (2, "cut")]
+
+
+def test_a_handler_that_comes_in_mid_copy_loses_no_row(pipe, item):
+    pipe.source.script("INSERT INTO item SELECT generate_series(4, 5100)")
+    _, apply = pipe.start_both()
+    apply.stop()
+    pipe.source.script(f"SELECT millrace.copy_again('{pipe.name}', 'item')")
+    eventually(lambda: len(pipe.topic.records("copy_end")) == 2, "the second copy")
+    records = pipe.topic.records()
+    cut = [i for i, r in enumerate(records) if r["op"] == "copy" and r["seq"] == 4999][-1] + 1
+    pipe.topic = Topic(pipe.kafka, f"{pipe.name}.halves")
+    pipe.topic.create()
+    pipe.topic.produce(*records[:cut])
+    pipe.config["kafka"]["topic"] = pipe.topic.name
+    pipe.target.script(f"UPDATE millrace.apply SET topic = '{pipe.topic.name}'")
+    apply = pipe.start("apply")
+    eventually(
+        lambda: pipe.target.value("SELECT next_offset FROM millrace.apply") == cut,
+        "the first chunk",
+    )
+    apply.stop()
+    pipe.rules("handlers: {dml: millrace.execute_lcr}")
+    pipe.topic.produce(*records[cut:])
+    pipe.start("apply")
+    eventually(
+        lambda: pipe.target.value("SELECT next_offset FROM millrace.apply") == len(records),
+        "the rest",
+    )
+    assert pipe.target.fingerprint() == pipe.source.fingerprint()

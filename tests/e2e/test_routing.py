@@ -162,15 +162,14 @@ def test_the_group_consumer_prints_each_change_once(pipe, item):
         ]
         consumer = pipe.launch(command, "routed").await_log(value + '"}}\n', 3)
         consumer.stop()
-        return sorted(
-            (r["op"], r["new"]["id"])
-            for r in map(json.loads, consumer.log.splitlines())
-            if "new" in r
-        )
+        printed = [json.loads(line) for line in consumer.log.splitlines() if line.startswith("{")]
+        return sorted((r["op"], r["new"]["id"]) for r in printed if "new" in r)
 
     assert consume_up_to("x" * 50000) == [(op, i) for op in ("copy", "update") for i in (1, 2, 3)]
     routed.produce(*routed.raw())
     assert consume_up_to("later") == [("update", i) for i in (1, 2, 3)]
+    routed.expire_all()
+    assert consume_up_to("last") == [("update", i) for i in (1, 2, 3)]
 
 
 def test_the_transaction_consumer_stores_whole_transactions_exactly_once(pipe, item):

@@ -24,7 +24,7 @@ def test_replica_identity_is_set_where_asked(pipe, item, setting, keyed):
 def test_keep_names_the_tables_and_alters_none(pipe, item):
     pipe.schema('CREATE TABLE bag (v text); CREATE TABLE "Odd" (id int PRIMARY KEY DEFERRABLE)')
     pipe.config["capture"]["replica_identity"] = "keep"
-    assert 'identity: public.bag, public."Odd"' in pipe.start("capture").failure()
+    assert 'one: public.bag, public."Odd"' in pipe.start("capture").failure()
     pipe.source.script("UPDATE bag SET v = v")
     assert set(dict(pipe.source.rows(IDENTITIES)).values()) == {"d"}
 

@@ -51,6 +51,23 @@ def test_in_a_ring_each_change_goes_round_once_under_its_origin(new_pipeline, li
     assert len(ring[1].topic.records("insert")) == 300
 
 
+def test_a_pair_does_not_pass_a_third_partys_change_back_and_forth(new_pipeline, link):
+    first, last = new_pipeline(), new_pipeline()
+    outside, a, b = first.source, first.target, last.target
+    pipes = [link(outside, a), link(a, b), link(b, a)]
+    for site in (outside, a, b):
+        site.script(f"{TABLE}; INSERT INTO t VALUES (1)")
+    for pipe in pipes:
+        pipe.start_both()
+    outside.script("UPDATE t SET v = 'once'")
+    settle(*pipes)
+    assert [[r.get("via") for r in pipe.topic.records("update")] for pipe in pipes] == [
+        [None],
+        [None],
+        [[own_id(a)]],
+    ]
+
+
 def test_in_a_mesh_a_rule_on_the_tag_keeps_each_change_to_one_path(new_pipeline, link):
     first, last = new_pipeline(), new_pipeline()
     a, b, c = first.source, first.target, last.target
@@ -75,7 +92,10 @@ def test_an_ordinary_role_cannot_pass_its_changes_off_as_replicated(pipe, item):
 
 
 @pytest.mark.sanitized
-def test_a_sources_second_copy_and_truncate_touch_only_its_own_rows(new_pipeline):
+@pytest.mark.parametrize("handled", [False, True])
+def test_a_sources_second_copy_and_truncate_touch_only_its_own_rows(new_pipeline, handled):
+    keys = "key_columns: id, " if handled else ""
+    handlers = "{dml: {ops: truncate, function: millrace.execute_lcr}}" if handled else "{}"
     north, south = new_pipeline(), new_pipeline()
     warehouse = north.target
     warehouse.script(
@@ -86,7 +106,8 @@ def test_a_sources_second_copy_and_truncate_touch_only_its_own_rows(new_pipeline
         pipe.config["target"] = warehouse.url
         pipe.rules(f"""
             positive: [{{transform: {{add_column: {{column: site, value: {site}}}}}}}]
-            tables: {{t: {{owns: site = '{site}'}}}}""")
+            handlers: {handlers}
+            tables: {{t: {{{keys}owns: site = '{site}'}}}}""")
         pipe.start_both()
 
     def rows():

@@ -71,7 +71,9 @@ BEGIN
     END IF;
     c := millrace.lcr_clauses(lcr);
     IF op = 'truncate' THEN
-        EXECUTE 'DELETE FROM ' || c.own_rows;
+        EXECUTE 'DELETE FROM ' || c.own_rows || coalesce(
+            CASE WHEN current_setting('millrace.owned_table', true) = c.target::regclass::oid::text
+                 THEN ' WHERE ' || nullif(current_setting('millrace.owned'), '') END, '');
         RETURN true;
     ELSIF c.finds IS NOT NULL THEN
         EXECUTE format('SELECT t.tableoid, t.ctid, %s AS agrees FROM %s t WHERE %s FOR UPDATE', c.agrees, c.own_rows, c.finds)

@@ -1,11 +1,9 @@
 -- What capture $1 knows of table $2, which may be gone; or if that is 0, of all that are not settled.
-SELECT w.relid, w.label, w.stamp, w.published, t.state, t.rules, t.shape, t.guarded, o.now, o.known,
-       millrace.merge_outlines(o.now, o.known) AS merged,
+SELECT w.relid, w.label, w.stamp, w.published, t.state, t.rules, t.shape, t.guarded, millrace.outline(w.relid) AS now, t.outline AS known,
+       millrace.merge_outlines(millrace.lineage(w.relid), t.outline) AS merged,
        to_json(t.past_outputs) AS past_outputs
 FROM (SELECT relid, label, stamp, published FROM millrace.candidate_table WHERE capture = $1 AND NOT settled AND $2::oid = 0
       UNION ALL
       SELECT $2, '', '', true WHERE $2 <> 0) w
 LEFT JOIN millrace.capture_table t ON t.capture = $1 AND t.relid = w.relid
-CROSS JOIN LATERAL (SELECT millrace.outline(w.relid) AS now,
-                           CASE WHEN t.state <> 'excluded' OR $2 <> 0 THEN t.outline END AS known OFFSET 0) o
 ORDER BY w.relid

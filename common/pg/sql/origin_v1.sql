@@ -12,7 +12,7 @@ CREATE TABLE IF NOT EXISTS millrace.identity (
 CREATE TABLE IF NOT EXISTS millrace.origin (
     apply  text,
     server integer,
-    origin text NOT NULL,
+    origin text NOT NULL,  -- The ids of the databases that the changes have been in, with spaces between.
     tag    text NOT NULL,
     PRIMARY KEY (apply, server)
 );

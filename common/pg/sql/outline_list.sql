@@ -1,13 +1,21 @@
 -- It needs nothing of schema "millrace", and so takes the primary key for the key.
+WITH listed AS MATERIALIZED (
+    SELECT t.relid, u.pubname
+    FROM pg_publication_rel r
+    JOIN pg_publication u ON u.oid = r.prpubid AND (u.pubupdate OR u.pubdelete)
+    CROSS JOIN LATERAL (SELECT r.prrelid UNION SELECT relid::oid FROM pg_partition_tree(r.prrelid)) t(relid)
+    WHERE to_jsonb(r) ->> 'prattrs' IS NOT NULL)
 SELECT json_build_object(
            'name', ARRAY[n.nspname, c.relname],
            'partitioned', c.relkind = 'p',
            'full', c.relreplident = 'f',
-           'ancestors', ARRAY(SELECT ARRAY[pn.nspname, p.relname]
-                              FROM pg_partition_ancestors(c.oid) WITH ORDINALITY a(relid, depth)
-                              JOIN pg_class p ON p.oid = a.relid AND p.oid <> c.oid
-                              JOIN pg_namespace pn ON pn.oid = p.relnamespace
-                              ORDER BY a.depth DESC),
+           'listed_by', (SELECT min(pubname::text) FROM listed WHERE relid = c.oid),
+           'ancestors', ARRAY(WITH RECURSIVE up(relid, depth) AS (
+                                  SELECT c.oid, 0 UNION SELECT inhparent, depth + 1 FROM up JOIN pg_inherits ON inhrelid = relid)
+                              SELECT (pg_identify_object_as_address(c.tableoid, relid, 0)).object_names
+                              FROM up WHERE depth > 0 ORDER BY depth DESC, relid),
+           'widths', ARRAY(SELECT CASE atttypid WHEN 'bpchar'::regtype THEN greatest(atttypmod - 4, 0) ELSE 0 END
+                           FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
            'columns', ARRAY(SELECT CASE WHEN NOT attisdropped AND attgenerated = '' THEN attname END
                             FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
            'key', ARRAY(SELECT attname FROM pg_constraint k
