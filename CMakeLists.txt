@@ -24,6 +24,11 @@ if(MILLRACE_SANITIZE)
   add_link_options(-fsanitize=${MILLRACE_SANITIZE})
 endif()
 
+if(CMAKE_BUILD_TYPE MATCHES "^Rel" AND NOT MILLRACE_TESTS)
+  include(CheckIPOSupported)
+  check_ipo_supported(RESULT CMAKE_INTERPROCEDURAL_OPTIMIZATION)
+endif()
+
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libpq>=14 rdkafka>=1.8 jansson yaml-0.1 libxxhash libcrypto)

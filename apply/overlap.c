@@ -27,6 +27,7 @@ Overlap overlap_find(Txn *first, Map *keys, const Map *const *earlier, unsigned 
     bool rest_is_late = false;
     for (Txn *txn = first; txn; txn = txn->next) {
         for (Change *change = txn->changes; change; change = change->next) {
+            txn_prefetch(txn, change);
             /* It must not pass a late change that it depends on, or that its trigger might see. */
             bool some_late = overlap.waits_for != 0;
             change->late =

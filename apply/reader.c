@@ -2,13 +2,14 @@
 
 #include "apply/event.h"
 #include "apply/intake/intake.h"
+#include "common/clock.h"
 #include "common/memory.h"
 #include "common/service.h"
 
 #include <stdlib.h>
 
 enum {
-    BUDGET_BYTES = 64 * 1024 * 1024,
+    BUDGET_BYTES = 32 * 1024 * 1024,
     HANDOVER_RECORDS = 1024,
     BUDGET_PAUSE_MS = 5,
     IDLE_WAIT_MS = 1000,
@@ -101,11 +102,14 @@ static bool keep_rules(Reader *r, Error *err)
 static bool read_some(Reader *r, Error *err)
 {
     Feed *feed = r->session->feed;
+    int64_t started_ms = clock_ms();
     for (int count = 0; count < HANDOVER_RECORDS && !is_over_budget(r); count++) {
         Record record;
         if (!feed->read(feed, count ? 0 : IDLE_WAIT_MS, &record, err) || !keep_rules(r, err) ||
             !intake_accept(&r->intake, &record, err))
             return false;
+        if (!record.data && !count && clock_ms() - started_ms >= IDLE_WAIT_MS)
+            memory_trim();
         if (!record.data)
             break;
     }
@@ -139,7 +143,8 @@ Reader *reader_start(const Session *session, Error *err)
 {
     Reader *r = memory_new(sizeof *r);
     r->session = session;
-    if (!lease_connect(session->lease, LEASE_OWN_SQL, &r->catalog, err)) {
+    if (!lease_connect(session->lease, LEASE_OWN_SQL, &r->catalog, err) ||
+        !pg_favor_lookups(&r->catalog, err)) {
         pg_close(&r->catalog);
         free(r);
         return NULL;

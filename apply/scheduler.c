@@ -9,7 +9,7 @@
 
 enum {
     FIRST_BATCH_WEIGHT = 256,
-    LARGEST_BATCH_WEIGHT = 32768,
+    LARGEST_BATCH_WEIGHT = 8192,
     LARGEST_BATCH_BYTES = 8 * 1024 * 1024,
     BATCH_GOAL_MS = 250, /* So that a slow target still shows steady progress. */
 };

@@ -37,9 +37,11 @@ static bool run_rows(Server *s, const Order *order, Care care, Error *err)
     plan_begin(&s->plan, care == CARE_EXACT);
     for (size_t i = 0; i < order->txn_count; i++, txn = txn->next) {
         for (const Change *change = txn->changes; change && txn->fate == FATE_APPLY;
-             change = change->next)
+             change = change->next) {
+            txn_prefetch(txn, change);
             if (rows_include(order->rows, change))
                 plan_add(&s->plan, change);
+        }
         /* Folding can hide a refused value. That is not worth it for a few transactions, and one
          * that has failed before must pass by itself. */
         if (order->txn_count < LEAST_TXNS_TO_FOLD || txn->head.failed)
@@ -132,7 +134,8 @@ static bool run_order(Server *s, const Order *order, Error *err)
             guard_send(pipeline, order->first, order->txn_count, err)) &&
            (order->rows == ROWS_LATE ||
             park_write(pipeline, s->session->config->name, order->first, order->txn_count, err)) &&
-           pipeline_sync(pipeline, err);
+           /* An error skips the COMMIT by itself, but a wrong count does not. */
+           ((order->ending == END_COMMIT && !pipeline->has_counts) || pipeline_sync(pipeline, err));
 }
 
 static bool carry_out(Server *s, const Order *order, Error *err)

@@ -16,6 +16,13 @@ void txn_add(Txn *txn, Change *change)
     txn->last_change = change;
     txn->change_count++;
     txn->barrier |= change->barrier;
+    if (!change->table || txn->table_count > TXN_LISTED_TABLES)
+        return;
+    for (size_t i = 0; i < txn->table_count; i++)
+        if (txn->tables[i] == change->table)
+            return;
+    if (txn->table_count++ < TXN_LISTED_TABLES)
+        txn->tables[txn->table_count - 1] = change->table;
 }
 
 void txn_fail(Txn *txn, const Change *change, ConflictKind conflict, const Error *err)

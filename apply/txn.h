@@ -43,6 +43,8 @@ typedef struct {
     int64_t entry;   /* Its id in the error queue. A server sets it when it parks a new one. */
 } TxnHead;
 
+enum { TXN_LISTED_TABLES = 6 };
+
 typedef struct Txn {
     struct Txn *next;
     Arena arena; /* Holds the changes and their values. */
@@ -55,6 +57,8 @@ typedef struct Txn {
     Change *changes;
     Change *last_change;
     size_t change_count;
+    const Table *tables[TXN_LISTED_TABLES]; /* Of its changes, unless there are more... */
+    size_t table_count;                     /* ...when this is more too. */
     bool barrier;    /* It runs after all before it and before all after it. */
     uint64_t renews; /* The id of a table whose copy it begins, or 0. */
     Failure
@@ -68,6 +72,16 @@ typedef struct Txn {
 } Txn;
 
 Txn *txn_new(void);
+/* For a walk over changes that another thread wrote, long enough ago to have left the cache. */
+static inline void txn_prefetch(const Txn *txn, const Change *change)
+{
+    const char *next = change->next ? (const char *)change->next
+                       : txn->next  ? (const char *)txn->next->changes
+                                    : NULL;
+    for (size_t line = 0; next && line < 3; line++)
+        __builtin_prefetch(next + 64 * line);
+    __builtin_prefetch(txn->next ? txn->next->next : NULL);
+}
 void txn_add(Txn *txn, Change *change);
 /* Records the first failure only. `change` is NULL if no one LCR is at fault. */
 void txn_fail(Txn *txn, const Change *change, ConflictKind conflict, const Error *err);

@@ -5,12 +5,18 @@
 #include "capture/slot.h"
 #include "capture/wal/streamer.h"
 #include "common/log.h"
+#include "common/memory.h"
 #include "common/pg/quote.h"
 #include "common/service.h"
 
 #include <inttypes.h>
 
-enum { ROSTER_MS = 1000, LONGEST_COPY_PAUSE_MS = 16000 };
+enum {
+    ROSTER_MS = 1000,
+    LONGEST_ROSTER_MS = 5000,
+    REST_PER_LOOK = 25,
+    LONGEST_COPY_PAUSE_MS = 16000
+};
 
 typedef struct {
     Rulebook *book;
@@ -72,7 +78,7 @@ static bool check_new_rules(void *source, const RuleFile *rules, Error *err)
 
 static bool start(Session *s, Rulebook *book, const Lease *lease, Error *err)
 {
-    if (!source_open(&s->source, book, lease, err) ||
+    if (!source_open(&s->source, book, lease, err) || !pg_favor_lookups(&s->source.pg, err) ||
         !rulebook_consider(book, check_new_rules, &s->source, err))
         return false;
     rulebook_turn(book);
@@ -117,13 +123,28 @@ static bool keep_rules(Session *s, Error *err)
                                FAIL(err, ERROR_AGAIN, "the rules have changed"));
 }
 
+/* With thousands of tables a look takes long, and must then be rarer. */
+static bool look_at_source(Session *s, int *interval_ms, Error *err)
+{
+    int64_t started_ms = clock_ms();
+    bool ok = source_verify(&s->source, err) && roster_refresh(&s->roster, &s->source, err);
+    int64_t rest_ms = REST_PER_LOOK * (clock_ms() - started_ms);
+    if (!s->publisher.durable.pending)
+        memory_trim();
+    *interval_ms = rest_ms < ROSTER_MS           ? ROSTER_MS
+                   : rest_ms < LONGEST_ROSTER_MS ? (int)rest_ms
+                                                 : LONGEST_ROSTER_MS;
+    return ok;
+}
+
 static void stream_and_copy(Session *s, Error *err)
 {
     /* A table that stays locked must not keep the stream paused. */
     int pause_ms = ROSTER_MS;
     int64_t copy_due_ms = 0;
     bool streaming = false;
-    while (source_verify(&s->source, err) && roster_refresh(&s->roster, &s->source, err)) {
+    int interval_ms;
+    while (look_at_source(s, &interval_ms, err)) {
         if (s->roster.uncopied_count && clock_ms() >= copy_due_ms) {
             if (!copy_at_snapshot(s, err))
                 return;
@@ -140,7 +161,7 @@ static void stream_and_copy(Session *s, Error *err)
                      s->transport->topic, LSN_PARTS(s->publisher.latest.scn), s->source.stream,
                      s->source.epoch);
         streaming = true;
-        if (!streamer_run_for(s->streamer, ROSTER_MS, err) || !keep_rules(s, err))
+        if (!streamer_run_for(s->streamer, interval_ms, err) || !keep_rules(s, err))
             break;
     }
     /* The server's words for a lost slot or publication do not name the way out. */

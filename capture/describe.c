@@ -7,7 +7,7 @@
 bool describe_table(Pg *pg, uint32_t relid, Arena *arena, Relation *relation, uint64_t *version,
                     Error *err)
 {
-    PGresult *result = pg_query(pg, sql_table_describe, PG_ARGS(pg_number(relid).text), err);
+    PGresult *result = pg_query_often(pg, sql_table_describe, PG_ARGS(pg_number(relid).text), err);
     if (!result)
         return false;
     size_t rows = (size_t)PQntuples(result);

@@ -136,7 +136,7 @@ static bool enroll_all(Roster *roster, Source *source, bool *again, Error *err)
 static bool load_uncopied(Roster *roster, Source *source, Error *err)
 {
     PGresult *tables =
-        pg_query(&source->pg, sql_tables_uncopied, PG_ARGS(source->config->name), err);
+        pg_query_often(&source->pg, sql_tables_uncopied, PG_ARGS(source->config->name), err);
     if (!tables)
         return false;
     arena_reset(&roster->arena);

@@ -1,6 +1,7 @@
 #include "cli/arguments.h"
 #include "cli/help.h"
 #include "common/log.h"
+#include "common/memory.h"
 
 #include <errno.h>
 #include <jansson.h>
@@ -51,6 +52,7 @@ static Status run_command(const Arguments *arguments, Error *err)
     Status status = STATUS_USAGE;
     handle_signals(arguments->command);
     json_object_seed(0);
+    memory_keep();
     unsigned needs = arguments->command->needs;
     if (arguments->common[OPTION_CONFIG])
         needs &= ~(unsigned)NEEDS_NO_FILE;

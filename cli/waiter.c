@@ -12,7 +12,14 @@
 
 #include <inttypes.h>
 
-enum { FIRST_PAUSE_MS = 5, LONGEST_PAUSE_MS = 100, FIRST_NOTICE_MS = 3000, NOTICE_MS = 30000 };
+enum {
+    FIRST_PAUSE_MS = 5,
+    LONGEST_PAUSE_MS = 100,
+    REST_PER_LOOK = 4,
+    LONGEST_REST_MS = 1000,
+    FIRST_NOTICE_MS = 3000,
+    NOTICE_MS = 30000
+};
 
 static bool ensure_connected(Waiter *w, Pg *pg, const char *conninfo, const char *role, Error *err)
 {
@@ -117,6 +124,7 @@ bool waiter_wait(Waiter *w, Error *err)
     for (int pause_ms = FIRST_PAUSE_MS;;
          pause_ms += pause_ms < LONGEST_PAUSE_MS ? FIRST_PAUSE_MS : 0) {
         bool done = false;
+        int64_t started_ms = clock_ms();
         if (look(w, &done, err)) {
             if (done)
                 return true;
@@ -131,7 +139,11 @@ bool waiter_wait(Waiter *w, Error *err)
             explain_pause(w);
             log_info("waiting for %s", buffer_string(&w->reason));
         }
-        if (!halt_sleep(w->halt, pause_ms, err))
+        /* With thousands of tables, a look at the source is dear. */
+        int64_t rest_ms = w->has_marker ? 0 : REST_PER_LOOK * (clock_ms() - started_ms);
+        if (!halt_sleep(w->halt,
+                        pause_ms + (rest_ms < LONGEST_REST_MS ? (int)rest_ms : LONGEST_REST_MS),
+                        err))
             return false;
     }
 }

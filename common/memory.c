@@ -1,5 +1,6 @@
 #include "common/memory.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -28,4 +29,16 @@ void *memory_grow(void *items, size_t count, size_t *capacity, size_t item_size)
         return items;
     *capacity = count < 8 ? 16 : count * 2;
     return memory_resize(items, *capacity * item_size);
+}
+
+void memory_keep(void)
+{
+    enum { KEPT_BYTES = 64 * 1024 * 1024, LARGEST_KEPT_BLOCK = 8 * 1024 * 1024 };
+    mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
+    mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BLOCK);
+}
+
+void memory_trim(void)
+{
+    malloc_trim(0);
 }

@@ -11,3 +11,9 @@ void *memory_resize(void *old, size_t size) __attribute__((returns_nonnull));
 /* Returns `items` with room for `count + 1` of them, and updates `capacity`. */
 void *memory_grow(void *items, size_t count, size_t *capacity, size_t item_size)
     __attribute__((returns_nonnull));
+
+/* Makes malloc() keep what is freed, since fresh pages cost more than most of our work on them...
+ */
+void memory_keep(void);
+/* ...until this gives it back. For a thread to call whenever it has waited in vain. */
+void memory_trim(void);

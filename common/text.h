@@ -4,6 +4,8 @@
 #include "common/buffer.h"
 
 #include <stdbool.h>
+#include <stdint.h>
+#include <string.h>
 
 /* Adds `text` with everything that a terminal would act on, and invalid UTF-8, escaped. */
 void text_add_printable(Buffer *out, const char *text);
@@ -31,3 +33,23 @@ const char *text_hex(Arena *arena, const char *lead, const void *data, size_t si
 
 /* Whether two strings are equal, or both NULL. */
 bool text_same(const char *a, const char *b);
+
+/* How many of the first bytes are printable ASCII other than a quote or a backslash. It reads eight
+ * at a time. */
+static inline size_t text_plain_span(const char *text, size_t length)
+{
+    const uint64_t ones = UINT64_MAX / 255;
+    size_t span = 0;
+    for (uint64_t word; span + sizeof word <= length; span += sizeof word) {
+        memcpy(&word, text + span, sizeof word);
+        /* A byte that is high, or that a subtraction takes below zero, has its top bit set. */
+        if ((word | (word - ones * ' ') | ((word ^ (ones * '"')) - ones) |
+             ((word ^ (ones * '\\')) - ones)) &
+            (ones * 0x80))
+            break;
+    }
+    while (span < length && (unsigned char)(text[span] - ' ') < 0x60 && text[span] != '"' &&
+           text[span] != '\\')
+        span++;
+    return span;
+}

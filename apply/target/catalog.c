@@ -21,7 +21,7 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
                                        [FIT_ELEMENTS] = "elements", [FIT_BYTES] = "bytes",
                                        [FIT_DATE] = "date",         [FIT_TIME] = "time",
                                        [FIT_FIELDS] = "fields"};
-    PGresult *r = pg_query(pg, sql_catalog_columns, PG_ARGS(oid), err);
+    PGresult *r = pg_query_often(pg, sql_catalog_columns, PG_ARGS(oid), err);
     if (!r)
         return false;
     Column *columns = ARENA_NEW(arena, Column, (size_t)PQntuples(r));
@@ -75,7 +75,7 @@ static bool load_constraints(Pg *pg, const char *oid, Arena *arena, Table *table
 {
     static const char *const kinds[] = {
         [CONSTRAINT_PARENT] = "parent", [CONSTRAINT_CHILD] = "child"};
-    PGresult *r = pg_query(pg, sql_catalog_constraints, PG_ARGS(oid), err);
+    PGresult *r = pg_query_often(pg, sql_catalog_constraints, PG_ARGS(oid), err);
     if (!r)
         return false;
     Constraint *constraints = ARENA_NEW(arena, Constraint, (size_t)PQntuples(r));
@@ -113,7 +113,7 @@ static bool load_constraints(Pg *pg, const char *oid, Arena *arena, Table *table
 
 static bool load_ancestors(Pg *pg, const char *oid, Arena *arena, Table *table, Error *err)
 {
-    PGresult *r = pg_query(pg, sql_catalog_ancestors, PG_ARGS(oid), err);
+    PGresult *r = pg_query_often(pg, sql_catalog_ancestors, PG_ARGS(oid), err);
     if (!r)
         return false;
     LcrTable *names = ARENA_NEW(arena, LcrTable, (size_t)PQntuples(r));
@@ -147,7 +147,7 @@ bool catalog_load(Pg *pg, const ApplyConfig *apply, LcrTable name, Arena *arena,
     table->label = quote_table_label(arena, name.schema, name.table);
     table->quoted = quote_table(arena, name.schema, name.table);
     PGresult *r =
-        pg_query(pg, sql_catalog_table, PG_ARGS(name.schema, name.table, apply->name), err);
+        pg_query_often(pg, sql_catalog_table, PG_ARGS(name.schema, name.table, apply->name), err);
     if (!r) {
         /* If the target's encoding cannot spell the name, we must still be able to store it. */
         table->name = (LcrTable){quote_ascii(arena, name.schema), quote_ascii(arena, name.table)};

@@ -16,8 +16,10 @@ enum {
     ANY_COUNT = -1,
 };
 
+enum { PREPARED = 1, UNPREPARED };
+
 struct Expectation {
-    const Shape *prepares;
+    const char *prepares;
     long count;
 };
 
@@ -46,7 +48,7 @@ static bool read_results(Pipeline *p, size_t count, Error *err)
         if (!pg_next_result(p->pg, &result, err))
             return false;
         if (expected->prepares && PQresultStatus(result) != PGRES_COMMAND_OK)
-            p->prepared.data[expected->prepares->id] = false;
+            map_put(&p->prepared, (uintptr_t)expected->prepares)->number = UNPREPARED;
         ok = ok && check_result(p, expected, result, err);
         PQclear(result);
         if ((!ok && err->kind == ERROR_OUTAGE) || !pg_next_result(p->pg, &end, err))
@@ -60,6 +62,7 @@ bool pipeline_sync(Pipeline *p, Error *err)
 {
     size_t count = p->count;
     p->count = p->bytes = 0;
+    p->has_counts = false;
     if (count == 0)
         return true;
     if (!PQpipelineSync(p->pg->conn))
@@ -92,15 +95,31 @@ static bool expect(Pipeline *p, int sent, Expectation expectation, Error *err)
         return pg_fail(p->pg, NULL, err);
     p->expected = memory_grow(p->expected, p->count, &p->capacity, sizeof *p->expected);
     p->expected[p->count++] = expectation;
+    p->has_counts |= expectation.count != ANY_COUNT;
     return (p->count < MOST_IN_FLIGHT && p->bytes < MOST_BYTES_IN_FLIGHT) || pipeline_sync(p, err);
+}
+
+static bool send_prepared(Pipeline *p, const char *sql, int count, const char *const *values,
+                          long expected, Error *err)
+{
+    char name[2 * sizeof(uintptr_t) + 1] = "";
+    for (uintptr_t rest = (uintptr_t)sql, i = 0; rest; rest >>= 4)
+        name[i++] = (char)('a' + (rest & 15));
+    if (map_get(&p->prepared, (uintptr_t)sql).number != PREPARED) {
+        map_put(&p->prepared, (uintptr_t)sql)->number = PREPARED;
+        if (!expect(p, PQsendPrepare(p->pg->conn, name, sql, count, NULL),
+                    (Expectation){sql, ANY_COUNT}, err))
+            return false;
+    }
+    for (int i = 0; i < count; i++)
+        p->bytes += values[i] ? strlen(values[i]) : 0;
+    return expect(p, PQsendQueryPrepared(p->pg->conn, name, count, values, NULL, NULL, 0),
+                  (Expectation){.count = expected}, err);
 }
 
 bool pipeline_send(Pipeline *p, const char *sql, const char *const *args, Error *err)
 {
-    int count = (int)pg_count_args(args);
-    return enter(p, err) &&
-           expect(p, PQsendQueryParams(p->pg->conn, sql, count, NULL, args, NULL, NULL, 0),
-                  (Expectation){.count = ANY_COUNT}, err);
+    return enter(p, err) && send_prepared(p, sql, (int)pg_count_args(args), args, ANY_COUNT, err);
 }
 
 static bool take_role(Pipeline *p, const char *role, Error *err)
@@ -138,20 +157,8 @@ static long expected_count(const Shape *shape)
 static bool send_row(Pipeline *p, const PlanRow *row, Error *err)
 {
     const Shape *shape = row->shape;
-    PgNumber name = pg_number(shape->id);
-    int count = (int)shape->parameter_count;
-    while (p->prepared.length <= shape->id)
-        buffer_add_char(&p->prepared, false);
-    if (!p->prepared.data[shape->id]) {
-        p->prepared.data[shape->id] = true;
-        if (!expect(p, PQsendPrepare(p->pg->conn, name.text, shape->row_sql, count, NULL),
-                    (Expectation){shape, ANY_COUNT}, err))
-            return false;
-    }
-    for (int i = 0; i < count; i++)
-        p->bytes += row->values[i] ? strlen(row->values[i]) : 0;
-    return expect(p, PQsendQueryPrepared(p->pg->conn, name.text, count, row->values, NULL, NULL, 0),
-                  (Expectation){.count = expected_count(shape)}, err);
+    return send_prepared(p, shape->row_sql, (int)shape->parameter_count, row->values,
+                         expected_count(shape), err);
 }
 
 /* In binary form, which needs no quoting. */
@@ -236,7 +243,7 @@ bool pipeline_send_plan(Pipeline *p, Plan *plan, Error *err)
 void pipeline_free(Pipeline *p)
 {
     free(p->expected);
-    buffer_free(&p->prepared);
+    map_free(&p->prepared);
     buffer_free(&p->data);
     arena_free(&p->scratch);
 }

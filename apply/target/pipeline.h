@@ -16,12 +16,14 @@ typedef struct {
     size_t count;
     size_t capacity;
     size_t bytes;
-    Buffer prepared; /* A flag for each shape's id. */
+    bool has_counts; /* Some statement in flight may succeed and still be wrong. */
+    Map prepared;    /* By the address of their SQL. */
     Buffer data;
     Arena scratch;
 } Pipeline;
 
-/* A failure of these may show only in a later call. The plan must last until it is synced. */
+/* `sql` is a constant. A failure of these may show only in a later call. The plan must last until
+ * it is synced. */
 bool pipeline_send(Pipeline *pipeline, const char *sql, const char *const *args, Error *err);
 bool pipeline_send_plan(Pipeline *pipeline, Plan *plan, Error *err);
 /* Our own tables are closed to the apply user, so these step out of that role and back into it. */

@@ -32,7 +32,8 @@ static Dossier take_row(const PGresult *r, int row, Arena *arena)
 bool dossier_read(Pg *pg, const char *capture, uint32_t relid, Arena *arena, Dossier **list,
                   size_t *count, Error *err)
 {
-    PGresult *result = pg_query(pg, sql_dossier_read, PG_ARGS(capture, pg_number(relid).text), err);
+    PGresult *result =
+        pg_query_often(pg, sql_dossier_read, PG_ARGS(capture, pg_number(relid).text), err);
     if (!result)
         return false;
     *list = ARENA_NEW(arena, Dossier, (size_t)PQntuples(result));

@@ -54,12 +54,13 @@ CREATE TABLE IF NOT EXISTS millrace.parent_name (relid oid NOT NULL, names text[
 
 -- Tables that FULL would break: such a publication's list must cover the replica identity.
 CREATE OR REPLACE VIEW millrace.column_list AS
-SELECT t.relid, u.pubname
-FROM pg_publication_rel r
-JOIN pg_publication u ON u.oid = r.prpubid AND (u.pubupdate OR u.pubdelete)
-CROSS JOIN LATERAL (SELECT r.prrelid UNION SELECT relid::oid FROM pg_partition_tree(r.prrelid)) t(relid)
-WHERE u.pubname NOT IN (SELECT slot FROM millrace.capture)
-  AND to_jsonb(r) ->> 'prattrs' IS NOT NULL;  -- The column is new in PostgreSQL 15.
+SELECT c.oid AS relid, u.pubname
+FROM pg_class c
+CROSS JOIN LATERAL (SELECT c.oid UNION ALL SELECT pg_partition_ancestors(c.oid)::oid WHERE c.relispartition) a(relid)
+-- The column is new in PostgreSQL 15. OFFSET keeps this a lookup by index.
+CROSS JOIN LATERAL (SELECT r.prpubid FROM pg_publication_rel r
+                    WHERE r.prrelid = a.relid AND to_jsonb(r) ->> 'prattrs' IS NOT NULL OFFSET 0) listed
+JOIN pg_publication u ON u.oid = listed.prpubid AND (u.pubupdate OR u.pubdelete);
 
 -- The index that finds a table's rows, if the stream can carry its columns and it never holds a
 -- duplicate. Under FULL that is the primary key.
@@ -75,20 +76,22 @@ WHERE CASE c.relreplident WHEN 'i' THEN i.indisreplident WHEN 'n' THEN false ELS
                   WHERE d.adrelid = i.indrelid AND a.attgenerated <> ''
                     AND d.adnum = ANY ((i.indkey::int2[])[0:i.indnkeyatts - 1]));
 
--- Every table that each capture could carry, and what is still to do about it.
+-- Every table that each capture could carry, and what is still to do about it. These tables fill faster
+-- than their statistics, so OFFSET 0 keeps each join a lookup by index.
 CREATE OR REPLACE VIEW millrace.candidate_table AS
 SELECT p.name AS capture, p.slot, c.oid AS relid, c.relreplident, t.state,
-       CASE WHEN c.oid IN (SELECT relid FROM millrace.column_list) THEN 'keep' ELSE p.replica_identity END AS replica_identity,
+       coalesce((SELECT 'keep' FROM millrace.column_list l WHERE l.relid = c.oid AND NOT s.identified LIMIT 1),
+                p.replica_identity) AS replica_identity,
        format('%I.%I', n.nspname, c.relname) AS label, s.stamp, s.published, s.identified,
        coalesce(t.stamp = s.stamp AND CASE t.state WHEN 'excluded' THEN NOT s.published
                                       ELSE s.published AND s.identified END, false) AS settled
 FROM millrace.capture p
 CROSS JOIN pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
-LEFT JOIN millrace.table_key k ON k.relid = c.oid
-LEFT JOIN millrace.capture_table t ON t.capture = p.name AND t.relid = c.oid
+LEFT JOIN LATERAL (SELECT relid FROM millrace.table_key WHERE relid = c.oid OFFSET 0) k ON true
+LEFT JOIN LATERAL (SELECT * FROM millrace.capture_table WHERE capture = p.name AND relid = c.oid OFFSET 0) t ON true
 LEFT JOIN pg_publication u ON u.pubname = p.slot
-LEFT JOIN pg_publication_rel r ON r.prpubid = u.oid AND r.prrelid = c.oid
+LEFT JOIN LATERAL (SELECT oid, prpubid FROM pg_publication_rel WHERE prrelid = c.oid OFFSET 0) r ON r.prpubid = u.oid
 CROSS JOIN LATERAL (SELECT
     -- When this changes, the table is judged again.
     concat_ws(' ', p.rules, n.nspname, c.relname, c.relnatts,
@@ -101,7 +104,7 @@ CROSS JOIN LATERAL (SELECT
     c.relreplident = 'f' OR (p.replica_identity <> 'full' AND k.relid IS NOT NULL AND t.needs_old IS NOT TRUE) AS identified) s
 WHERE c.relkind = 'r' AND c.relpersistence = 'p' AND c.oid >= 16384
   AND n.nspname NOT IN ('millrace', 'information_schema')
-  AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e');
+  AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e' OFFSET 0);
 
 -- These hold no user data, and whoever could run pg_dump before must still be able to.
 GRANT USAGE ON SCHEMA millrace TO PUBLIC;

@@ -5,6 +5,7 @@
 typedef struct {
     const char *payload; /* A pgoutput message, or NULL in a keepalive. */
     size_t length;
+    int64_t sent_us;   /* With a payload: by the source's clock, since 1970. */
     uint64_t sent_lsn; /* Keepalive: every commit up to here has been sent. */
     bool reply_wanted; /* Keepalive */
 } WalEnvelope;

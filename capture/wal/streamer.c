@@ -14,6 +14,10 @@ enum {
         1000, /* When only uncaptured WAL was written, which the slot must let go. */
     IDLE_HEARTBEAT_MS = 10000,
     QUIET_WAIT_MS = 1000,
+    BEHIND_US = 100000, /* From a commit until the source sends it. */
+    NAP_MS = 10,
+    TRICKLE_BYTES = 4096,
+    FLUSH_MS = 2,
 };
 
 struct Streamer {
@@ -24,8 +28,11 @@ struct Streamer {
     Spool spool;
     Arena scratch;
 
+    size_t run_bytes; /* Read since the last wait. */
+    bool is_behind;   /* The source is working through a backlog. */
     bool in_transaction;
     uint32_t xid;
+    int64_t committed_us;
     const char *origin; /* If an apply wrote it. These two are in `scratch`. */
     const char *tag;
     uint64_t passed_scn; /* Every commit record that starts before this has been dealt with. */
@@ -138,11 +145,13 @@ static bool take_origin(Streamer *s, const WalEnvelope *envelope, Error *err)
 
 static bool accept(Streamer *s, const WalEnvelope *envelope, Error *err)
 {
+    s->run_bytes += envelope->length;
     if (!envelope->payload) {
         if (!s->in_transaction && envelope->sent_lsn > s->passed_scn)
             s->passed_scn = envelope->sent_lsn;
         return !envelope->reply_wanted || confirm(s, false, err);
     }
+    s->is_behind = s->in_transaction && envelope->sent_us - s->committed_us > BEHIND_US;
     if (pgoutput_written_table(envelope->payload, envelope->length) == s->source->origin_relid)
         return take_origin(s, envelope, err);
     /* Outside a transaction there are only other applications' messages. */
@@ -154,6 +163,8 @@ static bool accept(Streamer *s, const WalEnvelope *envelope, Error *err)
         return false;
     if (message.kind == PGOUTPUT_COMMIT)
         return commit(s, &message, err);
+    s->committed_us = message.wall_us;
+
     arena_reset(&s->scratch);
     s->origin = s->tag = NULL;
     s->in_transaction = true;
@@ -177,7 +188,14 @@ static bool heartbeat_if_due(Streamer *s, uint64_t limit_scn, Error *err)
 static bool await_more(Streamer *s, uint64_t limit_scn, int64_t deadline_ms, Error *err)
 {
     const Durable *durable = &s->publisher->durable;
-    if (!heartbeat_if_due(s, limit_scn, err) || !publisher_poll(s->publisher, 0, err))
+    /* Being woken for each message costs the source more than decoding it. */
+    size_t run_bytes = s->run_bytes;
+    s->run_bytes = 0;
+    if (s->is_behind && run_bytes)
+        return run_bytes < TRICKLE_BYTES ? halt_sleep(s->walsender.pg.halt, NAP_MS, err)
+                                         : walsender_await(&s->walsender, NAP_MS, err);
+    if (!heartbeat_if_due(s, limit_scn, err) ||
+        !publisher_poll(s->publisher, s->in_transaction ? 0 : FLUSH_MS, err))
         return false;
     int64_t wait_ms =
         durable->pending || durable->position > s->confirmed_scn ? CONFIRM_MS : QUIET_WAIT_MS;

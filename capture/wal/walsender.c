@@ -3,9 +3,28 @@
 #include "common/clock.h"
 #include "common/pg/quote.h"
 
+#include <linux/tcp.h>
+#include <netinet/in.h>
 #include <stdio.h>
+#include <sys/socket.h>
 
-enum { SLOT_BUSY_TRIES = 50, SLOT_BUSY_PAUSE_MS = 20 };
+enum {
+    SLOT_BUSY_TRIES = 50,
+    SLOT_BUSY_PAUSE_MS = 20,
+    NEAR_US = 300,
+    NEAR_WINDOW_BYTES = 32 * 1024
+};
+
+/* The source sends each message as a packet of its own for as long as our window is open, which
+ * costs it more than decoding does. A small one closes during a nap, and its kernel then joins
+ * them. Only a source that is near can do with so little in flight. */
+static void narrow_window(int fd)
+{
+    struct tcp_info info;
+    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0 &&
+        info.tcpi_min_rtt < NEAR_US)
+        setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){NEAR_WINDOW_BYTES}, sizeof(int));
+}
 
 bool walsender_open(Walsender *w, Source *source, uint64_t scn, Error *err)
 {
@@ -18,6 +37,7 @@ bool walsender_open(Walsender *w, Source *source, uint64_t scn, Error *err)
     if (!lease_connect(source->lease, LEASE_REPLICATION, &w->pg, err) ||
         !pg_run(&w->pg, "SET wal_sender_timeout = '60s'", NULL, err))
         return false;
+    narrow_window(PQsocket(w->pg.conn));
     for (int tries = 1; !pg_run(&w->pg, command, NULL, err); tries++) {
         /* Our own last connection takes a moment to let go of the slot. */
         if (strcmp(err->sqlstate, "55006") != 0 || tries == SLOT_BUSY_TRIES ||
@@ -51,6 +71,9 @@ bool walsender_read(Walsender *w, WalEnvelope *envelope, bool *found, Error *err
     PQfreemem(w->lent);
     w->lent = NULL;
     int length = PQgetCopyData(w->pg.conn, &w->lent, true);
+    /* Only an empty socket means that the source has nothing more. */
+    if (length == 0 && PQconsumeInput(w->pg.conn))
+        length = PQgetCopyData(w->pg.conn, &w->lent, true);
     *found = length > 0;
     if (length == -1)
         return stream_ended(w, err);

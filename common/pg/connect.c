@@ -146,4 +146,5 @@ void pg_close(Pg *pg)
 {
     PQfinish(pg->conn);
     pg->conn = NULL;
+    map_free(&pg->prepared);
 }

@@ -167,6 +167,32 @@ PGresult *pg_query_values(Pg *pg, const char *sql, size_t count, const char *con
     return send_values(pg, sql, count, values, err) ? pg_finish(pg, err) : NULL;
 }
 
+PGresult *pg_query_often(Pg *pg, const char *sql, const char *const *args, Error *err)
+{
+    PgNumber name = pg_number((uintptr_t)sql);
+    int count = (int)pg_count_args(args);
+    if (!map_get(&pg->prepared, (uintptr_t)sql).number) {
+        PGresult *result =
+            PQsendPrepare(pg->conn, name.text, sql, count, NULL) || pg_fail(pg, NULL, err)
+                ? pg_finish(pg, err)
+                : NULL;
+        if (!result)
+            return NULL;
+        PQclear(result);
+        map_put(&pg->prepared, (uintptr_t)sql)->number = 1;
+    }
+    return PQsendQueryPrepared(pg->conn, name.text, count, args, NULL, NULL, 0) ||
+                   pg_fail(pg, NULL, err)
+               ? pg_finish(pg, err)
+               : NULL;
+}
+
+bool pg_favor_lookups(Pg *pg, Error *err)
+{
+    return pg_run(pg, "SET plan_cache_mode = force_generic_plan; SET enable_seqscan = off", NULL,
+                  err);
+}
+
 bool pg_run(Pg *pg, const char *sql, const char *const *args, Error *err)
 {
     PGresult *result = pg_query(pg, sql, args, err);

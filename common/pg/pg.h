@@ -3,6 +3,7 @@
 #pragma once
 #include "common/arena.h"
 #include "common/halt.h"
+#include "common/map.h"
 
 #include <libpq-fe.h>
 
@@ -10,6 +11,7 @@ typedef struct {
     PGconn *conn;
     const Halt *halt;
     const char *role; /* "source" or "target", for messages. */
+    Map prepared;     /* By the address of their SQL. */
 } Pg;
 
 /* A statement's text parameters. Without any, pass NULL, and `sql` may be a whole script. */
@@ -24,7 +26,11 @@ PgNumber pg_number(uint64_t value);
 
 /* Returns the last statement's result, for the caller to PQclear(), or NULL. */
 PGresult *pg_query(Pg *pg, const char *sql, const char *const *args, Error *err);
-/* The same, for parameters of which some may be NULL. */
+/* The same for one that is run for each of many tables, and so is prepared. `sql` is a constant. */
+PGresult *pg_query_often(Pg *pg, const char *sql, const char *const *args, Error *err);
+/* Makes those plans last, and look rows up by index whatever the statistics say. */
+bool pg_favor_lookups(Pg *pg, Error *err);
+/* As pg_query(), for parameters of which some may be NULL. */
 PGresult *pg_query_values(Pg *pg, const char *sql, size_t count, const char *const *values,
                           Error *err);
 bool pg_run(Pg *pg, const char *sql, const char *const *args, Error *err);

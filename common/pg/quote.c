@@ -1,4 +1,5 @@
 #include "common/pg/quote.h"
+#include "common/text.h"
 
 #include <ctype.h>
 #include <stdlib.h>
@@ -119,6 +120,11 @@ void copy_text_add(Buffer *out, const char *value)
 {
     if (!value) {
         buffer_add_string(out, "\\N");
+        return;
+    }
+    size_t length = strlen(value);
+    if (text_plain_span(value, length) == length) {
+        buffer_add(out, value, length);
         return;
     }
     for (;;) {

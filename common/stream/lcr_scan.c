@@ -1,6 +1,7 @@
 /* Scans the canonical form in place, in a copy that ends with a NUL. It never reports an error:
  * whatever it is not sure of goes to jansson. */
 #include "common/stream/lcr.h"
+#include "common/text.h"
 
 #include <ctype.h>
 
@@ -74,9 +75,7 @@ static bool scan_string(Scanner *s, const char **text, size_t *length)
     if (*s->at != '"')
         return false;
     char *start = s->at + 1;
-    char *in = start;
-    while (is_plain(*in))
-        in++;
+    char *in = start + text_plain_span(start, (size_t)(s->end - start));
     char *out = in;
     while (*in != '"') {
         size_t taken;

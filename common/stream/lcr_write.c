@@ -1,5 +1,6 @@
 /* Writes the canonical form: no spaces, and fields in the order that lcr_scan.c expects. */
 #include "common/stream/lcr.h"
+#include "common/text.h"
 
 static void write_escape(Buffer *out, unsigned char c)
 {
@@ -17,7 +18,7 @@ void lcr_write_string(Buffer *out, const char *text, size_t length)
 {
     size_t start = 0;
     buffer_add_char(out, '"');
-    for (size_t i = 0; i < length; i++) {
+    for (size_t i = 0; (i += text_plain_span(text + i, length - i)) < length; i++) {
         unsigned char c = (unsigned char)text[i];
         if (c >= 0x20 && c != '"' && c != '\\')
             continue;

@@ -204,9 +204,11 @@ def maven_jars(*artifacts: str) -> Path:
 class Kafka(Server):
     """One KRaft node that is both broker and controller."""
 
-    def __init__(self, settings: Mapping[str, str] | None = None) -> None:
+    def __init__(self, settings: Mapping[str, str] | None = None, brief: bool = True) -> None:
+        """For a `brief` run, the JVM's better compiler would cost more than it saves."""
         jars = maven_jars(f"org.apache.kafka:kafka_2.13:{KAFKA_VERSION}", JAVA_LOGGER)
         self.java = ["java", "-Xmx1g", "-XX:+UseParallelGC", "-cp", f"{jars}/*"]
+        self.java += ["-XX:TieredStopAtLevel=1"] if brief else []
         super().__init__("kafka")
         self.address = f"127.0.0.1:{self.port}"
         self.properties = self.folder / "server.properties"

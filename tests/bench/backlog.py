@@ -1,64 +1,75 @@
-"""Drains one pgbench backlog with Millrace and with PostgreSQL's built-in replication, in turn."""
+"""Drains one backlog with the built-in replication, Millrace and Debezium's capture, in turn."""
 
 from __future__ import annotations
 
-from rig import Pipe, Rig, peak_megabytes, seconds_until, stop
+import time
 
-TRANSACTIONS = 100_000
-ROWS = 4 * TRANSACTIONS
-
-
-def subscribe(rig: Rig, source: str) -> str:
-    target = rig.new_target()
-    tables = ", ".join(f"pgbench_{t}" for t in ("accounts", "branches", "tellers", "history"))
-    rig.source.psql(f"CREATE PUBLICATION builtin FOR TABLE {tables}", source)
-    connection = f"CONNECTION '{rig.source.url(source)}'"
-    rig.target.psql(f"CREATE SUBSCRIPTION builtin {connection} PUBLICATION builtin", target)
-    synced = "SELECT bool_and(srsubstate = 'r') FROM pg_subscription_rel"
-    seconds_until(lambda: rig.target.psql(synced, target) == "t")
-    rig.target.psql("ALTER SUBSCRIPTION builtin DISABLE", target)
-    return target
+from contenders import BuiltIn, Millrace
+from debezium import Topics
+from gauge import Figures, Stopwatch, cpu_seconds, megabytes, seconds_until
+from rig import Database, Rig
+from workloads import Workload
 
 
-def drain_builtin(rig: Rig, target: str) -> float:
-    """Timed from its first row, since the launcher may take seconds to start the worker."""
-    rig.target.psql("ALTER SUBSCRIPTION builtin ENABLE", target)
-    arrived = "SELECT EXISTS (SELECT FROM {})"
-    seconds_until(lambda: rig.target.psql(arrived.format("pgbench_history"), target) == "t")
-    last = arrived.format("pgbench_branches WHERE filler = 'end'")
-    seconds = seconds_until(lambda: rig.target.psql(last, target) == "t")
-    rig.target.psql("DROP SUBSCRIPTION builtin", target)
-    return seconds
-
-
-def measure(rig: Rig) -> dict[str, float]:
-    source = rig.new_source()
-    whole, late = Pipe(rig, source), Pipe(rig, source)
-    running = [whole.start("capture"), whole.start("apply"), late.start("apply")]
-    whole.wait()
-    late.wait()
-    stop(*running)
-    builtin = subscribe(rig, source)
-    rig.load(source, TRANSACTIONS)
-    rig.source.psql("UPDATE pgbench_branches SET filler = 'end' WHERE bid = 1", source)
-
+def drain_with_debezium(rig: Rig, source: Database, rows: int) -> tuple[Stopwatch, float]:
+    connect, topics = rig.debezium(), Topics(rig.kafka)
+    assert connect.process
+    finish = f"{source.name}.public.finish"
     rig.checkpoint()
-    builtin_seconds = drain_builtin(rig, builtin)
+    cpu_before, watch = cpu_seconds(connect.process.pid), Stopwatch()
+    connect.call("PUT", f"connectors/{source.name}/resume")
+    watch.stop_at(lambda: topics.names(finish), pause=0.1)
+    cpu = cpu_seconds(connect.process.pid) - cpu_before
+    seconds_until(lambda: sum(map(topics.count, topics.names(f"{source.name}."))) == rows)
+    return watch, cpu
+
+
+def measure(workload: Workload, rig: Rig) -> Figures:
+    source = rig.database(rig.source, workload.setup)
+    targets = [rig.database(rig.target, workload.setup) for _ in range(3)]
+    whole = Millrace(rig, source, targets[0]).set_up()
+    halves = Millrace(rig, source, targets[1]).set_up()
+    builtin = BuiltIn(rig, source, targets[2])
+    connect = rig.debezium()
+    connect.add_paused(rig.source, source.name)
+    rows = workload.load(source)
+
+    debezium, debezium_cpu = drain_with_debezium(rig, source, rows)
+    connect.remove(rig.source, source.name)
+    built_in = builtin.start().stop_at(builtin.target.is_finished)
+    builtin.close()
+    end_to_end = whole.drain("capture", "apply")
+    peaks = [megabytes(process.pid) for process in whole.running]
+    whole.stop()
+
+    topics, topic = Topics(rig.kafka), f"millrace.{halves.config['name']}"
+    before = topics.count(topic)
     rig.checkpoint()
-    capture, apply = whole.start("capture"), whole.start("apply")
-    whole_seconds = whole.wait()
-    stop(apply)
-    rig.checkpoint()
-    apply = late.start("apply")
-    apply_seconds = late.wait()
+    capturing, capture = Stopwatch(), halves.start("capture")
+    capturing.stop_at(lambda: topics.count(topic) > before + rows)
+    capture_cpu = cpu_seconds(capture.pid)
+    halves.await_published()
+    halves.stop()
+    applying = halves.drain("apply")
+    assert connect.process
     figures = {
-        "built-in replication, rows/s": ROWS / builtin_seconds,
-        "capture, Kafka and apply, times the built-in": builtin_seconds / whole_seconds,
-        "apply on a full topic, times the built-in": builtin_seconds / apply_seconds,
-        "capture, peak MB": peak_megabytes(capture),
-        "apply, peak MB": peak_megabytes(apply),
+        "built-in, rows/s": rows / built_in.seconds,
+        "Millrace end to end, rows/s": rows / end_to_end.seconds,
+        "Millrace apply alone, rows/s": rows / applying.seconds,
+        "Millrace capture alone, rows/s": rows / capturing.seconds,
+        "Debezium capture alone, rows/s": rows / debezium.seconds,
+        "apply alone, times the built-in": built_in.seconds / applying.seconds,
+        "end to end, times the built-in": built_in.seconds / end_to_end.seconds,
+        "capture alone, times Debezium": debezium.seconds / capturing.seconds,
+        "built-in, CPU seconds of the machine": built_in.cpu,
+        "end to end, CPU seconds of the machine": end_to_end.cpu,
+        "apply, its own CPU seconds": cpu_seconds(halves.running[0].pid),
+        "capture, its own CPU seconds": capture_cpu,
+        "Debezium, its own CPU seconds": debezium_cpu,
+        "apply, peak MB": max(peaks[1], megabytes(halves.running[0].pid)),
+        "capture, peak MB": peaks[0],
+        "Debezium, peak MB": megabytes(connect.process.pid),
     }
-    stop(capture, apply)
-    for target in (builtin, whole.target, late.target):
-        rig.check_equal(source, target)
-    return figures
+    source.check_copies(*targets)
+    time.sleep(2)
+    return figures | {"apply, MB once idle again": megabytes(halves.running[0].pid, "VmRSS")}

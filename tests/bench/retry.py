@@ -2,58 +2,44 @@
 
 from __future__ import annotations
 
-import json
-import time
+from contenders import Millrace
+from gauge import Figures, Stopwatch, megabytes
+from rig import Rig
+from workloads import TPCB
 
-from rig import PROGRAM, Pipe, Rig, peak_megabytes, stop
-from servers import run
+# Every pgbench transaction updates one of these rows.
+FAILING = "BEGIN; UPDATE pgbench_branches SET bbalance = bbalance; INSERT INTO pgbench_history (filler) VALUES ('bad'); COMMIT"
+SHARE = 0.5
 
-TRANSACTIONS = 50_000
 
+def measure(rig: Rig) -> Figures:
+    source = rig.database(rig.source, TPCB.setup)
+    plain = Millrace(rig, source, rig.database(rig.target, TPCB.setup)).set_up()
+    held = Millrace(
+        rig, source, rig.database(rig.target, TPCB.setup), name=plain.config["name"]
+    ).set_up()
+    held.target.script("ALTER TABLE pgbench_history ADD CONSTRAINT picky CHECK (filler <> 'bad')")
+    source.script(FAILING)
+    TPCB.load(source, SHARE)
+    plain.start("capture")
+    plain.await_published()
+    plain.stop()
 
-def measure(rig: Rig) -> dict[str, float]:
-    source = rig.new_source()
-    plain, held = Pipe(rig, source), Pipe(rig, source)
-    running = [plain.start("capture"), plain.start("apply"), held.start("apply")]
-    plain.wait()
-    held.wait()
-    stop(*running[1:])
-    rig.target.psql(
-        "ALTER TABLE pgbench_history ADD CONSTRAINT picky CHECK (filler <> 'bad')", held.target
-    )
-    # Every pgbench transaction updates one of these rows.
-    rig.source.psql(
-        "BEGIN; UPDATE pgbench_branches SET bbalance = bbalance;"
-        "INSERT INTO pgbench_history (filler) VALUES ('bad'); COMMIT",
-        source,
-    )
-    rig.load(source, TRANSACTIONS)
-    rig.await_capture(source)
-
+    applying, holding = plain.drain("apply"), held.drain("apply")
+    transactions = TPCB.transactions * SHARE
+    if held.target.value("SELECT count(*) FROM millrace.error") != transactions + 1:
+        raise RuntimeError("the error queue is not as planned")
+    hold_megabytes = megabytes(held.running[0].pid)
+    held.target.script("ALTER TABLE pgbench_history DROP CONSTRAINT picky")
     rig.checkpoint()
-    apply = plain.start("apply")
-    plain_seconds = plain.wait()
-    stop(apply)
-    rig.checkpoint()
-    apply = held.start("apply")
-    hold_seconds = held.wait(status=4)
-    hold_megabytes = peak_megabytes(apply)
-    [cause] = json.loads(run([PROGRAM, "errors", "summary", "--json", "-c", held.config]))
-    if (cause["failed"], cause["held"]) != (1, TRANSACTIONS):
-        raise RuntimeError(f"the error queue is not as planned: {cause}")
-
-    rig.target.psql("ALTER TABLE pgbench_history DROP CONSTRAINT picky", held.target)
-    rig.checkpoint()
-    started = time.monotonic()
+    retrying = Stopwatch()
     retry_megabytes = held.finish("errors", "retry", "--all")
-    retry_seconds = time.monotonic() - started
-    stop(apply, running[0])
-    for pipe in (plain, held):
-        rig.check_equal(source, pipe.target)
+    retrying.stop_at(lambda: True)
+    source.check_copies(plain.target, held.target)
     return {
-        "plain apply, transactions/s": TRANSACTIONS / plain_seconds,
-        "holding, times plain apply": plain_seconds / hold_seconds,
-        "retry --all, times plain apply": plain_seconds / retry_seconds,
+        "plain apply, transactions/s": transactions / applying.seconds,
+        "holding, times plain apply": applying.seconds / holding.seconds,
+        "retry --all, times plain apply": applying.seconds / retrying.seconds,
         "apply while holding, peak MB": hold_megabytes,
         "retry --all, peak MB": retry_megabytes,
     }

@@ -1,128 +1,96 @@
-"""What the benchmarks share: servers, a pgbench backlog, and Millrace's processes."""
+"""What the benchmarks share: the servers, and databases on them."""
 
 from __future__ import annotations
 
 import contextlib
 import itertools
-import os
-import re
-import subprocess
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
-from servers import Kafka, Postgres, run, spawn
+import psycopg2
+
+from debezium import Connect
+from servers import Kafka, Postgres, run
 
 ROOT = Path(__file__).resolve().parents[2]
-PROGRAM = ROOT / "build/release/millrace"
-FINGERPRINT = (ROOT / "scripts/lib/fingerprint.sql").read_text()
+# For each table, its rows' count and the sum of their hashes.
+FINGERPRINT = r"""
+SELECT format('SELECT count(*), sum(hashtextextended(t::text, 0)) FROM %I t', tablename)
+FROM pg_tables WHERE schemaname = 'public' ORDER BY tablename \gexec"""
 SETTINGS = {"wal_level": "logical", "shared_buffers": "512MB", "max_wal_size": "8GB"}
-PATIENCE_SECONDS = 900
+# Its one row is the last that a backlog writes.
+FINISH = "CREATE TABLE finish (id int PRIMARY KEY)"
 
 
-def seconds_until(condition: Callable[[], bool]) -> float:
-    started = time.monotonic()
-    while not condition():
-        if time.monotonic() - started > PATIENCE_SECONDS:
-            raise RuntimeError("the benchmark is stuck")
-        time.sleep(0.05)
-    return time.monotonic() - started
+class Database:
+    def __init__(self, server: Postgres, name: str, template: str = "template0") -> None:
+        self.server = server
+        self.name = name
+        self.url = server.url(name)
+        server.psql(f"CREATE DATABASE {name} TEMPLATE {template}")
+        self.connection = psycopg2.connect(self.url)
+        self.connection.autocommit = True
+
+    def script(self, sql: str) -> str:
+        return self.server.psql(sql, self.name)
+
+    def value(self, sql: str) -> Any:
+        cursor = self.connection.cursor()
+        cursor.execute(sql)
+        row = cursor.fetchone()
+        return row and row[0]
+
+    def pgbench(self, *options: str) -> None:
+        run([self.server.bindir / "pgbench", *options, self.url])
+
+    def is_finished(self) -> bool:
+        return bool(self.value("SELECT true FROM finish"))
+
+    def check_copies(self, *copies: Database) -> None:
+        expected = self.script(FINGERPRINT)
+        for copy in copies:
+            if copy.script(FINGERPRINT) != expected:
+                raise RuntimeError(f"{copy.name} differs from {self.name}")
+
+    def drop(self) -> None:
+        self.connection.close()
+        self.server.psql(f"DROP DATABASE {self.name} WITH (FORCE)")
 
 
-def peak_megabytes(process: subprocess.Popen[bytes]) -> float:
-    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-    assert found
-    return int(found[1]) / 1024
-
-
-def stop(*processes: subprocess.Popen[bytes]) -> None:
-    for process in processes:
-        process.terminate()
-        process.wait()
+Setup = Callable[[Database], object]
 
 
 class Rig:
     def __init__(self, stack: contextlib.ExitStack) -> None:
         self.stack = stack
+        self.round = contextlib.ExitStack()
         self.folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.source = stack.enter_context(Postgres(SETTINGS))
         self.target = stack.enter_context(Postgres(SETTINGS))
-        self.kafka = stack.enter_context(Kafka())
+        self.kafka = stack.enter_context(Kafka(brief=False))
         self.numbers = itertools.count(1)
+        self.templates: dict[tuple[Postgres, Setup], str] = {}
+        self.connect: Connect | None = None
 
-    def pgbench(self, server: Postgres, database: str, *options: str) -> None:
-        run([server.bindir / "pgbench", *options, server.url(database)])
+    def debezium(self) -> Connect:
+        self.connect = self.connect or self.stack.enter_context(Connect(self.kafka))
+        return self.connect
 
-    def new_source(self) -> str:
-        name = f"bank{next(self.numbers)}"
-        self.source.psql(f"CREATE DATABASE {name}")
-        self.source.psql(f"ALTER DATABASE {name} SET synchronous_commit = off")
-        self.pgbench(self.source, name, "-i", "-q", "-s", "10")
-        return name
-
-    def new_target(self) -> str:
-        name = f"copy{next(self.numbers)}"
-        self.target.psql(f"CREATE DATABASE {name}")
-        self.pgbench(self.target, name, "-i", "-I", "dtp")
-        return name
-
-    def load(self, source: str, transactions: int) -> None:
-        self.pgbench(
-            self.source, source, "-n", "-M", "prepared", "-c", "4", "-t", str(transactions // 4)
-        )
-
-    def await_capture(self, source: str) -> None:
-        lsn = self.source.psql("SELECT pg_current_wal_insert_lsn()")
-        slot = f"FROM pg_replication_slots WHERE database = '{source}'"
-        seconds_until(
-            lambda: self.source.psql(f"SELECT confirmed_flush_lsn >= '{lsn}' {slot}") == "t"
-        )
+    def database(self, server: Postgres, setup: Setup) -> Database:
+        """A new one that lasts for this round. `setup` must give the same rows each time."""
+        if (server, setup) not in self.templates:
+            template = Database(server, f"template_{next(self.numbers)}")
+            template.script(FINISH)
+            setup(template)
+            template.script("VACUUM ANALYZE")
+            template.connection.close()
+            self.templates[server, setup] = template.name
+        database = Database(server, f"bench_{next(self.numbers)}", self.templates[server, setup])
+        self.round.callback(database.drop)
+        return database
 
     def checkpoint(self) -> None:
         for server in (self.source, self.target):
             server.psql("CHECKPOINT")
-
-    def check_equal(self, source: str, target: str) -> None:
-        if self.source.psql(FINGERPRINT, source) != self.target.psql(FINGERPRINT, target):
-            raise RuntimeError(f"{target} differs from {source}")
-
-
-class Pipe:
-    """A source database and one of its targets."""
-
-    def __init__(self, rig: Rig, source: str) -> None:
-        self.rig = rig
-        self.source = source
-        self.target = rig.new_target()
-        self.config = rig.folder / f"{self.target}.yml"
-        self.config.write_text(
-            f"name: {source}\nsource: {rig.source.url(source)}\n"
-            f"target: {rig.target.url(self.target)}\nkafka: {{brokers: '{rig.kafka.address}'}}\n"
-        )
-
-    def start(self, *words: str) -> subprocess.Popen[bytes]:
-        process = spawn([PROGRAM, *words, "-c", self.config], self.rig.folder / "log")
-        self.rig.stack.callback(stop, process)
-        return process
-
-    def finish(self, *words: str) -> float:
-        """Runs a command that must succeed, and returns its peak megabytes."""
-        process = self.start(*words)
-        _, status, usage = os.wait4(process.pid, 0)
-        if status:
-            raise RuntimeError((self.rig.folder / "log").read_text()[-4000:])
-        return usage.ru_maxrss / 1024
-
-    def wait(self, status: int = 0) -> float:
-        """Returns the seconds that `millrace wait` took."""
-        started = time.monotonic()
-        if self.start("wait", "--timeout", str(PATIENCE_SECONDS)).wait() != status:
-            raise RuntimeError((self.rig.folder / "log").read_text()[-4000:])
-        return time.monotonic() - started
-
-
-@contextlib.contextmanager
-def open_rig() -> Iterator[Rig]:
-    with contextlib.ExitStack() as stack:
-        yield Rig(stack)

@@ -57,3 +57,16 @@ Test(pg, outages_and_contention_are_told_from_refusals)
     cr_expect_eq(pg_error_kind("08P01"), ERROR_DATA);
     cr_expect_eq(pg_error_kind("23505"), ERROR_DATA);
 }
+
+Test(text, a_plain_span_ends_at_the_first_byte_that_needs_care)
+{
+    for (int byte = 0; byte < 256; byte++) {
+        bool plain = byte >= ' ' && byte < 0x80 && byte != '"' && byte != '\\';
+        for (size_t place = 0; place < 20; place++) {
+            char text[] = " !#[]~aaaaaaaaaaaaaa";
+            text[place] = (char)byte;
+            cr_assert_eq(text_plain_span(text, 20), plain ? 20 : place, "byte %d at %zu", byte,
+                         place);
+        }
+    }
+}

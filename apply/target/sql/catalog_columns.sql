@@ -1,10 +1,10 @@
--- The columns of table $1, with domains resolved to their base types.
+-- The columns of table $1, with domains resolved to their base types. OFFSET 0 keeps a join a lookup by index.
 WITH RECURSIVE resolved AS (
     SELECT attnum, atttypid AS type, atttypmod AS typmod
     FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
     UNION ALL
     SELECT r.attnum, t.typbasetype, greatest(r.typmod, t.typtypmod)
-    FROM resolved r JOIN pg_type t ON t.oid = r.type AND t.typtype = 'd'
+    FROM resolved r JOIN LATERAL (SELECT * FROM pg_type WHERE oid = r.type OFFSET 0) t ON t.typtype = 'd'
 )
 SELECT a.attname, NOT a.attnotnull AS nullable, a.attgenerated <> '' AS generated,
        a.attidentity = 'a' AS identity_always,
@@ -32,7 +32,7 @@ SELECT a.attname, NOT a.attnotnull AS nullable, a.attgenerated <> '' AS generate
                WHERE castsource = 'text'::regtype AND casttarget = r.type
                  AND (castfunc >= 16384 OR r.type = 'regclass'::regtype)) AS own_cast
 FROM resolved r
-JOIN pg_type t ON t.oid = r.type AND t.typtype <> 'd'
+JOIN LATERAL (SELECT * FROM pg_type WHERE oid = r.type OFFSET 0) t ON t.typtype <> 'd'
 JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = r.attnum
 LEFT JOIN pg_collation l ON l.oid = a.attcollation
 LEFT JOIN LATERAL (VALUES

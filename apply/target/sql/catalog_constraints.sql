@@ -1,8 +1,7 @@
 -- What orders changes to table $1: a row for each column of each constraint. `plain` means that
 -- nothing but the column's own type keeps its text from deciding.
-WITH tree AS (
-    SELECT $1::oid AS relid
-    UNION SELECT relid::oid FROM pg_partition_tree($1::oid)
+WITH tree(oids) AS MATERIALIZED (
+    SELECT $1::oid || ARRAY(SELECT relid::oid FROM pg_partition_tree($1::oid) WHERE relid <> $1::oid)
 ), foreign_key AS (
     -- Partitions have copies of a constraint, so the parent is named by its root and its columns.
     SELECT f.oid, f.conrelid, f.confrelid, c.attname AS child_column, p.attname AS parent_column,
@@ -20,7 +19,11 @@ WITH tree AS (
     JOIN pg_type pt ON pt.oid = p.atttypid
     CROSS JOIN LATERAL (SELECT ARRAY[coalesce(nullif(ct.typbasetype, 0), ct.oid),
                                      coalesce(nullif(pt.typbasetype, 0), pt.oid)]) base(types)
-    WHERE f.contype = 'f' AND (f.conrelid IN (SELECT relid FROM tree) OR f.confrelid IN (SELECT relid FROM tree))
+    -- No index leads from a parent to its constraints, but their dependencies do.
+    WHERE f.contype = 'f' AND f.oid = ANY (ARRAY(
+        SELECT objid FROM (SELECT * FROM pg_depend
+                           WHERE refclassid = 'pg_class'::regclass AND refobjid = ANY ((TABLE tree)::oid[]) OFFSET 0) d
+        WHERE classid = 'pg_constraint'::regclass))
 )
 SELECT 'unique' AS kind, i.indexrelid::text AS name, i.indexrelid AS member, a.attname, a.attname AS sort,
        simple AND coalesce(l.collisdeterministic, true) AND c.opcnamespace = 'pg_catalog'::regnamespace AS plain,
@@ -30,18 +33,17 @@ SELECT 'unique' AS kind, i.indexrelid::text AS name, i.indexrelid AS member, a.a
        i.indpred IS NOT NULL AS partial, i.indisunique AND NOT i.indimmediate AS deferred,
        x.relname::text AS index_name, simple AND i.indisprimary AS is_primary
 FROM pg_index i
-JOIN tree ON tree.relid = i.indrelid
 JOIN pg_class x ON x.oid = i.indexrelid AND (i.indrelid = $1 OR NOT x.relispartition)
 CROSS JOIN LATERAL (SELECT i.indrelid = $1 AND NOT i.indisexclusion AND i.indexprs IS NULL) w(simple)
 CROSS JOIN LATERAL unnest(i.indkey::int2[], i.indclass::oid[], i.indcollation::oid[]) k(attnum, opclass, coll)
 JOIN pg_opclass c ON c.oid = k.opclass
 LEFT JOIN pg_collation l ON l.oid = k.coll
 LEFT JOIN pg_attribute a ON a.attrelid = i.indrelid AND a.attnum = k.attnum
-WHERE i.indisunique OR i.indisexclusion
+WHERE i.indrelid = ANY ((TABLE tree)::oid[]) AND (i.indisunique OR i.indisexclusion)
 UNION ALL
 SELECT DISTINCT 'parent', name, 0::oid, parent_column, parent_column, true, false, false, false, false, '', false
-FROM foreign_key WHERE confrelid IN (SELECT relid FROM tree)
+FROM foreign_key WHERE confrelid = ANY ((TABLE tree)::oid[])
 UNION ALL
 SELECT 'child', name, oid, child_column, parent_column, same_text, false, false, false, false, '', false
-FROM foreign_key WHERE conrelid IN (SELECT relid FROM tree)
+FROM foreign_key WHERE conrelid = ANY ((TABLE tree)::oid[])
 ORDER BY kind, name, member, sort

@@ -5,5 +5,5 @@ SELECT w.relid, w.label, w.stamp, w.published, t.state, t.rules, t.shape, t.guar
 FROM (SELECT relid, label, stamp, published FROM millrace.candidate_table WHERE capture = $1 AND NOT settled AND $2::oid = 0
       UNION ALL
       SELECT $2, '', '', true WHERE $2 <> 0) w
-LEFT JOIN millrace.capture_table t ON t.capture = $1 AND t.relid = w.relid
+LEFT JOIN LATERAL (SELECT * FROM millrace.capture_table WHERE capture = $1 AND relid = w.relid OFFSET 0) t ON true
 ORDER BY w.relid

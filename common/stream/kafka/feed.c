@@ -12,7 +12,14 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { BOUNDS_TRIES = 10, BOUNDS_PAUSE_MS = 100 };
+enum {
+    BOUNDS_TRIES = 10,
+    BOUNDS_PAUSE_MS = 100,
+    NUDGE_EVERY = 2048,
+    NUDGE_BELOW = 10000,
+    NUDGE_MS = 100,
+    PROMPT_VERSION = 0x02020000
+};
 
 typedef struct {
     Feed feed;
@@ -21,6 +28,8 @@ typedef struct {
     int filled_fd; /* Signalled when `queue` stops being empty. */
     bool started;
     bool warned;
+    int64_t next_offset;
+    int64_t fetched_upto; /* At the last look. */
     rd_kafka_message_t *lent;
 } KafkaFeed;
 
@@ -77,15 +86,36 @@ static bool rewind_feed(Feed *feed, int64_t offset, Error *err)
                     "gap in topic \"%s\": it was read up to offset %" PRId64
                     " but now ends at %" PRId64 ", so it was recreated or lost records",
                     topic, offset, end);
+    self->next_offset = offset;
     self->started =
         rd_kafka_consume_start_queue(self->client.topic, (int32_t)self->client.config->partition,
                                      offset, self->queue) == 0;
     return self->started || kafka_fail(&self->client, "read", rd_kafka_last_error(), NULL, err);
 }
 
+/* Before 2.2, librdkafka sleeps for a second once its queue has been full, however soon that is
+ * drained. Any request to the partition's broker wakes it. */
+static void nudge_if_stalled(KafkaFeed *self)
+{
+    const KafkaClient *client = &self->client;
+    const char *topic = client->config->topic;
+    int32_t partition = (int32_t)client->config->partition;
+    size_t queued = rd_kafka_queue_length(self->queue);
+    int64_t fetched_upto = self->next_offset + (int64_t)queued;
+    int64_t first;
+    int64_t end;
+    if (rd_kafka_version() < PROMPT_VERSION && queued < NUDGE_BELOW &&
+        (!queued || fetched_upto == self->fetched_upto) &&
+        !rd_kafka_get_watermark_offsets(client->handle, topic, partition, &first, &end) &&
+        fetched_upto < end)
+        rd_kafka_query_watermark_offsets(client->handle, topic, partition, &first, &end, NUDGE_MS);
+    self->fetched_upto = fetched_upto;
+}
+
 static bool await_message(KafkaFeed *self, int timeout_ms, Error *err)
 {
     eventfd_t signals;
+    nudge_if_stalled(self);
     if (!halt_poll(self->client.halt, self->filled_fd, POLLIN, timeout_ms, err) ||
         !kafka_client_poll(&self->client, 0, err))
         return false;
@@ -110,7 +140,7 @@ static bool read_record(Feed *feed, int timeout_ms, Record *record, Error *err)
     if (!message)
         return true;
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
-        record->offset = message->offset;
+        record->offset = self->next_offset = message->offset;
         return true;
     }
     /* That includes an offset that is gone: the next rewind names the gap. */
@@ -120,6 +150,9 @@ static bool read_record(Feed *feed, int timeout_ms, Record *record, Error *err)
     if (self->warned)
         log_info("Kafka is back");
     self->warned = false;
+    self->next_offset = message->offset + 1;
+    if (self->next_offset % NUDGE_EVERY == 0)
+        nudge_if_stalled(self);
     *record = (Record){message->payload ? message->payload : "", message->len, message->offset};
     return true;
 }

@@ -21,10 +21,12 @@ static const Preset DEFAULTS[] = {
     {BOTH, "socket.keepalive.enable", "true"},
     {BOTH, "reconnect.backoff.max.ms", "1000"},
     {PRODUCER, "compression.codec", "lz4"},
-    {PRODUCER, "queue.buffering.max.ms", "1"},
+    /* Only under a backlog: a producer that has nothing more to send flushes. */
+    {PRODUCER, "queue.buffering.max.ms", "50"},
     {PRODUCER, "queue.buffering.max.kbytes", "32768"},
     {CONSUMER, "check.crcs", "true"},
-    {CONSUMER, "queued.max.messages.kbytes", "49152"},
+    {CONSUMER, "queued.min.messages", "20000"},
+    {CONSUMER, "queued.max.messages.kbytes", "16384"},
     /* A fetch is unpacked whole, to as much as 255 times this. */
     {CONSUMER, "fetch.message.max.bytes", "262144"},
     {CONSUMER, "fetch.error.backoff.ms", "100"},

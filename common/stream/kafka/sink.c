@@ -82,7 +82,9 @@ static void watch_for_silence(KafkaSink *self)
 static bool durable(Sink *sink, int timeout_ms, Durable *out, Error *err)
 {
     KafkaSink *self = (KafkaSink *)sink;
-    if (!kafka_client_poll(&self->client, timeout_ms, err))
+    if (timeout_ms && self->durable.pending)
+        rd_kafka_flush(self->client.handle, timeout_ms);
+    if (!kafka_client_poll(&self->client, 0, err))
         return false;
     watch_for_silence(self);
     *out = self->durable;
