@@ -3,6 +3,7 @@
 #include "apply/intake/courier.h"
 #include "apply/intake/sieve.h"
 #include "common/log.h"
+#include "common/memory.h"
 #include "common/service.h"
 #include "common/stream/framing.h"
 #include "common/text.h"
@@ -132,6 +133,8 @@ static bool route_some(Router *r, Error *err)
         Record record;
         if (!r->feed->read(r->feed, count ? 0 : wait_ms, &record, err) || !keep_rules(r, err))
             return false;
+        if (!record.data && !count && wait_ms == IDLE_WAIT_MS)
+            memory_trim();
         if (!record.data)
             break;
         if (!take_record(r, &record, err)) {

@@ -31,6 +31,7 @@ typedef struct {
     Sink *sink;
     Publisher publisher;
     Streamer *streamer;
+    int64_t rest_ms; /* Between two looks at the source. */
 } Session;
 
 /* A new stream must not spoil the topic of another, nor an old one go back on its word. */
@@ -129,6 +130,10 @@ static bool look_at_source(Session *s, int *interval_ms, Error *err)
     int64_t started_ms = clock_ms();
     bool ok = source_verify(&s->source, err) && roster_refresh(&s->roster, &s->source, err);
     int64_t rest_ms = REST_PER_LOOK * (clock_ms() - started_ms);
+    /* The quickest look had no lock to wait for. Without event triggers, the application is
+     * waiting. */
+    s->rest_ms = s->rest_ms && s->rest_ms < rest_ms ? s->rest_ms : rest_ms + 1;
+    rest_ms = s->source.has_event_triggers ? s->rest_ms : 0;
     if (!s->publisher.durable.pending)
         memory_trim();
     *interval_ms = rest_ms < ROSTER_MS           ? ROSTER_MS

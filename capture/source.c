@@ -128,7 +128,8 @@ bool source_verify(Source *source, Error *err)
 
 static bool install_event_triggers(Source *source, Error *err)
 {
-    if (pg_run(&source->pg, sql_event_triggers, NULL, err))
+    source->has_event_triggers = pg_run(&source->pg, sql_event_triggers, NULL, err);
+    if (source->has_event_triggers)
         return true;
     if (strcmp(err->sqlstate, "42501") != 0)
         return FAIL_CONTEXT(err, "could not create the event triggers on the source");

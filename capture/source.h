@@ -15,6 +15,7 @@ typedef struct {
     char stream[LCR_LONGEST_STREAM + 1];
     uint64_t epoch;
     uint32_t origin_relid; /* Of millrace.origin. */
+    bool has_event_triggers;
     bool slot_ready;
     bool copies;     /* Whether the tables that are there at the start need a copy. */
     bool announced;  /* Kafka holds at least one transaction of this stream. */

@@ -188,15 +188,16 @@ static bool heartbeat_if_due(Streamer *s, uint64_t limit_scn, Error *err)
 static bool await_more(Streamer *s, uint64_t limit_scn, int64_t deadline_ms, Error *err)
 {
     const Durable *durable = &s->publisher->durable;
-    /* Being woken for each message costs the source more than decoding it. */
     size_t run_bytes = s->run_bytes;
+    bool has_more = s->is_behind && run_bytes;
     s->run_bytes = 0;
-    if (s->is_behind && run_bytes)
+    if (!heartbeat_if_due(s, limit_scn, err) ||
+        !publisher_poll(s->publisher, has_more || s->in_transaction ? 0 : FLUSH_MS, err))
+        return false;
+    /* Being woken for each message costs the source more than decoding it. */
+    if (has_more)
         return run_bytes < TRICKLE_BYTES ? halt_sleep(s->walsender.pg.halt, NAP_MS, err)
                                          : walsender_await(&s->walsender, NAP_MS, err);
-    if (!heartbeat_if_due(s, limit_scn, err) ||
-        !publisher_poll(s->publisher, s->in_transaction ? 0 : FLUSH_MS, err))
-        return false;
     int64_t wait_ms =
         durable->pending || durable->position > s->confirmed_scn ? CONFIRM_MS : QUIET_WAIT_MS;
     int64_t left_ms = deadline_ms - clock_ms();

@@ -20,9 +20,9 @@ enum {
  * them. Only a source that is near can do with so little in flight. */
 static void narrow_window(int fd)
 {
-    struct tcp_info info;
+    struct tcp_info info = {0};
     if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0 &&
-        info.tcpi_min_rtt < NEAR_US)
+        info.tcpi_min_rtt > 0 && info.tcpi_min_rtt < NEAR_US)
         setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){NEAR_WINDOW_BYTES}, sizeof(int));
 }
 

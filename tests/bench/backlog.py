@@ -14,13 +14,19 @@ from workloads import Workload
 def drain_with_debezium(rig: Rig, source: Database, rows: int) -> tuple[Stopwatch, float]:
     connect, topics = rig.debezium(), Topics(rig.kafka)
     assert connect.process
-    finish = f"{source.name}.public.finish"
+    tables = source.value(
+        "SELECT array_agg(tablename::text) FROM pg_tables WHERE schemaname = 'public'"
+    )
+    names = [f"{source.name}.public.{table}" for table in tables]
+    topics.create(names)
     rig.checkpoint()
     cpu_before, watch = cpu_seconds(connect.process.pid), Stopwatch()
     connect.call("PUT", f"connectors/{source.name}/resume")
-    watch.stop_at(lambda: topics.names(finish), pause=0.1)
+    watch.stop_at(lambda: topics.count(f"{source.name}.public.finish"), pause=0.05)
     cpu = cpu_seconds(connect.process.pid) - cpu_before
-    seconds_until(lambda: sum(map(topics.count, topics.names(f"{source.name}."))) == rows)
+    seconds_until(lambda: sum(map(topics.count, names)) >= rows)
+    if sum(map(topics.count, names)) != rows:
+        raise RuntimeError("Debezium has published too many records")
     return watch, cpu
 
 
@@ -49,6 +55,7 @@ def measure(workload: Workload, rig: Rig) -> Figures:
     capturing.stop_at(lambda: topics.count(topic) > before + rows)
     capture_cpu = cpu_seconds(capture.pid)
     halves.await_published()
+    peaks[0] = max(peaks[0], megabytes(capture.pid))
     halves.stop()
     applying = halves.drain("apply")
     assert connect.process

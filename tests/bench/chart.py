@@ -9,8 +9,8 @@ from gauge import Figures
 
 TITLES = {"tpcb": "pgbench TPC-B", "inserts": "10-row inserts", "shop": "Shop"}
 BARS = {
-    "built-in, rows/s": ("Built-in replication", "#8c959f"),
-    "Millrace end to end, rows/s": ("Millrace, through Kafka", "#0969da"),
+    "built-in, rows/s": ("Built-in, end to end", "#8c959f"),
+    "Millrace end to end, rows/s": ("Millrace, end to end", "#0969da"),
     "Millrace apply alone, rows/s": ("Millrace, apply alone", "#0969da"),
     "Debezium capture alone, rows/s": ("Debezium, capture alone", "#8c959f"),
     "Millrace capture alone, rows/s": ("Millrace, capture alone", "#0969da"),

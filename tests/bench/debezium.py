@@ -8,6 +8,7 @@ import urllib.request
 from typing import Any
 
 from confluent_kafka import Consumer, TopicPartition
+from confluent_kafka.admin import AdminClient, NewTopic
 
 from gauge import seconds_until
 from servers import JAVA_LOGGER, KAFKA_VERSION, Kafka, Postgres, Server, maven_jars, spawn
@@ -36,12 +37,14 @@ class Topics:
         self.consumer = Consumer(
             {"bootstrap.servers": kafka.address, "group.id": "bench", "log_level": 0}
         )
+        self.admin = AdminClient({"bootstrap.servers": kafka.address, "log_level": 0})
 
     def count(self, topic: str) -> int:
         return int(self.consumer.get_watermark_offsets(TopicPartition(topic, 0))[1])
 
-    def names(self, prefix: str) -> list[str]:
-        return [name for name in self.consumer.list_topics().topics if name.startswith(prefix)]
+    def create(self, names: list[str]) -> None:
+        for future in self.admin.create_topics([NewTopic(name, 1, 1) for name in names]).values():
+            future.result()
 
 
 class Connect(Server):

@@ -12,12 +12,14 @@ from rig import Database, Rig
 from servers import spawn
 from workloads import NARROW
 
-WARM_UP_SECONDS, SECONDS, IDLE_SECONDS = 10, 20, 20
+WARM_UP_SECONDS, SECONDS, IDLE_SECONDS = 5, 15, 10
+PROBES_A_SECOND = 100
 LOAD = "INSERT INTO entry VALUES (nextval('numbers'), 1, 1.00, 'entry', now())"
 # PostgreSQL sends a notification once its transaction is visible.
 PROBE = """
 CREATE SEQUENCE numbers; CREATE TABLE probe (id bigint PRIMARY KEY);
-CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql AS $$ BEGIN NOTIFY arrived; RETURN NULL; END $$;
+CREATE FUNCTION tell() RETURNS trigger LANGUAGE plpgsql
+AS $$ BEGIN PERFORM pg_notify('arrived', NEW.id::text); RETURN NULL; END $$;
 CREATE TRIGGER tell AFTER INSERT ON probe FOR EACH ROW EXECUTE FUNCTION tell();
 ALTER TABLE probe ENABLE REPLICA TRIGGER tell"""
 
@@ -27,19 +29,27 @@ def set_up(database: Database) -> None:
 
 
 def probe_for(seconds: int, source: Database, target: Database) -> list[float]:
-    delays = []
-    deadline = time.monotonic() + seconds
-    while time.monotonic() < deadline:
-        source.value("INSERT INTO probe VALUES (nextval('numbers')) RETURNING id")
-        committed = time.monotonic()
-        while not target.connection.notifies:
-            if not select.select([target.connection], [], [], PATIENCE_SECONDS)[0]:
-                raise RuntimeError("a row did not arrive")
+    """On a fixed schedule, so that a stall counts for all the transactions that it delays."""
+    committed: list[float] = []
+    arrived: list[float] = []
+    started = time.monotonic()
+    while len(arrived) < seconds * PROBES_A_SECOND:
+        is_sending = len(committed) < seconds * PROBES_A_SECOND
+        pause = (
+            started + len(committed) / PROBES_A_SECOND - time.monotonic()
+            if is_sending
+            else PATIENCE_SECONDS
+        )
+        if select.select([target.connection], [], [], max(pause, 0))[0]:
             target.connection.poll()
-        delays.append(1000 * (time.monotonic() - committed))
-        target.connection.notifies.clear()
-        time.sleep(0.01)
-    return delays
+            arrived += [time.monotonic()] * len(target.connection.notifies)
+            target.connection.notifies.clear()
+        elif is_sending:
+            source.value("INSERT INTO probe VALUES (nextval('numbers')) RETURNING id")
+            committed.append(time.monotonic())
+        else:
+            raise RuntimeError("a row did not arrive")
+    return [1000 * (end - start) for start, end in zip(committed, arrived, strict=True)]
 
 
 def under_load(rig: Rig, label: str, source: Database, target: Database) -> Figures:

@@ -12,25 +12,28 @@ MANY = f"positive:\n{OTHERS}- schema: public\n"
 HANDLED = "handlers: {dml: millrace.execute_lcr}\n"
 
 
-def measure(rig: Rig) -> Figures:
-    (rig.folder / "many.yml").write_text(MANY)
-    (rig.folder / "handled.yml").write_text(HANDLED)
+def rates(rig: Rig, share: float, stages: list[str], rules: str) -> tuple[float, float]:
+    """End to end, without the rules and with them."""
+    (rig.folder / "rules.yml").write_text(rules)
     source = rig.database(rig.source, TPCB.setup)
-    plain, ruled, handled = (
-        Millrace(rig, source, rig.database(rig.target, TPCB.setup)) for _ in range(3)
-    )
-    ruled.config["capture"]["rules"] = ruled.config["apply"]["rules"] = "many.yml"
-    handled.config["apply"]["rules"] = "handled.yml"
-    for pipe in (plain, ruled, handled):
-        pipe.set_up()
-    rows = TPCB.load(source, 0.5)
-    seconds = []
-    for pipe in (plain, ruled, handled):
-        seconds.append(pipe.drain("capture", "apply").seconds)
-        pipe.stop()
-    source.check_copies(plain.target, ruled.target, handled.target)
+    plain, ruled = (Millrace(rig, source, rig.database(rig.target, TPCB.setup)) for _ in range(2))
+    for stage in stages:
+        ruled.config[stage]["rules"] = "rules.yml"
+    plain.set_up()
+    ruled.set_up()
+    rows = TPCB.load(source, share)
+    without = plain.drain("capture", "apply").seconds
+    plain.stop()
+    with_rules = ruled.drain("capture", "apply").seconds
+    source.check_copies(plain.target, ruled.target)
+    rig.round.close()
+    return rows / without, rows / with_rules
+
+
+def measure(rig: Rig) -> Figures:
+    plain, ruled = rates(rig, 0.5, ["capture", "apply"], MANY)
     return {
-        "without rules, rows/s": rows / seconds[0],
-        "1,000 rules in capture and in apply, times that": seconds[0] / seconds[1],
-        "every row through execute_lcr, times that": seconds[0] / seconds[2],
+        "without rules, rows/s": plain,
+        "1,000 rules in capture and in apply, times that": ruled / plain,
+        "every row through execute_lcr, rows/s": rates(rig, 0.025, ["apply"], HANDLED)[1],
     }

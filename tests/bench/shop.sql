@@ -19,6 +19,7 @@ CREATE PROCEDURE trade(transactions int, INOUT changed bigint) LANGUAGE plpgsql 
 DECLARE
     buyer int;
 BEGIN
+    SET enable_seqscan = off;  -- Its plans are made while the tables are still empty.
     PERFORM setseed(0.5);
     FOR i IN 100..transactions + 99 LOOP
         buyer := 1 + floor(random() * 50000);

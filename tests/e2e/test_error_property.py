@@ -62,9 +62,7 @@ def random_constraint(dice, name):
     [
         pytest.param(0, marks=pytest.mark.threaded),
         1,
-        2,
-        3,
-        *(pytest.param(n, marks=pytest.mark.slow) for n in range(4, 20)),
+        *(pytest.param(n, marks=pytest.mark.slow) for n in range(2, 20)),
     ],
 )
 def test_once_the_constraints_are_dropped_and_all_is_retried_the_sides_are_equal(pipe, seed):

@@ -1,10 +1,12 @@
 """Servers that go away, and processes that take over from one another."""
 
+import select
 import signal
+import subprocess
 
 import pytest
 
-from harness import eventually
+from harness import PROGRAM, eventually
 
 CONFIRMED = "SELECT confirmed_flush_lsn FROM pg_replication_slots WHERE slot_name = %s"
 
@@ -146,3 +148,21 @@ def test_a_restart_between_prepare_and_commit_delivers_the_transaction_once(pipe
     eventually(lambda: "streaming" in capture.log, "capture")
     pipe.source.script("COMMIT PREPARED 'pending'")
     pipe.assert_equal()
+
+
+def test_a_reader_in_mid_backlog_stops_although_the_broker_is_frozen(pipe, item):
+    pipe.start("capture").await_log("streaming changes")
+    pipe.source.script("INSERT INTO item SELECT generate_series(4, 80000)")
+    pipe.await_published()
+    command = [PROGRAM, "tail", "--from-beginning", "--follow", "-c", pipe.config_file()]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as tail:
+        tail.stdout.readline()
+        pipe.kafka.process.send_signal(signal.SIGSTOP)
+        try:
+            while select.select([tail.stdout], [], [], 1)[0]:
+                assert tail.stdout.read1()
+            tail.terminate()
+            assert tail.wait(30) == 0
+        finally:
+            pipe.kafka.process.send_signal(signal.SIGCONT)
+            tail.kill()

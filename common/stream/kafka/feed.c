@@ -17,7 +17,7 @@ enum {
     BOUNDS_PAUSE_MS = 100,
     NUDGE_EVERY = 2048,
     NUDGE_BELOW = 10000,
-    NUDGE_MS = 100,
+
     PROMPT_VERSION = 0x02020000
 };
 
@@ -94,12 +94,13 @@ static bool rewind_feed(Feed *feed, int64_t offset, Error *err)
 }
 
 /* Before 2.2, librdkafka sleeps for a second once its queue has been full, however soon that is
- * drained. Any request to the partition's broker wakes it. */
+ * drained. A request wakes it; this one goes to the broker last used, and needs no answer. */
 static void nudge_if_stalled(KafkaFeed *self)
 {
     const KafkaClient *client = &self->client;
     const char *topic = client->config->topic;
     int32_t partition = (int32_t)client->config->partition;
+    const rd_kafka_metadata_t *metadata;
     size_t queued = rd_kafka_queue_length(self->queue);
     int64_t fetched_upto = self->next_offset + (int64_t)queued;
     int64_t first;
@@ -107,8 +108,9 @@ static void nudge_if_stalled(KafkaFeed *self)
     if (rd_kafka_version() < PROMPT_VERSION && queued < NUDGE_BELOW &&
         (!queued || fetched_upto == self->fetched_upto) &&
         !rd_kafka_get_watermark_offsets(client->handle, topic, partition, &first, &end) &&
-        fetched_upto < end)
-        rd_kafka_query_watermark_offsets(client->handle, topic, partition, &first, &end, NUDGE_MS);
+        fetched_upto < end &&
+        !rd_kafka_metadata(client->handle, false, client->topic, &metadata, 0))
+        rd_kafka_metadata_destroy(metadata);
     self->fetched_upto = fetched_upto;
 }
 
