@@ -29,21 +29,26 @@ START_SECONDS = 120
 PR_SET_PDEATHSIG = 1
 
 ServerT = TypeVar("ServerT", bound="Server")
-_ports_given: set[int] = set()
+_port_claims: list[socket.socket] = []
 
 
 def free_port() -> int:
-    """Picks below the ephemeral range, so that no client takes the port during a restart."""
+    """Picks below the ephemeral range, so that no client takes the port during a restart.
+
+    A named socket, held until this process ends, keeps other test processes from picking it too.
+    """
     while True:
         port = random.SystemRandom().randrange(20000, 32000)
+        claim = socket.socket(socket.AF_UNIX)
         with socket.socket() as probe:
             try:
+                claim.bind(f"\0millrace-port-{port}")
                 probe.bind(("127.0.0.1", port))
             except OSError:
+                claim.close()
                 continue
-        if port not in _ports_given:
-            _ports_given.add(port)
-            return port
+        _port_claims.append(claim)
+        return port
 
 
 def spawn(
