@@ -13,7 +13,7 @@ bool input_read(Input *input, const char *path, const Halt *halt, Error *err)
     int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
     ssize_t count = fd < 0 ? -1 : 1;
     *input = (Input){path ? path : "standard input", .line = 1};
-    while (count > 0 && halt_poll(halt, fd, POLLIN, -1, err) && halt_check(halt, err)) {
+    while (count > 0 && halt_poll(halt, fd, POLLIN, -1, err)) {
         count = read(fd, buffer_reserve(&input->text, CHUNK_BYTES), CHUNK_BYTES);
         input->text.length += count > 0 ? (size_t)count : 0;
     }

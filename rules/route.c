@@ -25,8 +25,7 @@ const char *route_topic(const char *template, LcrTable table, Arena *arena)
     return topic;
 }
 
-/* Its table's name, its partitioned table's, or its prefix. */
-static LcrTable name_of(const Lcr *lcr)
+LcrTable route_name(const Lcr *lcr)
 {
     if (lcr->op == LCR_MESSAGE)
         return (LcrTable){"message", lcr->prefix};
@@ -51,7 +50,7 @@ static bool key_of(const Route *route, const Lcr *lcr, Image image, Arena *arena
 
 static void append(const Route *route, Lcr lcr, const char *key, Arena *arena, Parcel **link)
 {
-    LcrTable name = name_of(&lcr);
+    LcrTable name = route_name(&lcr);
     for (lcr.step = 0; *link; link = &(*link)->next)
         lcr.step++;
     lcr.has_prev = lcr.last = false;

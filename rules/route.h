@@ -13,6 +13,8 @@ typedef struct Parcel {
     Lcr lcr;
 } Parcel;
 
+/* What an LCR is routed under: its table's name, its partitioned table's, or its prefix. */
+LcrTable route_name(const Lcr *lcr);
 /* Fills in {schema} and {table}, with _ for each byte that Kafka does not allow. */
 const char *route_topic(const char *template, LcrTable table, Arena *arena);
 /* Adds to `list`, which has the parcels that the same LCR has become so far. */

@@ -73,8 +73,7 @@ Entry *entry_look_up(Dictionary *d, LcrTable name, Error *err)
     uint64_t hash = hash_string(name.table, hash_string(name.schema, 0));
     Entry *entry;
     for (; (entry = map_get(&d->entries, hash).pointer); hash++)
-        if (strcmp(entry->name.table, name.table) == 0 &&
-            strcmp(entry->name.schema, name.schema) == 0)
+        if (lcr_same_table(entry->name, name))
             return entry;
     entry = load(d, name, err);
     if (entry)

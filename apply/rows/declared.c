@@ -31,14 +31,10 @@ static bool is_meant(const Table *table, TablePattern pattern)
 
 static bool is_unique(const Table *table, LcrNames key)
 {
-    bool unique = false;
-    for (const Constraint *c = table->constraints;
-         !unique && c < table->constraints + table->constraint_count; c++) {
-        unique = c->finds_rows;
-        for (size_t i = 0; unique && i < c->columns.count; i++)
-            unique = lcr_names_include(key, table->columns[c->columns.at[i]].name);
-    }
-    return unique;
+    for (size_t i = 0; i < table->constraint_count; i++)
+        if (table_key_covers(table, key, &table->constraints[i]))
+            return true;
+    return false;
 }
 
 /* Other sources' rows may have the same key. */

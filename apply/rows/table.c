@@ -18,6 +18,14 @@ LcrNames table_key(const Table *table, const Lcr *lcr)
     return table->rule && table->rule->key_columns.count ? table->rule->key_columns : lcr->key;
 }
 
+bool table_key_covers(const Table *table, LcrNames key, const Constraint *constraint)
+{
+    for (size_t i = 0; i < constraint->columns.count; i++)
+        if (!lcr_names_include(key, table->columns[constraint->columns.at[i]].name))
+            return false;
+    return constraint->finds_rows;
+}
+
 const Resolver *table_resolvers(const Table *table, ConflictKind kind)
 {
     return table->rule ? table->rule->resolvers[kind] : NULL;

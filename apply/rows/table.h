@@ -92,6 +92,8 @@ typedef struct {
 int table_find_column(const Table *table, const char *name, size_t guess);
 /* The columns that find a row: those that the rule file names, or else the LCR's. */
 LcrNames table_key(const Table *table, const Lcr *lcr);
+/* Whether the constraint finds rows, and by no column outside `key`. */
+bool table_key_covers(const Table *table, LcrNames key, const Constraint *constraint);
 /* NULL if such a conflict parks its transaction. */
 const Resolver *table_resolvers(const Table *table, ConflictKind kind);
 bool columns_equal(ColumnList a, ColumnList b);

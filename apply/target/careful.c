@@ -113,11 +113,8 @@ static bool is_index_of_key(const Careful *c, const char *index)
     for (const Constraint *k = table->constraints; k < table->constraints + table->constraint_count;
          k++) {
         /* A partition's index has a name of its own. */
-        bool within_key = k->finds_rows && (strcmp(k->name, index) == 0 ||
-                                            (table->partitioned && unique_count == 1));
-        for (size_t i = 0; within_key && i < k->columns.count; i++)
-            within_key = lcr_names_include(key, table->columns[k->columns.at[i]].name);
-        if (within_key)
+        if (table_key_covers(table, key, k) &&
+            (strcmp(k->name, index) == 0 || (table->partitioned && unique_count == 1)))
             return true;
     }
     return false;

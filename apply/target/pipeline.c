@@ -102,18 +102,16 @@ static bool expect(Pipeline *p, int sent, Expectation expectation, Error *err)
 static bool send_prepared(Pipeline *p, const char *sql, int count, const char *const *values,
                           long expected, Error *err)
 {
-    char name[2 * sizeof(uintptr_t) + 1] = "";
-    for (uintptr_t rest = (uintptr_t)sql, i = 0; rest; rest >>= 4)
-        name[i++] = (char)('a' + (rest & 15));
+    PgNumber name = pg_number((uintptr_t)sql);
     if (map_get(&p->prepared, (uintptr_t)sql).number != PREPARED) {
         map_put(&p->prepared, (uintptr_t)sql)->number = PREPARED;
-        if (!expect(p, PQsendPrepare(p->pg->conn, name, sql, count, NULL),
+        if (!expect(p, PQsendPrepare(p->pg->conn, name.text, sql, count, NULL),
                     (Expectation){sql, ANY_COUNT}, err))
             return false;
     }
     for (int i = 0; i < count; i++)
         p->bytes += values[i] ? strlen(values[i]) : 0;
-    return expect(p, PQsendQueryPrepared(p->pg->conn, name, count, values, NULL, NULL, 0),
+    return expect(p, PQsendQueryPrepared(p->pg->conn, name.text, count, values, NULL, NULL, 0),
                   (Expectation){.count = expected}, err);
 }
 

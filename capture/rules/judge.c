@@ -93,8 +93,7 @@ bool judge_relation(const Court *court, const Dossier *d, LcrTable name, LcrName
 static bool is_outdated(const Court *court, const Dossier *d, uint64_t shape)
 {
     bool has_new_rules = d->rules != court->rules->version;
-    bool renamed = !text_same(d->known.name.schema, d->now.name.schema) ||
-                   !text_same(d->known.name.table, d->now.name.table);
+    bool renamed = !lcr_same_table(d->known.name, d->now.name);
     bool moved = renamed || d->known.ancestor_count != d->merged.ancestor_count;
     if (!d->judged || (has_new_rules && renamed))
         return has_new_rules;

@@ -54,12 +54,12 @@ static json_t *describe(const Rule *rule, const Outline *table, Arena *arena)
         return item;
     if (!transform_apply(rule, &lcr, arena, &err))
         json_object_set_new(item, "problem", json_string(err.message));
-    LcrTable routed = lcr.root.table ? lcr.root : (LcrTable){lcr.schema, lcr.table};
     json_object_update_new(
         item, json_pack("{s:o,s:s,s:o?,s:s?,s:b}", "transform", steps_of(rule, arena), "table",
                         quote_table_label(arena, lcr.schema, lcr.table), "columns",
                         table->columns.names ? names_of(lcr.columns) : NULL, "enqueue",
-                        rule->route.topic ? route_topic(rule->route.topic, routed, arena) : NULL,
+                        rule->route.topic ? route_topic(rule->route.topic, route_name(&lcr), arena)
+                                          : NULL,
                         "execute", rule->execute));
     return item;
 }
