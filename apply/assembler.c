@@ -12,21 +12,22 @@ static void finish(Assembler *a)
 {
     *(a->ready ? &a->last_ready->next : &a->ready) = a->txn;
     a->last_ready = a->txn;
-    a->txn->failed_early = a->txn->failure != NULL;
+    a->spare = txn_seal(a->txn);
     a->bytes_made += txn_bytes(a->txn);
     a->txn = NULL;
 }
 
 void assembler_begin(Assembler *a, TxnHead head, const Lcr *first)
 {
-    Txn *txn = a->txn = txn_new();
+    Txn *txn = a->txn = txn_new(&a->spare);
     head.position = first->position;
     head.epoch = first->epoch;
     head.xid = first->xid;
     head.is_users = first->op < LCR_COPY_BEGIN || first->op > LCR_HEARTBEAT;
 
     a->next_seq = 0;
-    *txn = (Txn){.head = head, .barrier = a->barrier_owed};
+    txn->head = head;
+    txn->barrier = a->barrier_owed;
     txn->time = first->time ? arena_string(&txn->arena, first->time) : NULL;
     txn->path = a->marks_origin ? lcr_path(first, &txn->arena) : NULL;
     if (a->marks_origin && first->again)
@@ -51,8 +52,10 @@ static void cut_if_full(Assembler *a)
         return;
     part->extent = TXN_PART;
     finish(a);
-    a->txn = txn_new();
-    *a->txn = (Txn){.head = part->head, .extent = TXN_LAST_PART, .continues = true};
+    a->txn = txn_new(&a->spare);
+    a->txn->head = part->head;
+    a->txn->extent = TXN_LAST_PART;
+    a->txn->continues = true;
     a->txn->path = part->path ? arena_string(&a->txn->arena, part->path) : NULL;
 }
 
@@ -64,7 +67,7 @@ bool assembler_add(Assembler *a, const Lcr *lcr, const char *json, size_t length
     if (!dictionary_translate(a->dictionary, lcr, true, txn, err))
         return false;
     if (txn->last_change != before)
-        txn->last_change->json = arena_text(&txn->arena, json, length);
+        txn->last_change->json = arena_text(&txn->texts, json, length);
     return true;
 }
 
@@ -165,6 +168,8 @@ void assembler_free(Assembler *a)
 {
     txn_free(a->txn);
     txn_free(a->ready);
+    arena_free(&a->spare.arena);
+    arena_free(&a->spare.texts);
     arena_free(&a->scratch);
     buffer_free(&a->json);
 }

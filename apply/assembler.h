@@ -25,6 +25,7 @@ typedef struct {
     Txn *ready;
     Txn *last_ready;
     size_t bytes_made; /* Of all that have ever been ready. */
+    TxnMemory spare;
     Arena scratch;
     Buffer json;
 } Assembler;

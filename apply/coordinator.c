@@ -141,6 +141,7 @@ static bool take_event(Coordinator *c, const Event *event, Error *err)
 {
     if (event->kind == EVENT_REPORT)
         return take_report(c, event, err);
+    scheduler_expect_more(c->scheduler, event->has_more);
     if (event->kind == EVENT_READ)
         scheduler_submit(c->scheduler, event->txns);
     else

@@ -6,7 +6,8 @@ typedef enum { EVENT_READ, EVENT_READER_ENDED, EVENT_REPORT } EventKind;
 
 typedef struct {
     EventKind kind;
-    Txn *txns;        /* Read: a list, for the coordinator to take. */
+    Txn *txns;        /* Read: a list, perhaps empty, for the coordinator to take. */
+    bool has_more;    /* Read: the next will follow at once. */
     Order order;      /* Report */
     int64_t busy_ms;  /* Report */
     const Error *err; /* NULL if all went well. Lent until the sender's next order, if any. */

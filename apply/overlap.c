@@ -1,27 +1,47 @@
 #include "apply/overlap.h"
+#include <string.h>
 
 /* A batch has a bit for each use of a key, and then the same again for its late changes alone. */
 enum { LATE_SHIFT = KEY_USES };
 
-static bool clashes_with(const Change *change, const Map *keys, unsigned shift)
+void footprint_clear(Footprint *footprint)
+{
+    map_clear(&footprint->keys);
+    memset(footprint->filter, 0, sizeof footprint->filter);
+}
+
+/* Keys are hashes, so any of their bits will do. */
+static size_t filter_word(Key key)
+{
+    return (key >> 32) % FOOTPRINT_FILTER_WORDS;
+}
+
+static uint64_t filter_bit(Key key)
+{
+    return UINT64_C(1) << (key >> 58);
+}
+
+static bool clashes_with(const Change *change, const Footprint *other, unsigned shift)
 {
     for (const Key *key = change->keys; key < change->keys + change->key_count; key++)
-        if (!(*key & KEY_HOLDS_ONLY) &&
-            map_get(keys, key_name(*key)).number >> shift & key_comes_after(*key))
+        if (!(*key & KEY_HOLDS_ONLY) && other->filter[filter_word(*key)] & filter_bit(*key) &&
+            map_get(&other->keys, key_name(*key)).number >> shift & key_comes_after(*key))
             return true;
     return false;
 }
 
-static void note_keys(const Change *change, Map *keys)
+static void note_keys(const Change *change, Footprint *own)
 {
     for (const Key *key = change->keys; key < change->keys + change->key_count; key++) {
         uint64_t use = UINT64_C(1) << key_use(*key);
-        if (!(*key & KEY_HOLDS_ONLY))
-            map_put(keys, key_name(*key))->number |= change->late ? use | use << LATE_SHIFT : use;
+        if (*key & KEY_HOLDS_ONLY)
+            continue;
+        own->filter[filter_word(*key)] |= filter_bit(*key);
+        map_put(&own->keys, key_name(*key))->number |= change->late ? use | use << LATE_SHIFT : use;
     }
 }
 
-Overlap overlap_find(Txn *first, Map *keys, const Map *const *earlier, unsigned count)
+Overlap overlap_find(Txn *first, Footprint *keys, const Footprint *const *earlier, unsigned count)
 {
     Overlap overlap = {0};
     bool rest_is_late = false;

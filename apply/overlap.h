@@ -3,6 +3,18 @@
 #include "apply/txn.h"
 #include "common/map.h"
 
+enum { FOOTPRINT_FILTER_WORDS = 2048 };
+
+/* The keys of a batch. A zeroed one is empty. */
+typedef struct {
+    Map keys;
+    /* A bit for each key. It stays in the cache, where the map does not, and most keys are absent.
+     */
+    uint64_t filter[FOOTPRINT_FILTER_WORDS];
+} Footprint;
+
+void footprint_clear(Footprint *footprint);
+
 typedef struct {
     uint64_t waits_for; /* Bit n: the batch whose keys are `earlier[n]`. */
     bool has_early;
@@ -10,4 +22,4 @@ typedef struct {
 
 /* Sets `late` on the changes of the list `first`, and puts their keys in the empty `keys`.
  * `earlier` has `count` entries, NULL where there is no batch. */
-Overlap overlap_find(Txn *first, Map *keys, const Map *const *earlier, unsigned count);
+Overlap overlap_find(Txn *first, Footprint *keys, const Footprint *const *earlier, unsigned count);

@@ -9,7 +9,7 @@
 #include <stdlib.h>
 
 enum {
-    BUDGET_BYTES = 32 * 1024 * 1024,
+    BUDGET_BYTES = 48 * 1024 * 1024,
     HANDOVER_RECORDS = 1024,
     BUDGET_PAUSE_MS = 5,
     IDLE_WAIT_MS = 1000,
@@ -24,6 +24,8 @@ struct Reader {
     Pg catalog;
     Assembler assembler;
     Intake intake;
+    bool has_more; /* The last look at the topic did not find its end. */
+    bool has_promised;
     Error err;
 };
 
@@ -38,8 +40,11 @@ static bool give_ready(Reader *r, Error *err)
     if (!courier_flush(&r->intake.courier, err))
         return false;
     Txn *ready = assembler_take(&r->assembler);
-    if (ready)
-        queue_push(r->session->events, &(Event){.kind = EVENT_READ, .txns = ready});
+    bool promises = r->has_more && !is_over_budget(r);
+    if (ready || promises != r->has_promised)
+        queue_push(r->session->events,
+                   &(Event){.kind = EVENT_READ, .txns = ready, .has_more = promises});
+    r->has_promised = promises;
     return true;
 }
 
@@ -105,11 +110,12 @@ static bool read_some(Reader *r, Error *err)
     int64_t started_ms = clock_ms();
     for (int count = 0; count < HANDOVER_RECORDS && !is_over_budget(r); count++) {
         Record record;
-        if (!feed->read(feed, count ? 0 : IDLE_WAIT_MS, &record, err) || !keep_rules(r, err) ||
-            !intake_accept(&r->intake, &record, err))
+        if (!feed->read(feed, count || r->has_promised ? 0 : IDLE_WAIT_MS, &record, err) ||
+            !keep_rules(r, err) || !intake_accept(&r->intake, &record, err))
             return false;
         if (!record.data && !count && clock_ms() - started_ms >= IDLE_WAIT_MS)
             memory_trim();
+        r->has_more = record.data != NULL;
         if (!record.data)
             break;
     }

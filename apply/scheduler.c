@@ -9,8 +9,8 @@
 
 enum {
     FIRST_BATCH_WEIGHT = 256,
-    LARGEST_BATCH_WEIGHT = 8192,
-    LARGEST_BATCH_BYTES = 8 * 1024 * 1024,
+    LARGEST_BATCH_WEIGHT = 16384,
+    LARGEST_BATCH_BYTES = 12 * 1024 * 1024,
     BATCH_GOAL_MS = 250, /* So that a slow target still shows steady progress. */
 };
 
@@ -30,7 +30,7 @@ typedef struct {
     Txn *txns;
     size_t txn_count;
     size_t weight;
-    Map keys;
+
     uint64_t waits_for;
     bool barrier;
     bool holds_locks;
@@ -45,14 +45,17 @@ typedef struct {
 struct Scheduler {
     bool in_order;
     bool winding_down;
+    bool expects_more;
     Hold *hold;
     Txn *pending;
     Txn *last_pending;
+    size_t pending_weight;
     size_t weight; /* Of all transactions, pending or in a batch. */
     size_t weight_limit;
     size_t bytes_released;
     uint64_t batches_made;
     unsigned server_count;
+    Footprint *footprints; /* Of each batch. */
     Batch batches[];
 };
 
@@ -62,6 +65,7 @@ Scheduler *scheduler_new(unsigned server_count, bool in_order, Hold *hold)
     Scheduler *s = memory_new(sizeof *s + server_count * sizeof(Batch));
     s->in_order = in_order;
     s->hold = hold;
+    s->footprints = memory_new(server_count * sizeof *s->footprints);
     s->server_count = server_count;
     s->weight_limit = FIRST_BATCH_WEIGHT;
     return s;
@@ -74,8 +78,9 @@ void scheduler_free(Scheduler *s)
     for (unsigned i = 0; i < s->server_count; i++) {
         txn_free(s->batches[i].txns);
         txn_free(s->batches[i].last_part);
-        map_free(&s->batches[i].keys);
+        map_free(&s->footprints[i].keys);
     }
+    free(s->footprints);
     txn_free(s->pending);
     free(s);
 }
@@ -90,8 +95,14 @@ void scheduler_submit(Scheduler *s, Txn *first)
     *(s->pending ? &s->last_pending->next : &s->pending) = first;
     for (Txn *txn = first; txn; txn = txn->next) {
         s->weight += weight_of(txn);
+        s->pending_weight += weight_of(txn);
         s->last_pending = txn;
     }
+}
+
+void scheduler_expect_more(Scheduler *s, bool soon)
+{
+    s->expects_more = soon;
 }
 
 static const Batch *oldest_batch(const Scheduler *s)
@@ -118,7 +129,7 @@ static bool has_origin(const Txn *txn, const char *origin)
 static void take_pending(Scheduler *s, Batch *b)
 {
     size_t share = (s->weight + s->server_count - 1) / s->server_count;
-    size_t limit = share < s->weight_limit ? share : s->weight_limit;
+    size_t limit = share < s->weight_limit && !s->expects_more ? share : s->weight_limit;
     size_t bytes = 0;
     const char *origin = NULL;
     Txn *last;
@@ -134,6 +145,7 @@ static void take_pending(Scheduler *s, Batch *b)
     } while (s->pending && !runs_alone(last) && !runs_alone(s->pending) && b->weight < limit &&
              bytes < LARGEST_BATCH_BYTES && has_origin(s->pending, origin));
     last->next = NULL;
+    s->pending_weight -= b->weight;
 }
 
 static bool give(Scheduler *s, Batch *b, Rows rows, Ending ending)
@@ -211,18 +223,19 @@ static bool continue_batch(Scheduler *s, Batch *b)
 /* Returns false if the batch has nothing to do before it waits. */
 static bool start_batch(Scheduler *s, Batch *b)
 {
-    const Map *earlier[SCHEDULER_MAX_SERVERS];
+    const Footprint *earlier[SCHEDULER_MAX_SERVERS];
     for (unsigned i = 0; i < s->server_count; i++)
-        earlier[i] = s->batches[i].state == IDLE ? NULL : &s->batches[i].keys;
+        earlier[i] = s->batches[i].state == IDLE ? NULL : &s->footprints[i];
 
     *b = (Batch){.state = WAIT_ROWS,
                  .number = s->batches_made++,
-                 .keys = b->keys,
+
                  .barrier = runs_alone(s->pending)};
     take_pending(s, b);
     if (b->barrier)
         return give_as_oldest(s, b);
-    Overlap overlap = overlap_find(b->txns, &b->keys, earlier, s->server_count);
+    Overlap overlap =
+        overlap_find(b->txns, &s->footprints[b - s->batches], earlier, s->server_count);
     b->waits_for = overlap.waits_for;
     if (!b->waits_for)
         return continue_batch(s, b);
@@ -233,7 +246,9 @@ static bool start_batch(Scheduler *s, Batch *b)
 static bool may_start(const Scheduler *s)
 {
     const Batch *oldest = oldest_batch(s);
-    return s->pending && !s->winding_down &&
+    /* Each statement has a price, so under a backlog small batches only slow it down. */
+    bool is_filling = s->expects_more && s->pending_weight < s->weight_limit;
+    return s->pending && !s->winding_down && !is_filling &&
            (!oldest || (!oldest->barrier && !runs_alone(s->pending)));
 }
 
@@ -288,7 +303,7 @@ static void finish(Scheduler *s, Batch *b)
 {
     adapt_limit(s, b);
     b->state = IDLE;
-    map_clear(&b->keys);
+    footprint_clear(&s->footprints[b->order.server]);
     for (unsigned i = 0; i < s->server_count; i++)
         s->batches[i].waits_for &= ~(UINT64_C(1) << b->order.server);
 }

@@ -48,6 +48,8 @@ void scheduler_free(Scheduler *s);
 
 /* Takes a list of transactions, in source order. */
 void scheduler_submit(Scheduler *s, Txn *first);
+/* Says whether the reader is in the middle of a backlog. Meanwhile only full batches start. */
+void scheduler_expect_more(Scheduler *s, bool soon);
 /* Returns false when nothing can be done until the next submit or report. */
 bool scheduler_next(Scheduler *s, Order *order);
 Course scheduler_report(Scheduler *s, unsigned server, Outcome outcome, int64_t busy_ms);

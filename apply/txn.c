@@ -5,9 +5,19 @@
 
 #include <stdlib.h>
 
-Txn *txn_new(void)
+Txn *txn_new(TxnMemory *spare)
 {
-    return memory_new(sizeof(Txn));
+    Txn *txn = ARENA_NEW(&spare->arena, Txn, 1);
+    txn->arena = spare->arena;
+    txn->texts = spare->texts;
+    *spare = (TxnMemory){0};
+    return txn;
+}
+
+TxnMemory txn_seal(Txn *txn)
+{
+    txn->failed_early = txn->failure != NULL;
+    return (TxnMemory){arena_bequeath(&txn->arena), arena_bequeath(&txn->texts)};
 }
 
 void txn_add(Txn *txn, Change *change)
@@ -47,16 +57,16 @@ bool txn_counts(const Txn *txn)
 
 size_t txn_bytes(const Txn *txn)
 {
-    return sizeof *txn + txn->arena.size + (txn->failed_early ? sizeof(Failure) : 0);
+    return txn->arena.size + txn->texts.size + (txn->failed_early ? sizeof(Failure) : 0);
 }
 
 void txn_free(Txn *first)
 {
     while (first) {
         Txn *next = first->next;
-        arena_free(&first->arena);
         free(first->failure);
-        free(first);
+        arena_free(&first->texts);
+        arena_free(&first->arena);
         first = next;
     }
 }

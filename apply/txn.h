@@ -47,7 +47,8 @@ enum { TXN_LISTED_TABLES = 6 };
 
 typedef struct Txn {
     struct Txn *next;
-    Arena arena; /* Holds the changes and their values. */
+    Arena arena; /* Holds itself, the changes and their values. */
+    Arena texts; /* Holds their `json`, which is seldom read and would only thin the cache. */
     TxnHead head;
     TxnExtent extent;
     bool continues; /* It is a part, and not the first. */
@@ -71,7 +72,16 @@ typedef struct Txn {
     const Table *held_table; /* Where it meets what is parked. */
 } Txn;
 
-Txn *txn_new(void);
+/* What one transaction leaves for the next. A zeroed one is empty. */
+typedef struct {
+    Arena arena;
+    Arena texts;
+} TxnMemory;
+
+/* Takes what `spare` holds. */
+Txn *txn_new(TxnMemory *spare);
+/* Call it once, when the reader has added all. */
+TxnMemory txn_seal(Txn *txn);
 /* For a walk over changes that another thread wrote, long enough ago to have left the cache. */
 static inline void txn_prefetch(const Txn *txn, const Change *change)
 {

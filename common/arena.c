@@ -3,40 +3,42 @@
 #include "common/buffer.h"
 #include "common/memory.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
-/* Most arenas hold one small transaction, so blocks start small and double. */
-enum { FIRST_BLOCK_BYTES = 960, LARGEST_BLOCK_BYTES = 64 * 1024, ALIGNMENT = 8 };
+/* Most arenas are small, so blocks start small and double. */
+enum { FIRST_BLOCK_BYTES = 960, LARGEST_BLOCK_BYTES = 64 * 1024 };
 
 struct ArenaBlock {
     ArenaBlock *previous;
     size_t capacity;
-    size_t used;
+    atomic_size_t users; /* Arenas, which any threads may free. */
     char data[];
 };
 
-static void add_block(Arena *arena, size_t wanted)
+void arena_grow(Arena *arena, size_t wanted)
 {
     size_t capacity = arena->size < FIRST_BLOCK_BYTES ? FIRST_BLOCK_BYTES : arena->size;
-    if (capacity > LARGEST_BLOCK_BYTES)
+    if (capacity > LARGEST_BLOCK_BYTES || arena->inherited)
         capacity = LARGEST_BLOCK_BYTES;
     if (capacity < wanted)
         capacity = wanted;
     ArenaBlock *block = memory_resize(NULL, sizeof *block + capacity);
-    *block = (ArenaBlock){.previous = arena->block, .capacity = capacity};
-    arena->block = block;
-    arena->size += capacity;
+    *block = (ArenaBlock){arena->block, capacity, 1};
+    *arena = (Arena){block, arena->inherited, block->data, capacity, arena->size + capacity};
 }
 
-void *arena_alloc(Arena *arena, size_t size)
+Arena arena_bequeath(Arena *arena)
 {
-    size = (size + ALIGNMENT - 1) & ~(size_t)(ALIGNMENT - 1);
-    if (!arena->block || arena->block->capacity - arena->block->used < size)
-        add_block(arena, size);
-    void *memory = arena->block->data + arena->block->used;
-    arena->block->used += size;
-    return memory;
+    /* An outsize block must not outlive what it was made for. */
+    if (!arena->block || arena->block->capacity > LARGEST_BLOCK_BYTES)
+        return (Arena){0};
+    Arena heir = {arena->block, arena->block, arena->next, arena->room, arena->room};
+    arena->block->users++;
+    arena->size -= arena->room;
+    arena->room = 0;
+    return heir;
 }
 
 void *arena_zalloc(Arena *arena, size_t size)
@@ -79,22 +81,24 @@ char *arena_format(Arena *arena, const char *format, ...)
 void arena_reset(Arena *arena)
 {
     ArenaBlock *kept = arena->block;
-    if (!kept || kept->capacity > LARGEST_BLOCK_BYTES) {
+    if (!kept || kept->capacity > LARGEST_BLOCK_BYTES || kept == arena->inherited ||
+        kept->users > 1) {
         arena_free(arena);
         return;
     }
     arena->block = kept->previous;
     arena_free(arena);
-    *kept = (ArenaBlock){.capacity = kept->capacity};
-    *arena = (Arena){.block = kept, .size = kept->capacity};
+    kept->previous = NULL;
+    *arena = (Arena){kept, NULL, kept->data, kept->capacity, kept->capacity};
 }
 
 void arena_free(Arena *arena)
 {
-    while (arena->block) {
-        ArenaBlock *previous = arena->block->previous;
-        free(arena->block);
-        arena->block = previous;
+    Arena ending = *arena; /* It may lie in one of its own blocks. */
+    *arena = (Arena){0};
+    for (ArenaBlock *block = ending.block, *previous; block; block = previous) {
+        previous = block == ending.inherited ? NULL : block->previous;
+        if (--block->users == 0)
+            free(block);
     }
-    arena->size = 0;
 }

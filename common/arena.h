@@ -6,17 +6,34 @@ typedef struct ArenaBlock ArenaBlock;
 
 typedef struct {
     ArenaBlock *block;
+    ArenaBlock *inherited; /* Its oldest block, if another arena began that. */
+    char *next;
+    size_t room;
     size_t size; /* Bytes held, for memory budgets. */
 } Arena;
 
+void arena_grow(Arena *arena, size_t wanted);
+
 /* Returns memory that is not zeroed, aligned for pointers and 64-bit integers. */
-void *arena_alloc(Arena *arena, size_t size) __attribute__((returns_nonnull));
+__attribute__((returns_nonnull)) static inline void *arena_alloc(Arena *arena, size_t size)
+{
+    size = (size + 7) & ~(size_t)7;
+    if (!arena->block || arena->room < size)
+        arena_grow(arena, size);
+    arena->room -= size;
+    arena->next += size;
+    return arena->next - size;
+}
+
 void *arena_zalloc(Arena *arena, size_t size) __attribute__((returns_nonnull));
 void *arena_copy(Arena *arena, const void *data, size_t size) __attribute__((returns_nonnull));
 /* Copies `length` bytes and ends them with a NUL. */
 char *arena_text(Arena *arena, const char *text, size_t length) __attribute__((returns_nonnull));
 char *arena_string(Arena *arena, const char *string) __attribute__((returns_nonnull));
 char *arena_format(Arena *arena, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Returns an empty arena that goes on where this one stops, so that a long run of small ones lies
+ * close together and seldom calls malloc(). The two may be freed in any order, by any threads. */
+Arena arena_bequeath(Arena *arena);
 /* Ends every allocation, but keeps a block of ordinary size for the next ones. */
 void arena_reset(Arena *arena);
 void arena_free(Arena *arena);

@@ -3,6 +3,7 @@
 #include "common/arena.h"
 #include "common/buffer.h"
 
+#include <endian.h>
 #include <stdbool.h>
 #include <stdint.h>
 #include <string.h>
@@ -42,11 +43,14 @@ static inline size_t text_plain_span(const char *text, size_t length)
     size_t span = 0;
     for (uint64_t word; span + sizeof word <= length; span += sizeof word) {
         memcpy(&word, text + span, sizeof word);
-        /* A byte that is high, or that a subtraction takes below zero, has its top bit set. */
-        if ((word | (word - ones * ' ') | ((word ^ (ones * '"')) - ones) |
-             ((word ^ (ones * '\\')) - ones)) &
-            (ones * 0x80))
-            break;
+        /* A byte that is high, or that a subtraction takes below zero, has its top bit set. So may
+         * the bytes above it. */
+        word = le64toh(word);
+        uint64_t stops = (word | (word - ones * ' ') | ((word ^ (ones * '"')) - ones) |
+                          ((word ^ (ones * '\\')) - ones)) &
+                         (ones * 0x80);
+        if (stops)
+            return span + (size_t)__builtin_ctzll(stops) / 8;
     }
     while (span < length && (unsigned char)(text[span] - ' ') < 0x60 && text[span] != '"' &&
            text[span] != '\\')

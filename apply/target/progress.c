@@ -91,10 +91,10 @@ void progress_free(Progress *p)
  * there. A capture's stream is named after the id, and so fixes it. */
 static bool tell_apart(Progress *p, Pg *pg, Error *err)
 {
-    size_t length = strcspn(p->framing.stream, "-");
-    return length != strlen(p->own_id.text) ||
-           memcmp(p->framing.stream, p->own_id.text, length) != 0 || p->is_captured ||
-           origin_redraw(pg, &p->own_id, err);
+    Arena arena = {0};
+    bool is_clone = strcmp(lcr_database(p->framing.stream, &arena), p->own_id.text) == 0;
+    arena_free(&arena);
+    return !is_clone || p->is_captured || origin_redraw(pg, &p->own_id, err);
 }
 
 bool progress_adopt_stream(Progress *p, Pg *pg, const char *topic, Error *err)

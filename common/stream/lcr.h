@@ -147,8 +147,7 @@ void lcr_write_content(Buffer *out, const Lcr *lcr);
 void lcr_write_end(Buffer *out, bool last);
 /* All three at once. */
 void lcr_write(Buffer *out, const Lcr *lcr);
-/* Writes "name":value. */
-void lcr_write_value(Buffer *out, const LcrValue *value);
+
 /* Writes a JSON object. */
 void lcr_write_row(Buffer *out, const LcrRow *row);
 /* A whole record, or a row, in `arena`. */

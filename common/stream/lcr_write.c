@@ -55,7 +55,7 @@ static void write_names(Buffer *out, const char *lead, const LcrNames *list)
     buffer_add_char(out, ']');
 }
 
-void lcr_write_value(Buffer *out, const LcrValue *value)
+static void write_value(Buffer *out, const LcrValue *value)
 {
     lcr_write_string(out, value->name, strlen(value->name));
     buffer_add_char(out, ':');
@@ -73,7 +73,7 @@ void lcr_write_row(Buffer *out, const LcrRow *row)
     for (size_t i = 0; i < row->count; i++) {
         if (i)
             buffer_add_char(out, ',');
-        lcr_write_value(out, &row->values[i]);
+        write_value(out, &row->values[i]);
     }
     buffer_add_char(out, '}');
 }

@@ -16,8 +16,8 @@ struct Sink {
     /* Copies the record, or clears `*queued` if there is no room yet. `mark` may be 0 for none. */
     bool (*publish)(Sink *sink, const char *data, size_t length, uint64_t mark, bool *queued,
                     Error *err);
-    /* With a timeout, sends what lingers, and waits at most that long for all to be stored. After a
-     * failure of either call, only close() is left. */
+    /* With a timeout, sends what lingers, and waits at most that long for all to be stored, or
+     * after a refused record, for room. After a failure of either call, only close() is left. */
     bool (*durable)(Sink *sink, int timeout_ms, Durable *durable, Error *err);
     /* Drops what is pending. */
     void (*close)(Sink *sink);

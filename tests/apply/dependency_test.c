@@ -11,20 +11,20 @@ static Bond bond_in(const Table *first_table, const char *first, const Table *se
                     const char *second)
 {
     Binder *binder = binder_new();
-    Txn *a = txn_new();
-    Txn *b = txn_new();
+    Txn *a = txn_new(&(TxnMemory){0});
+    Txn *b = txn_new(&(TxnMemory){0});
     txn_add(a, model_bind(binder, first_table, first, &a->arena));
     txn_add(b, model_bind(binder, second_table, second, &b->arena));
-    Map keys[2] = {0};
+    Footprint keys[2] = {0};
     overlap_find(a, &keys[0], NULL, 0);
-    bool waits = overlap_find(b, &keys[1], (const Map *[]){&keys[0]}, 1).waits_for;
+    bool waits = overlap_find(b, &keys[1], (const Footprint *[]){&keys[0]}, 1).waits_for;
     Hold *hold = hold_new(1, HOLD_EXACT_KEYS);
     hold_add(hold, a, 1);
     bool held = hold_find(hold, b);
     cr_assert(waits || !held, "%s is held behind %s, but does not wait for it", second, first);
     hold_free(hold);
-    map_free(&keys[0]);
-    map_free(&keys[1]);
+    map_free(&keys[0].keys);
+    map_free(&keys[1].keys);
     txn_free(a);
     txn_free(b);
     binder_free(binder);

@@ -9,7 +9,7 @@ static Plan plan;
 static void set_up(void)
 {
     binder = binder_new();
-    txn = txn_new();
+    txn = txn_new(&(TxnMemory){0});
 }
 
 static void tear_down(void)
@@ -129,7 +129,7 @@ Test(plan, folded_equals_exact_on_random_changes)
             Model exact = source.model;
             Model set_based = source.model;
             txn_free(txn);
-            txn = txn_new();
+            txn = txn_new(&(TxnMemory){0});
             for (unsigned count = 1 + random_below(&random, 60); count > 0; count--)
                 model_change(&source, txn);
             if (run_plan(&exact, true, &exact_rows) ||

@@ -26,7 +26,7 @@ TestSuite(scheduler, .init = set_up, .fini = tear_down);
 /* Submits a transaction that updates the rows whose ids are the digits of `rows`. */
 static Txn *submit(const char *rows)
 {
-    Txn *txn = txn_new();
+    Txn *txn = txn_new(&(TxnMemory){0});
     txn->head.position.scn = ++submitted;
     for (; *rows; rows++) {
         const char *content =
@@ -214,4 +214,24 @@ Test(scheduler, a_waiting_batch_gives_way_to_a_blocked_older_one)
     expect_nothing();
     report(first, OUTCOME_DONE);
     expect(2, ROWS_ALL, END_COMMIT);
+}
+
+Test(scheduler, a_small_batch_waits_only_while_the_reader_has_more)
+{
+    s = scheduler_new(2, true, hold);
+    scheduler_expect_more(s, true);
+    submit("1");
+    expect_nothing();
+    scheduler_expect_more(s, false);
+    expect(1, ROWS_ALL, END_COMMIT);
+}
+
+Test(scheduler, under_a_backlog_a_batch_is_full_rather_than_an_even_share)
+{
+    s = scheduler_new(2, true, hold);
+    scheduler_expect_more(s, true);
+    for (int i = 0; i < 300; i++)
+        submit("1");
+    cr_assert_eq(expect(1, ROWS_ALL, END_COMMIT).txn_count, 256);
+    expect_nothing();
 }

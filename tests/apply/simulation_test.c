@@ -96,9 +96,11 @@ static Txn *begin_next(Sim *sim)
     uint64_t scn = sim->next_scn;
     if (scn > TXNS)
         return NULL;
-    Txn *txn = txn_new();
-    *txn = (Txn){
-        .head = {{scn}, {scn - 1}}, .barrier = leaves_queue, .continues = sim->next_change != NULL};
+    Txn *txn = txn_new(&(TxnMemory){0});
+    *txn = (Txn){.arena = txn->arena,
+                 .head = {{scn}, {scn - 1}},
+                 .barrier = leaves_queue,
+                 .continues = sim->next_change != NULL};
     if (sim->in_queue)
         txn->head = (TxnHead){{scn},
                               .queued = true,
@@ -344,7 +346,7 @@ static void simulate(unsigned seed)
         .random = random, .binder = binder_new(), .full_identity = one_in(random, 2)};
     source.spread = one_in(random, 2) ? 8 : 40;
     for (size_t scn = 1; scn <= TXNS; scn++) {
-        sim->history[scn] = txn_new();
+        sim->history[scn] = txn_new(&(TxnMemory){0});
         for (unsigned n = 1 + random_below(random, one_in(random, 8) ? MOST_CHANGES : 2); n > 0;
              n--)
             model_change(&source, sim->history[scn]);

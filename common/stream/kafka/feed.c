@@ -17,6 +17,7 @@ enum {
     BOUNDS_PAUSE_MS = 100,
     NUDGE_EVERY = 2048,
     NUDGE_BELOW = 10000,
+    MAY_FILL_BYTES = 1024 * 1024,
 
     PROMPT_VERSION = 0x02020000
 };
@@ -30,6 +31,7 @@ typedef struct {
     bool warned;
     int64_t next_offset;
     int64_t fetched_upto; /* At the last look. */
+    size_t run_bytes;     /* Read since the queue was last empty. */
     rd_kafka_message_t *lent;
 } KafkaFeed;
 
@@ -105,10 +107,13 @@ static void nudge_if_stalled(KafkaFeed *self)
     int64_t fetched_upto = self->next_offset + (int64_t)queued;
     int64_t first;
     int64_t end;
+    /* While it sleeps, it does not learn that the topic has grown. */
+    bool may_have_grown = !queued && self->run_bytes >= MAY_FILL_BYTES;
+    self->run_bytes = queued ? self->run_bytes : 0;
     if (rd_kafka_version() < PROMPT_VERSION && queued < NUDGE_BELOW &&
         (!queued || fetched_upto == self->fetched_upto) &&
         !rd_kafka_get_watermark_offsets(client->handle, topic, partition, &first, &end) &&
-        fetched_upto < end &&
+        (fetched_upto < end || may_have_grown) &&
         !rd_kafka_metadata(client->handle, false, client->topic, &metadata, 0))
         rd_kafka_metadata_destroy(metadata);
     self->fetched_upto = fetched_upto;
@@ -153,6 +158,7 @@ static bool read_record(Feed *feed, int timeout_ms, Record *record, Error *err)
         log_info("Kafka is back");
     self->warned = false;
     self->next_offset = message->offset + 1;
+    self->run_bytes += message->len;
     if (self->next_offset % NUDGE_EVERY == 0)
         nudge_if_stalled(self);
     *record = (Record){message->payload ? message->payload : "", message->len, message->offset};

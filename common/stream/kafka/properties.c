@@ -23,7 +23,7 @@ static const Preset DEFAULTS[] = {
     {PRODUCER, "compression.codec", "lz4"},
     /* Only under a backlog: a producer that has nothing more to send flushes. */
     {PRODUCER, "queue.buffering.max.ms", "50"},
-    {PRODUCER, "queue.buffering.max.kbytes", "32768"},
+
     {CONSUMER, "check.crcs", "true"},
     {CONSUMER, "queued.min.messages", "20000"},
     {CONSUMER, "queued.max.messages.kbytes", "16384"},

@@ -8,11 +8,12 @@
 #include "common/stream/kafka/properties.h"
 #include "common/stream/kafka/topic.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { SILENCE_MS = 5000, REMINDER_MS = 30000, WAIT_MS = 50 };
+enum { SILENCE_MS = 5000, REMINDER_MS = 30000, WAIT_MS = 50, QUEUED_BATCHES = 4 };
 
 typedef struct {
     Sink sink;
@@ -22,6 +23,7 @@ typedef struct {
     uint64_t noted_count; /* `stored_count` at the last look. */
     int64_t warning_due_ms;
     bool warned;
+    bool is_full;
 } KafkaSink;
 
 static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *context)
@@ -47,6 +49,7 @@ static bool note_produced(KafkaSink *self, bool queued, Error *err)
 {
     if (queued && self->durable.pending++ == 0)
         self->warning_due_ms = clock_ms() + SILENCE_MS;
+    self->is_full = !queued;
     return queued || rd_kafka_last_error() == RD_KAFKA_RESP_ERR__QUEUE_FULL ||
            kafka_fail(&self->client, "write to", rd_kafka_last_error(), NULL, err);
 }
@@ -82,9 +85,12 @@ static void watch_for_silence(KafkaSink *self)
 static bool durable(Sink *sink, int timeout_ms, Durable *out, Error *err)
 {
     KafkaSink *self = (KafkaSink *)sink;
-    if (timeout_ms && self->durable.pending)
+    /* For room in a full queue, the first batch to be stored is enough. */
+    bool wants_room = self->is_full && self->durable.pending;
+    self->is_full = false;
+    if (timeout_ms && self->durable.pending && !wants_room)
         rd_kafka_flush(self->client.handle, timeout_ms);
-    if (!kafka_client_poll(&self->client, 0, err))
+    if (!kafka_client_poll(&self->client, wants_room ? timeout_ms : 0, err))
         return false;
     watch_for_silence(self);
     *out = self->durable;
@@ -108,6 +114,10 @@ Sink *kafka_sink_open(const KafkaConfig *config, int64_t batch_bytes, const Halt
     snprintf(text, sizeof text, "%d", (int)batch_bytes);
     rd_kafka_conf_t *conf = kafka_configure(config, RD_KAFKA_PRODUCER);
     rd_kafka_conf_set(conf, "message.max.bytes", text, NULL, 0);
+    /* Five batches can be in flight, and librdkafka spins for as long as a sixth is ready. */
+    snprintf(text, sizeof text, "%" PRId64, QUEUED_BATCHES * batch_bytes / 1024);
+    if (!kafka_property(config, "queue.buffering.max.kbytes"))
+        rd_kafka_conf_set(conf, "queue.buffering.max.kbytes", text, NULL, 0);
     rd_kafka_conf_set_dr_msg_cb(conf, on_delivery);
 
     KafkaSink *self = memory_new(sizeof *self);
