@@ -303,6 +303,8 @@ static void finish(Scheduler *s, Batch *b)
 {
     adapt_limit(s, b);
     b->state = IDLE;
+    if (!s->pending)
+        map_free(&s->footprints[b->order.server].keys);
     footprint_clear(&s->footprints[b->order.server]);
     for (unsigned i = 0; i < s->server_count; i++)
         s->batches[i].waits_for &= ~(UINT64_C(1) << b->order.server);

@@ -12,7 +12,7 @@
 
 #include <stdlib.h>
 
-enum { CONTENTION_PAUSE_MS = 50, LEAST_TXNS_TO_FOLD = 16 };
+enum { CONTENTION_PAUSE_MS = 50, LEAST_TXNS_TO_FOLD = 16, IDLE_MS = 500 };
 
 struct Server {
     const Session *session; /* Read-only. */
@@ -170,11 +170,22 @@ static void recover(Server *s, const Order *order)
         halt_sleep(s->pg.halt, CONTENTION_PAUSE_MS, err);
 }
 
+/* What a backlog has grown is given back once it is over. */
+static bool await_order(Server *s, Order *order)
+{
+    if (queue_pop(s->orders, order, IDLE_MS))
+        return true;
+    plan_free(&s->plan);
+    s->plan = (Plan){0};
+    buffer_free(&s->pipeline.data);
+    return queue_pop(s->orders, order, -1);
+}
+
 static void *serve(void *context)
 {
     Server *s = context;
     Order order;
-    while (queue_pop(s->orders, &order, -1) && order.first) {
+    while (await_order(s, &order) && order.first) {
         int64_t started_ms = clock_ms();
         Event report = {.kind = EVENT_REPORT, .order = order};
         if (!carry_out(s, &order, &s->err)) {

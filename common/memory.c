@@ -31,11 +31,14 @@ void *memory_grow(void *items, size_t count, size_t *capacity, size_t item_size)
     return memory_resize(items, *capacity * item_size);
 }
 
+enum { KEPT_BYTES = 64 * 1024 * 1024, LARGEST_KEPT_BLOCK = 8 * 1024 * 1024 };
+
 void memory_keep(void)
 {
-    enum { KEPT_BYTES = 64 * 1024 * 1024, LARGEST_KEPT_BLOCK = 8 * 1024 * 1024 };
     mallopt(M_TRIM_THRESHOLD, KEPT_BYTES);
     mallopt(M_MMAP_THRESHOLD, LARGEST_KEPT_BLOCK);
+    /* malloc_trim() leaves the end of every heap but the first. */
+    mallopt(M_ARENA_MAX, 1);
 }
 
 void memory_trim(void)
