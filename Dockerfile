@@ -1,7 +1,9 @@
-FROM debian:12-slim AS build
+# Debian 13, because the librdkafka of 12 cannot log in to Kafka 4 with SCRAM.
+FROM debian:13-slim AS build
 RUN apt-get update && apt-get install -y --no-install-recommends \
     gcc libc6-dev cmake ninja-build pkg-config \
     libpq-dev librdkafka-dev libjansson-dev libyaml-dev libxxhash-dev libssl-dev
+RUN pkg-config --atleast-version=2.6.1 rdkafka
 WORKDIR /src
 COPY CMakeLists.txt CMakePresets.json ./
 COPY cmake cmake
@@ -12,7 +14,7 @@ COPY apply apply
 COPY cli cli
 RUN cmake --preset release && cmake --build --preset release
 
-FROM debian:12-slim
+FROM debian:13-slim
 RUN apt-get update && apt-get install -y --no-install-recommends \
     ca-certificates libpq5 librdkafka1 libjansson4 libyaml-0-2 libxxhash0 libssl3 \
     && rm -rf /var/lib/apt/lists/* \

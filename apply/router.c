@@ -103,23 +103,22 @@ static bool keep_rules(Router *r, Error *err)
     return true;
 }
 
-static bool take_record(Router *r, const Record *record, Error *err)
+static bool take_record(Router *r, const Record *record, Frame *frame, Error *err)
 {
     const Config *config = r->book->config;
-    Frame frame;
     Sifted sifted;
     arena_reset(&r->scratch);
-    if (!framing_accept(&r->framing, record->data, record->length, &r->scratch, &frame, err))
+    if (!framing_accept(&r->framing, record->data, record->length, &r->scratch, frame, err))
         return name_the_way_out(err);
-    if (!frame.deliver)
+    if (!frame->deliver)
         return true;
-    if (frame.lcr.position.scn >= (uint64_t)config->apply.maximum_scn)
+    if (frame->lcr.position.scn >= (uint64_t)config->apply.maximum_scn)
         return FAIL(err, ERROR_DONE, "it has reached apply.maximum_scn (%" PRId64 ")",
                     config->apply.maximum_scn);
-    if (!sieve_sift(r->sieve, &frame.lcr, &r->scratch, &sifted, err) ||
+    if (!sieve_sift(r->sieve, &frame->lcr, &r->scratch, &sifted, err) ||
         !courier_send(&r->courier, sifted.routed, err))
         return false;
-    if (frame.lcr.last) {
+    if (frame->lcr.last) {
         r->bookmark.offset = record->offset + 1;
         write_note(&r->framing, &r->bookmark);
     }
@@ -137,9 +136,9 @@ static bool route_some(Router *r, Error *err)
             memory_trim();
         if (!record.data)
             break;
-        if (!take_record(r, &record, err)) {
-            error_detail(err, "At offset %" PRId64 " of topic \"%s\".", record.offset,
-                         r->book->config->kafka.topic);
+        Frame frame;
+        if (!take_record(r, &record, &frame, err)) {
+            framing_blame(&frame, record.offset, r->book->config->kafka.topic, err);
             return false;
         }
     }

@@ -68,6 +68,8 @@ static bool announce_epoch(Session *s, Error *err)
     Publisher *publisher = &s->publisher;
     publisher_init(publisher, s->sink, source->config->name, source->stream, source->epoch,
                    source->announced ? source->resume : (Position){0});
+    publisher->distrusts_text = pg_is_unencoded(&source->pg);
+    publisher->framing.money_shift = source->money_shift;
     return publisher_heartbeat(publisher, source->resume.scn, err) &&
            publisher_flush(publisher, err) && source_note_published(source, publisher->latest, err);
 }

@@ -1,10 +1,11 @@
 #include "capture/publisher.h"
 
+#include "capture/vetting.h"
 #include "common/stream/piece.h"
 
 #include <assert.h>
 
-enum { POLL_EVERY_RECORDS = 256, WAIT_MS = 50, SUBS_PER_EPOCH = 1000000000 };
+enum { POLL_EVERY_RECORDS = 256, WAIT_MS = 50, END_BYTES = 16, SUBS_PER_EPOCH = 1000000000 };
 
 void publisher_init(Publisher *p, Sink *sink, const char *source, const char *stream,
                     uint64_t epoch, Position prev)
@@ -109,11 +110,14 @@ void publisher_stamp(const Publisher *p, Lcr *lcr)
     lcr->origin = p->framing.origin;
     lcr->via = p->framing.via;
     lcr->tag = p->framing.tag;
+    lcr->money_shift = lcr->new.values || lcr->old.values ? p->framing.money_shift : 0;
 }
 
 bool publisher_add(Publisher *p, Lcr *lcr, Error *err)
 {
     if (p->held.length && !send_held(p, false, err))
+        return false;
+    if (!vetting_check_size(lcr, 0, err) || (p->distrusts_text && !vetting_check_text(lcr, err)))
         return false;
     publisher_stamp(p, lcr);
     lcr->seq = p->framing.seq++;
@@ -122,7 +126,8 @@ bool publisher_add(Publisher *p, Lcr *lcr, Error *err)
     lcr_write_header(&p->held, lcr);
     p->held_header_length = p->held.length;
     lcr_write_content(&p->held, lcr);
-    return true;
+    size_t text_bytes = p->held.length + END_BYTES;
+    return text_bytes <= LCR_LARGEST_BYTES || vetting_check_size(lcr, text_bytes, err);
 }
 
 bool publisher_add_by(Publisher *p, const Policy *policy, Lcr *lcr, Arena *arena, Error *err)

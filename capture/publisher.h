@@ -16,6 +16,7 @@ typedef struct {
 typedef struct {
     Sink *sink;
     Chore chore;
+    bool distrusts_text;
     Position latest; /* The last transaction ended, or where this epoch began. */
     Durable durable; /* Its position is an scn up to which Kafka has acknowledged everything. */
 

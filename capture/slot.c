@@ -74,6 +74,17 @@ bool slot_create(Source *source, Error *err)
     return ok;
 }
 
+bool slot_allow_failover(Source *source, Error *err)
+{
+    Pg replication = {0};
+    char command[256];
+    snprintf(command, sizeof command, "ALTER_REPLICATION_SLOT %s (FAILOVER true)", source->slot);
+    bool ok = lease_connect(source->lease, LEASE_REPLICATION, &replication, err) &&
+              pg_run(&replication, command, NULL, err);
+    pg_close(&replication);
+    return ok || FAIL_CONTEXT(err, "could not make \"%s\" a failover slot", source->slot);
+}
+
 static bool import_snapshot(Pg *reader, const PGresult *slot, uint64_t *scn, Error *err)
 {
     const char *name = pg_text(slot, 0, "snapshot_name");
@@ -94,6 +105,7 @@ bool slot_open_snapshot(Source *source, Pg *reader, uint64_t *scn, SlotMeanwhile
     Creation c = {.source = source, .meanwhile = meanwhile, .context = context};
     PGresult *result = NULL;
     if (lease_connect(source->lease, LEASE_OWN_SQL, reader, err) &&
+        pg_take_any_bytes(reader, err) &&
         lease_connect(source->lease, LEASE_REPLICATION, &c.replication, err)) {
         /* No capture's name starts with an underscore. */
         char name[64];

@@ -5,6 +5,9 @@
 
 bool slot_create(Source *source, Error *err);
 
+/* From PostgreSQL 17 on, lets standbys keep a copy of the lasting one. */
+bool slot_allow_failover(Source *source, Error *err);
+
 /* Called while creation waits, with a position that the snapshot is sure to come after. */
 typedef bool SlotMeanwhile(void *context, uint64_t safe_scn, Error *err);
 

@@ -7,14 +7,15 @@
 
 #include "capture/rules/warden.h"
 #include "capture/sql.h"
+#include "capture/timeline.h"
 #include "common/pg/origin.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 typedef struct {
-    bool known, slot_ready, rewound, has_slot, slot_is_here, slot_is_lost, has_publication,
-        publishes_all;
+    bool known, slot_ready, rewound, has_slot, slot_is_here, slot_is_lost, may_fail_over,
+        has_publication, publishes_all;
     Position published;
     uint64_t confirmed_scn;
     uint64_t rules;
@@ -41,8 +42,9 @@ static bool check_server(Source *source, Error *err)
     if (!ok && err->kind == ERROR_SETUP)
         error_hint(err, "Capture's role must be allowed to replicate: ALTER ROLE %s REPLICATION.",
                    PQuser(source->pg.conn));
+    ok = ok && timeline_current(&replication, &source->timeline, err);
     pg_close(&replication);
-    return ok;
+    return ok && pg_money_shift(&source->pg, &source->money_shift, err);
 }
 
 bool source_open(Source *source, Rulebook *book, const Lease *lease, Error *err)
@@ -74,6 +76,7 @@ static bool take_survey(Source *source, Survey *survey, Error *err)
         .has_slot = pg_bool(r, 0, "has_slot"),
         .slot_is_here = pg_bool(r, 0, "slot_is_here"),
         .slot_is_lost = pg_bool(r, 0, "slot_is_lost"),
+        .may_fail_over = pg_bool(r, 0, "may_fail_over"),
         .has_publication = pg_bool(r, 0, "has_publication"),
         .publishes_all = pg_bool(r, 0, "publishes_all"),
         .published = {(uint64_t)pg_integer(r, 0, "published_scn"),
@@ -101,9 +104,9 @@ static bool check_survey(const Source *source, const Survey *s, Error *err)
     if (!s->slot_ready)
         return true;
     if (s->rewound)
-        error_set(
-            err, ERROR_SETUP,
-            "the topic is ahead of the source, which must have been restored to an earlier state");
+        error_set(err, ERROR_SETUP,
+                  "the topic is ahead of the source, which must have been restored to an earlier "
+                  "state, or promoted before it had all");
     else if (!s->has_slot)
         error_set(err, ERROR_SETUP, "replication slot \"%s\" is gone from the source",
                   source->slot);
@@ -187,6 +190,7 @@ bool source_begin_epoch(Source *source, Error *err)
     snprintf(source->stream, sizeof source->stream, "%s", pg_text(result, 0, "stream"));
     source->epoch = (uint64_t)pg_integer(result, 0, "epoch");
     source->origin_relid = (uint32_t)pg_integer(result, 0, "origin_relid");
+    source->last_timeline = (uint64_t)pg_integer(result, 0, "timeline");
     source->slot_ready = survey.slot_ready;
     source->copies = config->capture.copy || pg_bool(result, 0, "starts_over");
     PQclear(result);
@@ -194,11 +198,25 @@ bool source_begin_epoch(Source *source, Error *err)
            warden_write_patterns(source, err) && pg_run(&source->pg, "COMMIT", NULL, err);
 }
 
+/* The new timeline soon reaches the same positions, with other changes at them. */
+static bool find_fork(Source *source, uint64_t *scn, Error *err)
+{
+    Pg replication = {0};
+    *scn = INT64_MAX;
+    bool ok = !source->last_timeline || source->last_timeline == source->timeline ||
+              (lease_connect(source->lease, LEASE_REPLICATION, &replication, err) &&
+               timeline_find_fork(&replication, source->timeline, source->last_timeline, scn, err));
+    pg_close(&replication);
+    return ok;
+}
+
 bool source_compare_topic(Source *source, const Lcr *last, Error *err)
 {
-    return pg_run(&source->pg, sql_capture_note_rewound,
+    uint64_t fork_scn;
+    return find_fork(source, &fork_scn, err) &&
+           pg_run(&source->pg, sql_capture_note_rewound,
                   PG_ARGS(source->config->name, pg_number(last->epoch).text,
-                          pg_number(last->position.scn).text),
+                          pg_number(last->position.scn).text, pg_number(fork_scn).text),
                   err) &&
            source_verify(source, err);
 }
@@ -215,6 +233,10 @@ bool source_prepare_slot(Source *source, Error *err)
     }
     Survey survey;
     if (!take_survey(source, &survey, err) || !check_survey(source, &survey, err))
+        return false;
+    if ((survey.may_fail_over && !slot_allow_failover(source, err)) ||
+        !pg_run(&source->pg, "UPDATE millrace.capture SET timeline = $2 WHERE name = $1",
+                PG_ARGS(source->config->name, pg_number(source->timeline).text), err))
         return false;
     Position confirmed = {survey.confirmed_scn, 0};
     source->announced = survey.published.scn != 0;

@@ -16,6 +16,9 @@ typedef struct {
     uint64_t epoch;
     uint32_t origin_relid; /* Of millrace.origin. */
     bool has_event_triggers;
+    int money_shift;
+    uint64_t timeline;      /* The server's. */
+    uint64_t last_timeline; /* That of the last epoch to publish, or 0. */
     bool slot_ready;
     bool copies;     /* Whether the tables that are there at the start need a copy. */
     bool announced;  /* Kafka holds at least one transaction of this stream. */

@@ -75,7 +75,10 @@ void render_json(Buffer *out, const char *json, size_t length)
             buffer_add_string(out, "\\u007f");
         else if (bytes[i] == 0xC2 && i + 1 < length && bytes[i + 1] < 0xA0)
             buffer_format(out, "\\u%04x", bytes[++i]);
-        else
+        else if (length - i >= 3 && text_reordering(json + i)) {
+            buffer_format(out, "\\u%04x", text_reordering(json + i));
+            i += 2;
+        } else
             buffer_add_char(out, json[i]);
     }
 }

@@ -8,6 +8,14 @@ static bool is_continuation(char c)
     return ((unsigned char)c & 0xC0) == 0x80;
 }
 
+unsigned text_reordering(const char *text)
+{
+    if ((unsigned char)text[0] != 0xE2 || !is_continuation(text[1]) || !is_continuation(text[2]))
+        return 0;
+    unsigned code = 0x2000 | (text[1] & 0x3FU) << 6 | (text[2] & 0x3FU);
+    return (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069) ? code : 0;
+}
+
 /* The bytes in the character at `text`, or 0 if it must be escaped. */
 static size_t printable_length(const char *text)
 {
@@ -21,7 +29,7 @@ static size_t printable_length(const char *text)
         if (!is_continuation(text[i]))
             return 0;
     bool is_c1_control = lead == 0xC2 && (unsigned char)text[1] < 0xA0;
-    return is_c1_control ? 0 : length;
+    return is_c1_control || text_reordering(text) ? 0 : length;
 }
 
 void text_add_printable(Buffer *out, const char *text)

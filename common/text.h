@@ -10,6 +10,8 @@
 
 /* Adds `text` with everything that a terminal would act on, and invalid UTF-8, escaped. */
 void text_add_printable(Buffer *out, const char *text);
+/* The code of the character at `text` if that breaks a line or reverses it, else 0. */
+unsigned text_reordering(const char *text);
 /* The longest start of UTF-8 `text` that has at most `limit` bytes and splits no character. */
 size_t text_cut(const char *text, size_t length, size_t limit);
 /* The characters in UTF-8 `text`. */

@@ -169,8 +169,8 @@ bool product_is_repeat(const Product *first, const Product *product)
 {
     const Lcr *lcr = &product->lcr;
     for (; first != product && lcr_is_of_table(lcr->op); first = first->next)
-        if (first->rule->execute && strcmp(first->lcr.schema, lcr->schema) == 0 &&
-            strcmp(first->lcr.table, lcr->table) == 0)
+        if (first->rule->execute && lcr_same_table((LcrTable){first->lcr.schema, first->lcr.table},
+                                                   (LcrTable){lcr->schema, lcr->table}))
             return true;
     return false;
 }

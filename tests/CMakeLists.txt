@@ -1,11 +1,13 @@
 pkg_check_modules(CRITERION REQUIRED IMPORTED_TARGET criterion)
 
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.c)
-list(FILTER sources EXCLUDE REGEX "tsan_threads\\.c$")
+list(FILTER sources EXCLUDE REGEX "/tests/(fuzz/[^/]*|chaos/[^/]*|support/tsan_threads)\\.c$")
 add_executable(unit_tests ${sources})
 target_include_directories(unit_tests PRIVATE ${PROJECT_SOURCE_DIR})
 target_link_libraries(unit_tests PRIVATE millrace_cli PkgConfig::CRITERION)
 add_test(NAME unit_tests COMMAND unit_tests)
 
-# Never built by default: it is listed so that clang-tidy knows how to compile it.
-add_library(tsan_threads OBJECT EXCLUDE_FROM_ALL support/tsan_threads.c)
+# Never built by default: they are listed so that clang-tidy knows how to compile them.
+add_library(shims OBJECT EXCLUDE_FROM_ALL support/tsan_threads.c chaos/full_disk.c)
+
+add_subdirectory(fuzz)

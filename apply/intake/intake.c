@@ -91,8 +91,7 @@ static bool accept_captured(Intake *in, const Record *record, Error *err)
     Position after = framing->finished;
     Frame frame;
     if (!framing_accept(framing, record->data, record->length, &in->scratch, &frame, err)) {
-        error_detail(err, "At offset %" PRId64 " of topic \"%s\".", record->offset,
-                     in->session->topic);
+        framing_blame(&frame, record->offset, in->session->topic, err);
         return intake_advise(in, err);
     }
     if (!adopt_stream(in, err))

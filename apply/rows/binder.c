@@ -311,7 +311,7 @@ bool binder_bind(Binder *b, const Table *table, const Lcr *lcr, Arena *arena, Ch
         return false;
     }
     dependency_list(table, image, arena, change);
-    if (!has_columns || !check_new_values(table, image, err))
+    if (!has_columns || !check_new_values(table, image, err) || !fit_check_money(table, lcr, err))
         return false;
     choose_set(b, &shape);
     change->shape = intern(b, &shape);

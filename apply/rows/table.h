@@ -28,6 +28,7 @@ typedef struct {
     bool canonical;          /* Equal values always have equal text... */
     bool decimal;            /* ...but for the zeros that end a fraction. */
     bool integer;
+    bool money; /* Or an array of it. */
     bool nullable;
     bool generated;
     bool identity_always;
@@ -71,6 +72,7 @@ typedef struct {
     bool fires;      /* It has a trigger or rule that runs during apply. */
     bool deferrable; /* It has a key that may hold duplicates for a while. */
     bool own_casts;  /* A cast from text might read one of its types differently. */
+    int money_shift; /* As an LCR's, for the target. */
     const Column *columns;
     size_t column_count;
     const Constraint *constraints;

@@ -25,6 +25,7 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
     if (!r)
         return false;
     Column *columns = ARENA_NEW(arena, Column, (size_t)PQntuples(r));
+    bool has_money = false;
     for (int i = 0; i < PQntuples(r); i++) {
         columns[i] = (Column){
             .name = arena_string(arena, pg_text(r, i, "attname")),
@@ -34,6 +35,7 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
             .canonical = pg_bool(r, i, "canonical"),
             .decimal = pg_bool(r, i, "is_decimal"),
             .integer = pg_bool(r, i, "is_integer"),
+            .money = pg_bool(r, i, "is_money"),
             .fit = (Fit)index_of(pg_text(r, i, "fit"), fits, COUNT_OF(fits)),
             .fit_limit = (int)pg_integer(r, i, "fit_limit"),
             .nullable = pg_bool(r, i, "nullable"),
@@ -45,11 +47,12 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
         else if (columns[i].canonical)
             columns[i].equals = "OPERATOR(pg_catalog.=)";
         table->own_casts |= pg_bool(r, i, "own_cast");
+        has_money |= columns[i].money;
     }
     table->columns = columns;
     table->column_count = (size_t)PQntuples(r);
     PQclear(r);
-    return true;
+    return !has_money || pg_money_shift(pg, &table->money_shift, err);
 }
 
 /* Only PostgreSQL can be trusted to spell a uuid or a time in one way. */

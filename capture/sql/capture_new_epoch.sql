@@ -3,5 +3,5 @@
 INSERT INTO millrace.capture AS c (name, slot, stream, epoch, replica_identity, rules)
 VALUES ($1, $2, $5 || '-' || substr(md5(gen_random_uuid()::text), 1, 6), 1, $3, $4)
 ON CONFLICT (name) DO UPDATE SET epoch = c.epoch + 1, replica_identity = $3, rules = $4
-RETURNING stream, epoch, EXISTS (SELECT FROM millrace.capture_reset WHERE name = $1) AS starts_over,
+RETURNING stream, epoch, timeline, EXISTS (SELECT FROM millrace.capture_reset WHERE name = $1) AS starts_over,
           'millrace.origin'::regclass::oid AS origin_relid

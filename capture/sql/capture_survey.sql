@@ -3,6 +3,8 @@ SELECT c.name IS NOT NULL AS known, c.slot_ready, c.rewound, c.rules, c.publishe
        s.slot_name IS NOT NULL AS has_slot,
        s.database = current_database() AS slot_is_here,
        s.wal_status = 'lost' AS slot_is_lost,
+       to_jsonb(s) ->> 'failover' = 'false' AS may_fail_over,  -- The column is new in PostgreSQL 17.
+      
        s.confirmed_flush_lsn - '0/0' AS confirmed_scn,
        u.oid IS NOT NULL AS has_publication,
        u.pubinsert AND u.pubupdate AND u.pubdelete AND u.pubtruncate AND NOT u.pubviaroot AS publishes_all

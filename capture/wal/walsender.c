@@ -35,7 +35,8 @@ bool walsender_open(Walsender *w, Source *source, uint64_t scn, Error *err)
              source->slot, LSN_PARTS(scn), source->slot);
     /* The lease is what finds a dead capture, so a strict timeout could only cause reconnects. */
     if (!lease_connect(source->lease, LEASE_REPLICATION, &w->pg, err) ||
-        !pg_run(&w->pg, "SET wal_sender_timeout = '60s'", NULL, err))
+        !pg_run(&w->pg, "SET wal_sender_timeout = '60s'", NULL, err) ||
+        !pg_take_any_bytes(&w->pg, err))
         return false;
     narrow_window(PQsocket(w->pg.conn));
     for (int tries = 1; !pg_run(&w->pg, command, NULL, err); tries++) {

@@ -138,6 +138,7 @@ static Status run(const Invocation *invocation, Error *err)
     kafka.partitions = options[PARTITION] != NULL;
     kafka.ends = !invocation->config->apply.captured || options[TOPIC];
     kafka.inbox = false;
+    kafka.skipped_offsets = (Map){0};
     if (options[TOPIC])
         kafka.topic = options[TOPIC];
     Transport transport = kafka_transport(&kafka);

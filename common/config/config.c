@@ -137,6 +137,17 @@ static bool read_prefixes(const Setting *s, const Node *node, Arena *arena, void
     return true;
 }
 
+static bool read_offsets(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
+{
+    for (const Node *item = document_first(node); item; item = document_next(node, item)) {
+        int64_t offset;
+        if (!setting_integer(s, item, arena, &offset, err))
+            return FAIL_HINT(err, "Write an offset, or a list of them such as [17, 18].");
+        map_put(field, (uint64_t)offset)->number = 1;
+    }
+    return true;
+}
+
 static bool read_limit(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
 {
     if (!node->text || strcasecmp(node->text, "infinite") != 0)
@@ -195,6 +206,7 @@ static const Setting SETTINGS[] = {
     {"apply.allow_duplicate_rows", .read = setting_boolean, FIELD(apply.allow_duplicate_rows)},
     {"apply.enforce_foreign_keys", .read = setting_boolean, FIELD(apply.enforce_foreign_keys)},
     {"apply.start_scn", .read = read_scn, FIELD(apply.start_scn), 0, INT64_MAX},
+    {"apply.skip_offsets", .read = read_offsets, FIELD(kafka.skipped_offsets), 0, INT64_MAX - 1},
     {"apply.maximum_scn", .read = read_scn, FIELD(apply.maximum_scn), 1, INT64_MAX},
     {"apply.time_limit", .read = read_limit, FIELD(apply.time_limit), 1, UINT32_MAX},
     {"apply.transaction_limit", .read = read_limit, FIELD(apply.transaction_limit), 1, UINT32_MAX},
@@ -272,5 +284,6 @@ bool config_load(Config *config, const char *path, unsigned needs, Error *err)
 
 void config_free(Config *config)
 {
+    map_free(&config->kafka.skipped_offsets);
     arena_free(&config->arena);
 }

@@ -2,6 +2,7 @@
 #pragma once
 #include "common/arena.h"
 #include "common/error.h"
+#include "common/map.h"
 
 #include <stdint.h>
 
@@ -22,10 +23,11 @@ typedef struct {
     int64_t retention_ms;
     int64_t replication_factor; /* 0: by the size of the cluster. */
     Property *properties;
-    bool inbox;         /* Users write to it, so its reader creates it. */
-    bool ends;          /* A Feed is to say where it ends. */
-    int64_t partition;  /* The one that a Feed reads. */
-    int64_t partitions; /* 0 for a stream, which must have just one. Else the topic is a rule's. */
+    Map skipped_offsets; /* A Feed passes over these. The keys are the offsets. */
+    bool inbox;          /* Users write to it, so its reader creates it. */
+    bool ends;           /* A Feed is to say where it ends. */
+    int64_t partition;   /* The one that a Feed reads. */
+    int64_t partitions;  /* 0 for a stream, which must have just one. Else the topic is a rule's. */
 } KafkaConfig;
 
 typedef struct {

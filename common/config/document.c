@@ -5,7 +5,7 @@
 
 #include <yaml.h>
 
-enum { DEEPEST_NESTING = 32, MOST_NODES = 1000000 };
+enum { DEEPEST_NESTING = 32, MOST_NODES = 1000000, MOST_MB = 128 };
 
 typedef struct Anchor {
     struct Anchor *next;
@@ -34,6 +34,13 @@ bool document_is_blamed(const Node *node, const Error *err)
 {
     size_t length = strlen(node->file);
     return strncmp(err->message, node->file, length) == 0 && err->message[length] == ':';
+}
+
+bool document_check_size(const Arena *arena, Error *err)
+{
+    return arena->size >> 20 < MOST_MB ||
+           FAIL(err, ERROR_USAGE,
+                "with its aliases and variables, the file is past the limit of %d MB", MOST_MB);
 }
 
 static bool refuse(Loader *l, const char *problem)
@@ -86,7 +93,9 @@ static bool load_scalar(Loader *l, Node *node)
         return true;
 
     Buffer value = {0};
-    bool ok = expand_value(text, l->path, &value, l->err) || document_blame(node, l->err);
+    bool ok =
+        (expand_value(text, l->path, &value, l->err) && document_check_size(l->arena, l->err)) ||
+        document_blame(node, l->err);
     node->kind = NODE_SCALAR;
     node->text = arena_text(l->arena, value.data, value.length);
     buffer_free(&value);
@@ -137,12 +146,15 @@ static bool load_node(Loader *l, Node *node, unsigned depth);
 static bool load_collection(Loader *l, Node *node, unsigned depth)
 {
     if (depth == DEEPEST_NESTING)
-        return refuse(l, "nested too deeply");
+        return refuse(l, "nested too deeply; the limit is 32 levels");
+    size_t count = 0;
 
     node->kind = l->event.type == YAML_MAPPING_START_EVENT ? NODE_MAP : NODE_LIST;
     for (Node **link = &node->first; advance(l); link = &(*link)->next) {
         if (l->event.type == YAML_MAPPING_END_EVENT || l->event.type == YAML_SEQUENCE_END_EVENT)
             return true;
+        if (++count > DOCUMENT_MOST_ITEMS)
+            return refuse(l, "a list or a section is past the limit of 20,000 items");
         Node *child = new_node(l);
         if ((node->kind == NODE_MAP && !load_key(l, node, child)) ||
             !load_node(l, child, depth + 1))

@@ -5,6 +5,9 @@
 
 #include <stdint.h>
 
+/* Each item is compared with those before it. */
+enum { DOCUMENT_MOST_ITEMS = 20000 };
+
 typedef enum { NODE_EMPTY, NODE_SCALAR, NODE_LIST, NODE_MAP } NodeKind;
 
 typedef struct Node {
@@ -19,6 +22,8 @@ typedef struct Node {
 
 /* Returns the root, or NULL. Refuses a key that is repeated. */
 Node *document_load(Arena *arena, const char *path, Error *err);
+/* Fails once a document, and what has been read from it, have grown too large. */
+bool document_check_size(const Arena *arena, Error *err);
 /* Puts the node's file and line before the error's message. Returns false. */
 bool document_blame(const Node *node, Error *err);
 /* Whether the message starts with a line of the node's file. */

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-enum { LARGEST_FILE_BYTES = 1024 * 1024 };
+enum { LARGEST_FILE_MB = 8, LARGEST_FILE_BYTES = LARGEST_FILE_MB * 1024 * 1024 };
 
 static const char NAME_CHARACTERS[] =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
@@ -14,15 +14,18 @@ bool expand_read_file(const char *path, Buffer *out, Error *err)
     FILE *file = fopen(path, "rbe");
     if (!file)
         return FAIL(err, ERROR_USAGE, "could not open \"%s\": %s", path, strerror(errno));
-    size_t length =
-        fread(buffer_reserve(out, LARGEST_FILE_BYTES + 1), 1, LARGEST_FILE_BYTES + 1, file);
+    size_t start = out->length;
+    do {
+        char *room = buffer_reserve(out, BUFSIZ);
+        out->length += fread(room, 1, BUFSIZ, file);
+    } while (!feof(file) && !ferror(file) && out->length - start <= LARGEST_FILE_BYTES);
     int failure = ferror(file) ? errno : 0;
     fclose(file);
     if (failure)
         return FAIL(err, ERROR_USAGE, "could not read \"%s\": %s", path, strerror(failure));
-    if (length > LARGEST_FILE_BYTES)
-        return FAIL(err, ERROR_USAGE, "\"%s\" is larger than the limit of 1 MB", path);
-    out->length += length;
+    if (out->length - start > LARGEST_FILE_BYTES)
+        return FAIL(err, ERROR_USAGE, "\"%s\" is larger than the limit of %d MB", path,
+                    LARGEST_FILE_MB);
     return true;
 }
 
@@ -91,6 +94,9 @@ bool expand_value(const char *value, const char *named_in, Buffer *out, Error *e
             ok = strncmp(buffer_string(&reference), "file:", 5) == 0
                      ? add_file(reference.data + 5, named_in, out, err)
                      : add_variable(reference.data, out, err);
+            if (ok && out->length > LARGEST_FILE_BYTES)
+                ok = FAIL(err, ERROR_USAGE, "the value expands past the limit of %d MB",
+                          LARGEST_FILE_MB);
         }
     }
     buffer_free(&reference);

@@ -14,7 +14,9 @@ typedef struct {
 
 bool setting_text(const Setting *setting, const Node *node, Arena *arena, void *field, Error *err)
 {
-    (void)setting, (void)arena;
+    (void)setting;
+    if (!document_check_size(arena, err))
+        return false;
     if (node->kind == NODE_LIST || node->kind == NODE_MAP)
         return FAIL(err, ERROR_USAGE, "expected a single value");
     if (node->kind == NODE_EMPTY || !*node->text)

@@ -221,9 +221,28 @@ bool pg_count(Pg *pg, const char *sql, const char *const *args, int64_t *count, 
 
 const char *pg_storable(const Pg *pg, const char *text, Arena *arena)
 {
-    const char *encoding = PQparameterStatus(pg->conn, "server_encoding");
-    bool takes_all = text_same(encoding, "UTF8") || text_same(encoding, "SQL_ASCII");
+    bool takes_all =
+        text_same(PQparameterStatus(pg->conn, "server_encoding"), "UTF8") || pg_is_unencoded(pg);
     return !text || takes_all ? text : quote_ascii(arena, text);
+}
+
+bool pg_is_unencoded(const Pg *pg)
+{
+    return text_same(PQparameterStatus(pg->conn, "server_encoding"), "SQL_ASCII");
+}
+
+bool pg_take_any_bytes(Pg *pg, Error *err)
+{
+    return !pg_is_unencoded(pg) || pg_run(pg, "SET client_encoding = 'SQL_ASCII'", NULL, err);
+}
+
+bool pg_money_shift(Pg *pg, int *shift, Error *err)
+{
+    int64_t number = 0;
+    bool ok = pg_count(pg, "SET LOCAL lc_monetary TO DEFAULT; SELECT scale(1::money::numeric) - 2",
+                       NULL, &number, err);
+    *shift = (int)number;
+    return ok;
 }
 
 const char *pg_text(const PGresult *result, int row, const char *column)

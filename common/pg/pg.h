@@ -43,6 +43,13 @@ size_t pg_count_args(const char *const *args);
  */
 const char *pg_storable(const Pg *pg, const char *text, Arena *arena);
 
+/* Whether the database's encoding is SQL_ASCII, so that its text can be any bytes. */
+bool pg_is_unencoded(const Pg *pg);
+/* Has such a database send its bytes as they are. It would refuse some without saying whose. */
+bool pg_take_any_bytes(Pg *pg, Error *err);
+/* How many more decimal places money has in the database's own locale than in the C locale. */
+bool pg_money_shift(Pg *pg, int *shift, Error *err);
+
 /* The parts of pg_query(), for a caller with other things to do meanwhile. */
 bool pg_send(Pg *pg, const char *sql, const char *const *args, Error *err);
 PGresult *pg_finish(Pg *pg, Error *err);

@@ -80,12 +80,14 @@ bool framing_accept(Framing *f, const char *json, size_t length, Arena *arena, F
 {
     Lcr *lcr = &frame->lcr;
     frame->discard = frame->deliver = false;
+    frame->is_foreign = true;
     frame->json = json;
     frame->length = length;
     if (!f->joiner.next)
         buffer_clear(&f->joiner.text);
     if (!decode(json, length, arena, lcr, err) || !check_stream(f, lcr, err))
         return false;
+    frame->is_foreign = false;
     if (lcr->epoch < f->epoch)
         return true;
     if (lcr->epoch > f->epoch) {
@@ -100,6 +102,12 @@ bool framing_accept(Framing *f, const char *json, size_t length, Arena *arena, F
 
     f->open = true;
     f->current = lcr->position;
+    if (lcr->piece_count && !joiner_has_room(&f->joiner, lcr)) {
+        frame->is_foreign = true;
+        return FAIL(err, ERROR_SETUP,
+                    "a record is not a valid LCR: its pieces are past the limit of %d MB",
+                    LCR_LARGEST_MB);
+    }
     if (lcr->piece_count && !joiner_add(&f->joiner, lcr))
         return true;
     if (lcr->piece_count && !decode_joined(f, arena, frame, err))
@@ -111,6 +119,14 @@ bool framing_accept(Framing *f, const char *json, size_t length, Arena *arena, F
         close_transaction(f);
     }
     return true;
+}
+
+void framing_blame(const Frame *frame, int64_t offset, const char *topic, Error *err)
+{
+    if (frame->is_foreign)
+        error_detail(err, "To pass over a stray record, add %" PRId64 " to apply.skip_offsets.",
+                     offset);
+    error_detail(err, "At offset %" PRId64 " of topic \"%s\".", offset, topic);
 }
 
 bool framing_skip_to(Framing *framing, uint64_t scn)

@@ -18,6 +18,7 @@ typedef struct {
 typedef struct {
     bool discard; /* First forget the unfinished transaction: a new capture will send it again. */
     bool deliver; /* Then take `lcr`, which is a whole record. */
+    bool is_foreign; /* After a failure: the record is none of this stream's. */
     Lcr lcr;
     const char *json; /* Its text, lent until the next call. */
     size_t length;
@@ -26,6 +27,8 @@ typedef struct {
 /* Takes the topic's next record. `frame->lcr` is allocated in `arena`. */
 bool framing_accept(Framing *framing, const char *json, size_t length, Arena *arena, Frame *frame,
                     Error *err);
+/* Adds to an error where the record is, and any way past it. */
+void framing_blame(const Frame *frame, int64_t offset, const char *topic, Error *err);
 /* From now on drops the transactions up to `scn`, and sees no gap before them. Returns false if it
  * is past there already. */
 bool framing_skip_to(Framing *framing, uint64_t scn);

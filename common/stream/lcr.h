@@ -6,6 +6,10 @@
 #include "common/error.h"
 
 enum { LCR_VERSION = 1, LCR_LONGEST_STREAM = 64 };
+/* Of a record's text. It must fit one value of PostgreSQL's, to be parked. */
+enum { LCR_LARGEST_MB = 512, LCR_LARGEST_BYTES = LCR_LARGEST_MB * 1024 * 1024 };
+/* The decimal places of money in its text, which is always the C locale's. */
+enum { LCR_MONEY_PLACES = 2 };
 
 /* Names a transaction, and strictly increases along a stream. */
 typedef struct {
@@ -87,6 +91,7 @@ typedef struct {
     LcrRow old;
     LcrRow new;
     LcrNames unchanged; /* update: the columns that `new` lacks. */
+    int money_shift;    /* How many more places the source's money has than its text shows. */
     LcrTable *tables;   /* truncate */
     LcrTable *roots;    /* truncate: one for each table, or NULL if none is a partition. */
     size_t table_count;
@@ -121,6 +126,8 @@ void lcr_truncate_add(Lcr *whole, const Lcr *part, Arena *arena);
 /* Sets `content` and `binary` from any bytes. */
 void lcr_set_content(Lcr *lcr, const char *data, size_t length, Arena *arena);
 
+/* Returns false for more than any locale has. */
+bool lcr_set_money_places(Lcr *lcr, uint64_t places);
 /* The fields that a rule or a statement can take a value from. */
 #define LCR_FIELDS "op, schema, table, source, scn, xid, time, origin, tag"
 bool lcr_has_field(const char *name);

@@ -169,6 +169,13 @@ static bool parse_framing(const Parser *p, Lcr *lcr)
             wrong(p, "piece", "[i, n] with i below n"));
 }
 
+static bool parse_money(const Parser *p, Lcr *lcr)
+{
+    uint64_t places = LCR_MONEY_PLACES;
+    return parse_number(p, "money_places", &places) &&
+           (lcr_set_money_places(lcr, places) || wrong(p, "money_places", "at most 10"));
+}
+
 static bool parse_content(const Parser *p, Lcr *lcr)
 {
     return parse_text(p, "source", &lcr->source) && parse_number(p, "xid", &lcr->xid) &&
@@ -177,11 +184,12 @@ static bool parse_content(const Parser *p, Lcr *lcr)
            parse_names(p, "key", &lcr->key) && parse_row(p, "old", &lcr->old) &&
            parse_row(p, "new", &lcr->new) && parse_names(p, "unchanged", &lcr->unchanged) &&
            parse_names(p, "columns", &lcr->columns) && parse_tables(p, lcr) &&
-           parse_number(p, "rows", &lcr->rows) && parse_flag(p, "again", &lcr->again) &&
-           parse_root(p, p->record, &lcr->root) && parse_text(p, "origin", &lcr->origin) &&
-           parse_names(p, "via", &lcr->via) && parse_text(p, "tag", &lcr->tag) &&
-           parse_text(p, "prefix", &lcr->prefix) && parse_text(p, "content", &lcr->content) &&
-           parse_flag(p, "binary", &lcr->binary) && parse_text(p, "problem", &lcr->problem);
+           parse_money(p, lcr) && parse_number(p, "rows", &lcr->rows) &&
+           parse_flag(p, "again", &lcr->again) && parse_root(p, p->record, &lcr->root) &&
+           parse_text(p, "origin", &lcr->origin) && parse_names(p, "via", &lcr->via) &&
+           parse_text(p, "tag", &lcr->tag) && parse_text(p, "prefix", &lcr->prefix) &&
+           parse_text(p, "content", &lcr->content) && parse_flag(p, "binary", &lcr->binary) &&
+           parse_text(p, "problem", &lcr->problem);
 }
 
 bool lcr_parse_content(const json_t *record, Arena *arena, Lcr *lcr, Error *err)

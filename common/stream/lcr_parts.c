@@ -78,6 +78,13 @@ void lcr_set_content(Lcr *lcr, const char *data, size_t length, Arena *arena)
         lcr->binary ? text_hex(arena, "\\x", data, length) : arena_text(arena, data, length);
 }
 
+bool lcr_set_money_places(Lcr *lcr, uint64_t places)
+{
+    enum { MOST_PLACES = 10 };
+    lcr->money_shift = places <= MOST_PLACES ? (int)places - LCR_MONEY_PLACES : 0;
+    return places <= MOST_PLACES;
+}
+
 static size_t field_index(const char *name)
 {
     size_t i = 0;

@@ -214,6 +214,12 @@ static bool scan_table(Scanner *s, LcrTable *name)
            skip(s, "}");
 }
 
+static bool scan_money(Scanner *s, Lcr *lcr)
+{
+    uint64_t places;
+    return scan_number(s, &places) && lcr_set_money_places(lcr, places);
+}
+
 static bool scan_content(Scanner *s, Lcr *lcr)
 {
     return skip(s, ",\"op\":") && scan_text(s, &lcr->op_name) &&
@@ -224,6 +230,7 @@ static bool scan_content(Scanner *s, Lcr *lcr)
            (!skip(s, ",\"old\":{") || scan_row(s, &lcr->old)) &&
            (!skip(s, ",\"new\":{") || scan_row(s, &lcr->new)) &&
            (!skip(s, ",\"unchanged\":[") || scan_names(s, &lcr->unchanged)) &&
+           (!skip(s, ",\"money_places\":") || scan_money(s, lcr)) &&
            (!skip(s, ",\"prefix\":") || scan_text(s, &lcr->prefix)) &&
            (!skip(s, ",\"content\":") || scan_text(s, &lcr->content));
 }

@@ -130,6 +130,8 @@ void lcr_write_content(Buffer *out, const Lcr *lcr)
     write_row(out, ",\"old\":", &lcr->old);
     write_row(out, ",\"new\":", &lcr->new);
     write_names(out, ",\"unchanged\":[", &lcr->unchanged);
+    if (lcr->money_shift)
+        write_number(out, ",\"money_places\":", (unsigned)(LCR_MONEY_PLACES + lcr->money_shift));
     write_names(out, ",\"columns\":[", &lcr->columns);
     for (size_t i = 0; i < lcr->table_count; i++) {
         write_text(out, i ? ",{\"schema\":" : ",\"tables\":[{\"schema\":", lcr->tables[i].schema);

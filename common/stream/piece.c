@@ -45,13 +45,24 @@ bool cutter_next(Cutter *cutter, Buffer *out)
     return true;
 }
 
+bool joiner_has_room(const Joiner *joiner, const Lcr *piece)
+{
+    size_t length = strlen(piece->data);
+    size_t so_far = (piece->piece ? joiner->text.length : 0) + length;
+    /* Pieces are of one size but for the last, and escapes take at most half of one. */
+    uint64_t full_ones_left =
+        piece->piece_count - piece->piece > 2 ? piece->piece_count - piece->piece - 2 : 0;
+    return so_far <= LCR_LARGEST_BYTES &&
+           full_ones_left <= (LCR_LARGEST_BYTES - so_far) / (length / 3 + 1);
+}
+
 bool joiner_add(Joiner *joiner, const Lcr *piece)
 {
     if (piece->piece == 0) {
         buffer_clear(&joiner->text);
         joiner->next = 0;
     }
-    if (piece->piece != joiner->next)
+    if (piece->piece != joiner->next || !joiner_has_room(joiner, piece))
         return false;
     buffer_add_string(&joiner->text, piece->data);
     bool whole = ++joiner->next == piece->piece_count;

@@ -25,6 +25,8 @@ typedef struct {
     uint64_t next;
 } Joiner;
 
+/* Whether the record can still end within LCR_LARGEST_BYTES. */
+bool joiner_has_room(const Joiner *joiner, const Lcr *piece);
 /* Takes pieces in order, from the first; any other is passed over. Returns true when `text` holds a
  * whole record, which it does until the next call. */
 bool joiner_add(Joiner *joiner, const Lcr *piece);

@@ -26,7 +26,7 @@ struct Sink {
 typedef struct {
     const char *data; /* NULL: nothing came. */
     size_t length;
-    int64_t offset; /* Without data: 0, or where the log ends. */
+    int64_t offset; /* Without data: 0, or an offset that all records so far are below. */
 } Record;
 
 enum { FEED_OLDEST = -1 };

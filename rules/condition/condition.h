@@ -15,6 +15,7 @@ typedef struct Term Term;
 
 typedef struct {
     const char *text; /* As written. */
+    uint64_t hash;    /* The same for all spellings of one condition. */
     const Term *root;
     Reference *columns;
     size_t column_count;

@@ -1,5 +1,6 @@
 /* Parses a condition by recursive descent, with PostgreSQL's precedence. Each function returns NULL
  * after an error. */
+#include "common/map.h"
 #include "common/memory.h"
 #include "rules/condition/term.h"
 #include "rules/condition/token.h"
@@ -377,9 +378,12 @@ const Condition *condition_parse(const char *text, Arena *arena, Error *err)
         root = refuse(&p, "expected a comparison, AND, OR or the end");
     if (p.failed || !(root = coerce(&p, root, SCALAR_BOOLEAN)))
         return NULL;
-    Condition condition = {text, root,
+    Condition condition = {text, 0, root,
                            arena_copy(arena, p.columns, p.column_count * sizeof *p.columns),
                            p.column_count};
+    Arena scratch = {0};
+    condition.hash = hash_string(condition_sql(&condition, &scratch), 0);
+    arena_free(&scratch);
     return arena_copy(arena, &condition, sizeof condition);
 }
 

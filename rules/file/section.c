@@ -73,12 +73,16 @@ bool section_ops(const Setting *setting, const Node *node, Arena *arena, void *f
 bool section_globs(const Setting *setting, const Node *node, Arena *arena, void *field, Error *err)
 {
     Globs *globs = field;
+    size_t count = 0;
+    for (const Node *item = document_first(node); item; item = document_next(node, item))
+        count++;
+    *globs = (Globs){ARENA_NEW(arena, const char *, count), 0};
     for (const Node *item = document_first(node); item; item = document_next(node, item)) {
         const char *text = NULL;
         if (!(setting->min && item->kind == NODE_EMPTY) &&
             !setting_text(setting, item, arena, &text, err))
             return false;
-        *globs = lcr_names_with(*globs, text ? glob_parse(text, arena) : NULL, arena);
+        globs->names[globs->count++] = text ? glob_parse(text, arena) : NULL;
     }
     return globs->count || FAIL(err, ERROR_USAGE, "the list is empty; remove the key to mean all");
 }

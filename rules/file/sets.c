@@ -133,28 +133,25 @@ static bool read_pattern(const Node *schema, const Node *table, Arena *arena, Ta
     return true;
 }
 
-static bool same_condition(const Condition *a, const Condition *b, Arena *arena)
+static bool same_condition(const Condition *a, const Condition *b)
 {
-    return a && b && strcmp(condition_sql(a, arena), condition_sql(b, arena)) == 0;
+    return a && b && a->hash == b->hash;
 }
 
 const Rule *section_shadow(const Rule *first, const Rule *rule)
 {
-    Arena arena = {0};
     unsigned open = rule->ops & OPS_OF_DATA ? rule->ops & ~(unsigned)OP_DDL : rule->ops;
     for (; first && first != rule; first = first->next) {
         if (name_covers(first->pattern, rule->pattern) &&
             globs_cover(first->sources, rule->sources) && globs_cover(first->tags, rule->tags) &&
             globs_cover(first->prefixes, rule->prefixes) &&
-            (!first->when || same_condition(first->when, rule->when, &arena)) &&
-            (!first->subset || !rule->subset ||
-             same_condition(first->subset, rule->subset, &arena)))
+            (!first->when || same_condition(first->when, rule->when)) &&
+            (!first->subset || !rule->subset || same_condition(first->subset, rule->subset)))
             open &= ~first->ops;
         /* A truncate alone does not give a rule about some rows a use. */
         if (!open || (open == OP_TRUNCATE && rule->when && rule->ops != OP_TRUNCATE))
             break;
     }
-    arena_free(&arena);
     return first == rule ? NULL : first;
 }
 
@@ -173,12 +170,19 @@ static bool check_reachable(const Rule *first, const Rule *rule, Error *err)
 }
 
 /* A list of names stands for a rule for each. */
-static bool add_rules(Draft *d, Arena *arena, Rule **first, Rule ***link, Error *err)
+static bool add_rules(Draft *d, Arena *arena, Rule **first, Rule ***link, size_t *count, Error *err)
 {
     const Node *schema = document_first(d->schema);
     do {
         const Node *table = document_first(d->tables);
         do {
+            if (++*count > DOCUMENT_MOST_ITEMS) {
+                error_set(err, ERROR_USAGE,
+                          "the set is past the limit of %d rules, where each name in a list counts",
+                          DOCUMENT_MOST_ITEMS);
+                error_hint(err, "Use wildcards.");
+                return document_blame(d->rule.node, err);
+            }
             if (!read_pattern(schema, table, arena, &d->rule.pattern, err) ||
                 !check_reachable(*first, &d->rule, err))
                 return false;
@@ -196,6 +200,7 @@ bool section_rule_set(const Setting *s, const Node *node, Arena *arena, void *fi
     bool negative = s->min;
     Rule **first = negative ? &file->negative : &file->positive;
     Rule **link = first;
+    size_t count = 0;
     if (node->kind == NODE_EMPTY && !negative) {
         error_set(err, ERROR_USAGE, "it has no value, which could mean everything or nothing");
         return FAIL_HINT(
@@ -216,7 +221,7 @@ bool section_rule_set(const Setting *s, const Node *node, Arena *arena, void *fi
             return false;
         if (!settle_ops(&d, err))
             return document_blame(item, err);
-        if (!add_rules(&d, arena, first, &link, err))
+        if (!add_rules(&d, arena, first, &link, &count, err))
             return false;
     }
     return true;

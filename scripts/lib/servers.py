@@ -124,21 +124,46 @@ class Server:
             time.sleep(0.05)
 
 
-def postgres_bindir() -> Path:
-    """$MILLRACE_PG_BINDIR, or the newest server that Debian's packages have installed."""
-    if chosen := os.environ.get("MILLRACE_PG_BINDIR"):
-        return Path(chosen)
-    found = [path.parent for path in Path("/usr/lib/postgresql").glob("*/bin/postgres")]
-    if not found:
+def postgres_bindir(choice: str | None = None) -> Path:
+    """For a major version or a folder; by default $MILLRACE_POSTGRES, or the newest of Debian's."""
+    installed = {
+        path.parts[-3]: path.parent for path in Path("/usr/lib/postgresql").glob("*/bin/postgres")
+    }
+    choice = (
+        choice or os.environ.get("MILLRACE_POSTGRES") or max(installed, key=float, default=None)
+    )
+    if not choice:
         raise RuntimeError("PostgreSQL is not installed; scripts/test and scripts/demo install it")
-    return max(found, key=lambda path: float(path.parent.name))
+    if not choice.isdigit():
+        return Path(choice)
+    return installed.get(choice) or conda_package(f"postgresql={choice}") / "bin"
+
+
+def conda_package(package: str) -> Path:
+    """Installs it from conda-forge, once, where the servers' own user can reach it too."""
+    home = Path("/var/cache/millrace") if os.geteuid() == 0 else CACHE
+    prefix = home / package.replace("=", "-")
+    home.mkdir(parents=True, exist_ok=True)
+    with (home / "conda.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (prefix / "whole").exists():
+            if not shutil.which("micromamba"):
+                raise RuntimeError(f"fetching {package} from conda-forge needs micromamba")
+            print(f"Fetching {package} from conda-forge into {prefix}", file=sys.stderr)
+            shutil.rmtree(prefix, ignore_errors=True)
+            run(["micromamba", "create", "-qy", "-p", prefix, "-c", "conda-forge", package])
+            (prefix / "whole").touch()
+    return prefix
 
 
 class Postgres(Server):
     stop_signal = signal.SIGQUIT
 
-    def __init__(self, settings: Mapping[str, str] | None = None) -> None:
-        self.bindir = postgres_bindir()
+    def __init__(
+        self, settings: Mapping[str, str] | None = None, version: str | None = None
+    ) -> None:
+        self.bindir = postgres_bindir(version)
+        self.environment = dict(os.environ)
         super().__init__("postgres")
         self.data = self.folder / "data"
         self.settings = {
@@ -157,15 +182,27 @@ class Postgres(Server):
     def create(self) -> None:
         options = ["--no-sync", "-A", "trust", "-U", "postgres", "-E", "UTF8", "--locale=C.UTF-8"]
         run([self.bindir / "initdb", *options, self.data], **self.as_owner)
+        self.write_settings()
+
+    def write_settings(self) -> None:
         with (self.data / "postgresql.conf").open("a") as conf:
             conf.writelines(f"{name} = '{value}'\n" for name, value in self.settings.items())
 
     def start(self) -> None:
         if not self.process:
             command = [self.bindir / "postgres", Path("-D"), self.data]
-            self.process = spawn(command, self.log, self.stop_signal, **self.as_owner)
+            self.process = spawn(
+                command, self.log, self.stop_signal, env=self.environment, **self.as_owner
+            )
         probe = [str(self.bindir / "pg_isready"), "-q", "-d", self.url()]
         self.await_ready(lambda: subprocess.run(probe, check=False).returncode == 0)
+
+    def keep(self, path: Path) -> Path:
+        """Copies a file to where the server, and nobody else, can read it."""
+        copy = Path(shutil.copy(path, self.folder))
+        copy.chmod(0o700)
+        os.chown(copy, self.as_owner.get("user", -1), self.as_owner.get("group", -1))
+        return copy
 
     def url(self, database: str = "postgres", user: str = "postgres") -> str:
         return f"postgresql://{user}@127.0.0.1:{self.port}/{database}"
@@ -217,6 +254,8 @@ class Kafka(Server):
         super().__init__("kafka")
         self.address = f"127.0.0.1:{self.port}"
         self.properties = self.folder / "server.properties"
+        self.cluster = base64.urlsafe_b64encode(os.urandom(16)).decode().rstrip("=")
+        self.format_options: list[str] = []
         controller = f"127.0.0.1:{free_port()}"
         self.settings = {
             "process.roles": "broker,controller",
@@ -240,14 +279,17 @@ class Kafka(Server):
 
     def create(self) -> None:
         self.properties.write_text("".join(f"{k}={v}\n" for k, v in self.settings.items()))
-        cluster = base64.urlsafe_b64encode(os.urandom(16)).decode().rstrip("=")
-        tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={cluster}"]
-        run([*self.java, *tool, "-c", self.properties], cwd=self.folder)
+        tool = ["kafka.tools.StorageTool", "format", f"--cluster-id={self.cluster}"]
+        run([*self.java, *tool, *self.format_options, "-c", self.properties], cwd=self.folder)
 
-    def start(self) -> None:
+    def launch(self) -> None:
+        """Does not wait, as a node of a cluster needs the others."""
         if not self.process:
             self.log.write_text("")
             self.process = spawn([*self.java, "kafka.Kafka", self.properties], self.log)
+
+    def start(self) -> None:
+        self.launch()
         self.await_ready(lambda: b"Kafka Server started" in self.log.read_bytes())
 
 

@@ -1,3 +1,6 @@
+import contextlib
+import os
+
 import pytest
 
 from harness import Pipeline
@@ -20,7 +23,7 @@ def source_server():
 
 @pytest.fixture(scope="session")
 def target_server():
-    with Postgres(SETTINGS) as server:
+    with Postgres(SETTINGS, os.environ.get("MILLRACE_TARGET_POSTGRES")) as server:
         yield server
 
 
@@ -32,9 +35,16 @@ def kafka():
 
 
 @pytest.fixture
-def new_pipeline(source_server, target_server, kafka, tmp_path, request):
-    def make(**options):
-        pipeline = Pipeline(source_server, target_server, kafka, tmp_path, **options)
+def own():
+    """Starts a server for this test alone. It outlasts the test's pipelines."""
+    with contextlib.ExitStack() as stack:
+        yield stack.enter_context
+
+
+@pytest.fixture
+def new_pipeline(source_server, target_server, kafka, own, tmp_path, request):
+    def make(source=source_server, target=target_server, broker=kafka, **options):
+        pipeline = Pipeline(source, target, broker, tmp_path, **options)
         request.addfinalizer(pipeline.close)
         return pipeline
 

@@ -4,6 +4,7 @@ import contextlib
 import itertools
 import json
 import os
+import resource
 import signal
 import subprocess
 import time
@@ -59,6 +60,15 @@ def ids(database, table="item"):
 def await_blocked_server(pipe):
     sql = "SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND datname = current_database()"
     eventually(lambda: pipe.target.rows(sql), "an apply server to be blocked")
+
+
+@contextlib.contextmanager
+def frozen(server):
+    server.process.send_signal(signal.SIGSTOP)
+    try:
+        yield
+    finally:
+        server.process.send_signal(signal.SIGCONT)
 
 
 class Database:
@@ -129,8 +139,8 @@ class Topic:
     def alter(self, **settings):
         admin = AdminClient(self.client)
         config = {name.replace("_", "."): str(value) for name, value in settings.items()}
-        resource = ConfigResource("topic", self.name, set_config=config)
-        admin.alter_configs([resource])[resource].result()
+        topic = ConfigResource("topic", self.name, set_config=config)
+        admin.alter_configs([topic])[topic].result()
 
     def expire_all(self):
         self.alter(retention_ms=1)
@@ -201,6 +211,10 @@ class Process:
     def stop(self):
         self.popen.send_signal(signal.SIGTERM)
         assert self.await_exit() == 0, self.log
+
+    def cap_memory(self, megabytes):
+        resource.prlimit(self.popen.pid, resource.RLIMIT_DATA, (megabytes << 20,) * 2)
+        return self
 
     def reload(self, answer="reloaded the rules"):
         times = self.log.count(answer) + 1

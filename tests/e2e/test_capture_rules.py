@@ -334,3 +334,21 @@ def test_part_of_a_key_is_no_key_and_padding_is_pointed_out(pipe):
     )
     pipe.wait()
     assert pipe.target.rows("TABLE t") == [(1, "bbbb")]
+
+
+def test_a_row_enters_and_leaves_a_subset_with_a_large_value_unchanged(pipe):
+    pipe.schema(PERSON + "; ALTER TABLE person ALTER bio SET STORAGE EXTERNAL")
+    pipe.source.script(
+        "INSERT INTO person SELECT g, 'US', '', '', repeat(g::text, 9000) FROM generate_series(1, 2) g"
+    )
+    pipe.capture_rules("positive: [{table: person, subset: region = 'EU'}]")
+    pipe.start_both()
+    for sql in (
+        "UPDATE person SET region = 'EU'",
+        "UPDATE person SET region = 'US' WHERE id = 1",
+        f"SELECT millrace.copy_again('{pipe.name}', 'person')",
+    ):
+        pipe.source.script(sql)
+        pipe.wait()
+        inside = pipe.source.rows("SELECT * FROM person WHERE region = 'EU' ORDER BY id")
+        assert pipe.target.rows("SELECT * FROM person ORDER BY id") == inside != []

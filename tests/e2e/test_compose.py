@@ -14,7 +14,9 @@ from harness import PATIENCE, PROGRAM, ROOT, Process
 from servers import Kafka, Postgres, run
 
 SERVICES = yaml.safe_load((ROOT / "docker-compose.yml").read_text())["services"]
-BUILD_STAGE, FINAL_STAGE = (ROOT / "Dockerfile").read_text().replace("\\\n", "").split("\nFROM ")
+BUILD_STAGE, FINAL_STAGE = (
+    (ROOT / "Dockerfile").read_text().replace("\\\n", "").split("\nFROM ")[1:]
+)
 
 
 def mounts(service):

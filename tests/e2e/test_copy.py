@@ -1,15 +1,13 @@
 """The copy of the existing rows."""
 
-import contextlib
 import os
 import pty
 import re
-import signal
 import subprocess
 
 import pytest
 
-from harness import PROGRAM, eventually
+from harness import PROGRAM, eventually, frozen
 
 COPYING = """SELECT tuples_processed > 0 FROM pg_stat_progress_copy
              WHERE relid = 'large'::regclass AND datname = current_database()"""
@@ -26,15 +24,6 @@ def large(pipe, item):
 
 def await_mid_copy(pipe):
     eventually(lambda: pipe.source.rows(COPYING) == [(True,)], "the copy of the large table")
-
-
-@contextlib.contextmanager
-def frozen(server):
-    server.process.send_signal(signal.SIGSTOP)
-    try:
-        yield
-    finally:
-        server.process.send_signal(signal.SIGCONT)
 
 
 def test_after_a_kill_finished_tables_stay_finished_and_no_row_is_doubled(pipe, large):

@@ -125,3 +125,45 @@ def test_records_deleted_before_they_were_read_are_a_gap(pipe):
     pipe.topic.produce(insert(1, 20, 0, 10, 2), insert(1, 30, 0, 20, 3))
     pipe.topic.expire_all()
     assert "offsets 1 to 2 were deleted before they were read" in pipe.start("apply").failure()
+
+
+STRAYS = [
+    b"hello",
+    b"[" * 100000,
+    insert(1, 20, 0, 10, -1, stream="t"),
+    insert(1, 20, 0, 10, -1, piece=[0, 10**9], data="x" * 1000),
+]
+
+
+def test_each_stray_record_is_named_and_can_be_passed_over(pipe):
+    pipe.topic.produce(*STRAYS, insert(1, 20, 0, 10, 2))
+    skipped = pipe.config["apply"]["skip_offsets"] = []
+    for offset in range(1, len(STRAYS) + 1):
+        assert (
+            f"add {offset} to apply.skip_offsets" in pipe.start("apply").cap_memory(512).failure()
+        )
+        skipped.append(offset)
+    pipe.start("apply").await_log("passing over offset 4")
+    eventually(lambda: rows(pipe) == [1, 2], "the transaction behind them")
+
+
+def test_passing_over_a_real_record_is_a_gap(pipe):
+    pipe.topic.produce(insert(1, 20, 0, 10, 2), insert(1, 30, 0, 20, 3))
+    pipe.config["apply"]["skip_offsets"] = 1
+    assert "gap in the topic" in pipe.start("apply").failure()
+
+
+def test_a_record_damaged_on_the_brokers_disk_stops_apply_and_has_a_way_past(pipe):
+    pipe.topic.produce(insert(1, 20, 0, 10, 2222, last=False), insert(1, 20, 1, 10, 2))
+    pipe.topic.produce(insert(1, 30, 0, 20, 3))
+    [segment] = (pipe.kafka.folder / "data" / f"{pipe.topic.name}-0").glob("*.log")
+    with segment.open("r+b") as file:
+        file.seek(segment.read_bytes().index(b"2222"))
+        file.write(b"7")
+    assert f'at offset 1 of topic "{pipe.topic.name}" are damaged' in pipe.start("apply").failure()
+    pipe.config["apply"]["skip_offsets"] = 1
+    assert "transactions after (10, 0) up to (20, 0) are missing" in pipe.start("apply").failure()
+    pipe.config["apply"]["start_scn"] = 20
+    pipe.start("apply")
+    eventually(lambda: rows(pipe) == [1, 3], "the transaction behind it")
+    pipe.topic.delete()  # Or the broker would meet it at its next restart.

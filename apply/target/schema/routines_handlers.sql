@@ -54,15 +54,19 @@ BEGIN
     agrees := coalesce(agrees, 'true');
 END $$;
 
--- For handlers. It has the rights and the search path of its caller, as the table's own functions expect.
-CREATE OR REPLACE FUNCTION millrace.execute_lcr(lcr jsonb, on_conflict text DEFAULT 'raise')
-RETURNS boolean LANGUAGE plpgsql AS $$
+-- For handlers. It has the rights of its caller. Its statements run in the caller's search path, as the
+-- table's own functions expect, and the rest of it does not.
+CREATE OR REPLACE FUNCTION millrace.execute_lcr(
+    lcr jsonb, on_conflict text DEFAULT 'raise', user_path text DEFAULT pg_catalog.current_setting('search_path'))
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     op       text := replace(lcr ->> 'op', 'copy', 'insert');
     c        record;
     row_     record;
     count_   bigint := 0;
     conflict text;
+    finding  text;
+    writing  text;
 BEGIN
     IF on_conflict IS NULL OR on_conflict NOT IN ('raise', 'overwrite', 'discard') THEN
         RAISE invalid_parameter_value USING MESSAGE = 'on_conflict must be raise, overwrite or discard';
@@ -71,14 +75,18 @@ BEGIN
     END IF;
     c := millrace.lcr_clauses(lcr);
     IF op = 'truncate' THEN
-        EXECUTE 'DELETE FROM ' || c.own_rows || coalesce(
+        writing := 'DELETE FROM ' || c.own_rows || coalesce(
             CASE WHEN current_setting('millrace.owned_table', true) = c.target::regclass::oid::text
                  THEN ' WHERE ' || nullif(current_setting('millrace.owned'), '') END, '');
+        PERFORM set_config('search_path', user_path, true);
+        EXECUTE writing;
         RETURN true;
     ELSIF c.finds IS NOT NULL THEN
-        EXECUTE format('SELECT t.tableoid, t.ctid, %s AS agrees FROM %s t WHERE %s FOR UPDATE', c.agrees, c.own_rows, c.finds)
-        INTO row_ USING lcr;
+        finding := format('SELECT t.tableoid, t.ctid, %s AS agrees FROM %s t WHERE %s FOR UPDATE', c.agrees, c.own_rows, c.finds);
+        PERFORM set_config('search_path', user_path, true);
+        EXECUTE finding INTO row_ USING lcr;
         GET DIAGNOSTICS count_ = ROW_COUNT;
+        SET LOCAL search_path = pg_catalog, pg_temp;
     ELSIF op <> 'insert' THEN
         RAISE 'the LCR has neither a key nor old values to find the row by' USING ERRCODE = 'MR002';
     END IF;
@@ -95,10 +103,14 @@ BEGIN
     ELSIF conflict IS NOT NULL AND (on_conflict = 'discard' OR (op = 'delete' AND count_ = 0)) THEN
         RETURN false;
     ELSIF count_ = 0 THEN
-        EXECUTE format('INSERT INTO %s %s', c.target, c.inserts) USING lcr;
+        writing := format('INSERT INTO %s %s', c.target, c.inserts);
+        PERFORM set_config('search_path', user_path, true);
+        EXECUTE writing USING lcr;
     ELSIF op = 'delete' OR c.sets IS NOT NULL THEN
-        EXECUTE CASE op WHEN 'delete' THEN format('DELETE FROM %s t', c.own_rows) ELSE format('UPDATE %s t SET %s', c.own_rows, c.sets) END
-             || ' WHERE t.tableoid = $2 AND t.ctid = $3' USING lcr, row_.tableoid, row_.ctid;
+        writing := CASE op WHEN 'delete' THEN format('DELETE FROM %s t', c.own_rows) ELSE format('UPDATE %s t SET %s', c.own_rows, c.sets) END
+                || ' WHERE t.tableoid = $2 AND t.ctid = $3';
+        PERFORM set_config('search_path', user_path, true);
+        EXECUTE writing USING lcr, row_.tableoid, row_.ctid;
     END IF;
     RETURN true;
 END $$;

@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/service.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -27,13 +28,30 @@ static bool needs_a_person(rd_kafka_resp_err_t code)
     }
 }
 
+/* It repeats its nonce, which looks just like a wrong password. */
+static bool has_broken_scram(const KafkaConfig *config, rd_kafka_resp_err_t code)
+{
+    enum { MENDED_VERSION = 0x02060100 };
+    const char *mechanism = kafka_property(config, "sasl.mechanism");
+    mechanism = mechanism ? mechanism : kafka_property(config, "sasl.mechanisms");
+    return (code == RD_KAFKA_RESP_ERR__AUTHENTICATION ||
+            code == RD_KAFKA_RESP_ERR_SASL_AUTHENTICATION_FAILED) &&
+           mechanism && strstr(mechanism, "SCRAM") && rd_kafka_version() < MENDED_VERSION;
+}
+
 bool kafka_fail(const KafkaClient *client, const char *action, rd_kafka_resp_err_t code,
                 const char *reason, Error *err)
 {
     error_set(err, needs_a_person(code) ? ERROR_SETUP : ERROR_OUTAGE,
               "could not %s Kafka topic \"%s\": %s", action, client->config->topic,
               reason && *reason ? reason : rd_kafka_err2str(code));
-    if (err->kind == ERROR_SETUP)
+    if (has_broken_scram(client->config, code))
+        error_hint(
+            err,
+            "This is librdkafka %s, which cannot log in to Kafka 4 with SCRAM, whatever the "
+            "password. Use librdkafka 2.6.1 or later, as Millrace's image does, or PLAIN over TLS.",
+            rd_kafka_version_str());
+    else if (err->kind == ERROR_SETUP)
         error_hint(err, "Check the kafka section of the configuration, and this client's rights on "
                         "the brokers.");
     return false;
@@ -93,12 +111,31 @@ bool kafka_client_aim(KafkaClient *client, const KafkaConfig *config, Error *err
            FAIL(err, ERROR_USAGE, "kafka.properties: %s", rd_kafka_err2str(rd_kafka_last_error()));
 }
 
+static void *destroy(void *handle)
+{
+    rd_kafka_destroy(handle);
+    return NULL;
+}
+
+/* librdkafka 2.0 can deadlock on itself here, and a leak is better than a process that hangs. */
+static void destroy_or_abandon(rd_kafka_t *handle)
+{
+    enum { PATIENCE_SECONDS = 10 };
+    pthread_t thread = service_thread("kafka close", destroy, handle);
+    struct timespec deadline = {clock_wall_us() / 1000000 + PATIENCE_SECONDS, 0};
+    if (pthread_timedjoin_np(thread, NULL, &deadline) == 0)
+        return;
+    pthread_detach(thread);
+    log_warning("librdkafka did not close a client within %d seconds; going on without it",
+                PATIENCE_SECONDS);
+}
+
 void kafka_client_close(KafkaClient *client)
 {
     if (client->topic)
         rd_kafka_topic_destroy(client->topic);
     if (client->handle)
-        rd_kafka_destroy(client->handle);
+        destroy_or_abandon(client->handle);
     *client = (KafkaClient){0};
 }
 

@@ -135,6 +135,36 @@ static bool await_message(KafkaFeed *self, int timeout_ms, Error *err)
     return true;
 }
 
+static bool is_skipped(const KafkaFeed *self, int64_t offset)
+{
+    bool listed = map_get(&self->client.config->skipped_offsets, (uint64_t)offset).number;
+    if (listed && offset >= self->next_offset)
+        log_warning("passing over offset %" PRId64 ", as apply.skip_offsets says", offset);
+    return listed;
+}
+
+static bool is_damaged(const rd_kafka_message_t *message)
+{
+    return message->err == RD_KAFKA_RESP_ERR__BAD_MSG ||
+           message->err == RD_KAFKA_RESP_ERR__BAD_COMPRESSION ||
+           message->err == RD_KAFKA_RESP_ERR__NOT_IMPLEMENTED;
+}
+
+/* librdkafka misreads what follows a damaged batch, and does not say where that ends. */
+static bool pass_damaged(KafkaFeed *self, const rd_kafka_message_t *message, Error *err)
+{
+    if (is_skipped(self, message->offset))
+        return rewind_feed(
+            &self->feed,
+            (message->offset > self->next_offset ? message->offset : self->next_offset) + 1, err);
+    error_set(err, ERROR_SETUP, "the records at offset %" PRId64 " of topic \"%s\" are damaged: %s",
+              message->offset, self->client.config->topic, rd_kafka_message_errstr(message));
+    return FAIL_HINT(err,
+                     "Make a sound replica the topic's leader. If there is none, add %" PRId64
+                     " to apply.skip_offsets; apply then says what is missing.",
+                     message->offset);
+}
+
 static bool read_record(Feed *feed, int timeout_ms, Record *record, Error *err)
 {
     KafkaFeed *self = (KafkaFeed *)feed;
@@ -148,6 +178,12 @@ static bool read_record(Feed *feed, int timeout_ms, Record *record, Error *err)
         return true;
     if (message->err == RD_KAFKA_RESP_ERR__PARTITION_EOF) {
         record->offset = self->next_offset = message->offset;
+        return true;
+    }
+    if (is_damaged(message))
+        return pass_damaged(self, message, err);
+    if (!message->err && is_skipped(self, message->offset)) {
+        record->offset = self->next_offset = message->offset + 1;
         return true;
     }
     /* That includes an offset that is gone: the next rewind names the gap. */

@@ -1,0 +1,11 @@
+# Only the fuzz preset builds these. The others list them so that clang-tidy knows how to.
+file(GLOB targets CONFIGURE_DEPENDS *.c)
+foreach(source ${targets})
+  cmake_path(GET source STEM name)
+  add_executable(fuzz_${name} EXCLUDE_FROM_ALL ${source})
+  target_include_directories(fuzz_${name} PRIVATE ${PROJECT_SOURCE_DIR})
+  target_link_libraries(fuzz_${name} PRIVATE millrace_capture millrace_apply)
+  target_link_options(fuzz_${name} PRIVATE -fsanitize=fuzzer)
+  list(APPEND fuzzers fuzz_${name})
+endforeach()
+add_custom_target(fuzzers DEPENDS ${fuzzers})

@@ -1,0 +1,50 @@
+/* The first line is a condition, a handler's statement or a name. The second is a value for its
+ * columns, which also meets each check of whether it fits a target's column. */
+#include "apply/rows/fit.h"
+#include "rules/handler.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <string.h>
+
+static void evaluate(const Condition *condition, const char *value, Arena *arena)
+{
+    LcrRow row = {ARENA_NEW(arena, LcrValue, condition->column_count), condition->column_count};
+    for (size_t i = 0; i < row.count; i++)
+        row.values[i] =
+            lcr_value(condition->columns[i].name, 0, i % 3 == 2 ? NULL : value, strlen(value));
+    Lcr lcr = {.op = LCR_UPDATE, .schema = "s", .table = "t", .old = row, .new = row};
+    bool truth;
+    Error err;
+    condition_test(condition, &lcr, IMAGE_NEW, &truth, &err);
+    assert(*condition_sql(condition, arena));
+}
+
+static void try_fitting(const char *value, Arena *arena)
+{
+    Error err;
+    for (Fit fit = FIT_PLACES; fit <= FIT_FIELDS; fit++)
+        fit_check(&(Column){"c", .stored_type = "t", .fit = fit, .fit_limit = 2}, value, &err);
+    LcrValue given = lcr_value("c", 0, value, strlen(value));
+    fit_respell(&(Column){.integer = true}, &given, arena);
+    fit_respell(&(Column){.decimal = true}, &given, arena);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    Arena arena = {0};
+    Error err;
+    TablePattern pattern;
+    char *text = arena_text(&arena, (const char *)data, size);
+    char *value = text + strcspn(text, "\n");
+    if (*value)
+        *value++ = '\0';
+    const Condition *condition = condition_parse(text, &arena, &err);
+    if (condition)
+        evaluate(condition, value, &arena);
+    template_parse(text, &arena, &err);
+    if (name_parse_pattern(text, &arena, &pattern, &err))
+        name_matches(pattern, (LcrTable){value, value});
+    try_fitting(value, &arena);
+    arena_free(&arena);
+    return 0;
+}
