@@ -29,6 +29,8 @@ typedef struct {
     int filled_fd; /* Signalled when `queue` stops being empty. */
     bool started;
     bool warned;
+    bool is_passing; /* Over a damaged batch. */
+
     int64_t next_offset;
     int64_t fetched_upto; /* At the last look. */
     size_t run_bytes;     /* Read since the queue was last empty. */
@@ -153,7 +155,8 @@ static bool is_damaged(const rd_kafka_message_t *message)
 /* librdkafka misreads what follows a damaged batch, and does not say where that ends. */
 static bool pass_damaged(KafkaFeed *self, const rd_kafka_message_t *message, Error *err)
 {
-    if (is_skipped(self, message->offset))
+    self->is_passing = is_skipped(self, message->offset);
+    if (self->is_passing)
         return rewind_feed(
             &self->feed,
             (message->offset > self->next_offset ? message->offset : self->next_offset) + 1, err);
@@ -182,6 +185,9 @@ static bool read_record(Feed *feed, int timeout_ms, Record *record, Error *err)
     }
     if (is_damaged(message))
         return pass_damaged(self, message, err);
+    if (self->is_passing && message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET)
+        return rewind_feed(feed, self->next_offset, err);
+    self->is_passing = false;
     if (!message->err && is_skipped(self, message->offset)) {
         record->offset = self->next_offset = message->offset + 1;
         return true;
