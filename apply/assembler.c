@@ -1,6 +1,5 @@
 #include "apply/assembler.h"
 
-#include "apply/rows/declared.h"
 #include "common/log.h"
 #include "common/memory.h"
 
@@ -23,11 +22,13 @@ void assembler_begin(Assembler *a, TxnHead head, const Lcr *first)
     head.position = first->position;
     head.epoch = first->epoch;
     head.xid = first->xid;
-    head.is_users = first->op < LCR_COPY_BEGIN || first->op > LCR_HEARTBEAT;
+    head.is_users =
+        (first->op < LCR_COPY_BEGIN || first->op > LCR_HEARTBEAT) && first->op != LCR_SEQUENCE;
 
     a->next_seq = 0;
     txn->head = head;
     txn->barrier = a->barrier_owed;
+    txn->redefines = a->has_uncommitted_ddl;
     txn->time = first->time ? arena_string(&txn->arena, first->time) : NULL;
     txn->path = a->marks_origin ? lcr_path(first, &txn->arena) : NULL;
     if (a->marks_origin && first->again)
@@ -56,7 +57,15 @@ static void cut_if_full(Assembler *a)
     a->txn->head = part->head;
     a->txn->extent = TXN_LAST_PART;
     a->txn->continues = true;
+    a->txn->redefines = part->redefines;
     a->txn->path = part->path ? arena_string(&a->txn->arena, part->path) : NULL;
+}
+
+static bool translate(Assembler *a, const Lcr *lcr, bool runs, Error *err)
+{
+    a->txn->redefines |= lcr->op == LCR_DDL && runs && !lcr->skipped;
+    return (a->txn->redefines ? dictionary_defer : dictionary_translate)(a->dictionary, lcr, runs,
+                                                                         a->txn, err);
 }
 
 bool assembler_add(Assembler *a, const Lcr *lcr, const char *json, size_t length, Error *err)
@@ -64,7 +73,7 @@ bool assembler_add(Assembler *a, const Lcr *lcr, const char *json, size_t length
     cut_if_full(a);
     Txn *txn = a->txn;
     const Change *before = txn->last_change;
-    if (!dictionary_translate(a->dictionary, lcr, true, txn, err))
+    if (!translate(a, lcr, true, err))
         return false;
     if (txn->last_change != before)
         txn->last_change->json = arena_text(&txn->texts, json, length);
@@ -74,14 +83,11 @@ bool assembler_add(Assembler *a, const Lcr *lcr, const char *json, size_t length
 bool assembler_add_ruled(Assembler *a, Lcr *lcr, const char *json, size_t length, Arena *arena,
                          Error *err)
 {
-    if (rule_op_bit(lcr->op) & OPS_OF_ROWS && !lcr_is_of_table(lcr->op)) {
-        const Table *table =
-            dictionary_table(a->dictionary, (LcrTable){lcr->schema, lcr->table}, err);
-        if (!table)
-            return false;
-        if (declared_complete_key(table, lcr, arena))
-            json = NULL;
-    }
+    bool completed = false;
+    if (!a->txn->redefines && !dictionary_complete_key(a->dictionary, lcr, arena, &completed, err))
+        return false;
+    if (completed)
+        json = NULL;
     if (lcr->seq < a->next_seq) {
         lcr->seq = a->next_seq;
         json = NULL;
@@ -94,11 +100,17 @@ bool assembler_add_ruled(Assembler *a, Lcr *lcr, const char *json, size_t length
     return assembler_add(a, lcr, a->json.data, a->json.length, err);
 }
 
-void assembler_end(Assembler *a, int64_t next_offset)
+bool assembler_end(Assembler *a, int64_t next_offset, Error *err)
 {
+    bool redefines = a->txn->redefines;
     dictionary_conclude(a->dictionary, a->txn);
     a->txn->next_offset = next_offset;
     finish(a);
+    a->has_uncommitted_ddl = redefines && a->is_dry_run;
+    if (!redefines || !a->await_target || a->is_dry_run)
+        return true;
+    dictionary_forget(a->dictionary);
+    return a->await_target(a->context, err);
 }
 
 void assembler_discard(Assembler *a)
@@ -129,8 +141,8 @@ static bool decode(Assembler *a, int64_t entry, const char *json, size_t length,
 bool assembler_add_parked(Assembler *a, const ParkedLcr *parked, bool stays, Error *err)
 {
     Lcr lcr;
-    if (a->txn && a->txn->head.entry != parked->entry)
-        assembler_end(a, 0);
+    if (a->txn && a->txn->head.entry != parked->entry && !assembler_end(a, 0, err))
+        return false;
     if (!parked->entry)
         return true;
     arena_reset(&a->scratch);
@@ -148,13 +160,13 @@ bool assembler_add_parked(Assembler *a, const ParkedLcr *parked, bool stays, Err
     if (parked->skipped)
         cut_if_full(a);
     if (!(parked->skipped
-              ? dictionary_translate(a->dictionary, &lcr, false, a->txn, err)
+              ? translate(a, &lcr, false, err)
               : assembler_add_ruled(a, &lcr, parked->json, parked->length, &a->scratch, err)))
         return false;
     /* What followed the LCR as it was still has to wait for it. */
     return !parked->original ||
            (decode(a, parked->entry, parked->original, parked->original_length, &lcr, err) &&
-            dictionary_translate(a->dictionary, &lcr, false, a->txn, err));
+            translate(a, &lcr, false, err));
 }
 
 Txn *assembler_take(Assembler *a)

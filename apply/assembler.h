@@ -12,15 +12,21 @@ typedef struct Verdict {
     Failure failure;
 } Verdict;
 
-/* Set the first four in a zeroed one. */
+/* Set the first group in a zeroed one. */
 typedef struct {
     Dictionary *dictionary;
     size_t part_changes;
     const Verdict *verdicts;
     bool marks_origin;
+    bool is_dry_run;
+    /* If not NULL, it is called after DDL, and returns once all that is ready has been applied or
+     * parked. */
+    bool (*await_target)(void *context, Error *err);
+    void *context;
 
     Txn *txn; /* Being assembled, or NULL. */
     uint64_t next_seq;
+    bool has_uncommitted_ddl;
     bool barrier_owed; /* The next one must be a barrier. */
     Txn *ready;
     Txn *last_ready;
@@ -37,7 +43,7 @@ bool assembler_add(Assembler *a, const Lcr *lcr, const char *json, size_t length
  * NULL if they have changed it. */
 bool assembler_add_ruled(Assembler *a, Lcr *lcr, const char *json, size_t length, Arena *arena,
                          Error *err);
-void assembler_end(Assembler *a, int64_t next_offset);
+bool assembler_end(Assembler *a, int64_t next_offset, Error *err);
 /* Forgets the unfinished transaction, if there is one. */
 void assembler_discard(Assembler *a);
 /* Begins and ends transactions by itself, the last at the scan's end. With `stays`, a failed entry

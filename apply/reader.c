@@ -59,6 +59,16 @@ static bool hand_over(Reader *r, Error *err)
     return halt_check(r->session->halt, err);
 }
 
+static bool await_target(void *context, Error *err)
+{
+    Reader *r = context;
+    r->has_more = false;
+    bool ok = give_ready(r, err);
+    while (ok && r->bytes_released < r->assembler.bytes_made)
+        ok = halt_sleep(r->session->halt, 1, err);
+    return ok;
+}
+
 static bool is_retried(const Job *job, int64_t entry)
 {
     return job->retried && entry > job->retried_upto &&
@@ -157,7 +167,11 @@ Reader *reader_start(const Session *session, Error *err)
     }
     r->assembler = (Assembler){dictionary_new(&r->catalog, session->config, session->job.rules),
                                (size_t)session->config->txn_lcr_spill_threshold,
-                               session->job.verdicts, session->progress->is_captured};
+                               session->job.verdicts,
+                               session->progress->is_captured,
+                               session->job.dry_run,
+                               await_target,
+                               r};
     r->intake = intake_new(session, &r->catalog, &r->assembler);
     r->thread = service_thread("apply reader", run, r);
     return r;

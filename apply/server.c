@@ -8,11 +8,19 @@
 #include "common/memory.h"
 #include "common/service.h"
 
+#include "apply/rebinder.h"
 #include "apply/sql.h"
+#include "common/log.h"
 
 #include <stdlib.h>
 
-enum { CONTENTION_PAUSE_MS = 50, LEAST_TXNS_TO_FOLD = 16, IDLE_MS = 500 };
+enum {
+    CONTENTION_PAUSE_MS = 50,
+    DDL_PAUSE_MS = 1000, /* For those who have queued up behind its lock. */
+    REMINDER_MS = 30000,
+    LEAST_TXNS_TO_FOLD = 16,
+    IDLE_MS = 500
+};
 
 struct Server {
     const Session *session; /* Read-only. */
@@ -24,11 +32,13 @@ struct Server {
     Pg pg;
     Pipeline pipeline;
     Plan plan;
+    Rebinder rebinder;
+    int64_t lock_notice_due_ms;
     bool in_transaction;
     Error err;
 };
 
-static bool run_rows(Server *s, const Order *order, Care care, Error *err)
+static bool run_bound(Server *s, const Order *order, Care care, Error *err)
 {
     Txn *txn = order->first;
     if (care == CARE_CAREFUL)
@@ -48,6 +58,26 @@ static bool run_rows(Server *s, const Order *order, Care care, Error *err)
             plan_fence(&s->plan);
     }
     return pipeline_send_plan(&s->pipeline, &s->plan, err);
+}
+
+typedef struct {
+    Server *server;
+    Care care;
+} Manner;
+
+static bool run_stretch(void *context, Txn *stretch, Error *err)
+{
+    const Manner *manner = context;
+    return run_bound(manner->server, &(Order){.first = stretch, .txn_count = 1, .rows = ROWS_ALL},
+                     manner->care, err);
+}
+
+static bool run_rows(Server *s, const Order *order, Care care, Error *err)
+{
+    Txn *txn = order->first;
+    if (!txn->redefines || txn->fate != FATE_APPLY)
+        return run_bound(s, order, care, err);
+    return rebinder_apply(&s->rebinder, txn, run_stretch, &(Manner){s, care}, err);
 }
 
 /* The earlier parts of a large transaction are no longer in memory, so when this one is refused,
@@ -121,16 +151,18 @@ static bool roll_back(Server *s, Error *err)
 /* A failure counts only if the tables are still as the statements took them to be. */
 static bool confirm_failure(Server *s, const Txn *txn, Error *err)
 {
-    return !txn->failure ||
+    return !txn->failure || (txn->redefines && s->session->job.dry_run) ||
            (guard_send(&s->pipeline, txn, 1, err) && pipeline_sync(&s->pipeline, err));
 }
 
 static bool run_order(Server *s, const Order *order, Error *err)
 {
     Pipeline *pipeline = &s->pipeline;
+    bool has_run_ddl =
+        order->first->redefines && (order->first->fate == FATE_APPLY || s->session->job.dry_run);
     return (order->first->extent == TXN_WHOLE ? run_rows(s, order, order->care, err)
                                               : run_part(s, order, err)) &&
-           (order->rows == ROWS_EARLY ||
+           (order->rows == ROWS_EARLY || has_run_ddl ||
             guard_send(pipeline, order->first, order->txn_count, err)) &&
            (order->rows == ROWS_LATE ||
             park_write(pipeline, s->session->config->name, order->first, order->txn_count, err)) &&
@@ -166,8 +198,12 @@ static void recover(Server *s, const Order *order)
     if (err->kind == ERROR_DATA && txn->fate == FATE_APPLY &&
         (order->care == CARE_CAREFUL || txn->extent != TXN_WHOLE))
         txn_fail(txn, NULL, CONFLICT_NONE, err);
-    if (roll_back(s, err) && confirm_failure(s, txn, err) && err->kind == ERROR_CONTENTION)
-        halt_sleep(s->pg.halt, CONTENTION_PAUSE_MS, err);
+    if (!roll_back(s, err) || !confirm_failure(s, txn, err) || err->kind != ERROR_CONTENTION)
+        return;
+    if (txn->redefines && clock_due(&s->lock_notice_due_ms, REMINDER_MS))
+        log_warning("waiting for a moment when the target's DDL can have its locks: %s",
+                    err->message);
+    halt_sleep(s->pg.halt, txn->redefines ? DDL_PAUSE_MS : CONTENTION_PAUSE_MS, err);
 }
 
 /* What a backlog has grown is given back once it is over. */
@@ -238,6 +274,7 @@ Server *server_start(const Session *session, Error *err)
     }
     s->backend_pid = PQbackendPID(s->pg.conn);
     s->pipeline = (Pipeline){&s->pg, session->config->user};
+    s->rebinder = (Rebinder){&s->pipeline, session->config, session->job.rules};
     s->orders = queue_new(sizeof(Order));
     s->thread = service_thread("apply server", serve, s);
     return s;
@@ -249,6 +286,7 @@ void server_stop(Server *s)
     pthread_join(s->thread, NULL);
     pg_close(&s->pg);
     pipeline_free(&s->pipeline);
+    rebinder_free(&s->rebinder);
     plan_free(&s->plan);
     queue_free(s->orders);
     free(s);

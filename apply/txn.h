@@ -61,6 +61,8 @@ typedef struct Txn {
     const Table *tables[TXN_LISTED_TABLES]; /* Of its changes, unless there are more... */
     size_t table_count;                     /* ...when this is more too. */
     bool barrier;    /* It runs after all before it and before all after it. */
+    bool redefines;  /* It has DDL, here or in an earlier part, or follows some that a dry run keeps
+                        open. */
     uint64_t renews; /* The id of a table whose copy it begins, or 0. */
     Failure
         *failure; /* Set by the reader or a server once it is known that it cannot be applied. */

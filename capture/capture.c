@@ -1,6 +1,7 @@
 #include "capture/capture.h"
 
 #include "capture/copy/copy.h"
+#include "capture/ddl/sequences.h"
 #include "capture/rules/warden.h"
 #include "capture/slot.h"
 #include "capture/wal/streamer.h"
@@ -13,6 +14,7 @@
 
 enum {
     ROSTER_MS = 1000,
+    SEQUENCES_MS = 5000,
     LONGEST_ROSTER_MS = 5000,
     REST_PER_LOOK = 25,
     LONGEST_COPY_PAUSE_MS = 16000
@@ -31,6 +33,7 @@ typedef struct {
     Sink *sink;
     Publisher publisher;
     Streamer *streamer;
+    int64_t sequences_due_ms;
     int64_t rest_ms; /* Between two looks at the source. */
 } Session;
 
@@ -144,6 +147,13 @@ static bool look_at_source(Session *s, int *interval_ms, Error *err)
     return ok;
 }
 
+static bool note_sequences(Session *s, Error *err)
+{
+    return !clock_due(&s->sequences_due_ms, SEQUENCES_MS) ||
+           sequences_note(&s->source.pg, s->source.config->name, err) ||
+           err->kind == ERROR_CONTENTION;
+}
+
 static void stream_and_copy(Session *s, Error *err)
 {
     /* A table that stays locked must not keep the stream paused. */
@@ -168,7 +178,8 @@ static void stream_and_copy(Session *s, Error *err)
                      s->transport->topic, LSN_PARTS(s->publisher.latest.scn), s->source.stream,
                      s->source.epoch);
         streaming = true;
-        if (!streamer_run_for(s->streamer, interval_ms, err) || !keep_rules(s, err))
+        if (!note_sequences(s, err) || !streamer_run_for(s->streamer, interval_ms, err) ||
+            !keep_rules(s, err))
             break;
     }
     /* The server's words for a lost slot or publication do not name the way out. */

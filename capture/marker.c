@@ -1,5 +1,6 @@
 #include "capture/marker.h"
 
+#include "capture/ddl/sequences.h"
 #include "capture/sql.h"
 
 #include <stdio.h>
@@ -20,11 +21,13 @@ bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, 
     if (!result)
         return false;
     buffer_add_string(reason, pg_text(result, 0, "reason"));
-    marker->epoch = pg_integer(result, 0, "epoch");
+    marker->version = pg_integer(result, 0, "version");
     PQclear(result);
     if (reason->length)
         return true;
 
+    if (!sequences_note(source, name, err))
+        return false;
     result = pg_query(source, sql_marker_emit, PG_ARGS(name, MARKER_PREFIX), err);
     if (!result)
         return false;
@@ -37,6 +40,6 @@ bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, 
 bool marker_is_outdated(Pg *source, const char *name, const Marker *marker, bool *outdated,
                         Error *err)
 {
-    return pg_ask(source, "SELECT epoch <> $2 FROM millrace.capture WHERE name = $1",
-                  PG_ARGS(name, pg_number((uint64_t)marker->epoch).text), outdated, err);
+    return pg_ask(source, "SELECT epoch + late_copies <> $2 FROM millrace.capture WHERE name = $1",
+                  PG_ARGS(name, pg_number((uint64_t)marker->version).text), outdated, err);
 }

@@ -11,12 +11,13 @@
 typedef struct {
     char stream[LCR_LONGEST_STREAM + 1];
     uint64_t scn;
-    int64_t epoch;
+    int64_t version;
 } Marker;
 
 /* Sets `marker` to a position after every copy and every commit so far. While capture `name` has
  * not got that far, leaves its scn 0 and puts what is being waited for in `reason`. */
 bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, Error *err);
-/* Whether capture has started again since, perhaps with rules that call for another copy. */
+/* Whether capture has since met DDL that calls for another copy, or started again, perhaps with
+ * rules that do. */
 bool marker_is_outdated(Pg *source, const char *name, const Marker *marker, bool *outdated,
                         Error *err);

@@ -5,6 +5,7 @@
 
 #include "capture/rules/warden.h"
 #include "capture/sql.h"
+#include "common/pg/quote.h"
 
 enum { RETRY_MS = 1000, REMINDER_MS = 60000, NAMED_TABLES = 10 };
 
@@ -152,7 +153,7 @@ static bool load_uncopied(Roster *roster, Source *source, Error *err)
         };
         table.rows =
             (uint64_t)pg_integer(tables, i, table.rows_sent ? "copied_rows" : "estimated_rows");
-        map_put(&roster->muted, table.relid)->number = 1;
+        roster_mute(roster, table.relid);
         if (pg_bool(tables, i, "ready"))
             roster->uncopied[roster->uncopied_count++] = table;
     }
@@ -176,6 +177,30 @@ bool roster_refresh(Roster *roster, Source *source, Error *err)
 bool roster_is_muted(const Roster *roster, uint32_t relid)
 {
     return map_get(&roster->muted, relid).number != 0;
+}
+
+void roster_mute(Roster *roster, uint32_t relid)
+{
+    map_put(&roster->muted, relid)->number = 1;
+}
+
+bool roster_copy_again(Roster *roster, Source *source, uint32_t relid, uint64_t xid, Error *err)
+{
+    Arena arena = {0};
+    Dossier *table;
+    bool marked = false;
+    bool ok = warden_await_dossier(source, relid, xid, &arena, &table, err) &&
+              pg_ask(&source->pg, sql_table_copy_again,
+                     PG_ARGS(source->config->name, pg_number(relid).text), &marked, err);
+    if (marked)
+        roster_mute(roster, relid);
+    if (marked && table->now.name.table) {
+        log_info("table %s was rewritten with values that only the source has, so it will be "
+                 "copied again",
+                 quote_table_label(&arena, table->now.name.schema, table->now.name.table));
+    }
+    arena_free(&arena);
+    return ok;
 }
 
 bool roster_mark(Source *source, const UncopiedTable *table, bool ended, Position published,

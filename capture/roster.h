@@ -24,6 +24,11 @@ typedef struct {
  */
 bool roster_refresh(Roster *roster, Source *source, Error *err);
 bool roster_is_muted(const Roster *roster, uint32_t relid);
+/* Until the next refresh. */
+void roster_mute(Roster *roster, uint32_t relid);
+/* Passes over the table's changes from here in transaction `xid` on, and has it copied, if it is
+ * captured. */
+bool roster_copy_again(Roster *roster, Source *source, uint32_t relid, uint64_t xid, Error *err);
 /* Records that Kafka holds the stream up to `published`, and with it the table's rows or, if
  * `ended`, its whole copy. The roster shows it after the next refresh. */
 bool roster_mark(Source *source, const UncopiedTable *table, bool ended, Position published,

@@ -136,9 +136,11 @@ static bool install_event_triggers(Source *source, Error *err)
         return true;
     if (strcmp(err->sqlstate, "42501") != 0)
         return FAIL_CONTEXT(err, "could not create the event triggers on the source");
-    log_warning("this role may not create event triggers, so new tables and lost replica "
-                "identities are noticed "
-                "only after a second or so, and only while capture runs");
+    if (source->config->capture.ddl)
+        log_warning("DDL is not replicated, as only a superuser may create event triggers; "
+                    "capture.ddl: false says that you know");
+    log_info("this role may not create event triggers, so new tables and lost replica identities "
+             "are noticed only after a second or so, and only while capture runs");
     return true;
 }
 
@@ -152,7 +154,8 @@ static bool create_publication(Source *source, Error *err)
                               ? " WITH (publish_generated_columns = stored)"
                               : "";
     snprintf(sql, sizeof sql,
-             "DROP PUBLICATION IF EXISTS %s; CREATE PUBLICATION %s FOR TABLE millrace.origin%s",
+             "DROP PUBLICATION IF EXISTS %s; CREATE PUBLICATION %s FOR TABLE millrace.origin, "
+             "millrace.notice%s",
              source->slot, source->slot, options);
     return pg_run(&source->pg, sql, NULL, err) ||
            FAIL_CONTEXT(err, "could not create publication \"%s\"", source->slot);
@@ -161,7 +164,8 @@ static bool create_publication(Source *source, Error *err)
 bool source_begin_epoch(Source *source, Error *err)
 {
     static const char *const steps[] = {sql_source_v1, NULL};
-    static const char *const routines[] = {sql_source_routines, NULL};
+    static const char *const routines[] = {sql_source_routines, sql_ddl_facts, sql_ddl_routines,
+                                           sql_sequence_routines, NULL};
     const Config *config = source->config;
     const RuleFile *rules = &source->book->current;
     DatabaseId id;
@@ -183,13 +187,15 @@ bool source_begin_epoch(Source *source, Error *err)
     PGresult *result =
         pg_query(&source->pg, sql_capture_new_epoch,
                  PG_ARGS(config->name, source->slot, config->capture.replica_identity,
-                         pg_number(rules->version).text, id.text),
+                         pg_number(rules->version).text, id.text, config->capture.ddl ? "t" : "f",
+                         config->capture.sequences ? "t" : "f"),
                  err);
     if (!result)
         return FAIL_CONTEXT(err, "could not register capture \"%s\" on the source", config->name);
     snprintf(source->stream, sizeof source->stream, "%s", pg_text(result, 0, "stream"));
     source->epoch = (uint64_t)pg_integer(result, 0, "epoch");
     source->origin_relid = (uint32_t)pg_integer(result, 0, "origin_relid");
+    source->notice_relid = (uint32_t)pg_integer(result, 0, "notice_relid");
     source->last_timeline = (uint64_t)pg_integer(result, 0, "timeline");
     source->slot_ready = survey.slot_ready;
     source->copies = config->capture.copy || pg_bool(result, 0, "starts_over");

@@ -15,6 +15,7 @@ typedef struct {
     char stream[LCR_LONGEST_STREAM + 1];
     uint64_t epoch;
     uint32_t origin_relid; /* Of millrace.origin. */
+    uint32_t notice_relid; /* Of millrace.notice. */
     bool has_event_triggers;
     int money_shift;
     uint64_t timeline;      /* The server's. */

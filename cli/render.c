@@ -34,11 +34,20 @@ static void add_row(Buffer *out, const char *lead, const LcrRow *row)
 void render_change(Buffer *out, const Lcr *lcr, Arena *arena)
 {
     buffer_format(out, "%-6s", lcr->op_name);
-    if (lcr->schema && lcr->table && !lcr->table_count)
+    size_t listed = lcr->op == LCR_DDL ? 0 : lcr->table_count;
+    if (lcr->schema && lcr->table && !listed)
         buffer_format(out, " %s", quote_table_label(arena, lcr->schema, lcr->table));
-    for (size_t i = 0; i < lcr->table_count; i++)
+    for (size_t i = 0; i < listed; i++)
         buffer_format(out, "%s %s", i ? "," : "",
                       quote_table_label(arena, lcr->tables[i].schema, lcr->tables[i].table));
+    if (lcr->op == LCR_DDL) {
+        buffer_format(out, " %s%s", *lcr->sql ? lcr->sql : lcr->command,
+                      lcr->skipped ? " (not replicated)" : "");
+        return;
+    }
+    if (lcr->value)
+        buffer_format(out, "%s%s %s", lcr->columns.count ? "." : "",
+                      lcr->columns.count ? lcr->columns.names[0] : "", lcr->value);
     add_row(out, "", &lcr->old);
     add_row(out, lcr->old.count ? " ->" : "", &lcr->new);
     if (lcr->content) {

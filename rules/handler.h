@@ -10,6 +10,7 @@ typedef enum {
     HANDLER_ERROR,
     HANDLER_MESSAGE,
     HANDLER_PRECOMMIT,
+    HANDLER_DDL,
 } HandlerKind;
 
 /* A statement with $1, $2 and so on in the place of :new.col, :old.col and :field. */
@@ -36,3 +37,4 @@ typedef struct Handler {
 /* Returns NULL after an error. */
 Template *template_parse(const char *text, Arena *arena, Error *err);
 const Handler *handler_for_message(const Handler *first, const char *prefix);
+const Handler *handler_for_ddl(const Handler *first, const Lcr *lcr);

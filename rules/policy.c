@@ -1,5 +1,6 @@
 #include "rules/policy.h"
 
+#include "rules/sql/tailor.h"
 #include "rules/transform.h"
 
 static const Rule EVERYTHING = {.ops = OPS_ALL, .execute = true};
@@ -136,7 +137,9 @@ static bool decide_table(const Policy *policy, const Lcr *lcr, Arena *arena, Rul
             (only_subsets && !rule->subset))
             continue;
         ruling->rule = ruling->rule ? ruling->rule : rule;
-        if (!rule->negative && !produce(rule, lcr, lcr->op, arena, ruling, err))
+        bool is_hidden = lcr->op == LCR_SEQUENCE && lcr->columns.count &&
+                         transform_hides(rule, lcr->columns.names[0]);
+        if (!rule->negative && !is_hidden && !produce(rule, lcr, lcr->op, arena, ruling, err))
             return false;
         if (!rule->when && !rule->subset)
             break;
@@ -148,7 +151,7 @@ static bool decide_table(const Policy *policy, const Lcr *lcr, Arena *arena, Rul
 bool policy_decide(const Policy *policy, const Lcr *lcr, Arena *arena, Ruling *ruling, Error *err)
 {
     *ruling = (Ruling){0};
-    if (lcr_is_of_table(lcr->op))
+    if (lcr_is_of_table(lcr->op) || lcr->op == LCR_SEQUENCE)
         return decide_table(policy, lcr, arena, ruling, err);
     for (size_t i = 0; i < policy->count; i++) {
         const Rule *rule = policy->rules[i];
@@ -163,6 +166,55 @@ bool policy_decide(const Policy *policy, const Lcr *lcr, Arena *arena, Ruling *r
         return rule->negative || produce(rule, lcr, lcr->op, arena, ruling, err);
     }
     return true;
+}
+
+/* What belongs to no table is for rules about a whole schema, and what is in none for global ones.
+ */
+static const Rule *find_ddl_rule(const Rule *rule, const Outline *subject, const Lcr *lcr)
+{
+    for (; rule; rule = rule->next) {
+        TablePattern pattern = rule->pattern;
+        bool takes_schema = lcr->schema && pattern.table && name_is_any(pattern.table) &&
+                            name_matches(pattern, (LcrTable){lcr->schema, ""});
+        if (concerns(rule, lcr) && (takes_schema || is_meant(rule, subject, NULL)))
+            break;
+    }
+    return rule;
+}
+
+static void produce_ddl(const Rule *rule, bool conceals, const Lcr *lcr, Arena *arena,
+                        Ruling *ruling)
+{
+    Product product = {NULL, rule, rule->edits != NULL, *lcr};
+    Product **link = &ruling->products;
+    if (!rule->execute || (rule->edits && !tailor_ddl(rule, conceals, &product.lcr, arena)))
+        return;
+    for (; *link; link = &(*link)->next)
+        if (lcr_same_table((LcrTable){(*link)->lcr.schema, (*link)->lcr.table},
+                           (LcrTable){product.lcr.schema, product.lcr.table}))
+            return;
+    *link = arena_copy(arena, &product, sizeof product);
+}
+
+Ruling policy_decide_ddl(const RuleFile *file, const Outline *subject, const Policy *rows,
+                         const Lcr *lcr, Arena *arena)
+{
+    Ruling ruling = {find_ddl_rule(file->negative, subject, lcr)};
+    if (!ruling.rule)
+        ruling.rule =
+            find_ddl_rule(file->has_positive ? file->positive : &EVERYTHING, subject, lcr);
+    if (!ruling.rule || ruling.rule->negative || !ruling.rule->execute)
+        return ruling;
+    bool conceals = file->stage == STAGE_CAPTURE;
+    bool has_rows = false;
+    for (size_t i = 0; lcr->table && i < rows->count; i++) {
+        has_rows |= !rows->rules[i]->negative;
+        if (!rows->rules[i]->negative)
+            produce_ddl(rows->rules[i], conceals, lcr, arena, &ruling);
+    }
+    if (!has_rows)
+        produce_ddl(ruling.rule, conceals, lcr, arena, &ruling);
+    return ruling;
 }
 
 bool product_is_repeat(const Product *first, const Product *product)

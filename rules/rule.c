@@ -10,7 +10,8 @@ unsigned rule_op_bit(LcrOp op)
     static const unsigned bits[LCR_OTHER + 1] = {
         [LCR_INSERT] = OP_INSERT,     [LCR_UPDATE] = OP_UPDATE,   [LCR_DELETE] = OP_DELETE,
         [LCR_TRUNCATE] = OP_TRUNCATE, [LCR_COPY] = OP_INSERT,     [LCR_COPY_BEGIN] = OP_INSERT,
-        [LCR_COPY_END] = OP_INSERT,   [LCR_MESSAGE] = OP_MESSAGE,
+        [LCR_COPY_END] = OP_INSERT,   [LCR_MESSAGE] = OP_MESSAGE, [LCR_DDL] = OP_DDL,
+        [LCR_SEQUENCE] = OP_INSERT,
     };
     return bits[op];
 }

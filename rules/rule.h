@@ -4,7 +4,7 @@
 #include "rules/condition/condition.h"
 #include "rules/name.h"
 
-/* A copy counts as inserts. */
+/* A copy counts as inserts, and so does a sequence's value. */
 enum {
     OP_INSERT = 1,
     OP_UPDATE = 2,

@@ -82,6 +82,7 @@ static const Setting FILE_SETTINGS[] = {
     {"handlers.statement", HANDLERS(HANDLER_STATEMENT)},
     {"handlers.error", HANDLERS(HANDLER_ERROR)},
     {"handlers.message", HANDLERS(HANDLER_MESSAGE)},
+    {"handlers.ddl", HANDLERS(HANDLER_DDL)},
     {"handlers.precommit", HANDLERS(HANDLER_PRECOMMIT)},
     {0},
 };

@@ -39,7 +39,14 @@ void dictionary_free(Dictionary *d)
 
 bool dictionary_is_bloated(const Dictionary *d)
 {
-    return binder_size(d->binder) + (d->config->captured ? 0 : d->arena.size) > BLOATED_BYTES;
+    return binder_size(d->binder) + (d->config->captured ? d->forgotten_bytes : d->arena.size) >
+           BLOATED_BYTES;
+}
+
+void dictionary_forget(Dictionary *d)
+{
+    map_clear(&d->entries);
+    d->forgotten_bytes = d->arena.size;
 }
 
 static Entry *load(Dictionary *d, LcrTable name, Error *err)
@@ -112,6 +119,15 @@ const Table *dictionary_table(Dictionary *d, LcrTable name, Error *err)
 {
     const Entry *entry = entry_look_up(d, name, err);
     return entry ? &entry->table : NULL;
+}
+
+bool dictionary_complete_key(Dictionary *d, Lcr *lcr, Arena *arena, bool *changed, Error *err)
+{
+    if (lcr->op > LCR_DELETE && lcr->op != LCR_COPY)
+        return true;
+    const Table *table = dictionary_table(d, (LcrTable){lcr->schema, lcr->table}, err);
+    *changed = table && declared_complete_key(table, lcr, arena);
+    return table != NULL;
 }
 
 bool dictionary_supersedes(const Table *table, int64_t entry)

@@ -28,6 +28,7 @@ struct Dictionary {
     const ApplyConfig *config;
     const RuleFile *rules;
     Arena arena;
+    size_t forgotten_bytes; /* Of the arena. */
     Map entries;
     Map calls; /* From a message or precommit handler to its SQL. */
     Binder *binder;
@@ -45,3 +46,12 @@ const Handling *entry_handling(Dictionary *d, Entry *entry, const Lcr *lcr);
 void bounds_begin_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn *txn);
 void bounds_end_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn *txn);
 bool bounds_truncate(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn, Error *err);
+
+/* The same for those about definitions. Only a server's dictionary is given DDL to run. */
+bool definitions_add_ddl(Dictionary *d, const Lcr *lcr, Txn *txn, Error *err);
+void definitions_add_sequence(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn);
+
+const char *entry_sql_of(const Dictionary *d, const Handler *handler);
+Key entry_message_key(const Lcr *lcr);
+/* For the precommit handler, from each LCR that is to run. */
+void entry_note_commit(Dictionary *d, const Lcr *lcr, const Txn *txn);

@@ -89,7 +89,7 @@ static void add_row(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn 
     txn_add(txn, change);
 }
 
-static const char *sql_of(const Dictionary *d, const Handler *handler)
+const char *entry_sql_of(const Dictionary *d, const Handler *handler)
 {
     return map_get(&d->calls, (uintptr_t)handler).pointer;
 }
@@ -116,19 +116,23 @@ static void refuse_tableless(const Lcr *lcr, Error *err)
 }
 
 /* The messages of one prefix keep their order. An invalid record depends on nothing. */
+Key entry_message_key(const Lcr *lcr)
+{
+    return key_make(hash_string(lcr->prefix, LCR_MESSAGE),
+                    lcr->op == LCR_MESSAGE ? KEY_WRITES : KEY_READS);
+}
+
 static void add_tableless(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn)
 {
     bool is_message = lcr->op == LCR_MESSAGE;
     const Handler *handler =
         runs && is_message ? handler_for_message(d->rules->handlers, lcr->prefix) : NULL;
-    Change *change = handler
-                         ? handling_call(d->binder, sql_of(d, handler), lcr, NULL, &txn->arena)
-                         : arena_copy(&txn->arena, &(Change){.shape = &SHAPE_NONE, .seq = lcr->seq},
-                                      sizeof *change);
+    Change *change =
+        handler ? handling_call(d->binder, entry_sql_of(d, handler), lcr, NULL, &txn->arena)
+                : arena_copy(&txn->arena, &(Change){.shape = &SHAPE_NONE, .seq = lcr->seq},
+                             sizeof *change);
     change->tableless = true;
-    add_with_key(
-        txn, change,
-        key_make(hash_string(lcr->prefix, LCR_MESSAGE), is_message ? KEY_WRITES : KEY_READS));
+    add_with_key(txn, change, entry_message_key(lcr));
     if (handler || !runs)
         return;
     Error refusal;
@@ -136,8 +140,10 @@ static void add_tableless(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn)
     txn_fail(txn, change, CONFLICT_NONE, &refusal);
 }
 
-static void note_commit(Dictionary *d, const Lcr *lcr)
+void entry_note_commit(Dictionary *d, const Lcr *lcr, const Txn *txn)
 {
+    if (!d->calls.count || d->commit.length || !txn->head.is_users)
+        return;
     static const char *const names[] = {"source", "scn", "xid", "time", "origin", "tag"};
     Arena arena = {0};
     LcrValue values[COUNT_OF(names)];
@@ -155,8 +161,15 @@ bool dictionary_translate(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn, Er
 {
     if (lcr->op == LCR_HEARTBEAT || !lcr_check_op(lcr, err))
         return lcr->op == LCR_HEARTBEAT;
-    if (d->calls.count && !d->commit.length && runs && txn->head.is_users)
-        note_commit(d, lcr);
+    if (runs && !lcr->skipped)
+        entry_note_commit(d, lcr, txn);
+    if (lcr->op == LCR_DDL)
+        return runs ? definitions_add_ddl(d, lcr, txn, err)
+                    : dictionary_defer(d, lcr, false, txn, err);
+    if (lcr->op == LCR_SEQUENCE) {
+        definitions_add_sequence(d, lcr, runs, txn);
+        return true;
+    }
     if (lcr->op == LCR_TRUNCATE)
         return bounds_truncate(d, lcr, runs, txn, err);
     if (lcr->op >= LCR_MESSAGE) {
@@ -196,7 +209,7 @@ static void add_precommit(Dictionary *d, Txn *txn)
         handler = handler->next;
     if (!handler)
         return;
-    Change *call = binder_handler(d->binder, sql_of(d, handler), 1, &txn->arena);
+    Change *call = binder_handler(d->binder, entry_sql_of(d, handler), 1, &txn->arena);
     call->values[0] = arena_text(&txn->arena, d->commit.data, d->commit.length);
     add_with_key(txn, call,
                  key_make(hash_string(NULL, HANDLER_PRECOMMIT), KEY_WRITES | KEY_ORDERS_ONLY));

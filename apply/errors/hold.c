@@ -89,9 +89,13 @@ static void index_add(Index *index, const Txn *txn, int64_t blocker)
 /* Returns `oldest`, unless the index has an older blocker. */
 static int64_t index_find(const Index *index, Txn *txn, int64_t oldest)
 {
-    /* A new copy waits for nothing: it supersedes what is parked. */
-    if ((!index->exact.count && !index->filter) || txn->renews)
+    if (!index->exact.count && !index->filter)
         return oldest;
+    /* A new copy supersedes its table's parked rows, and waits only for its parked DDL. */
+    if (txn->renews) {
+        int64_t blocker = index_get(index, key_of_definition(txn->renews, KEY_WRITES));
+        return blocker && (!oldest || blocker < oldest) ? blocker : oldest;
+    }
     for (const Change *change = txn->changes; change; change = change->next) {
         for (const Key *key = change->keys; key < change->keys + change->key_count; key++) {
             for (KeyUse use = KEY_READS; use < KEY_USES && !(*key & KEY_ORDERS_ONLY); use++) {

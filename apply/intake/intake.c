@@ -59,7 +59,8 @@ static bool begin_txn(Intake *in, const Lcr *lcr, Position after, int64_t offset
 static bool end_txn(Intake *in, int64_t next_offset, Error *err)
 {
     in->txns_left -= txn_counts(in->assembler->txn);
-    assembler_end(in->assembler, next_offset);
+    if (!assembler_end(in->assembler, next_offset, err))
+        return false;
     if (!in->txns_left)
         return FAIL(err, ERROR_DONE, "enough transactions have been read");
     return !dictionary_is_bloated(in->assembler->dictionary) ||

@@ -59,7 +59,8 @@ static LcrTable copy_name(LcrTable name, Arena *arena)
 
 static Known *look_up(Sieve *s, const Lcr *lcr)
 {
-    LcrTable name = lcr->op == LCR_MESSAGE ? (LcrTable){0} : (LcrTable){lcr->schema, lcr->table};
+    LcrTable name =
+        lcr->op == LCR_MESSAGE || !lcr->table ? (LcrTable){0} : (LcrTable){lcr->schema, lcr->table};
     uint64_t hash = hash_name(lcr);
     Known *known;
     for (; (known = map_get(&s->known, hash).pointer); hash++)
@@ -116,13 +117,19 @@ static bool sift_one(Sieve *s, const Lcr *lcr, Arena *arena, Sifted *sifted, Err
 {
     Known *known = look_up(s, lcr);
     Ruling ruling;
+    if (lcr->op == LCR_DDL) {
+        ruling = policy_decide_ddl(s->rules, &known->outline, &known->policy, lcr, arena);
+        *sifted = (Sifted){ruling.rule, ruling.products};
+        return true;
+    }
     if (!policy_decide(&known->policy, lcr, arena, &ruling, err))
         return false;
     audit_once(known, lcr, arena);
     sifted->rule = ruling.rule;
     sifted->executed = NULL;
     for (const Product *product = ruling.products; product; product = product->next)
-        if (product->rule->route.topic && !route_add(product, arena, &sifted->routed, err))
+        if (product->rule->route.topic && lcr->op != LCR_SEQUENCE &&
+            !route_add(product, arena, &sifted->routed, err))
             return rule_blame(product->rule, (LcrTable){lcr->schema, lcr->table}, err);
     Product **link = &sifted->executed;
     for (Product *product = ruling.products; product; product = product->next) {

@@ -229,9 +229,9 @@ static void choose_set(Binder *b, Shape *shape)
 static bool same_shape(const Shape *a, const Shape *b)
 {
     return a->table == b->table && a->kind == b->kind && a->action == b->action &&
-           a->finding == b->finding && a->foldable == b->foldable &&
-           columns_equal(a->set, b->set) && columns_equal(a->match, b->match) &&
-           columns_equal(a->compare, b->compare);
+           (a->table || a->row_sql == b->row_sql) && a->finding == b->finding &&
+           a->foldable == b->foldable && columns_equal(a->set, b->set) &&
+           columns_equal(a->match, b->match) && columns_equal(a->compare, b->compare);
 }
 
 static void keep_columns(ColumnList *list, Arena *arena)

@@ -56,6 +56,7 @@ typedef struct Change {
     size_t key_count;
     uint64_t row;     /* A hash of the key before the change, if foldable. */
     uint64_t new_row; /* And after it. */
+    bool unbound;     /* It follows DDL, or is that, so its server must bind its `json`. */
     bool tableless;   /* It is made from an LCR that has no table. */
     bool barrier;     /* Its keys cannot be compared with those of earlier changes. */
     bool late;        /* Set by the scheduler: it must wait for an earlier batch. */

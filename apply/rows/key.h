@@ -26,6 +26,12 @@ static inline Key key_make(uint64_t hash, unsigned how)
     return (hash & ~(Key)KEY_LOW_BITS) | how;
 }
 
+/* For a table's definition, apart from its rows. Table 0 stands for those of all objects. */
+static inline Key key_of_definition(uint64_t table_id, unsigned how)
+{
+    return key_make(~table_id, how);
+}
+
 static inline Key key_name(Key key)
 {
     return key & ~(Key)KEY_LOW_BITS;

@@ -1,6 +1,12 @@
 #include "apply/rows/table.h"
+#include "common/map.h"
 
 #include <string.h>
+
+uint64_t table_id_of(LcrTable name)
+{
+    return hash_string(name.table, hash_string(name.schema, 1));
+}
 
 int table_find_column(const Table *table, const char *name, size_t guess)
 {

@@ -90,6 +90,7 @@ typedef struct {
     bool notes;              /* Its changes leave notes for the checks at a transaction's end. */
 } Table;
 
+uint64_t table_id_of(LcrTable name);
 /* Returns the column's index, or -1. The search starts at `guess`. */
 int table_find_column(const Table *table, const char *name, size_t guess);
 /* The columns that find a row: those that the rule file names, or else the LCR's. */

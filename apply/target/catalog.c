@@ -145,7 +145,7 @@ bool catalog_load(Pg *pg, const ApplyConfig *apply, LcrTable name, Arena *arena,
 {
     static const char *const states[] = {
         [COPY_FIRST] = "copying", [COPY_DONE] = "copied", [COPY_STAGED] = "staging"};
-    table->id = hash_string(name.table, hash_string(name.schema, 1));
+    table->id = table_id_of(name);
     table->name = (LcrTable){arena_string(arena, name.schema), arena_string(arena, name.table)};
     table->label = quote_table_label(arena, name.schema, name.table);
     table->quoted = quote_table(arena, name.schema, name.table);

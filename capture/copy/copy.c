@@ -100,7 +100,8 @@ static bool send_bound(Publisher *publisher, const Charter *charter, Lcr *bound,
     for (Product *product = ruling.products; ok && product; product = product->next) {
         Lcr *lcr = &product->lcr;
         lcr->again = lcr->op == LCR_COPY_BEGIN &&
-                     lcr_names_include(charter->past_outputs, dossier_output(lcr, arena));
+                     (lcr_names_include(charter->past_outputs, dossier_output(lcr, arena)) ||
+                      (charter->is_renamed && charter->past_outputs.count));
         ok = product_is_repeat(ruling.products, product) ||
              publisher_send_alone(publisher, publisher->latest.scn, lcr, err);
     }

@@ -22,6 +22,8 @@ static Dossier take_row(const PGresult *r, int row, Arena *arena)
         .judged = *pg_text(r, row, "shape"),
         .shape = strtoull(pg_text(r, row, "shape"), NULL, 10),
         .guarded = pg_bool(r, row, "guarded"),
+        .key_birth = {(uint64_t)pg_integer(r, row, "key_scn"),
+                      (uint64_t)pg_integer(r, row, "key_xid")},
         .past_outputs = outline_parse_names(pg_text(r, row, "past_outputs"), arena),
     };
     while (d.state && strcmp(TABLE_STATES[d.state], pg_text(r, row, "state")) != 0)

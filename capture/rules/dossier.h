@@ -7,6 +7,12 @@ typedef enum { TABLE_UNKNOWN, TABLE_NEW, TABLE_SENT, TABLE_COPIED, TABLE_EXCLUDE
 /* As millrace.capture_table spells them. */
 extern const char *const TABLE_STATES[TABLE_EXCLUDED + 1];
 
+/* Where a table under FULL got its key. Zeros if that is not known to matter. */
+typedef struct {
+    uint64_t scn;
+    uint64_t xid;
+} KeyBirth;
+
 typedef struct {
     uint32_t relid;
     const char *label;
@@ -23,6 +29,7 @@ typedef struct {
     uint64_t shape;
     bool guarded;
     LcrNames past_outputs;
+    KeyBirth key_birth;
 } Dossier;
 
 /* With `relid` 0, reads those of all the tables that need something done. Else it reads one, which

@@ -135,8 +135,7 @@ bool warden_record(Source *source, const Dossier *d, const Judgement *j, Error *
     return ok;
 }
 
-/* A transaction can be in the stream before queries see the table that it has created. */
-static bool await_dossier(Source *source, uint32_t relid, uint64_t xid, Arena *arena, Dossier **d,
+bool warden_await_dossier(Source *source, uint32_t relid, uint64_t xid, Arena *arena, Dossier **d,
                           Error *err)
 {
     int64_t deadline_ms = clock_ms() + VISIBILITY_MS;
@@ -160,13 +159,17 @@ bool warden_charter(Source *source, const Relation *relation, uint64_t xid, Aren
                     Charter *charter, Error *err)
 {
     Dossier *d;
-    if (!await_dossier(source, relation->relid, xid, arena, &d, err))
+    if (!warden_await_dossier(source, relation->relid, xid, arena, &d, err))
         return false;
     *charter = (Charter){.root = d->merged.ancestor_count ? d->merged.ancestors[0] : (LcrTable){0},
                          .key = d->now.key,
-                         .past_outputs = d->past_outputs};
+                         .key_birth = d->key_birth,
+                         .past_outputs = d->past_outputs,
+                         .is_renamed = !lcr_same_table(d->known.name, relation->name),
+                         .is_known = d->state != TABLE_UNKNOWN};
     Court court = warden_court(source);
-    if (judge_is_orphaned(&court, d, arena)) {
+    charter->is_orphaned = judge_is_orphaned(&court, d, arena);
+    if (charter->is_orphaned) {
         log_warning("passing over the last changes of table %s: it was dropped, and the rules that "
                     "it had are gone",
                     quote_table_label(arena, relation->name.schema, relation->name.table));

@@ -14,13 +14,22 @@ bool warden_write_patterns(Source *source, Error *err);
 Court warden_court(const Source *source);
 bool warden_record(Source *source, const Dossier *dossier, const Judgement *judgement, Error *err);
 
+/* Transaction `xid` can be in the stream before queries see the table that it has created. */
+bool warden_await_dossier(Source *source, uint32_t relid, uint64_t xid, Arena *arena, Dossier **d,
+                          Error *err);
+
 /* How the LCRs of a table are to be treated, as long as it stays as it was described. */
 typedef struct {
     Policy policy;
     LcrTable root;
     LcrNames key; /* Today's. */
+    KeyBirth key_birth;
     LcrNames past_outputs;
+    bool is_renamed; /* Since it was last judged. */
+    bool is_known;   /* Else it has never been judged. */
     bool is_gone;
+    bool is_orphaned; /* So are the rules that it had. */
+
     bool copy_helps; /* Today's table may have what the rules miss in a change. */
 } Charter;
 

@@ -1,5 +1,6 @@
--- Capture $1's epoch, and the first thing that keeps it from simply streaming, in words.
-SELECT (SELECT epoch FROM millrace.capture WHERE name = $1), coalesce(
+-- A number that grows when capture $1 may have found more to copy, and
+-- the first thing that keeps it from simply streaming, in words.
+SELECT (SELECT epoch + late_copies FROM millrace.capture WHERE name = $1) AS version, coalesce(
     (SELECT 'capture to set the source up'
      WHERE NOT EXISTS (SELECT FROM millrace.capture WHERE name = $1 AND published_scn > 0)),
     (SELECT CASE WHEN NOT identified AND replica_identity = 'keep' THEN 'a replica identity on table '

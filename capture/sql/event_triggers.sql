@@ -1,14 +1,17 @@
--- ENABLE ALWAYS, so that they also fire under session_replication_role = replica.
+-- ENABLE ALWAYS, so that they also fire under session_replication_role = replica. Those of one event
+-- fire in the order of their names.
 DO $$
+DECLARE
+    t record;
 BEGIN
     PERFORM pg_advisory_xact_lock(x'6d696c6c72616365'::bigint);
-    IF NOT EXISTS (SELECT FROM pg_event_trigger WHERE evtname = 'millrace_ddl_command_end') THEN
-        CREATE EVENT TRIGGER millrace_ddl_command_end ON ddl_command_end
-            EXECUTE FUNCTION millrace.on_ddl();
-        ALTER EVENT TRIGGER millrace_ddl_command_end ENABLE ALWAYS;
-    END IF;
-    IF NOT EXISTS (SELECT FROM pg_event_trigger WHERE evtname = 'millrace_sql_drop') THEN
-        CREATE EVENT TRIGGER millrace_sql_drop ON sql_drop EXECUTE FUNCTION millrace.on_ddl();
-        ALTER EVENT TRIGGER millrace_sql_drop ENABLE ALWAYS;
-    END IF;
+    FOR t IN SELECT * FROM (VALUES
+        ('millrace_caller_start', 'ddl_command_start', 'note_caller'), ('millrace_caller_end', 'ddl_command_end', 'note_caller'),
+        ('millrace_ddl_command_start', 'ddl_command_start', 'on_ddl'), ('millrace_ddl_command_end', 'ddl_command_end', 'on_ddl'),
+        ('millrace_sql_drop', 'sql_drop', 'on_ddl'), ('millrace_table_rewrite', 'table_rewrite', 'on_ddl')) v(name, event, routine)
+        WHERE name NOT IN (SELECT evtname FROM pg_event_trigger)
+    LOOP
+        EXECUTE format('CREATE EVENT TRIGGER %I ON %I EXECUTE FUNCTION millrace.%I(); ALTER EVENT TRIGGER %1$I ENABLE ALWAYS',
+                       t.name, t.event, t.routine);
+    END LOOP;
 END $$;

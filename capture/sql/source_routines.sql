@@ -133,13 +133,13 @@ EXCEPTION WHEN lock_not_available OR serialization_failure THEN
 END
 $$;
 
--- Runs inside the application's own DDL. Whatever it leaves undone, capture finds within seconds.
-CREATE OR REPLACE FUNCTION millrace.on_ddl()
-RETURNS event_trigger LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+-- Keeps the publication and replica identities up with DDL. Whatever it leaves undone, capture finds within seconds.
+CREATE OR REPLACE FUNCTION millrace.follow_ddl(event text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     job record;
 BEGIN
-    IF TG_EVENT = 'sql_drop' THEN
+    IF event = 'sql_drop' THEN
         -- The dropped objects no longer say which table they belonged to.
         IF EXISTS (SELECT FROM pg_event_trigger_dropped_objects()
                    WHERE object_type IN ('index', 'table column', 'table constraint')
@@ -164,8 +164,6 @@ BEGIN
             PERFORM millrace.note_columns(job.name, job.objid) WHERE job.rules <> 0;
         END IF;
     END LOOP;
-EXCEPTION WHEN OTHERS THEN
-    RAISE WARNING 'Millrace could not follow this change of schema: %', SQLERRM;
 END
 $$;
 
@@ -197,6 +195,7 @@ BEGIN
     END IF;
     DELETE FROM millrace.capture_table WHERE capture = capture_name;
     DELETE FROM millrace.capture_pattern WHERE capture = capture_name;
+    DELETE FROM millrace.capture_sequence WHERE capture = capture_name;
     INSERT INTO millrace.capture_reset VALUES (capture_name) ON CONFLICT DO NOTHING;
     EXECUTE format('DROP PUBLICATION IF EXISTS %I', slot_to_drop);
     -- Last, because it cannot be rolled back. It fails while capture is streaming.
@@ -206,5 +205,5 @@ END
 $$;
 
 REVOKE ALL ON FUNCTION millrace.outline, millrace.merge_outlines, millrace.enroll, millrace.enroll_newborn,
-    millrace.note_columns, millrace.on_ddl, millrace.copy_again, millrace.reset_capture,
+    millrace.note_columns, millrace.follow_ddl, millrace.copy_again, millrace.reset_capture,
     millrace.ancestors, millrace.lineage, millrace.note_parents FROM PUBLIC;

@@ -8,6 +8,9 @@ CREATE TABLE IF NOT EXISTS millrace.capture (
     epoch            bigint NOT NULL DEFAULT 0,
     replica_identity text NOT NULL,
     rules            numeric NOT NULL,  -- A hash of its rules, or 0 for none.
+    ddl              boolean NOT NULL,
+    sequences        boolean NOT NULL,
+    late_copies      bigint NOT NULL DEFAULT 0,  -- Those that something in the stream has called for.
     slot_ready       boolean NOT NULL DEFAULT false,
     -- A transaction that Kafka is known to hold. The slot alone can fall back after a crash.
     published_scn    bigint NOT NULL DEFAULT 0,
@@ -52,6 +55,32 @@ CREATE INDEX IF NOT EXISTS capture_table_uncopied ON millrace.capture_table (cap
 
 -- Every name that a parent table has had. A rule that knows it by one goes on holding for its children.
 CREATE TABLE IF NOT EXISTS millrace.parent_name (relid oid NOT NULL, names text[] NOT NULL);
+
+-- How DDL and sequences' values get into the WAL, in their place. Each row is deleted at once. No other
+-- role can write here, so none can make up a statement for the target to run.
+CREATE TABLE IF NOT EXISTS millrace.notice (
+    id    uuid PRIMARY KEY DEFAULT gen_random_uuid(),
+    facts text NOT NULL,  -- JSON: an LCR's fields, and those of capture/ddl/notice.h.
+    text  text
+);
+-- Only each session's own current value counts: it is the one thing that a rollback does not undo.
+CREATE SEQUENCE IF NOT EXISTS millrace.statement_count MINVALUE 0;
+
+-- Under FULL the stream does not name a table's key, and today's did not hold before it was added.
+CREATE TABLE IF NOT EXISTS millrace.key_birth (
+    relid oid,
+    scn   bigint,
+    xid   bigint NOT NULL,
+    PRIMARY KEY (relid, scn)
+);
+
+-- What has been noticed of each sequence.
+CREATE TABLE IF NOT EXISTS millrace.capture_sequence (
+    capture text,
+    relid   oid,
+    facts   jsonb NOT NULL,
+    PRIMARY KEY (capture, relid)
+);
 
 -- Tables that FULL would break: such a publication's list must cover the replica identity.
 CREATE OR REPLACE VIEW millrace.column_list AS
@@ -110,4 +139,18 @@ WHERE c.relkind = 'r' AND c.relpersistence = 'p' AND c.oid >= 16384
 -- These hold no user data, and whoever could run pg_dump before must still be able to.
 GRANT USAGE ON SCHEMA millrace TO PUBLIC;
 GRANT SELECT ON millrace.schema_version, millrace.capture, millrace.capture_reset, millrace.capture_pattern,
-                millrace.capture_table, millrace.parent_name TO PUBLIC;
+                millrace.capture_table, millrace.parent_name, millrace.notice, millrace.statement_count, millrace.capture_sequence,
+    millrace.key_birth TO PUBLIC;
+-- Default privileges may have granted more.
+DO $$
+DECLARE
+    holder text;
+BEGIN
+    FOR holder IN
+        SELECT DISTINCT CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END FROM pg_class c, aclexplode(c.relacl) a
+        WHERE c.relnamespace = 'millrace'::regnamespace AND c.relname IN ('notice', 'statement_count') AND a.grantee <> c.relowner
+    LOOP
+        EXECUTE format('REVOKE INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER ON millrace.notice FROM %1$s;'
+                       ' REVOKE USAGE, UPDATE ON SEQUENCE millrace.statement_count FROM %1$s', holder);
+    END LOOP;
+END $$;

@@ -41,7 +41,7 @@ struct Streamer {
     int64_t published_ms;
 };
 
-Streamer *streamer_new(Source *source, const Roster *roster, Publisher *publisher)
+Streamer *streamer_new(Source *source, Roster *roster, Publisher *publisher)
 {
     Streamer *s = memory_new(sizeof *s);
     s->source = source;

@@ -7,7 +7,7 @@
 typedef struct Streamer Streamer;
 
 /* Borrows all three. It connects when first run, and goes on from the publisher's position. */
-Streamer *streamer_new(Source *source, const Roster *roster, Publisher *publisher);
+Streamer *streamer_new(Source *source, Roster *roster, Publisher *publisher);
 void streamer_free(Streamer *streamer);
 
 /* Streams for about `duration_ms`, or until the rules are to be reloaded, and stops between

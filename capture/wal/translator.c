@@ -15,10 +15,13 @@ typedef struct {
     Charter charter;
 } KnownRelation;
 
-void translator_init(Translator *t, Source *source, const Roster *roster, Publisher *publisher)
+void translator_init(Translator *t, Source *source, Roster *roster, Publisher *publisher)
 {
     const Config *config = source->config;
-    *t = (Translator){.source = source, .roster = roster, .publisher = publisher};
+    *t = (Translator){.source = source,
+                      .roster = roster,
+                      .publisher = publisher,
+                      .herald = {source, roster, publisher}};
     for (size_t i = 0; i < config->capture.message_count; i++)
         t->prefixes = lcr_names_with(t->prefixes,
                                      glob_parse(config->capture.messages[i], &t->arena), &t->arena);
@@ -52,6 +55,7 @@ static bool remember(Translator *t, const char *data, size_t length, Error *err)
  * the table had those columns at the time. */
 static void find_key(Relation *relation, LcrNames key)
 {
+    relation->key.count = 0;
     for (size_t i = 0; i < relation->column_count; i++)
         if (lcr_names_include(key, relation->columns[i].name))
             relation->key.names[relation->key.count++] = relation->columns[i].name;
@@ -61,7 +65,8 @@ static void find_key(Relation *relation, LcrNames key)
 
 static bool is_passed_over(const Translator *t, uint32_t relid)
 {
-    return relid == t->source->origin_relid || roster_is_muted(t->roster, relid);
+    return relid == t->source->origin_relid || relid == t->source->notice_relid ||
+           roster_is_muted(t->roster, relid);
 }
 
 static KnownRelation *recall(const Translator *t, uint32_t relid, Error *err)
@@ -101,8 +106,25 @@ static bool do_without(Translator *t, KnownRelation *known, Error *err)
            FAIL(err, ERROR_AGAIN, "a table must be copied again");
 }
 
+/* pgoutput does not describe a table again when its schema is renamed. */
+static bool add_notice(Translator *t, const PgoutputMessage *m, Error *err)
+{
+    if (!herald_accept(&t->herald, &m->new, &t->scratch, err))
+        return false;
+    for (size_t i = 0; t->herald.new_schema && i < t->relations.capacity; i++) {
+        KnownRelation *known = t->relations.slots[i].value.pointer;
+        if (!known || strcmp(known->relation.name.schema, t->herald.old_schema) != 0)
+            continue;
+        known->relation.name.schema = arena_string(&known->arena, t->herald.new_schema);
+        known->has_charter = false;
+    }
+    return true;
+}
+
 static bool add_row(Translator *t, LcrOp op, const PgoutputMessage *m, Error *err)
 {
+    if (op == LCR_INSERT && m->relid == t->source->notice_relid)
+        return add_notice(t, m, err);
     if (is_passed_over(t, m->relid))
         return true;
     KnownRelation *known = recall(t, m->relid, err);
@@ -116,6 +138,10 @@ static bool add_row(Translator *t, LcrOp op, const PgoutputMessage *m, Error *er
                     relation->name.table);
     Lcr lcr =
         relation_lcr(relation, op, m->old.datums, m->old_is_whole, m->new.datums, &t->scratch);
+    const Lcr *now = &t->publisher->framing;
+    KeyBirth birth = known->charter.key_birth;
+    if (relation->identity_is_full && (now->position.scn <= birth.scn || now->xid == birth.xid))
+        lcr.key.count = 0;
     return publisher_add_by(t->publisher, &known->charter.policy, &lcr, &t->scratch, err) ||
            (condition_was_lacking(err) && do_without(t, known, err));
 }
@@ -180,6 +206,7 @@ void translator_free(Translator *t)
 {
     for (size_t i = 0; i < t->relations.capacity; i++)
         forget(t->relations.slots[i].value.pointer);
+    herald_free(&t->herald);
     map_free(&t->relations);
     arena_free(&t->arena);
     arena_free(&t->scratch);

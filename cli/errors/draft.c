@@ -12,8 +12,8 @@
 #include <unistd.h>
 
 /* The framing is not the editor's business. */
-static const char *const FIELDS[] = {"op",  "schema", "table",  "tables", "key",
-                                     "old", "new",    "prefix", "content"};
+static const char *const FIELDS[] = {"op",  "schema", "table",   "tables", "key",      "old",
+                                     "new", "prefix", "content", "sql",    "settings", "problem"};
 
 static void copy_fields(json_t *to, const json_t *from)
 {

@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 /* The first four are in the order of Revision. */
-enum { SET = DESK_OWN, SET_OLD, SET_NULL, UNSET, SKIP, RESTORE, SEQ };
+enum { SET = DESK_OWN, SET_OLD, SET_NULL, UNSET, SQL, SKIP, RESTORE, SEQ };
 enum { MOST_IN_EDITOR = 1000 };
 
 typedef struct {
@@ -21,9 +21,9 @@ typedef struct {
     size_t count;
 } Editing;
 
-static bool changes_columns(const char *const *options)
+static bool changes_content(const char *const *options)
 {
-    return options[SET] || options[SET_OLD] || options[SET_NULL] || options[UNSET];
+    return options[SQL] || options[SET] || options[SET_OLD] || options[SET_NULL] || options[UNSET];
 }
 
 static bool take_lcr(void *context, const ParkedLcr *parked, const Lcr *lcr, Error *err)
@@ -54,7 +54,12 @@ static bool revise(Editing *e, Amendment *a, Error *err)
     Lcr lcr;
     if (!lcr_decode(a->before, strlen(a->before), &desk->arena, &lcr, err))
         return false;
-    if (!lcr.old.values && !lcr.new.values)
+    if (e->options[SQL] && lcr.op != LCR_DDL)
+        return FAIL(err, ERROR_USAGE, "LCR %" PRIu64 " is a %s, which has no statement", a->seq,
+                    lcr.op_name);
+    if (e->options[SQL])
+        return revise_statement(a, e->options[SQL], &desk->arena, err);
+    if (lcr.op == LCR_DDL || (!lcr.old.values && !lcr.new.values))
         return FAIL(err, ERROR_USAGE, "LCR %" PRIu64 " is a %s, which has no columns", a->seq,
                     lcr.op_name);
     Dictionary *dictionary = dictionary_new(&desk->pg, &desk->config->apply, &desk->rules);
@@ -76,7 +81,7 @@ static bool choose_lcr(Editing *e, const char *id, Error *err)
 {
     if (!command_number(&COMMAND_ERRORS_EDIT, e->desk->invocation, SEQ, INT64_MAX, &e->seq, err))
         return false;
-    if (e->seq >= 0 || (!changes_columns(e->options) && !e->options[SKIP]))
+    if (e->seq >= 0 || (!changes_content(e->options) && !e->options[SKIP]))
         return true;
     PGresult *entry = entries_read(&e->desk->pg, id, err);
     if (!entry)
@@ -98,8 +103,8 @@ static bool amend(void *context, Pg *pg, Error *err)
 static bool decide(Editing *e, const char *id, Error *err)
 {
     Desk *desk = e->desk;
-    bool has_option = e->options[SKIP] || e->options[RESTORE] || changes_columns(e->options);
-    if (e->options[RESTORE] && (e->options[SKIP] || changes_columns(e->options)))
+    bool has_option = e->options[SKIP] || e->options[RESTORE] || changes_content(e->options);
+    if (e->options[RESTORE] && (e->options[SKIP] || changes_content(e->options)))
         return FAIL(err, ERROR_USAGE, "--restore goes with no other change");
     if (!choose_lcr(e, id, err) || !desk_scan(desk, id, take_lcr, e, err))
         return false;
@@ -112,7 +117,7 @@ static bool decide(Editing *e, const char *id, Error *err)
         return true;
     if (!has_option)
         return draft_edit(e->first, &desk->arena, err);
-    return !changes_columns(e->options) || revise(e, e->first, err);
+    return !changes_content(e->options) || revise(e, e->first, err);
 }
 
 static bool edit(Desk *desk, Error *err)
@@ -160,6 +165,7 @@ const Command COMMAND_ERRORS_EDIT = {
                 [SET_OLD] = {"set-old", 0, "COL=VALUE", "change an old value", true},
                 [SET_NULL] = {"null", 0, "COL", "set a column to NULL", true},
                 [UNSET] = {"unset", 0, "COL", "take a column out", true},
+                [SQL] = {"sql", 0, "STATEMENT", "run this in place of a DDL statement"},
                 [SKIP] = {"skip", 0, NULL, "leave this LCR out"},
                 [RESTORE] = {"restore", 0, NULL, "undo all edits and skips"},
                 [SEQ] = {"seq", 0, "N", "the LCR, as \"errors show\" numbers it"}},

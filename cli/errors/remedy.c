@@ -63,6 +63,13 @@ Remedy remedy_for(const Symptoms *s, Arena *arena)
     if (strcmp(s->state, "held") == 0)
         return (Remedy){"Nothing holds it any more. Apply takes it up when it next starts.",
                         {retry}};
+    if (s->is_ddl)
+        return (Remedy){
+            "Create on the target what the statement needs, or give the statement to run in its "
+            "place, or make the change yourself and skip this LCR. Later DDL waits for it.",
+            {arena_format(arena, "millrace errors edit %s --seq %s --sql STATEMENT  # or --skip",
+                          s->id, s->seq),
+             retry}};
     const char *sign = *s->conflict ? s->conflict : s->sqlstate;
     size_t i = 0;
     while (strncmp(sign, CAUSES[i].sign, strlen(CAUSES[i].sign)) != 0)

@@ -14,6 +14,7 @@ typedef struct {
     const char *id, *state, *held_by, *sqlstate, *conflict, *hint, *seq;
     const char *earlier; /* The id of the oldest failed entry before it. */
     bool has_columns;    /* Whether its failing LCR has. */
+    bool is_ddl;
 } Symptoms;
 
 Remedy remedy_for(const Symptoms *symptoms, Arena *arena);

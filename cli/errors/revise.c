@@ -96,3 +96,16 @@ bool revise_finish(json_t *lcr, Amendment *amendment, Arena *arena, Error *err)
     err->kind = ERROR_USAGE;
     return FAIL_CONTEXT(err, "LCR %" PRIu64, amendment->seq);
 }
+
+bool revise_statement(Amendment *amendment, const char *sql, Arena *arena, Error *err)
+{
+    json_t *text = json_string(sql);
+    if (!text)
+        return FAIL(err, ERROR_USAGE, "the statement is not UTF-8 text");
+    json_t *lcr = json_loads(amendment->before, 0, NULL);
+    json_object_set_new(lcr, "sql", text);
+    json_object_del(lcr, "problem");
+    json_object_del(lcr, "columns");
+    json_object_del(json_object_get(lcr, "settings"), "default_tablespace");
+    return revise_finish(lcr, amendment, arena, err);
+}

@@ -13,3 +13,5 @@ bool revise_column(json_t *lcr, const Table *table, Revision revision, const cha
                    Arena *arena, Error *err);
 /* Takes `lcr`, checks it, and makes it the amendment's `after`. */
 bool revise_finish(json_t *lcr, Amendment *amendment, Arena *arena, Error *err);
+/* Gives a DDL's LCR another statement, which the user vouches for. */
+bool revise_statement(Amendment *amendment, const char *sql, Arena *arena, Error *err);

@@ -95,7 +95,7 @@ static bool show_lcr(void *context, const ParkedLcr *parked, const Lcr *lcr, Err
          !(table = dictionary_table(s->dictionary, (LcrTable){lcr->schema, lcr->table}, err))) ||
         (fails && !lcr_decode(parked->json, parked->length, &s->arena, &s->failing, err)))
         return false;
-    bool superseded = table && dictionary_supersedes(table, parked->entry);
+    bool superseded = table && lcr->op < LCR_DDL && dictionary_supersedes(table, parked->entry);
     if (s->desk->json) {
         buffer_clear(&s->line);
         desk_add_open_json(&s->line, parked);
@@ -119,12 +119,20 @@ static bool show_lcr(void *context, const ParkedLcr *parked, const Lcr *lcr, Err
     return true;
 }
 
+static bool has_row(const Lcr *lcr)
+{
+    return lcr->op != LCR_DDL && (lcr->old.values || lcr->new.values);
+}
+
 static bool show_row(Show *s, Error *err)
 {
     const Lcr *lcr = &s->failing;
     Sides sides;
     buffer_clear(&s->line);
-    if (lcr->old.values || lcr->new.values) {
+    if (lcr->op == LCR_DDL && !s->desk->json) {
+        puts("\nThe statement:");
+        page_paragraph(3, "%s", *lcr->sql ? lcr->sql : "(unknown)");
+    } else if (has_row(lcr)) {
         const Table *table =
             dictionary_table(s->dictionary, (LcrTable){lcr->schema, lcr->table}, err);
         if (!table || !sides_look(&s->desk->pg, table, lcr, &s->arena, &sides, err))
@@ -150,8 +158,8 @@ static void show_remedy(Show *s, int64_t oldest_failed)
     Remedy remedy = remedy_for(&(Symptoms){pg_text(e, 0, "id"), pg_text(e, 0, "state"),
                                            pg_text(e, 0, "held_by"), pg_text(e, 0, "sqlstate"),
                                            pg_text(e, 0, "conflict"), pg_text(e, 0, "hint"),
-                                           pg_text(e, 0, "seq"), earlier.text,
-                                           s->failing.old.values || s->failing.new.values},
+                                           pg_text(e, 0, "seq"), earlier.text, has_row(&s->failing),
+                                           s->failing.op == LCR_DDL},
                                &s->arena);
     if (s->desk->json) {
         buffer_clear(&s->line);

@@ -186,6 +186,8 @@ static const Setting SETTINGS[] = {
      INT16_MAX},
     {"kafka.properties", .read = read_properties, FIELD(kafka.properties)},
     {"capture.copy", .read = setting_boolean, FIELD(capture.copy)},
+    {"capture.ddl", .read = setting_boolean, FIELD(capture.ddl)},
+    {"capture.sequences", .read = setting_boolean, FIELD(capture.sequences)},
     {"capture.replica_identity", .read = setting_choice, FIELD(capture.replica_identity),
      .choices = "auto, full, keep"},
     {"capture.rules", .read = read_path, FIELD(capture.rules)},
@@ -215,7 +217,6 @@ static const Setting SETTINGS[] = {
     {"apply.write_alert_log", .read = setting_boolean, FIELD(apply.write_alert_log)},
 
     {"capture.method", .lacking = "any method but wal", .harmless = "wal"},
-    {"capture.ddl", .lacking = "DDL replication", .harmless = "false"},
 
     {"capture.http", .lacking = "an HTTP endpoint"},
     {"apply.http", .lacking = "an HTTP endpoint"},
@@ -250,7 +251,7 @@ bool config_load(Config *config, const char *path, unsigned needs, Error *err)
 {
     *config = (Config){
         .kafka = {.retention_ms = RETENTION_FOREVER},
-        .capture = {.copy = true, .replica_identity = "auto"},
+        .capture = {.copy = true, .ddl = true, .sequences = true, .replica_identity = "auto"},
         .apply = {.parallelism = 4,
                   .captured = true,
                   .tag = "00",

@@ -32,6 +32,8 @@ typedef struct {
 
 typedef struct {
     bool copy;
+    bool ddl;
+    bool sequences;
     const char *replica_identity; /* auto, full or keep */
     const char *rules;            /* A path, or NULL. */
     const char **messages;        /* Their prefixes. */

@@ -104,7 +104,7 @@ static bool pin_settings(Pg *pg, const PgOptions *options, Error *err)
         buffer_add_string(&sql, "SET transaction_timeout = 0;");
     buffer_add_string(&sql, sql_session_settings);
     if (!options->keep_search_path)
-        buffer_add_string(&sql, "SET search_path = '';");
+        buffer_add_string(&sql, "SET search_path = ''; SET millrace.internal = on;");
     bool ok = pg_run(pg, buffer_string(&sql), NULL, err);
     buffer_free(&sql);
     return ok;

@@ -1,10 +1,18 @@
 #include "common/stream/lcr.h"
 
 static const char *const OP_NAMES[LCR_OTHER] = {
-    [LCR_INSERT] = "insert",     [LCR_UPDATE] = "update",         [LCR_DELETE] = "delete",
-    [LCR_TRUNCATE] = "truncate", [LCR_COPY_BEGIN] = "copy_begin", [LCR_COPY] = "copy",
-    [LCR_COPY_END] = "copy_end", [LCR_HEARTBEAT] = "heartbeat",   [LCR_MESSAGE] = "message",
+    [LCR_INSERT] = "insert",
+    [LCR_UPDATE] = "update",
+    [LCR_DELETE] = "delete",
+    [LCR_TRUNCATE] = "truncate",
+    [LCR_COPY_BEGIN] = "copy_begin",
+    [LCR_COPY] = "copy",
+    [LCR_COPY_END] = "copy_end",
+    [LCR_HEARTBEAT] = "heartbeat",
+    [LCR_MESSAGE] = "message",
     [LCR_INVALID] = "invalid",
+    [LCR_DDL] = "ddl",
+    [LCR_SEQUENCE] = "sequence",
 };
 
 const char *lcr_op_name(LcrOp op)
@@ -61,8 +69,14 @@ static const char *missing_field(const Lcr *lcr)
         return lcr->content ? NULL : "content";
     if (lcr->op == LCR_TRUNCATE)
         return lcr->table_count ? NULL : "tables";
+    if (lcr->op == LCR_DDL && (!lcr->command || !lcr->sql))
+        return lcr->sql ? "command" : "sql";
+    if (lcr->op == LCR_DDL && !lcr->table)
+        return NULL;
     if (!lcr->schema || !lcr->table)
         return lcr->schema ? "table" : "schema";
+    if (lcr->op >= LCR_DDL)
+        return lcr->op == LCR_DDL || lcr->value ? NULL : "value";
     if (lcr->op == LCR_COPY_BEGIN)
         return lcr->columns.names ? NULL : "columns";
     if (lcr->op == LCR_DELETE)

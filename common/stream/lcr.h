@@ -38,7 +38,9 @@ typedef enum {
     LCR_HEARTBEAT,
     LCR_MESSAGE,
     LCR_INVALID, /* In the error queue, for an enqueued record that could not be read. */
-    LCR_OTHER,   /* Only `op_name` tells which. */
+    LCR_DDL,
+    LCR_SEQUENCE,
+    LCR_OTHER, /* Only `op_name` tells which. */
 } LcrOp;
 
 typedef enum { VALUE_NULL, VALUE_STRING, VALUE_NUMBER, VALUE_BOOLEAN } ValueKind;
@@ -101,7 +103,17 @@ typedef struct {
     const char *prefix;  /* message */
     const char *content; /* message, invalid */
     bool binary;         /* The content is spelled as a bytea. */
-    const char *problem; /* invalid */
+    const char *problem; /* invalid, and a ddl that is not to run as it is */
+    const char *value;   /* sequence. If a column owns it, the table and `columns` name that. */
+
+    /* ddl. It may have a schema and a table, the resulting `columns`, in `new` what added ones are
+     * filled with, and in `tables` those near it that await a copy. */
+    const char *command;
+    const char *sql;
+    const char *current_schema;
+    const char *user;
+    LcrRow settings;
+    bool skipped; /* Its kind is not replicated. */
 
     uint64_t piece;
     uint64_t piece_count; /* 0 in a whole record. */
@@ -140,6 +152,8 @@ const char *lcr_path(const Lcr *lcr, Arena *arena);
 /* Sets `origin` and `via` from the path up to the database before its source. */
 void lcr_set_path(Lcr *lcr, const char *path, Arena *arena);
 
+/* Whether, in a DDL's statement, they escape in plain strings. */
+bool lcr_has_backslashes(const Lcr *lcr);
 bool lcr_same_table(LcrTable a, LcrTable b);
 bool lcr_names_include(LcrNames list, const char *name);
 /* A copy with one more name at its end. */

@@ -189,7 +189,11 @@ static bool parse_content(const Parser *p, Lcr *lcr)
            parse_text(p, "origin", &lcr->origin) && parse_names(p, "via", &lcr->via) &&
            parse_text(p, "tag", &lcr->tag) && parse_text(p, "prefix", &lcr->prefix) &&
            parse_text(p, "content", &lcr->content) && parse_flag(p, "binary", &lcr->binary) &&
-           parse_text(p, "problem", &lcr->problem);
+           parse_text(p, "problem", &lcr->problem) && parse_text(p, "value", &lcr->value) &&
+           parse_text(p, "command", &lcr->command) && parse_text(p, "sql", &lcr->sql) &&
+           parse_text(p, "current_schema", &lcr->current_schema) &&
+           parse_text(p, "user", &lcr->user) && parse_row(p, "settings", &lcr->settings) &&
+           parse_flag(p, "skipped", &lcr->skipped);
 }
 
 bool lcr_parse_content(const json_t *record, Arena *arena, Lcr *lcr, Error *err)

@@ -18,6 +18,12 @@ static void *with_room(void *items, size_t count, size_t item_size, Arena *arena
     return count ? memcpy(grown, items, count * item_size) : grown;
 }
 
+bool lcr_has_backslashes(const Lcr *lcr)
+{
+    const LcrValue *conforms = lcr_find(&lcr->settings, "standard_conforming_strings");
+    return conforms && text_same(conforms->text, "off");
+}
+
 bool lcr_same_table(LcrTable a, LcrTable b)
 {
     return text_same(a.table, b.table) && text_same(a.schema, b.schema);

@@ -123,6 +123,18 @@ void lcr_write_header(Buffer *out, const Lcr *lcr)
     write_text(out, ",\"table\":", lcr->table);
 }
 
+static void write_definition(Buffer *out, const Lcr *lcr)
+{
+    write_text(out, ",\"value\":", lcr->value);
+    write_text(out, ",\"command\":", lcr->command);
+    write_text(out, ",\"sql\":", lcr->sql);
+    write_text(out, ",\"current_schema\":", lcr->current_schema);
+    write_text(out, ",\"user\":", lcr->user);
+    write_row(out, ",\"settings\":", &lcr->settings);
+    if (lcr->skipped)
+        buffer_add_string(out, ",\"skipped\":true");
+}
+
 void lcr_write_content(Buffer *out, const Lcr *lcr)
 {
     write_root(out, lcr->root);
@@ -149,6 +161,8 @@ void lcr_write_content(Buffer *out, const Lcr *lcr)
     if (lcr->binary)
         buffer_add_string(out, ",\"binary\":true");
     write_text(out, ",\"problem\":", lcr->problem);
+    if (lcr->op >= LCR_DDL)
+        write_definition(out, lcr);
 }
 
 void lcr_write_end(Buffer *out, bool last)

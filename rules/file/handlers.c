@@ -47,6 +47,10 @@ static const Setting *settings_for(HandlerKind kind)
     static const Setting of_messages[] = {
         {"prefix", .read = section_globs, FIELD(prefixes)}, FUNCTION, {0}};
     static const Setting of_commits[] = {FUNCTION, {0}};
+    static const Setting of_ddl[] = {
+        {"table", .read = section_table, FIELD(pattern)}, FUNCTION, {0}};
+    if (kind == HANDLER_DDL)
+        return of_ddl;
     if (kind >= HANDLER_MESSAGE)
         return kind == HANDLER_MESSAGE ? of_messages : of_commits;
     return kind == HANDLER_STATEMENT ? of_statements : of_rows;
@@ -101,6 +105,17 @@ bool section_handlers(const Setting *s, const Node *node, Arena *arena, void *fi
 const Handler *handler_for_message(const Handler *first, const char *prefix)
 {
     while (first && (first->kind != HANDLER_MESSAGE || !globs_match(first->prefixes, prefix)))
+        first = first->next;
+    return first;
+}
+
+const Handler *handler_for_ddl(const Handler *first, const Lcr *lcr)
+{
+    while (first &&
+           (first->kind != HANDLER_DDL ||
+            (first->pattern.table &&
+             (!lcr->table || !name_matches_any(first->pattern, (LcrTable){lcr->schema, lcr->table},
+                                               &lcr->root, lcr->root.table != NULL)))))
         first = first->next;
     return first;
 }

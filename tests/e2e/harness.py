@@ -1,9 +1,11 @@
 """One pipeline on the shared servers: its two databases, its topic and its processes."""
 
 import contextlib
+import difflib
 import itertools
 import json
 import os
+import re
 import resource
 import signal
 import subprocess
@@ -15,7 +17,7 @@ import yaml
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
 
-from servers import spawn
+from servers import run, spawn
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("MILLRACE_PROGRAM", ROOT / "build/test/millrace"))
@@ -105,6 +107,12 @@ class Database:
 
     def fingerprint(self):
         return self.script(FINGERPRINT).splitlines()
+
+    def definitions(self, bindir):
+        """As pg_dump spells them, less what Millrace has added and the mark that CLUSTER leaves."""
+        options = ["--schema-only", "--no-owner", "--no-publications", "--exclude-schema=millrace"]
+        ours = r"^(--.*|\\(un)?restrict .*|.* (REPLICA IDENTITY FULL|CLUSTER ON .*);|\w+ EVENT TRIGGER millrace_[^;]*;|)\n"
+        return re.sub(ours, "", run([bindir / "pg_dump", *options, self.url]), flags=re.MULTILINE)
 
     def pgbench(self, *options):
         return [self.server.bindir / "pgbench", *options, self.url]
@@ -244,7 +252,8 @@ class Pipeline:
             "source": self.source.url,
             "target": self.target.url,
             "kafka": {"brokers": kafka.address},
-            "capture": {},
+            # Most tests shape each side by hand.
+            "capture": {"ddl": False},
             "apply": {},
         }
 
@@ -334,6 +343,13 @@ class Pipeline:
         expected = self.source.fingerprint()
         assert expected, "there is no table to compare"
         assert self.target.fingerprint() == expected
+
+    def assert_same(self):
+        """Definitions as well as rows."""
+        self.assert_equal()
+        bindir = self.target.server.bindir
+        sides = [side.definitions(bindir).splitlines() for side in (self.source, self.target)]
+        assert sides[0] == sides[1], "\n".join(difflib.unified_diff(*sides))
 
     def close(self):
         running = [p for p in self.processes if p.popen.poll() is None]

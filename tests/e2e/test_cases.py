@@ -16,21 +16,23 @@ def parts_of(case):
     return dict(zip(pieces[1::2], pieces[2::2], strict=True))
 
 
-def run_case(pipe, case, backlog):
+def run_case(pipe, case, backlog, paused="apply"):
     parts = parts_of(case)
+    pipe.config["capture"]["ddl"] = True
     pipe.schema("CREATE TABLE padding (n int);" + parts["schema"])
     pipe.source.script(parts.get("seed", ""))
-    _, apply = pipe.start_both()
+    capture, apply = pipe.start_both()
     if backlog:
-        apply.stop()
+        (apply if paused == "apply" else capture).stop()
     # Only a batch of many transactions folds one into another.
     padding = each_alone("INSERT INTO public.padding VALUES (i)", 20 * backlog)
     for sql in (padding, parts["changes"], padding):
         pipe.source.script(sql)
-    if backlog:
+    if backlog and paused == "apply":
         pipe.await_published()
-        pipe.start("apply")
-    pipe.assert_equal()
+    if backlog:
+        pipe.start(paused)
+    (pipe.assert_same if case.stem.startswith("ddl-") else pipe.assert_equal)()
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
@@ -52,3 +54,10 @@ class TestCase:
     def test_in_parts(self, pipe, case):
         pipe.config["apply"]["txn_lcr_spill_threshold"] = 9
         run_case(pipe, case, backlog=True)
+
+
+@pytest.mark.parametrize(
+    "case", [c for c in CASES if c.stem.startswith("ddl-")], ids=lambda case: case.stem
+)
+def test_ddl_that_capture_meets_only_afterwards(pipe, case):
+    run_case(pipe, case, backlog=True, paused="capture")

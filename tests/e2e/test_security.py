@@ -200,11 +200,13 @@ def test_every_function_of_ours_fixes_its_search_path(pipe, item):
             "SELECT proname, proconfig FROM pg_proc WHERE pronamespace = 'millrace'::regnamespace"
         )
         assert functions
-        assert [
+        loose = {
             name
             for name, settings in functions
             if "search_path=pg_catalog, pg_temp" not in (settings or [])
-        ] == []
+        }
+        # That one is there to see the caller's, and has only the caller's rights.
+        assert loose <= {"note_caller"}
 
 
 HOSTILE = [

@@ -51,7 +51,7 @@ def test_duplicates_zombies_and_cut_off_transactions_leave_no_trace(pipe, spill_
         (insert(1, 20, 1, 10, 2), "gap in the topic: transaction (20, 0) lacks record 0"),
         (insert(1, 20, 0, 10, 2, stream="t"), 'another stream: expected "s", found "t"'),
         (insert(1, 20, 0, 10, 2, v=2), "format version 2"),
-        (insert(1, 20, 0, 10, 2, op="ddl"), 'cannot apply an LCR whose op is "ddl"'),
+        (insert(1, 20, 0, 10, 2, op="merge"), 'cannot apply an LCR whose op is "merge"'),
         (b"\x1b[2Jhello", "not a valid LCR"),
     ],
 )

@@ -145,6 +145,7 @@ BEGIN
     END IF;
     UPDATE millrace.apply_table SET state = 'copied'
     WHERE apply = apply_name AND schema_name = schema_ AND table_name = table_;
+    PERFORM millrace.validate_pending(apply_name, user_path);
 EXCEPTION WHEN integrity_constraint_violation THEN
     GET STACKED DIAGNOSTICS constraint_ = CONSTRAINT_NAME, detail_ = PG_EXCEPTION_DETAIL;
     RAISE USING ERRCODE = SQLSTATE, MESSAGE = SQLERRM, DETAIL = detail_, CONSTRAINT = constraint_,

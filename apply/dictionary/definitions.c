@@ -1,0 +1,155 @@
+/* Translates DDL and sequences' values, and what follows DDL in its transaction. */
+#include "apply/dictionary/entry.h"
+
+#include "apply/sql.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/pg/quote.h"
+
+#include <string.h>
+
+/* A table by its name alone. */
+static const Table *stub(LcrTable name, Txn *txn)
+{
+    const Table *last = txn->last_change ? txn->last_change->table : NULL;
+    if (!name.table || (last && !last->version && lcr_same_table(last->name, name)))
+        return name.table ? last : NULL;
+    Table *table = ARENA_NEW(&txn->arena, Table, 1);
+    table->id = table_id_of(name);
+    table->name =
+        (LcrTable){arena_string(&txn->arena, name.schema), arena_string(&txn->arena, name.table)};
+    return table;
+}
+
+/* DDL keeps its order, and that of the rows whose meaning it may change. */
+static bool list_reach(Dictionary *d, const Lcr *lcr, Change *change, Arena *arena, Error *err)
+{
+    bool may_respell = strcasestr(lcr->sql, "rename") || strcasestr(lcr->sql, "drop") ||
+                       strcasestr(lcr->sql, "attribute");
+    const char *values[] = {lcr->schema, lcr->table, may_respell ? lcr->command : ""};
+    PGresult *tables =
+        pg_query_values(d->catalog, sql_catalog_reach, COUNT_OF(values), values, err);
+    if (!tables && strcmp(err->sqlstate, "22P05") != 0)
+        return false;
+    Key *keys = ARENA_NEW(arena, Key, 1 + 2 * (size_t)PQntuples(tables));
+    change->keys = keys;
+    keys[change->key_count++] = key_of_definition(0, KEY_WRITES);
+    for (int i = 0; i < PQntuples(tables); i++) {
+        uint64_t id =
+            table_id_of((LcrTable){pg_text(tables, i, "nspname"), pg_text(tables, i, "relname")});
+        keys[change->key_count++] = key_make(id, KEY_WRITES);
+        keys[change->key_count++] = key_of_definition(id, KEY_WRITES);
+    }
+    PQclear(tables);
+    return true;
+}
+
+/* It loads no table, as that could wait for a lock that an earlier part of `txn` holds. */
+bool dictionary_defer(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn, Error *err)
+{
+    Change *change = ARENA_NEW(&txn->arena, Change, 1);
+    *change = (Change){.shape = &SHAPE_NONE,
+                       .table = stub((LcrTable){lcr->schema, lcr->table}, txn),
+                       .seq = lcr->seq,
+                       .barrier = true,
+                       .unbound = runs};
+    if (!lcr_check_op(lcr, err) ||
+        (lcr->op == LCR_DDL && !list_reach(d, lcr, change, &txn->arena, err)))
+        return false;
+    if (lcr->op != LCR_DDL) {
+        Key *keys = ARENA_NEW(&txn->arena, Key, 1 + lcr->table_count);
+        change->keys = keys;
+        if (change->table || lcr->prefix)
+            keys[change->key_count++] =
+                change->table ? key_make(change->table->id, KEY_WRITES) : entry_message_key(lcr);
+        for (size_t i = 0; i < lcr->table_count; i++)
+            keys[change->key_count++] = key_make(table_id_of(lcr->tables[i]), KEY_WRITES);
+    }
+    if (runs)
+        entry_note_commit(d, lcr, txn);
+    d->has_notes = true;
+    txn_add(txn, change);
+    return true;
+}
+
+static void add_call(Change *call, const Lcr *lcr, const Table *table, Txn *txn)
+{
+    call->table = table;
+    call->tableless = !table;
+    call->seq = lcr->seq;
+    txn_add(txn, call);
+}
+
+static void refuse(const Lcr *lcr, const Table *table, Txn *txn)
+{
+    Error refusal;
+    Change *change = arena_copy(&txn->arena, &(Change){.shape = &SHAPE_NONE}, sizeof *change);
+    error_refuse(&refusal, "MR005", "%s cannot be replayed: %s", lcr->command, lcr->problem);
+    add_call(change, lcr, table, txn);
+    txn_fail(txn, change, CONFLICT_NONE, &refusal);
+}
+
+/* Stale rows may be given up for a statement's sake, but not other sources' rows with them. */
+static bool drop_shared(Dictionary *d, Lcr *lcr, Arena *arena, Error *err)
+{
+    const Lcr before = *lcr;
+    lcr->table_count = 0;
+    for (size_t i = 0; i < before.table_count; i++) {
+        const Entry *entry = entry_look_up(d, before.tables[i], err);
+        if (!entry)
+            return false;
+        if (!*entry->owned)
+            lcr_truncate_add(
+                lcr, &(Lcr){.schema = before.tables[i].schema, .table = before.tables[i].table},
+                arena);
+    }
+    return true;
+}
+
+bool definitions_add_ddl(Dictionary *d, const Lcr *lcr, Txn *txn, Error *err)
+{
+    Arena *arena = &txn->arena;
+    const Table *table = stub((LcrTable){lcr->schema, lcr->table}, txn);
+    const Handler *handler = handler_for_ddl(d->rules->handlers, lcr);
+    Lcr own = *lcr;
+    if (lcr->skipped) {
+        log_info("skipping %s%s%s, as such objects are not replicated", lcr->command,
+                 table ? " on " : "",
+                 table ? quote_table_label(arena, lcr->schema, lcr->table) : "");
+        return true;
+    }
+    if (lcr->problem && !handler) {
+        refuse(lcr, table, txn);
+        return true;
+    }
+    if (d->rules->tables && !drop_shared(d, &own, arena, err))
+        return false;
+    const char *sql =
+        handler ? entry_sql_of(d, handler) : "SELECT millrace.execute_ddl($1::pg_catalog.jsonb)";
+    add_call(binder_call(d->binder, "SELECT millrace.begin_ddl($1, $2)", "ddl",
+                         PG_ARGS(d->config->name, lcr->command), arena),
+             lcr, table, txn);
+    add_call(handling_call(d->binder, sql, &own, NULL, arena), lcr, table, txn);
+    add_call(binder_call(d->binder, "SELECT millrace.end_ddl($1)", "ddl", PG_ARGS(d->config->name),
+                         arena),
+             lcr, table, txn);
+    return true;
+}
+
+/* Values keep their order among themselves, and wait for their table's DDL but not for its rows. */
+void definitions_add_sequence(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn)
+{
+    const Table *table = stub((LcrTable){lcr->schema, lcr->table}, txn);
+    Change *call =
+        binder_call(d->binder, "SELECT millrace.advance_sequence($1, $2, $3, $4)", "sequence",
+                    PG_ARGS(lcr->schema, lcr->table,
+                            lcr->columns.count ? lcr->columns.names[0] : "", lcr->value),
+                    &txn->arena);
+    Key keys[] = {key_of_definition(table->id, KEY_READS),
+                  key_make(hash_string(NULL, LCR_SEQUENCE), KEY_WRITES | KEY_ORDERS_ONLY)};
+    call->shape = runs ? call->shape : &SHAPE_NONE;
+    call->barrier = false;
+    call->keys = arena_copy(&txn->arena, keys, sizeof keys);
+    call->key_count = COUNT_OF(keys);
+    add_call(call, lcr, table, txn);
+}

@@ -1,0 +1,23 @@
+-- Moves a sequence, or the one that a table's column owns, so that its next value is past `value`.
+-- It keeps to the sequence's own steps, and never goes back. No row is at stake, so nothing is parked.
+CREATE OR REPLACE FUNCTION millrace.advance_sequence(schema_ text, table_ text, column_ text, value numeric) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    label   text := concat_ws('.', quote_ident(schema_), quote_ident(table_), quote_ident(nullif(column_, '')));
+    s       pg_sequence;
+    reached numeric;
+BEGIN
+    SELECT * INTO STRICT s FROM pg_sequence WHERE seqrelid =
+        CASE column_ WHEN '' THEN label ELSE pg_get_serial_sequence(format('%I.%I', schema_, table_), column_) END::regclass;
+    EXECUTE format('SELECT last_value::numeric - CASE WHEN is_called THEN 0 ELSE $1 END FROM %s', s.seqrelid::regclass)
+    INTO reached USING s.seqincrement;
+    PERFORM setval(s.seqrelid, (reached + steps * s.seqincrement)::bigint)
+    FROM div(value - reached, s.seqincrement) steps WHERE steps > 0;
+EXCEPTION WHEN no_data_found OR syntax_error_or_access_rule_violation OR invalid_schema_name OR data_exception THEN
+    IF strpos(coalesce(current_setting('millrace.warned', true), ''), ' ' || label || ' ') = 0 THEN
+        RAISE WARNING 'the sequence of % is not kept up: %', label, CASE SQLSTATE WHEN 'P0002' THEN 'there is none' ELSE SQLERRM END;
+        PERFORM set_config('millrace.warned', concat(current_setting('millrace.warned', true), ' ', label, ' '), false);
+    END IF;
+END $$;
+
+REVOKE ALL ON FUNCTION millrace.advance_sequence FROM PUBLIC;

@@ -1,0 +1,162 @@
+#include "capture/ddl/herald.h"
+
+#include "capture/ddl/notice.h"
+#include "capture/ddl/replay.h"
+#include "capture/rules/warden.h"
+#include "capture/sql.h"
+#include "common/pg/quote.h"
+#include "common/text.h"
+#include "rules/sql/tailor.h"
+
+#include <string.h>
+
+void herald_free(Herald *h)
+{
+    arena_free(&h->arena);
+}
+
+static const char *find_statement(Herald *h, const Notice *n, Arena *arena)
+{
+    bool backslashes = lcr_has_backslashes(&n->lcr);
+    uint64_t scn = h->publisher->framing.position.scn;
+    if (text_same(n->place, "client")) {
+        if (n->text) {
+            arena_reset(&h->arena);
+            h->script = script_read(n->text, backslashes, &h->arena);
+            h->script_scn = scn;
+        }
+        return h->script_scn == scn
+                   ? script_pick(&h->script, COUNT_DEFINING, n->ordinal, n->lcr.command, arena)
+                   : NULL;
+    }
+    bool is_context = text_same(n->place, "context");
+    const char *text =
+        n->text && is_context ? script_in_context(n->text, backslashes, arena) : n->text;
+    Script script = script_read(text ? text : "", backslashes, arena);
+    return script_pick(&script, is_context ? COUNT_ROUND : COUNT_ALL, n->ordinal, n->lcr.command,
+                       arena);
+}
+
+static void recover(Herald *h, Notice *n, Arena *arena)
+{
+    Lcr *lcr = &n->lcr;
+    if (lcr->sql)
+        return;
+    lcr->sql = find_statement(h, n, arena);
+    if (lcr->sql && text_is_valid(lcr->sql, strlen(lcr->sql))) {
+        const char *schema = lcr->schema;
+        replay_prepare(lcr, n->is_own, arena);
+        if (text_same(lcr->command, "ALTER SCHEMA") && !text_same(schema, lcr->schema)) {
+            h->old_schema = lcr->schema;
+            h->new_schema = schema;
+        }
+        return;
+    }
+    lcr->problem =
+        lcr->sql ? "its text is not UTF-8"
+                 : "its text could not be told from that of the script or function which ran it";
+    lcr->sql = "";
+}
+
+/* The rules for its table's rows, which may go by a name or a parent that the table once had. */
+static bool find_policy(Herald *h, Notice *n, Arena *arena, Policy *policy, Error *err)
+{
+    Source *source = h->source;
+    const RuleFile *rules = &source->book->current;
+    Lcr *lcr = &n->lcr;
+    Relation relation = {n->relid, n->subject.name};
+    n->subject.name = lcr->table ? (LcrTable){lcr->schema, lcr->table} : (LcrTable){0};
+    lcr->root = n->subject.ancestor_count ? n->subject.ancestors[0] : (LcrTable){0};
+    *policy = policy_for(rules, &n->subject, source->config->name, arena);
+    if (lcr->op != LCR_DDL || !n->subject.columns.names || !relation.name.table)
+        return true;
+    lcr->columns = outline_columns(&n->subject, arena);
+    if (!n->relid)
+        return true;
+    relation.columns = ARENA_NEW(arena, RelationColumn, lcr->columns.count);
+    for (; relation.column_count < lcr->columns.count; relation.column_count++)
+        relation.columns[relation.column_count].name = lcr->columns.names[relation.column_count];
+    Charter charter;
+    if (!rules->version)
+        return true;
+    if (!warden_charter(source, &relation, h->publisher->framing.xid, arena, &charter, err))
+        return false;
+    if (charter.is_orphaned)
+        *lcr = (Lcr){.op = LCR_DDL,
+                     .schema = lcr->schema,
+                     .table = lcr->table,
+                     .command = lcr->command,
+                     .sql = "",
+                     .skipped = true};
+    else if (charter.is_known && lcr_same_table(relation.name, n->subject.name))
+        *policy = charter.policy;
+    return true;
+}
+
+/* A rewrite sends no rows, so the target has to come to the same values by itself. */
+static bool may_differ(Herald *h, const Notice *n, const Relative *table, const Policy *policy,
+                       Arena *arena, bool *differs, Error *err)
+{
+    const Lcr *lcr = &n->lcr;
+    *differs = table->is_filled || !*lcr->sql || replay_draws_values(lcr, arena);
+    for (size_t i = 0; i < policy->count; i++)
+        *differs |= policy->rules[i]->subset || policy->rules[i]->edits;
+    LcrNames calls = replay_calls(lcr, arena);
+    return *differs || pg_ask(&h->source->pg, sql_calls_may_vary,
+                              PG_ARGS(quote_array(arena, calls.names, calls.count)), differs, err);
+}
+
+/* Where an apply ran the statement, its own source's copy is about to bring the right rows. */
+static bool call_for_copies(Herald *h, Notice *n, const Policy *policy, Arena *arena, Error *err)
+{
+    for (const Relative *table = n->relatives; table < n->relatives + n->relative_count; table++) {
+        bool differs = text_same(n->lcr.command, "CREATE TABLE AS") ||
+                       text_same(n->lcr.command, "SELECT INTO");
+        if (differs)
+            roster_mute(h->roster, table->relid);
+        if (table->is_rewritten && !h->publisher->framing.origin &&
+            !roster_is_muted(h->roster, table->relid) &&
+            (!may_differ(h, n, table, policy, arena, &differs, err) ||
+             (differs && !roster_copy_again(h->roster, h->source, table->relid,
+                                            h->publisher->framing.xid, err))))
+            return false;
+        if (roster_is_muted(h->roster, table->relid))
+            lcr_truncate_add(
+                &n->lcr, &(Lcr){.schema = table->name.schema, .table = table->name.table}, arena);
+    }
+    return true;
+}
+
+static bool announce_ddl(Herald *h, Notice *n, const Policy *policy, Arena *arena, Error *err)
+{
+    Lcr *lcr = &n->lcr;
+    if (lcr->table && lcr_names_include(n->strangers, lcr->table))
+        return true;
+    if (!call_for_copies(h, n, policy, arena, err))
+        return false;
+    for (size_t i = 0; i < n->bounded.count; i++)
+        if (policy_hides(policy, n->bounded.names[i]) && replay_has_bounds(lcr, arena))
+            tailor_withhold(lcr, n->bounded.names[i], arena);
+    Ruling ruling = policy_decide_ddl(&h->source->book->current, &n->subject, policy, lcr, arena);
+    for (Product *product = ruling.products; product; product = product->next)
+        if (!publisher_add(h->publisher, &product->lcr, err))
+            return false;
+    return true;
+}
+
+bool herald_accept(Herald *h, const PgoutputRow *row, Arena *arena, Error *err)
+{
+    const Config *config = h->source->config;
+    Notice n = notice_read(row, arena);
+    Policy policy;
+    h->old_schema = h->new_schema = NULL;
+    if (n.lcr.op == LCR_DDL ? !config->capture.ddl : !text_same(n.capture, config->name))
+        return true;
+    if (n.lcr.op == LCR_DDL)
+        recover(h, &n, arena);
+    if (!find_policy(h, &n, arena, &policy, err))
+        return false;
+    publisher_stamp(h->publisher, &n.lcr);
+    return n.lcr.op == LCR_DDL ? announce_ddl(h, &n, &policy, arena, err)
+                               : publisher_add_by(h->publisher, &policy, &n.lcr, arena, err);
+}

@@ -1,0 +1,77 @@
+#include "capture/ddl/notice.h"
+
+#include <jansson.h>
+#include <stdlib.h>
+
+enum { FACTS = 1, TEXT, COLUMNS };
+enum { REWRITTEN_FOR_DEFAULT = 2, REWRITTEN_FOR_TYPE = 4 };
+
+static const char *text_in(const json_t *object, const char *field, Arena *arena)
+{
+    const char *text = json_string_value(json_object_get(object, field));
+    return text ? arena_string(arena, text) : NULL;
+}
+
+static uint32_t number_in(const json_t *object, const char *field)
+{
+    return (uint32_t)json_integer_value(json_object_get(object, field));
+}
+
+/* The JSON of a field, or "". */
+static const char *json_in(const json_t *object, const char *field, Arena *arena)
+{
+    char *json = json_dumps(json_object_get(object, field), JSON_COMPACT);
+    const char *copy = arena_string(arena, json ? json : "");
+    free(json);
+    return copy;
+}
+
+static void read_relatives(const json_t *list, Notice *n, Arena *arena)
+{
+    n->relative_count = json_array_size(list);
+    n->relatives = ARENA_NEW(arena, Relative, n->relative_count);
+    for (size_t i = 0; i < n->relative_count; i++) {
+        const json_t *item = json_array_get(list, i);
+        uint32_t reasons = number_in(item, "rewritten");
+        n->relatives[i] =
+            (Relative){number_in(item, "relid"),
+                       {text_in(item, "schema", arena), text_in(item, "table", arena)},
+                       reasons & (REWRITTEN_FOR_DEFAULT | REWRITTEN_FOR_TYPE),
+                       reasons & REWRITTEN_FOR_DEFAULT};
+    }
+}
+
+static bool read_facts(const json_t *facts, Notice *n, Arena *arena)
+{
+    Error ignored;
+    if (!lcr_parse_content(facts, arena, &n->lcr, &ignored))
+        return false;
+    n->capture = text_in(facts, "capture", arena);
+    n->relid = number_in(facts, "relid");
+    n->subject = outline_parse(json_in(facts, "outline", arena), arena);
+    n->is_own = json_is_true(json_object_get(facts, "is_own"));
+    read_relatives(json_object_get(facts, "relatives"), n, arena);
+    n->bounded = outline_parse_names(json_in(facts, "bounded", arena), arena);
+    n->strangers = outline_parse_names(json_in(facts, "strangers", arena), arena);
+    n->place = text_in(facts, "place", arena);
+    n->ordinal = number_in(facts, "ordinal");
+    return n->lcr.op == LCR_DDL ? n->lcr.command != NULL
+                                : n->lcr.op == LCR_SEQUENCE && lcr_check(&n->lcr, &ignored);
+}
+
+Notice notice_read(const PgoutputRow *row, Arena *arena)
+{
+    Notice n = {0};
+    const Datum *datums = row->count == COLUMNS ? row->datums : (Datum[COLUMNS]){0};
+    json_t *facts =
+        datums[FACTS].text ? json_loadb(datums[FACTS].text, datums[FACTS].length, 0, NULL) : NULL;
+    if (!facts || !read_facts(facts, &n, arena))
+        n = (Notice){{.op = LCR_DDL,
+                      .command = "DDL",
+                      .sql = "",
+                      .problem = "the source's record of it is not understood"}};
+    json_decref(facts);
+    if (datums[TEXT].text)
+        n.text = arena_text(arena, datums[TEXT].text, datums[TEXT].length);
+    return n;
+}

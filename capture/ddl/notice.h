@@ -1,0 +1,30 @@
+/* A row of millrace.notice, as ddl_routines.sql writes it. Pure. */
+#pragma once
+#include "capture/ddl/script.h"
+#include "capture/wal/pgoutput.h"
+#include "common/pg/outline.h"
+
+typedef struct {
+    uint32_t relid;
+    LcrTable name;
+    bool is_rewritten;
+    bool is_filled; /* The rewrite was for a new column's sake. */
+} Relative;
+
+typedef struct {
+    Lcr lcr;             /* A DDL's `sql` is NULL while it must be found in a script. */
+    const char *capture; /* The only one that it is for, or NULL. */
+    uint32_t relid;      /* Of the LCR's table, if that is an ordinary one. */
+    Outline subject;
+    bool is_own;
+    Relative *relatives; /* Its table, what inherits from that, and what those refer to. */
+    size_t relative_count;
+    LcrNames bounded;   /* The columns of its partition key. */
+    LcrNames strangers; /* Relations that the target does not get. */
+    const char *place;  /* "client", "context" or "function": what `text` is. */
+    size_t ordinal;
+    const char *text; /* NULL: the same as the client's before. */
+} Notice;
+
+/* One that cannot be read becomes a DDL with a `problem`. */
+Notice notice_read(const PgoutputRow *row, Arena *arena);

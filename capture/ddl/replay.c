@@ -1,0 +1,84 @@
+#include "capture/ddl/replay.h"
+
+#include "rules/sql/phrase.h"
+
+#include <string.h>
+
+static void name_granted(Lcr *lcr, Phrase p, Stretch subject)
+{
+    LcrTable name = phrase_table(p, subject);
+    size_t kind = phrase_find(p, 0, "on") + 1;
+    if (phrase_is(p, subject.end, "to from ,")) {
+        lcr->schema = name.schema ? name.schema : lcr->current_schema;
+        lcr->table = lcr->schema ? name.table : NULL;
+    } else if (phrase_is(p, kind, "schema all")) {
+        lcr->schema = phrase_table(p, phrase_name_at(p, phrase_find(p, kind, "schema") + 1)).table;
+    } else {
+        name = phrase_table(p, phrase_name_at(p, kind + 1));
+        lcr->schema = name.schema ? name.schema : lcr->current_schema;
+    }
+}
+
+static void name_as_before(Lcr *lcr, Phrase p, Stretch subject, bool is_own)
+{
+    LcrTable name = phrase_table(p, subject);
+    bool renames = phrase_is(p, subject.end, "rename") && phrase_is(p, subject.end + 1, "to");
+    bool moves = phrase_is(p, subject.end, "set") && phrase_is(p, subject.end + 1, "schema");
+    if (!name.table)
+        return;
+    if (renames && phrase_is(p, 1, "schema"))
+        lcr->schema = name.table;
+    else if (renames && is_own)
+        lcr->table = name.table;
+    else if (moves && is_own && (name.schema || lcr->current_schema))
+        lcr->schema = name.schema ? name.schema : lcr->current_schema;
+}
+
+void replay_prepare(Lcr *lcr, bool is_own, Arena *arena)
+{
+    Phrase p = phrase_of(lcr, arena);
+    Stretch subject = phrase_subject(p);
+    if (phrase_is(p, 0, "grant revoke"))
+        name_granted(lcr, p, subject);
+    else if (phrase_is(p, 0, "alter"))
+        name_as_before(lcr, p, subject, is_own);
+    bool detaches = phrase_is(p, subject.end, "detach");
+    size_t at = detaches ? phrase_name_at(p, subject.end + 2).end : phrase_kind(p) + 1;
+    if (detaches ? phrase_is(p, at, "concurrently finalize")
+                 : phrase_is(p, at - 1, "index") && phrase_is(p, at, "concurrently")) {
+        p.words[at].instead = "";
+        lcr->sql = phrase_text(p, arena);
+    }
+}
+
+bool replay_draws_values(const Lcr *lcr, Arena *arena)
+{
+    Phrase p = phrase_of(lcr, arena);
+    for (const Word *word = p.words; word < p.words + p.count; word++) {
+        const char *text = arena_text(arena, word->lexeme.start, word->lexeme.length);
+        if (word->lexeme.kind == LEXEME_LITERAL &&
+            (strcasestr(text, "now") || strcasestr(text, "day") || strcasestr(text, "tomorrow")))
+            return true;
+    }
+    return phrase_has(p,
+                      "serial serial2 serial4 serial8 smallserial bigserial identity money oid "
+                      "regclass regtype regrole tableoid ctid xmin "
+                      "user current_user session_user current_role current_catalog current_schema "
+                      "current_date current_time current_timestamp localtime localtimestamp");
+}
+
+LcrNames replay_calls(const Lcr *lcr, Arena *arena)
+{
+    Phrase p = phrase_of(lcr, arena);
+    LcrNames calls = {ARENA_NEW(arena, const char *, p.count), 0};
+    for (size_t i = 0; i < p.count; i++)
+        if (p.words[i].name && phrase_is(p, i + 1, "("))
+            calls.names[calls.count++] = p.words[i].name;
+    return calls;
+}
+
+bool replay_has_bounds(const Lcr *lcr, Arena *arena)
+{
+    Phrase p = phrase_of(lcr, arena);
+    return phrase_has(p, "partition") && phrase_has(p, "values");
+}

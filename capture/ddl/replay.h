@@ -1,0 +1,14 @@
+/* What a recovered statement needs in order to run on the target as it did here. Pure. */
+#pragma once
+#include "common/stream/lcr.h"
+
+/* Takes CONCURRENTLY out, which cannot run in a transaction. Gives what the statement renames the
+ * name that it had, and a GRANT the table that it names. `is_own` says that the statement's object
+ * is the LCR's table itself. */
+void replay_prepare(Lcr *lcr, bool is_own, Arena *arena);
+/* Whether it fills a column in a way that only the source can, whatever it calls. */
+bool replay_draws_values(const Lcr *lcr, Arena *arena);
+/* The words that may name functions which it calls. */
+LcrNames replay_calls(const Lcr *lcr, Arena *arena);
+/* Whether it sets the bounds of a partition. */
+bool replay_has_bounds(const Lcr *lcr, Arena *arena);

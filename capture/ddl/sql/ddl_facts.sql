@@ -1,0 +1,99 @@
+-- What the event trigger finds out about a statement's object.
+
+-- The relation that an object is or belongs to, if any.
+CREATE OR REPLACE FUNCTION millrace.table_of(class oid, object oid) RETURNS oid
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN CASE class
+        WHEN 'pg_class'::regclass THEN coalesce(
+            (SELECT indrelid FROM pg_index WHERE indexrelid = object),
+            (SELECT refobjid FROM pg_sequence JOIN pg_depend ON (classid, objid, refclassid) = (class, seqrelid, class)
+             WHERE seqrelid = object AND deptype IN ('a', 'i') LIMIT 1),
+            (SELECT oid FROM pg_class WHERE oid = object AND relkind <> 'c'))
+        WHEN 'pg_trigger'::regclass THEN (SELECT tgrelid FROM pg_trigger WHERE oid = object)
+        WHEN 'pg_constraint'::regclass THEN (SELECT nullif(conrelid, 0) FROM pg_constraint WHERE oid = object)
+        WHEN 'pg_policy'::regclass THEN (SELECT polrelid FROM pg_policy WHERE oid = object)
+        WHEN 'pg_rewrite'::regclass THEN (SELECT ev_class FROM pg_rewrite WHERE oid = object)
+        WHEN 'pg_statistic_ext'::regclass THEN (SELECT stxrelid FROM pg_statistic_ext WHERE oid = object)
+    END;
+END $$;
+
+-- The tables, and all that inherit from them.
+CREATE OR REPLACE FUNCTION millrace.descendants(tables oid[]) RETURNS oid[]
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(WITH RECURSIVE down(relid) AS (
+                     SELECT unnest(tables) UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = relid)
+                 TABLE down);
+END $$;
+
+CREATE OR REPLACE FUNCTION millrace.table_facts(table_oid oid) RETURNS jsonb
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT jsonb_build_object('schema', n.nspname, 'table', c.relname, 'outline', millrace.lineage(c.oid),
+                                      'relid', CASE c.relkind WHEN 'r' THEN c.oid::bigint END)
+            FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = table_oid);
+END $$;
+
+-- What a statement does to a table's rows without sending them. `rewritten` has the reasons by oid.
+CREATE OR REPLACE FUNCTION millrace.row_facts(table_oid oid, rewritten jsonb) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO, MDY' SET IntervalStyle = postgres
+SET TimeZone = 'UTC' SET extra_float_digits = 3 SET bytea_output = hex SET lc_monetary = 'C' AS $$
+DECLARE
+    family oid[] := millrace.descendants(ARRAY[table_oid]);
+BEGIN
+    RETURN jsonb_build_object(
+        'relatives', ARRAY(
+            SELECT jsonb_build_object('relid', c.oid::bigint, 'schema', n.nspname, 'table', c.relname, 'rewritten',
+                       CASE WHEN rewritten ? c.oid::text AND c.oid = ANY (family) THEN
+                           CASE WHEN pg_relation_size(c.oid) > 0 THEN rewritten -> c.oid::text END END)
+            FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+            WHERE c.relkind = 'r' AND c.relpersistence = 'p' AND c.oid = ANY (family || millrace.descendants(
+                ARRAY(SELECT confrelid FROM pg_constraint WHERE conrelid = table_oid AND contype = 'f')))),
+        'bounded', ARRAY(
+            SELECT attname FROM pg_partitioned_table p JOIN pg_attribute ON attrelid = p.partrelid AND attnum > 0
+            WHERE p.partrelid = ANY (table_oid || millrace.ancestors(table_oid))
+              AND (attnum = ANY (p.partattrs::int2[]) OR p.partexprs IS NOT NULL)),
+        -- A default such as now() is evaluated once, and kept for the rows that lack the column.
+        'new', (SELECT jsonb_object_agg(attname, array_to_string(attmissingval, '')) FROM pg_attribute
+                WHERE attrelid = ANY (family) AND atthasmissing AND NOT attisdropped AND age(xmin) <= 0));
+END $$;
+
+-- In place of CREATE TABLE AS, whose query would give other rows on the target, or none.
+CREATE OR REPLACE FUNCTION millrace.empty_table_sql(table_oid oid) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT concat(
+        'CREATE ', CASE c.relpersistence WHEN 'u' THEN 'UNLOGGED ' END, 'TABLE ', c.oid::regclass, ' (',
+        (SELECT string_agg(concat(quote_ident(attname), ' ', format_type(atttypid, atttypmod),
+                                  ' COLLATE ' || nullif(attcollation, t.typcollation)::regcollation), ', ' ORDER BY attnum)
+         FROM pg_attribute JOIN pg_type t ON t.oid = atttypid WHERE attrelid = c.oid AND attnum > 0), ')',
+        (SELECT ' USING ' || quote_ident(amname) FROM pg_am WHERE oid = c.relam AND amname <> 'heap'),
+        (SELECT ' WITH (' || string_agg(format('%I = %L', option_name, option_value), ', ') || ')' FROM pg_options_to_table(c.reloptions)),
+        (SELECT ' TABLESPACE ' || quote_ident(spcname) FROM pg_tablespace WHERE oid = c.reltablespace))
+    FROM pg_class c WHERE c.oid = table_oid);
+END $$;
+
+-- DETACH PARTITION CONCURRENTLY leaves a constraint behind, and the plain form that the target runs does not.
+CREATE OR REPLACE FUNCTION millrace.detached_check(statement text, user_path text) RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    typed text := substring(statement FROM '(?i)\mdetach\s+partition\s+((?:"[^"]*"|[^\s"])+)\s*(?:concurrently|finalize)\M');
+    table_oid oid;
+BEGIN
+    PERFORM set_config('search_path', user_path, true);
+    table_oid := pg_catalog.to_regclass(typed);
+    SET LOCAL search_path = pg_catalog, pg_temp;
+    RETURN (SELECT millrace.table_facts(table_oid) || jsonb_build_object('sql', format(
+                'ALTER TABLE %s DROP CONSTRAINT IF EXISTS %I, ADD CONSTRAINT %2$I %s', table_oid::regclass, conname, pg_get_constraintdef(oid)))
+            FROM pg_constraint WHERE conrelid = table_oid AND contype = 'c' AND conislocal ORDER BY age(xmin), oid DESC LIMIT 1);
+END $$;
+
+-- Whether objects of that kind, or commands with that tag, are left to the target's owner.
+CREATE OR REPLACE FUNCTION millrace.is_skipped(kind text) RETURNS boolean
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT kind ~* 'materialized view|foreign|server|user mapping|publication|subscription|security label|large object|access method'
+$$;
+
+REVOKE ALL ON FUNCTION millrace.table_of, millrace.descendants, millrace.table_facts, millrace.row_facts,
+                       millrace.empty_table_sql, millrace.detached_check, millrace.is_skipped FROM PUBLIC;

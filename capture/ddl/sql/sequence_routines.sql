@@ -1,0 +1,51 @@
+-- Puts the sequences that have moved into the WAL, where they keep their place among the DDL. Each is
+-- locked until the commit, so it takes only some after oid `after`, and returns the last, or NULL.
+CREATE OR REPLACE FUNCTION millrace.note_sequences(capture_name text, after oid) RETURNS oid
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms' AS $$
+DECLARE
+    s      record;
+    value_ numeric;
+    facts_ jsonb;
+    taken  integer := 0;
+BEGIN
+    IF NOT EXISTS (SELECT FROM millrace.capture WHERE name = capture_name AND sequences) THEN
+        RETURN NULL;
+    END IF;
+    PERFORM pg_advisory_xact_lock(hashtextextended('millrace sequences ' || capture_name, 0));
+    FOR s IN
+        SELECT q.*, millrace.table_of(c.tableoid, c.oid) AS base, d.refobjsubid AS attnum
+        FROM pg_sequence q JOIN pg_class c ON c.oid = q.seqrelid
+        LEFT JOIN pg_depend d ON (d.classid, d.objid) = (c.tableoid, c.oid) AND d.deptype IN ('a', 'i', 'e')
+        WHERE q.seqrelid > after AND c.relpersistence = 'p' AND c.relnamespace <> 'millrace'::regnamespace
+          AND d.deptype IS DISTINCT FROM 'e'
+        ORDER BY q.seqrelid LIMIT 200
+    LOOP
+        taken := taken + 1;
+        IF NOT has_table_privilege(s.seqrelid, 'SELECT') OR NOT has_schema_privilege((SELECT relnamespace FROM pg_class WHERE oid = s.seqrelid), 'USAGE') THEN
+            facts_ := '{}';
+        ELSE
+            EXECUTE format('SELECT CASE WHEN is_called THEN last_value WHEN last_value <> $1 THEN last_value::numeric - $2 END FROM %s',
+                           s.seqrelid::regclass) INTO value_ USING s.seqstart, s.seqincrement;
+            CONTINUE WHEN value_ IS NULL;
+            facts_ := millrace.table_facts(s.base) || jsonb_build_object('op', 'sequence', 'capture', capture_name, 'value', value_::text,
+                'columns', (SELECT ARRAY[attname] FROM pg_attribute WHERE attrelid = s.base AND attnum = s.attnum));
+        END IF;
+        CONTINUE WHEN EXISTS (SELECT FROM millrace.capture_sequence WHERE (capture, relid, facts) = (capture_name, s.seqrelid, facts_));
+        INSERT INTO millrace.capture_sequence VALUES (capture_name, s.seqrelid, facts_)
+        ON CONFLICT (capture, relid) DO UPDATE SET facts = excluded.facts;
+        IF facts_ = '{}' THEN
+            RAISE WARNING 'sequence % is not replicated, as this role may not read it', s.seqrelid::regclass;
+        ELSE
+            PERFORM millrace.post(facts_, NULL);
+        END IF;
+    END LOOP;
+    IF taken < 200 THEN
+        DELETE FROM millrace.capture_sequence WHERE capture = capture_name AND NOT EXISTS (SELECT FROM pg_sequence WHERE seqrelid = relid);
+        RETURN NULL;
+    END IF;
+    RETURN s.seqrelid;
+EXCEPTION WHEN undefined_table OR invalid_schema_name OR syntax_error OR not_null_violation OR undefined_column THEN
+    RAISE lock_not_available USING MESSAGE = 'a sequence was renamed or dropped meanwhile';
+END $$;
+
+REVOKE ALL ON FUNCTION millrace.note_sequences FROM PUBLIC;

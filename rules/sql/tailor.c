@@ -1,0 +1,217 @@
+#include "rules/sql/tailor.h"
+
+#include "common/pg/quote.h"
+#include "common/text.h"
+#include "rules/sql/phrase.h"
+#include "rules/transform.h"
+
+#include <string.h>
+
+typedef struct {
+    const Rule *rule;
+    Lcr before;
+    Lcr *lcr;
+    Phrase phrase;
+    Arena *arena;
+    const char *hidden; /* A removed or masked column that is still named. */
+} Tailor;
+
+static const char *outcome(const Tailor *t, const char *column)
+{
+    for (const Edit *edit = t->rule->edits; edit && column; edit = edit->next)
+        column = edit_outcome(edit, column);
+    return column;
+}
+
+static void give_up(Tailor *t, const char *what, const char *name)
+{
+    if (!t->lcr->problem)
+        t->lcr->problem = arena_format(
+            t->arena, "a rule %s \"%s\", and the statement cannot be made to follow", what, name);
+}
+
+/* Where the column is named, if that action of an ALTER TABLE is about one. */
+static size_t column_of_action(Phrase p, Stretch action)
+{
+    size_t at = action.start + 1;
+    if (!phrase_is(p, action.start, "add alter drop rename") ||
+        phrase_is(p, at, "constraint primary unique check foreign exclude to not"))
+        return action.end;
+    Stretch name = phrase_name_at(p, at + phrase_is(p, at, "column"));
+    return name.end > name.start ? name.start : action.end;
+}
+
+/* Leaves out what is done to removed columns. Returns whether anything remains. */
+static bool tailor_actions(Tailor *t, size_t start)
+{
+    Phrase p = t->phrase;
+    bool remains = false;
+    for (Stretch action = {start}; action.start < p.count; action.start = action.end + 1) {
+        action.end = phrase_find(p, action.start, ",");
+        size_t at = column_of_action(p, action);
+        const char *name = at < action.end ? p.words[at].name : NULL;
+        bool renames = phrase_is(p, action.start, "rename");
+        bool goes = name && !renames && !outcome(t, name);
+        if (action.start > start && (goes || !remains))
+            p.words[action.start - 1].instead = "";
+        if (goes)
+            phrase_replace(p, action, "");
+        else if (name && !renames && !transform_hides(t->rule, name) &&
+                 !text_same(outcome(t, name), name))
+            p.words[at].instead = quote_name(t->arena, outcome(t, name));
+        remains |= !goes;
+    }
+    return remains;
+}
+
+/* Under keep_columns any word would count as removed, so it must be known as a column. */
+static bool is_column(const Tailor *t, const char *name)
+{
+    for (const Edit *edit = t->rule->edits; edit; edit = edit->next)
+        if (edit->kind != EDIT_ADD && lcr_names_include(edit->columns, name))
+            return true;
+    return lcr_names_include(t->before.columns, name);
+}
+
+/* The same word may as well be a function, a type or another table's column. */
+static void tailor_mentions(Tailor *t)
+{
+    Phrase p = t->phrase;
+    bool converts = phrase_is(p, 0, "alter") && phrase_has(p, "type");
+    for (Word *word = p.words; word < p.words + p.count; word++) {
+        if (!word->name || word->instead || !is_column(t, word->name))
+            continue;
+        const char *name = outcome(t, word->name);
+        t->hidden = transform_hides(t->rule, word->name) ? word->name : t->hidden;
+        if (name && strcmp(name, word->name) != 0)
+            word->instead = quote_name(t->arena, name);
+        if (!name || word->instead)
+            give_up(t, name ? "renames column" : "removes column", word->name);
+        else if (converts && transform_hides(t->rule, word->name))
+            give_up(t, "masks column", word->name);
+    }
+}
+
+static const char *schema_outcome(const Tailor *t, const char *schema)
+{
+    if (!text_same(schema, t->before.schema))
+        return schema;
+    for (const Edit *edit = t->rule->edits; edit; edit = edit->next)
+        if (edit->kind == EDIT_RENAME_SCHEMA && (!edit->from || strcmp(edit->from, schema) == 0))
+            schema = edit->to.schema;
+    return schema;
+}
+
+static void replace_schemas(const Tailor *t, Phrase p, bool anywhere)
+{
+    for (size_t i = 0; i < p.count; i++) {
+        const char *name = p.words[i].instead ? NULL : p.words[i].name;
+        bool is_schema = anywhere || (phrase_is(p, i + 1, ".") && !phrase_is(p, i - 1, ".")) ||
+                         (phrase_is(p, 1, "schema") && i > 1);
+        if (name && is_schema && strcmp(schema_outcome(t, name), name) != 0)
+            p.words[i].instead = quote_name(t->arena, schema_outcome(t, name));
+    }
+}
+
+static void tailor_path(const Tailor *t)
+{
+    LcrRow *settings = &t->lcr->settings;
+    settings->values =
+        arena_copy(t->arena, settings->values, settings->count * sizeof *settings->values);
+    for (LcrValue *value = settings->values; value < settings->values + settings->count; value++) {
+        if (strcmp(value->name, "search_path") != 0 || !value->text)
+            continue;
+        Phrase path = phrase_read(value->text, false, t->arena);
+        replace_schemas(t, path, true);
+        /* The old one stays behind it, for the types and functions that have not moved. */
+        const char *text = phrase_text(path, t->arena);
+        text = text_same(text, value->text) ? text
+                                            : arena_format(t->arena, "%s, %s", text, value->text);
+        *value = lcr_value(value->name, 0, text, strlen(text));
+    }
+    if (t->lcr->current_schema)
+        t->lcr->current_schema = schema_outcome(t, t->lcr->current_schema);
+}
+
+static void tailor_names(Tailor *t, Stretch subject)
+{
+    Phrase p = t->phrase;
+    const Lcr *lcr = t->lcr;
+    LcrTable was = {t->before.schema, t->before.table};
+    if (!was.schema || lcr_same_table(was, (LcrTable){lcr->schema, lcr->table}))
+        return;
+    bool is_named = was.table && text_same(phrase_table(p, subject).table, was.table);
+    bool only_moves =
+        text_same(was.table, lcr->table) && text_same(schema_outcome(t, was.schema), lcr->schema);
+    if (is_named)
+        phrase_replace(p, subject, quote_table(t->arena, lcr->schema, lcr->table));
+    replace_schemas(t, p, false);
+    tailor_path(t);
+    bool is_renamed =
+        phrase_is(p, subject.end, "rename set") && phrase_is(p, subject.end + 1, "to schema");
+    if (is_renamed && (!only_moves || !was.table || phrase_is(p, subject.end, "set")))
+        give_up(t, "renames", was.table ? was.table : was.schema);
+    for (size_t i = 0; !only_moves && i < p.count; i++)
+        if (!p.words[i].instead && text_same(p.words[i].name, was.table))
+            give_up(t, "renames table", was.table);
+}
+
+/* Of the tables that await a copy, only the statement's own has a name that the rule speaks for. */
+static void tailor_awaited(const Tailor *t)
+{
+    Lcr *lcr = t->lcr;
+    LcrTable was = {t->before.schema, t->before.table};
+    if (lcr_same_table(was, (LcrTable){lcr->schema, lcr->table}))
+        return;
+    lcr->table_count = 0;
+    for (size_t i = 0; i < t->before.table_count && !lcr->table_count; i++)
+        if (lcr_same_table(t->before.tables[i], was))
+            lcr_truncate_add(lcr, lcr, t->arena);
+}
+
+static bool withhold(Phrase p, Lcr *lcr, const char *column, Arena *arena)
+{
+    bool found = false;
+    for (Word *word = p.words; word < p.words + p.count; word++) {
+        if (word->lexeme.kind != LEXEME_LITERAL || word->instead)
+            continue;
+        word->instead = "?";
+        found = true;
+    }
+    if (found)
+        lcr->problem = arena_format(
+            arena, "a rule hides column \"%s\", so the statement's values are withheld", column);
+    return found;
+}
+
+void tailor_withhold(Lcr *lcr, const char *column, Arena *arena)
+{
+    Phrase p = phrase_of(lcr, arena);
+    if (withhold(p, lcr, column, arena))
+        lcr->sql = phrase_text(p, arena);
+}
+
+bool tailor_ddl(const Rule *rule, bool conceals, Lcr *lcr, Arena *arena)
+{
+    Tailor t = {rule, *lcr, lcr, phrase_of(lcr, arena), arena};
+    Error err;
+    if (!lcr->table) {
+        lcr->schema = lcr->schema ? schema_outcome(&t, lcr->schema) : NULL;
+    } else if (!transform_apply(rule, lcr, arena, &err)) {
+        *lcr = t.before;
+        lcr->new = (LcrRow){0};
+        lcr->problem = arena_string(arena, err.message);
+    }
+    Stretch subject = phrase_subject(t.phrase);
+    tailor_names(&t, subject);
+    tailor_awaited(&t);
+    if (text_same(lcr->command, "ALTER TABLE") && subject.end < t.phrase.count &&
+        !tailor_actions(&t, subject.end + phrase_is(t.phrase, subject.end, "*")))
+        return false;
+    if (lcr->table)
+        tailor_mentions(&t);
+    if (conceals && t.hidden)
+        withhold(t.phrase, lcr, t.hidden, arena);
+    lcr->sql = phrase_text(t.phrase, arena);
+    return true;
+}

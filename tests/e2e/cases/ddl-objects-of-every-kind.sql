@@ -1,0 +1,56 @@
+-- Objects other than tables are made, changed and dropped, also by a session that is a replica's.
+-- schema
+CREATE TABLE item (id int PRIMARY KEY, v text);
+-- seed
+INSERT INTO item VALUES (1, 'seed');
+-- changes
+SET session_replication_role = replica;
+CREATE EXTENSION citext \; CREATE TABLE word (w citext PRIMARY KEY, n serial);
+INSERT INTO word VALUES ('Case');
+RESET session_replication_role;
+CREATE SCHEMA lib CREATE TABLE shelf (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY) CREATE VIEW shelves AS SELECT * FROM shelf;
+INSERT INTO lib.shelf DEFAULT VALUES;
+CREATE DOMAIN lib.positive AS int CHECK (VALUE > 0);
+CREATE TYPE lib.pair AS (a lib.positive, b text);
+ALTER TABLE item ADD p lib.pair;
+UPDATE item SET p = (1, 'x');
+ALTER TYPE lib.pair ADD ATTRIBUTE c int;
+UPDATE item SET p = (1, 'x', 3);
+ALTER TYPE lib.pair RENAME TO triple;
+INSERT INTO item VALUES (2, 'renamed', (2, 'y', 4));
+CREATE SEQUENCE lib.ticket INCREMENT 5;
+ALTER SEQUENCE lib.ticket MAXVALUE 500;
+CREATE FUNCTION lib.f(a int, VARIADIC b text[]) RETURNS int LANGUAGE sql AS 'SELECT 1';
+CREATE PROCEDURE lib.p(INOUT a int) LANGUAGE sql AS 'SELECT 1';
+CREATE POLICY mine ON item USING (id > 0);
+CREATE STATISTICS both_ ON id, v FROM item;
+CREATE INDEX by_v ON item (v);
+CREATE INDEX "By V" ON item (lower(v));
+ALTER INDEX by_v RENAME TO by_value;
+COMMENT ON COLUMN item.v IS 'a value';
+GRANT SELECT, UPDATE (v) ON item TO PUBLIC;
+REVOKE UPDATE (v) ON item FROM PUBLIC;
+GRANT USAGE ON SCHEMA lib TO PUBLIC;
+ALTER TABLE item RENAME v TO value;
+UPDATE item SET value = 'renamed column';
+CREATE UNLOGGED TABLE scratch (n int);
+INSERT INTO scratch VALUES (1);
+ALTER TABLE scratch SET LOGGED;
+CREATE TABLE a (id int PRIMARY KEY);
+CREATE TABLE b (id int REFERENCES a);
+DROP TABLE a, b;
+DROP INDEX "By V", by_value;
+DROP FUNCTION lib.f;
+DROP PROCEDURE lib.p;
+DROP POLICY mine ON item;
+DROP STATISTICS both_;
+DROP DOMAIN lib.positive CASCADE;
+INSERT INTO item VALUES (3, 'after cascade', ('z', 5));
+BEGIN;
+ALTER TABLE item RENAME TO swap;
+ALTER TABLE word RENAME TO item;
+ALTER TABLE swap RENAME TO word;
+INSERT INTO item VALUES ('swapped');
+COMMIT;
+DROP SCHEMA lib CASCADE;
+INSERT INTO word VALUES (4, 'last');

@@ -1,0 +1,103 @@
+"""DDL under rules: which passes, what it may show, and how it follows a transformation."""
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def with_ddl(pipe):
+    del pipe.config["capture"]["ddl"]
+
+
+def names(database):
+    sql = """SELECT oid::regclass::text FROM pg_class WHERE relkind IN ('r', 'i', 'v') AND oid >= 16384
+               AND relnamespace::regnamespace::text NOT IN ('millrace', 'pg_toast')
+             UNION SELECT oid::regproc::text FROM pg_proc WHERE proname = 'f'"""
+    return {name for (name,) in database.rows(sql)}
+
+
+@pytest.mark.parametrize("stage", ["capture", "apply"])
+@pytest.mark.parametrize(
+    ("rules", "expected"),
+    [
+        ("positive: [{table: s.a*}]", {"s.a", "s.on_a"}),
+        ("positive: [{schema: s}]\nnegative: [{table: s.b*}]", {"s.a", "s.on_a", "s.f"}),
+        ("negative: [{schema: s}]", {"c"}),
+        ("negative: [{ops: [ddl]}]", set()),
+    ],
+)
+def test_rules_select_it_by_table_by_schema_and_globally(pipe, stage, rules, expected):
+    pipe.schema("CREATE SCHEMA s")
+    pipe.rules(rules, stage)
+    pipe.start_both()
+    pipe.source.script("""
+        CREATE TABLE s.a (n int); CREATE TABLE s.b (n int); CREATE TABLE c (n int);
+        CREATE TABLE s.a2 (); CREATE TABLE s.b2 ();
+        CREATE INDEX on_a ON s.a (n); CREATE INDEX gone_a ON s.a (n); CREATE INDEX gone_b ON s.b (n); GRANT SELECT ON s.b TO PUBLIC;
+        CREATE FUNCTION s.f() RETURNS int LANGUAGE sql AS 'SELECT 1'; DROP INDEX s.gone_a, s.gone_b; DROP TABLE s.a2, s.b2""")
+    pipe.wait()
+    assert names(pipe.target) == expected
+
+
+@pytest.mark.sanitized
+def test_no_value_of_a_hidden_column_reaches_kafka_in_a_statement(pipe):
+    pipe.source.script(
+        "CREATE TABLE person (id int PRIMARY KEY, card text, email text, pin serial)"
+    )
+    pipe.target.script("CREATE TABLE person (id int PRIMARY KEY, email text)")
+    pipe.capture_rules(
+        "positive: [{table: person, transform: [{delete_column: [card, pin]}, {mask: {column: email, with: null}}]}]"
+    )
+    capture, _ = pipe.start_both()
+    pipe.source.script(r"""
+        INSERT INTO person VALUES (1, 'x', 'y'); SELECT setval('person_pin_seq', 987654321);
+        UPDATE person SET card = 'SECRET' \; ALTER TABLE person ALTER card SET DEFAULT 'SECRET', ADD a int DEFAULT 5 /* SECRET */;
+        ALTER TABLE person ALTER card SET DEFAULT 'SECRET'; CREATE INDEX ON person (email);
+        ALTER TABLE person DROP card; ALTER TABLE person ADD card text DEFAULT 'SECRET'""")
+    pipe.wait()
+    assert pipe.target.rows("SELECT * FROM person") == [(1, None, 5)]
+    pipe.source.script("ALTER TABLE person ADD CHECK (email <> $$SECRET$$)")
+    assert 'a rule hides column "email"' in pipe.parked("message")[0][0]
+    assert "ALTER TABLE person ADD CHECK (email <> ?)" in pipe.errors("show", "--all")
+    everything = b"".join(pipe.topic.raw()).decode() + capture.log
+    assert "SECRET" not in everything
+    assert "987654321" not in everything
+
+
+def test_nor_in_a_partitions_bounds(pipe):
+    pipe.schema("CREATE TABLE visit (email text) PARTITION BY LIST (email)")
+    pipe.capture_rules(
+        "positive: [{table: visit, transform: [{mask: {column: email, with: null}}]}]"
+    )
+    pipe.start_both()
+    pipe.source.script("CREATE TABLE one PARTITION OF visit FOR VALUES IN ('SECRET')")
+    assert "values are withheld" in pipe.parked("message")[0][0]
+    assert b"SECRET" not in b"".join(pipe.topic.raw())
+
+
+@pytest.mark.parametrize("stage", ["capture", "apply"])
+def test_it_follows_renames_or_parks_with_the_statement_to_run(pipe, stage):
+    pipe.source.script(
+        "CREATE SCHEMA hr; CREATE TABLE item (id serial PRIMARY KEY, v text); INSERT INTO item (v) VALUES ('a')"
+    )
+    pipe.target.script(
+        "CREATE SCHEMA staff; CREATE TABLE thing (id serial PRIMARY KEY, label text)"
+    )
+    pipe.rules(
+        """
+        positive:
+          - {table: item, transform: [{rename_table: thing}, {rename_column: {v: label}}]}
+          - {schema: hr, transform: [{rename_schema: staff}]}""",
+        stage,
+    )
+    pipe.start_both()
+    pipe.source.script("""
+        ALTER TABLE item ADD at timestamptz DEFAULT now(), ALTER v SET NOT NULL; CREATE INDEX by_at ON item (at);
+        SET search_path = hr; CREATE TYPE grade AS ENUM ('a'); CREATE TABLE person (g grade, h hr.grade);
+        INSERT INTO person VALUES ('a', 'a'); CREATE INDEX by_g ON person (g); DROP INDEX by_g""")
+    pipe.wait()
+    assert pipe.target.rows("SELECT id, label, at FROM thing") == pipe.source.rows("TABLE item")
+    assert names(pipe.target) == {"thing", "thing_pkey", "by_at", "staff.person"}
+    assert pipe.target.rows("SELECT g, nextval('thing_id_seq') FROM staff.person") == [("a", 2)]
+    pipe.source.script("CREATE INDEX by_v ON item (lower(v))")
+    assert 'a rule renames column "v"' in pipe.parked("message")[0][0]
+    assert 'CREATE INDEX by_v ON "public"."thing" (lower("label"))' in pipe.errors("show", "--all")

@@ -1,0 +1,49 @@
+/* A script, or an error context that holds one. Each statement then meets a transformation, after
+ * which a removed column's values must be gone. */
+#include "capture/ddl/notice.h"
+#include "capture/ddl/replay.h"
+#include "rules/sql/phrase.h"
+#include "rules/sql/tailor.h"
+#include "tests/fuzz/fuzz.h"
+
+#include <string.h>
+
+static void check_concealed(const Lcr *lcr, Arena *arena)
+{
+    Phrase p = phrase_of(lcr, arena);
+    bool names_it = false;
+    bool has_value = false;
+    for (const Word *word = p.words; word < p.words + p.count; word++) {
+        names_it |= word->name && strcmp(word->name, "card") == 0;
+        has_value |= word->lexeme.kind == LEXEME_LITERAL;
+    }
+    assert(!names_it || !has_value);
+}
+
+static void follow(const char *sql, Arena *arena)
+{
+    Edit edits[] = {{edits + 1, .kind = EDIT_DELETE, {(const char *[]){"card"}, 1}},
+                    {edits + 2, .kind = EDIT_RENAME, {(const char *[]){"a"}, 1}, .to.table = "b"},
+                    {.kind = EDIT_RENAME_SCHEMA, .to.schema = "z"}};
+    Lcr lcr = {.op = LCR_DDL, .schema = "s", .table = "t", .command = "ALTER TABLE", .sql = sql};
+    replay_prepare(&lcr, true, arena);
+    replay_draws_values(&lcr, arena);
+    replay_calls(&lcr, arena);
+    if (tailor_ddl(&(Rule){.edits = edits}, true, &lcr, arena) && lcr.table)
+        check_concealed(&lcr, arena);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    Arena arena = {0};
+    const char *text = arena_text(&arena, (const char *)data, size);
+    const char *inner = script_in_context(text, size % 2, &arena);
+    Script script = script_read(inner ? inner : text, false, &arena);
+    for (size_t i = 0; i < script.count && !script.is_unsure; i++) {
+        script_pick(&script, COUNT_ROUND, i + 1, "ALTER TABLE", &arena);
+        follow(script.statements[i], &arena);
+    }
+    notice_read(&(PgoutputRow){(Datum[]){{0}, {text, size}, {0}}, 3}, &arena);
+    arena_free(&arena);
+    return 0;
+}
