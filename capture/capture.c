@@ -13,6 +13,7 @@
 #include <inttypes.h>
 
 enum {
+    MOST_STRAYS = 10000,
     ROSTER_MS = 1000,
     SEQUENCES_MS = 5000,
     LONGEST_ROSTER_MS = 5000,
@@ -37,30 +38,49 @@ typedef struct {
     int64_t rest_ms; /* Between two looks at the source. */
 } Session;
 
-/* A new stream must not spoil the topic of another, nor an old one go back on its word. */
-static bool judge_last_record(Session *s, const Record *record, Error *err)
+/* Looks back past stray records. `lcr->stream` is NULL if it finds none of this stream's. */
+static bool find_last_own(Session *s, Feed *feed, Arena *arena, Lcr *lcr, bool *is_empty,
+                          Error *err)
 {
-    Arena arena = {0};
-    Lcr lcr;
-    bool ours = lcr_decode(record->data, record->length, &arena, &lcr, err) &&
-                strcmp(lcr.stream, s->source.stream) == 0;
-    bool ok = ours ? source_compare_topic(&s->source, &lcr, err) : s->source.slot_ready;
-    arena_free(&arena);
-    if (ok || ours)
-        return ok;
-    error_set(err, ERROR_SETUP, "topic \"%s\" already holds another stream", s->transport->topic);
-    return FAIL_HINT(
-        err, "Set kafka.topic to a new name, or delete the topic if nothing needs it any more.");
+    int64_t first;
+    int64_t end;
+    if (!feed->bounds(feed, &first, &end, err))
+        return false;
+    *is_empty = first == end;
+    for (int64_t offset = end - 1;
+         offset >= first && end - offset <= (s->source.slot_ready ? MOST_STRAYS : 1); offset--) {
+        Record record;
+        arena_reset(arena);
+        if (!feed_read_at(feed, s->transport->topic, offset, &record, err))
+            return false;
+        if (record.data && lcr_decode(record.data, record.length, arena, lcr, err) &&
+            strcmp(lcr->stream, s->source.stream) == 0)
+            return true;
+    }
+    lcr->stream = NULL;
+    return true;
 }
 
+/* A new stream must not spoil the topic of another, nor an old one go back on its word. */
 static bool check_topic(Session *s, Error *err)
 {
     Feed *feed = s->transport->open_feed(s->transport, s->halt, err);
-    Record last;
-    bool ok = feed && feed_read_last(feed, s->transport->topic, &last, err) &&
-              (!last.data || judge_last_record(s, &last, err));
+    Arena arena = {0};
+    Lcr last;
+    bool is_empty;
+    bool ok = feed && find_last_own(s, feed, &arena, &last, &is_empty, err);
+    if (ok && last.stream) {
+        ok = source_compare_topic(&s->source, &last, err);
+    } else if (ok && !is_empty) {
+        error_set(err, ERROR_SETUP, "topic \"%s\" already holds another stream",
+                  s->transport->topic);
+        ok = FAIL_HINT(
+            err,
+            "Set kafka.topic to a new name, or delete the topic if nothing needs it any more.");
+    }
     if (feed)
         feed->close(feed);
+    arena_free(&arena);
     return ok;
 }
 
@@ -220,5 +240,12 @@ static void run_session(void *context, Halt *halt, Error *err)
 
 bool capture_run(Rulebook *book, const Transport *transport, const Halt *stop, Error *err)
 {
-    return service_run(run_session, &(Job){book, transport}, stop, err);
+    if (service_run(run_session, &(Job){book, transport}, stop, err))
+        return true;
+    if (strcmp(err->sqlstate, "22021") == 0)
+        error_hint(
+            err,
+            "A name on the source is not UTF-8. Find it with: SELECT attrelid::regclass, attname "
+            "FROM pg_attribute WHERE attname || attrelid::regclass ~ '[^ -~]', and rename it.");
+    return false;
 }

@@ -42,7 +42,7 @@ static bool check_server(Source *source, Error *err)
     if (!ok && err->kind == ERROR_SETUP)
         error_hint(err, "Capture's role must be allowed to replicate: ALTER ROLE %s REPLICATION.",
                    PQuser(source->pg.conn));
-    ok = ok && timeline_current(&replication, &source->timeline, err);
+    ok = ok && timeline_current(&replication, &source->system, &source->timeline, err);
     pg_close(&replication);
     return ok && pg_money_shift(&source->pg, &source->money_shift, err);
 }
@@ -196,7 +196,9 @@ bool source_begin_epoch(Source *source, Error *err)
     source->epoch = (uint64_t)pg_integer(result, 0, "epoch");
     source->origin_relid = (uint32_t)pg_integer(result, 0, "origin_relid");
     source->notice_relid = (uint32_t)pg_integer(result, 0, "notice_relid");
-    source->last_timeline = (uint64_t)pg_integer(result, 0, "timeline");
+    /* pg_upgrade makes a new system, which counts its timelines from 1 again. */
+    if (strtoull(pg_text(result, 0, "system"), NULL, 10) == source->system)
+        source->last_timeline = (uint64_t)pg_integer(result, 0, "timeline");
     source->slot_ready = survey.slot_ready;
     source->copies = config->capture.copy || pg_bool(result, 0, "starts_over");
     PQclear(result);
@@ -241,8 +243,11 @@ bool source_prepare_slot(Source *source, Error *err)
     if (!take_survey(source, &survey, err) || !check_survey(source, &survey, err))
         return false;
     if ((survey.may_fail_over && !slot_allow_failover(source, err)) ||
-        !pg_run(&source->pg, "UPDATE millrace.capture SET timeline = $2 WHERE name = $1",
-                PG_ARGS(source->config->name, pg_number(source->timeline).text), err))
+        !pg_run(&source->pg,
+                "UPDATE millrace.capture SET timeline = $2, system = $3 WHERE name = $1",
+                PG_ARGS(source->config->name, pg_number(source->timeline).text,
+                        pg_number(source->system).text),
+                err))
         return false;
     Position confirmed = {survey.confirmed_scn, 0};
     source->announced = survey.published.scn != 0;

@@ -18,7 +18,8 @@ typedef struct {
     uint32_t notice_relid; /* Of millrace.notice. */
     bool has_event_triggers;
     int money_shift;
-    uint64_t timeline;      /* The server's. */
+    uint64_t system;        /* The server's identifier... */
+    uint64_t timeline;      /* ...and its timeline. */
     uint64_t last_timeline; /* That of the last epoch to publish, or 0. */
     bool slot_ready;
     bool copies;     /* Whether the tables that are there at the start need a copy. */

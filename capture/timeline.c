@@ -7,11 +7,12 @@
 #include <stdlib.h>
 #include <string.h>
 
-bool timeline_current(Pg *replication, uint64_t *timeline, Error *err)
+bool timeline_current(Pg *replication, uint64_t *system, uint64_t *timeline, Error *err)
 {
     PGresult *result = pg_query(replication, "IDENTIFY_SYSTEM", NULL, err);
     if (!result)
         return false;
+    *system = strtoull(pg_text(result, 0, "systemid"), NULL, 10);
     *timeline = (uint64_t)pg_integer(result, 0, "timeline");
     PQclear(result);
     return true;

@@ -16,11 +16,13 @@ static const LcrValue *value_at(const Lcr *lcr, size_t index)
 /* The change stays in the WAL whatever becomes of the row, and only a copy passes over it. */
 static bool blame(const Lcr *lcr, const LcrValue *value, Error *err)
 {
-    if (!value)
+    if (lcr->prefix)
         return FAIL_HINT(err, "Take its prefix out of capture.messages.");
     Arena arena = {0};
-    error_context(err, "column \"%s\" of table %s", value->name,
-                  quote_table_label(&arena, lcr->schema, lcr->table));
+    if (lcr->table)
+        error_context(err, "%stable %s",
+                      value ? arena_format(&arena, "column \"%s\" of ", value->name) : "",
+                      quote_table_label(&arena, lcr->schema, lcr->table));
     arena_free(&arena);
     return FAIL_HINT(
         err, "Correct the row, run SELECT millrace.copy_again(CAPTURE, TABLE) on the source, and "
@@ -44,15 +46,34 @@ bool vetting_check_size(const Lcr *lcr, size_t text_bytes, Error *err)
     return blame(lcr, largest, err);
 }
 
+static bool is_text(const char *text)
+{
+    return !text || text_is_valid(text, strlen(text));
+}
+
+static bool are_text(LcrNames list)
+{
+    for (size_t i = 0; i < list.count; i++)
+        if (!is_text(list.names[i]))
+            return false;
+    return true;
+}
+
 bool vetting_check_text(const Lcr *lcr, Error *err)
 {
     const LcrValue *value = value_at(lcr, 0);
-    for (size_t i = 1; value && (!value->text || text_is_valid(value->text, value->length)); i++)
+    for (size_t i = 1; value && is_text(value->name) &&
+                       (!value->text || text_is_valid(value->text, value->length));
+         i++)
         value = value_at(lcr, i);
-    if (!value && (!lcr->prefix || text_is_valid(lcr->prefix, strlen(lcr->prefix))))
+    bool has_names = is_text(lcr->prefix) && is_text(lcr->schema) && is_text(lcr->table) &&
+                     are_text(lcr->unchanged) && are_text(lcr->columns);
+    for (size_t i = 0; i < lcr->table_count; i++)
+        has_names &= is_text(lcr->tables[i].schema) && is_text(lcr->tables[i].table);
+    if (!value && has_names)
         return true;
     error_set(err, ERROR_SETUP,
               "a %s is not UTF-8, and the source's encoding, SQL_ASCII, does not say what it is",
-              value ? "value" : "message's prefix");
+              value && is_text(value->name) ? "value" : "name");
     return blame(lcr, value, err);
 }

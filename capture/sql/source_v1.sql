@@ -15,6 +15,7 @@ CREATE TABLE IF NOT EXISTS millrace.capture (
     -- A transaction that Kafka is known to hold. The slot alone can fall back after a crash.
     published_scn    bigint NOT NULL DEFAULT 0,
     published_sub    bigint NOT NULL DEFAULT 0,
+    system           numeric NOT NULL DEFAULT 0,
     timeline         bigint NOT NULL DEFAULT 0,  -- Of the WAL that the topic's last records are from.
     rewound          boolean NOT NULL DEFAULT false  -- The topic was found to be ahead of the source.
 );

@@ -122,7 +122,10 @@ static bool check_topic(KafkaConfig kafka, const Halt *halt, Arena *arena, Error
     Record last = {0};
     Lcr lcr;
     Error ignored;
-    bool ok = feed && feed_read_last(feed, kafka.topic, &last, err);
+    int64_t first;
+    int64_t end;
+    bool ok = feed && feed->bounds(feed, &first, &end, err) &&
+              (first == end || feed_read_at(feed, kafka.topic, end - 1, &last, err));
     if (ok && last.data && lcr_decode(last.data, last.length, arena, &lcr, &ignored)) {
         error_set(err, ERROR_USAGE, "topic \"%s\" holds the stream of a capture", kafka.topic);
         ok = FAIL_HINT(err, "Enqueued records need a topic of their own.");

@@ -2,17 +2,15 @@
 
 enum { READ_MS = 100, READ_TRIES = 100 };
 
-bool feed_read_last(Feed *feed, const char *topic, Record *record, Error *err)
+bool feed_read_at(Feed *feed, const char *topic, int64_t offset, Record *record, Error *err)
 {
-    int64_t first;
-    int64_t end;
     *record = (Record){0};
-    if (!feed->bounds(feed, &first, &end, err) ||
-        (first < end && !feed->rewind(feed, end - 1, err)))
+    if (!feed->rewind(feed, offset, err))
         return false;
-    for (int tries = 0; first < end && !record->data && !record->offset; tries++) {
+    for (int tries = 0; !record->data && !record->offset; tries++) {
         if (tries == READ_TRIES)
-            return FAIL(err, ERROR_OUTAGE, "could not read the last record of topic \"%s\"", topic);
+            return FAIL(err, ERROR_OUTAGE, "could not read the last records of topic \"%s\"",
+                        topic);
         if (!feed->read(feed, READ_MS, record, err))
             return false;
     }

@@ -42,8 +42,8 @@ struct Feed {
     void (*close)(Feed *feed);
 };
 
-/* Lends the newest record, if there is one. */
-bool feed_read_last(Feed *feed, const char *topic, Record *record, Error *err);
+/* Lends the record at an offset within the bounds. It has no data if it is passed over. */
+bool feed_read_at(Feed *feed, const char *topic, int64_t offset, Record *record, Error *err);
 
 typedef struct Transport Transport;
 struct Transport {

@@ -128,6 +128,7 @@ class Database:
 class Topic:
     def __init__(self, kafka, name):
         self.name = name
+        self.data = kafka.folder / "data"
         self.client = {"bootstrap.servers": kafka.address, "log_level": 0}
 
     def exists(self):
@@ -149,6 +150,13 @@ class Topic:
         config = {name.replace("_", "."): str(value) for name, value in settings.items()}
         topic = ConfigResource("topic", self.name, set_config=config)
         admin.alter_configs([topic])[topic].result()
+
+    def damage(self, text):
+        """Changes a byte of that text on the broker's disk."""
+        [segment] = (self.data / f"{self.name}-0").glob("*.log")
+        with segment.open("r+b") as file:
+            file.seek(segment.read_bytes().index(text))
+            file.write(b"7")
 
     def expire_all(self):
         self.alter(retention_ms=1)

@@ -32,7 +32,8 @@ def test_rules_select_it_by_table_by_schema_and_globally(pipe, stage, rules, exp
     pipe.source.script("""
         CREATE TABLE s.a (n int); CREATE TABLE s.b (n int); CREATE TABLE c (n int);
         CREATE TABLE s.a2 (); CREATE TABLE s.b2 ();
-        CREATE INDEX on_a ON s.a (n); CREATE INDEX gone_a ON s.a (n); CREATE INDEX gone_b ON s.b (n); GRANT SELECT ON s.b TO PUBLIC;
+        CREATE INDEX on_a ON s.a (n); CREATE INDEX gone_a ON s.a (n); CREATE INDEX gone_b ON s.b (n);
+        GRANT SELECT ON s.b TO PUBLIC;
         CREATE FUNCTION s.f() RETURNS int LANGUAGE sql AS 'SELECT 1'; DROP INDEX s.gone_a, s.gone_b; DROP TABLE s.a2, s.b2""")
     pipe.wait()
     assert names(pipe.target) == expected

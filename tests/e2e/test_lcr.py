@@ -21,10 +21,11 @@ def content(record):
 
 @pytest.mark.sanitized
 def test_real_records_fit_the_schema_and_the_framing(pipe, item):
+    pipe.config["capture"]["ddl"] = True
     capture, _ = pipe.start_both()
     pipe.source.script("""
         BEGIN; INSERT INTO item VALUES (4, repeat('x', 2500000)); UPDATE item SET id = -id; COMMIT;
-        DELETE FROM item WHERE id = -1; TRUNCATE item""")
+        DELETE FROM item WHERE id = -1; TRUNCATE item; CREATE SEQUENCE s; SELECT nextval('s')""")
     pipe.wait()
     capture.stop()
     pipe.start("capture")

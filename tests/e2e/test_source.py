@@ -298,3 +298,21 @@ def test_a_wrong_setting_or_password_is_an_error_without_the_password(pipe):
                 process = pipe.start(command)
                 assert reason in process.failure()
                 assert "hunter2" not in process.log
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_a_lost_timeline_is_refused_behind_stray_records_but_not_after_an_upgrade(
+    pipe, item, upgraded
+):
+    for process in pipe.start_both():
+        process.stop()
+    pipe.topic.produce(b"hello", b"again")
+    pipe.config["apply"]["skip_offsets"] = len(pipe.topic.raw()) - 1
+    pipe.source.script(
+        f"UPDATE millrace.capture SET timeline = 2, system = system + {int(upgraded)}"
+    )
+    capture = pipe.start("capture")
+    if upgraded:
+        capture.await_log("streaming changes")
+    else:
+        assert "the topic is ahead of the source" in capture.failure()

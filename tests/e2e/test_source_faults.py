@@ -180,3 +180,16 @@ def test_a_copy_under_row_security_is_refused_rather_than_short(pipe, item):
     pipe.source.script(f"ALTER ROLE {role} BYPASSRLS")
     pipe.start_both()
     pipe.assert_equal()
+
+
+def test_a_name_that_is_not_utf8_never_reaches_the_topic(new_pipeline):
+    pipe = new_pipeline(source_options="TEMPLATE template0 ENCODING SQL_ASCII LOCALE 'C'")
+    pipe.schema("CREATE TABLE word (id int PRIMARY KEY)")
+    pipe.start_both()[0].stop()
+    pipe.source.script(r"""DO $$ BEGIN
+        EXECUTE E'ALTER TABLE word ADD caf\351 int; INSERT INTO word VALUES (1); ALTER TABLE word DROP caf\351'; END $$""")
+    assert (
+        r'column "caf\xe9" of table public.word: a name is not UTF-8'
+        in pipe.start("capture").failure()
+    )
+    assert pipe.topic.records("insert") == []

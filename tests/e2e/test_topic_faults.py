@@ -156,10 +156,7 @@ def test_passing_over_a_real_record_is_a_gap(pipe):
 def test_a_record_damaged_on_the_brokers_disk_stops_apply_and_has_a_way_past(pipe):
     pipe.topic.produce(insert(1, 20, 0, 10, 2222, last=False), insert(1, 20, 1, 10, 2))
     pipe.topic.produce(insert(1, 30, 0, 20, 3))
-    [segment] = (pipe.kafka.folder / "data" / f"{pipe.topic.name}-0").glob("*.log")
-    with segment.open("r+b") as file:
-        file.seek(segment.read_bytes().index(b"2222"))
-        file.write(b"7")
+    pipe.topic.damage(b"2222")
     assert f'at offset 1 of topic "{pipe.topic.name}" are damaged' in pipe.start("apply").failure()
     pipe.config["apply"]["skip_offsets"] = 1
     assert "transactions after (10, 0) up to (20, 0) are missing" in pipe.start("apply").failure()
@@ -167,3 +164,16 @@ def test_a_record_damaged_on_the_brokers_disk_stops_apply_and_has_a_way_past(pip
     pipe.start("apply")
     eventually(lambda: rows(pipe) == [1, 3], "the transaction behind it")
     pipe.topic.delete()  # Or the broker would meet it at its next restart.
+
+
+def test_each_damaged_record_of_a_users_own_is_parked(pipe):
+    pipe.config["apply"] |= {"captured": False, "skip_offsets": [0, 1]}
+    rows_of = [{"op": "insert", "table": "bag", "new": {"n": n}} for n in (2222, 3, 4, 5)]
+    pipe.topic.produce(*rows_of[:3])
+    pipe.topic.produce(rows_of[3])
+    pipe.topic.damage(b"2222")
+    pipe.start("apply")
+    lost = len(pipe.parked())
+    assert lost > 0
+    assert rows(pipe) == [2222, 3, 4, 5][lost:]
+    pipe.topic.delete()

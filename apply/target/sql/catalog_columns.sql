@@ -16,7 +16,7 @@ SELECT a.attname, NOT a.attnotnull AS nullable, a.attgenerated <> '' AS generate
         -- A fixed length leaves one spelling for each value.
         OR (r.type = 'bpchar'::regtype AND r.typmod >= 0)) AS canonical,
        r.type = 'numeric'::regtype AS is_decimal, r.type = ANY ('{int2,int4,int8}'::regtype[]) AS is_integer,
-       r.type = ANY ('{money,money[]}'::regtype[]) AS is_money,
+       'money'::regtype IN (r.type, t.typelem, (SELECT typbasetype FROM pg_type WHERE oid = t.typelem)) AS is_money,
        f.fit, f.fit_limit,
        (SELECT format('OPERATOR(%s.%s)', o.oprnamespace::regnamespace, o.oprname)
         FROM pg_index i

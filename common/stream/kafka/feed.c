@@ -153,13 +153,17 @@ static bool is_damaged(const rd_kafka_message_t *message)
 }
 
 /* librdkafka misreads what follows a damaged batch, and does not say where that ends. */
-static bool pass_damaged(KafkaFeed *self, const rd_kafka_message_t *message, Error *err)
+static bool pass_damaged(KafkaFeed *self, const rd_kafka_message_t *message, Record *record,
+                         Error *err)
 {
+    static const char stand_in[] = "damaged in Kafka";
+    int64_t lost = message->offset > self->next_offset ? message->offset : self->next_offset;
+    /* Users' own records have no framing to show a gap, so each lost one is to be parked. */
+    *record = self->client.config->inbox ? (Record){stand_in, sizeof stand_in - 1, lost}
+                                         : (Record){.offset = lost + 1};
     self->is_passing = is_skipped(self, message->offset);
     if (self->is_passing)
-        return rewind_feed(
-            &self->feed,
-            (message->offset > self->next_offset ? message->offset : self->next_offset) + 1, err);
+        return rewind_feed(&self->feed, lost + 1, err);
     error_set(err, ERROR_SETUP, "the records at offset %" PRId64 " of topic \"%s\" are damaged: %s",
               message->offset, self->client.config->topic, rd_kafka_message_errstr(message));
     return FAIL_HINT(err,
@@ -184,7 +188,7 @@ static bool read_record(Feed *feed, int timeout_ms, Record *record, Error *err)
         return true;
     }
     if (is_damaged(message))
-        return pass_damaged(self, message, err);
+        return pass_damaged(self, message, record, err);
     if (self->is_passing && message->err == RD_KAFKA_RESP_ERR__AUTO_OFFSET_RESET)
         return rewind_feed(feed, self->next_offset, err);
     self->is_passing = false;
