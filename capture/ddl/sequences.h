@@ -2,5 +2,6 @@
 #pragma once
 #include "common/pg/pg.h"
 
-/* For capture `name`. Fails with ERROR_CONTENTION if DDL has one of them locked. */
+/* For capture `name`. If DDL has one of them locked, it sends the others and then fails with
+ * ERROR_CONTENTION. */
 bool sequences_note(Pg *source, const char *name, Error *err);

@@ -252,3 +252,23 @@ def test_sequences_also_travel_by_themselves_and_a_missing_one_parks_nothing(pip
     assert "the sequence of public.only_here is not kept up" in apply.log
     pipe.source.script("SELECT setval('s', 500)")
     eventually(lambda: pipe.target.value("SELECT last_value FROM s") == 500, "the value")
+
+
+def test_sequences_that_are_restarted_replaced_or_locked(pipe):
+    pipe.schema("CREATE SEQUENCE held; CREATE TABLE t (again serial, old serial, swapped serial)")
+    fill = "INSERT INTO t SELECT FROM generate_series(1, 5);"
+    pipe.source.script(fill)
+    pipe.start_both()
+    pipe.source.script(f"""
+        BEGIN; ALTER SEQUENCE t_again_seq RESTART;
+        ALTER TABLE t ALTER old DROP DEFAULT, ALTER old ADD GENERATED ALWAYS AS IDENTITY (START 100);
+        CREATE SEQUENCE up OWNED BY t.swapped; ALTER TABLE t ALTER swapped SET DEFAULT nextval('up');
+        SELECT setval('t_swapped_seq', 900); {fill} COMMIT""")
+    values = "SELECT sequencename, last_value FROM pg_sequences WHERE schemaname = 'public' ORDER BY 1"
+    pipe.wait()
+    assert pipe.target.rows(values) == pipe.source.rows(values)
+
+    with pipe.source.open_transaction("DROP SEQUENCE held"):
+        pipe.source.script("SELECT setval('up', 70)")
+        assert "has locked sequence public.held" in pipe.run("wait", "--timeout", "1").stderr
+        eventually(lambda: pipe.target.value("SELECT last_value FROM up") == 70, "the value")

@@ -7,8 +7,20 @@ DECLARE
     s       pg_sequence;
     reached numeric;
 BEGIN
-    SELECT * INTO STRICT s FROM pg_sequence WHERE seqrelid =
-        CASE column_ WHEN '' THEN label ELSE pg_get_serial_sequence(format('%I.%I', schema_, table_), column_) END::regclass;
+    IF column_ = '' THEN
+        SELECT * INTO STRICT s FROM pg_sequence WHERE seqrelid = label::regclass;
+    ELSE
+        -- A column may own several. This chooses as capture's column_sequence() does.
+        SELECT q.* INTO STRICT s FROM pg_attribute a
+        JOIN pg_depend d ON (d.refclassid, d.refobjid, d.refobjsubid) = ('pg_class'::regclass, a.attrelid, a.attnum) AND d.deptype IN ('a', 'i')
+        JOIN pg_class c ON (c.tableoid, c.oid) = (d.classid, d.objid) JOIN pg_sequence q ON q.seqrelid = c.oid
+        WHERE a.attrelid = format('%I.%I', schema_, table_)::regclass AND a.attname = column_
+        ORDER BY d.deptype = 'i' DESC,
+                 EXISTS (SELECT FROM pg_attrdef f JOIN pg_depend u ON (u.classid, u.objid) = (f.tableoid, f.oid)
+                         WHERE (f.adrelid, f.adnum, u.refclassid, u.refobjid) = (a.attrelid, a.attnum, c.tableoid, c.oid)) DESC,
+                 c.relname
+        LIMIT 1;
+    END IF;
     EXECUTE format('SELECT last_value::numeric - CASE WHEN is_called THEN 0 ELSE $1 END FROM %s', s.seqrelid::regclass)
     INTO reached USING s.seqincrement;
     PERFORM setval(s.seqrelid, (reached + steps * s.seqincrement)::bigint)
