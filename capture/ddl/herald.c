@@ -37,25 +37,29 @@ static const char *find_statement(Herald *h, const Notice *n, Arena *arena)
                        arena);
 }
 
-static void recover(Herald *h, Notice *n, Arena *arena)
+/* Returns false if nothing of it is for the target. */
+static bool recover(Herald *h, Notice *n, Arena *arena)
 {
     Lcr *lcr = &n->lcr;
     if (lcr->sql)
-        return;
+        return true;
     lcr->sql = find_statement(h, n, arena);
     if (lcr->sql && text_is_valid(lcr->sql, strlen(lcr->sql))) {
         const char *schema = lcr->schema;
+        if (!replay_leave_out(lcr, n->strangers, n->stranger_count, arena))
+            return false;
         replay_prepare(lcr, n->is_own, arena);
         if (text_same(lcr->command, "ALTER SCHEMA") && !text_same(schema, lcr->schema)) {
             h->old_schema = lcr->schema;
             h->new_schema = schema;
         }
-        return;
+        return true;
     }
     lcr->problem =
         lcr->sql ? "its text is not UTF-8"
                  : "its text could not be told from that of the script or function which ran it";
     lcr->sql = "";
+    return true;
 }
 
 /* The rules for its table's rows, which may go by a name or a parent that the table once had. */
@@ -130,8 +134,6 @@ static bool call_for_copies(Herald *h, Notice *n, const Policy *policy, Arena *a
 static bool announce_ddl(Herald *h, Notice *n, const Policy *policy, Arena *arena, Error *err)
 {
     Lcr *lcr = &n->lcr;
-    if (lcr->table && lcr_names_include(n->strangers, lcr->table))
-        return true;
     if (!call_for_copies(h, n, policy, arena, err))
         return false;
     for (size_t i = 0; i < n->bounded.count; i++)
@@ -144,19 +146,39 @@ static bool announce_ddl(Herald *h, Notice *n, const Policy *policy, Arena *aren
     return true;
 }
 
+static bool announce(Herald *h, Notice *n, Arena *arena, Error *err)
+{
+    Policy policy;
+    if (!find_policy(h, n, arena, &policy, err))
+        return false;
+    publisher_stamp(h->publisher, &n->lcr);
+    return n->lcr.op == LCR_DDL ? announce_ddl(h, n, &policy, arena, err)
+                                : publisher_add_by(h->publisher, &policy, &n->lcr, arena, err);
+}
+
+/* For apply's log. Temporary objects leave no trace. */
+static bool announce_left_out(Herald *h, const Notice *n, Arena *arena, Error *err)
+{
+    for (const Stranger *s = n->strangers; s < n->strangers + n->stranger_count; s++) {
+        Notice skip = {{.op = LCR_DDL,
+                        .schema = s->name.schema,
+                        .table = s->name.table,
+                        .command = n->lcr.command,
+                        .sql = "",
+                        .skipped = true}};
+        if (s->is_named && !s->is_temporary && !announce(h, &skip, arena, err))
+            return false;
+    }
+    return true;
+}
+
 bool herald_accept(Herald *h, const PgoutputRow *row, Arena *arena, Error *err)
 {
     const Config *config = h->source->config;
     Notice n = notice_read(row, arena);
-    Policy policy;
     h->old_schema = h->new_schema = NULL;
     if (n.lcr.op == LCR_DDL ? !config->capture.ddl : !text_same(n.capture, config->name))
         return true;
-    if (n.lcr.op == LCR_DDL)
-        recover(h, &n, arena);
-    if (!find_policy(h, &n, arena, &policy, err))
-        return false;
-    publisher_stamp(h->publisher, &n.lcr);
-    return n.lcr.op == LCR_DDL ? announce_ddl(h, &n, &policy, arena, err)
-                               : publisher_add_by(h->publisher, &policy, &n.lcr, arena, err);
+    bool remains = n.lcr.op != LCR_DDL || recover(h, &n, arena);
+    return announce_left_out(h, &n, arena, err) && (!remains || announce(h, &n, arena, err));
 }

@@ -41,6 +41,19 @@ static void read_relatives(const json_t *list, Notice *n, Arena *arena)
     }
 }
 
+static void read_strangers(const json_t *list, Notice *n, Arena *arena)
+{
+    n->stranger_count = json_array_size(list);
+    n->strangers = ARENA_NEW(arena, Stranger, n->stranger_count);
+    for (size_t i = 0; i < n->stranger_count; i++) {
+        const json_t *item = json_array_get(list, i);
+        n->strangers[i] =
+            (Stranger){{text_in(item, "schema", arena), text_in(item, "table", arena)},
+                       json_is_true(json_object_get(item, "is_temporary")),
+                       json_is_true(json_object_get(item, "is_visible"))};
+    }
+}
+
 static bool read_facts(const json_t *facts, Notice *n, Arena *arena)
 {
     Error ignored;
@@ -52,7 +65,7 @@ static bool read_facts(const json_t *facts, Notice *n, Arena *arena)
     n->is_own = json_is_true(json_object_get(facts, "is_own"));
     read_relatives(json_object_get(facts, "relatives"), n, arena);
     n->bounded = outline_parse_names(json_in(facts, "bounded", arena), arena);
-    n->strangers = outline_parse_names(json_in(facts, "strangers", arena), arena);
+    read_strangers(json_object_get(facts, "strangers"), n, arena);
     n->place = text_in(facts, "place", arena);
     n->ordinal = number_in(facts, "ordinal");
     return n->lcr.op == LCR_DDL ? n->lcr.command != NULL

@@ -1,5 +1,6 @@
 /* A row of millrace.notice, as ddl_routines.sql writes it. Pure. */
 #pragma once
+#include "capture/ddl/replay.h"
 #include "capture/ddl/script.h"
 #include "capture/wal/pgoutput.h"
 #include "common/pg/outline.h"
@@ -19,9 +20,10 @@ typedef struct {
     bool is_own;
     Relative *relatives; /* Its table, what inherits from that, and what those refer to. */
     size_t relative_count;
-    LcrNames bounded;   /* The columns of its partition key. */
-    LcrNames strangers; /* Relations that the target does not get. */
-    const char *place;  /* "client", "context" or "function": what `text` is. */
+    LcrNames bounded;    /* The columns of its partition key. */
+    Stranger *strangers; /* With a GRANT or a REVOKE. */
+    size_t stranger_count;
+    const char *place; /* "client", "context" or "function": what `text` is. */
     size_t ordinal;
     const char *text; /* NULL: the same as the client's before. */
 } Notice;

@@ -1,8 +1,48 @@
 #include "capture/ddl/replay.h"
 
+#include "common/text.h"
 #include "rules/sql/phrase.h"
 
 #include <string.h>
+
+static Stranger *find_stranger(Stranger *strangers, size_t count, LcrTable name)
+{
+    for (Stranger *s = strangers; s < strangers + count; s++) {
+        bool is_there = name.schema ? text_same(name.schema, s->name.schema) ||
+                                          (s->is_temporary && text_same(name.schema, "pg_temp"))
+                                    : s->is_visible;
+        if (is_there && text_same(name.table, s->name.table))
+            return s;
+    }
+    return NULL;
+}
+
+bool replay_leave_out(Lcr *lcr, Stranger *strangers, size_t count, Arena *arena)
+{
+    if (!count)
+        return true;
+    Phrase p = phrase_of(lcr, arena);
+    Stretch first = phrase_subject(p);
+    if (!phrase_is(p, first.end, "to from ,"))
+        return true;
+    bool remains = false;
+    bool is_changed = false;
+    for (Stretch name = first;; name = phrase_name_at(p, name.end + 1)) {
+        Stranger *stranger = find_stranger(strangers, count, phrase_table(p, name));
+        if (name.start > first.start && (stranger || !remains))
+            p.words[name.start - 1].instead = "";
+        if (stranger) {
+            phrase_replace(p, name, "");
+            stranger->is_named = is_changed = true;
+        }
+        remains |= !stranger;
+        if (!phrase_is(p, name.end, ","))
+            break;
+    }
+    if (is_changed)
+        lcr->sql = phrase_text(p, arena);
+    return remains;
+}
 
 static void name_granted(Lcr *lcr, Phrase p, Stretch subject)
 {

@@ -2,6 +2,16 @@
 #pragma once
 #include "common/stream/lcr.h"
 
+/* A relation that the target does not get. */
+typedef struct {
+    LcrTable name;
+    bool is_temporary;
+    bool is_visible; /* Its name alone means it. */
+    bool is_named;   /* Set by replay_leave_out(). */
+} Stranger;
+
+/* Takes them out of a GRANT or a REVOKE. Returns false if it names nothing else. */
+bool replay_leave_out(Lcr *lcr, Stranger *strangers, size_t count, Arena *arena);
 /* Takes CONCURRENTLY out, which cannot run in a transaction. Gives what the statement renames the
  * name that it had, and a GRANT the table that it names. `is_own` says that the statement's object
  * is the LCR's table itself. */

@@ -124,6 +124,7 @@ def test_kinds_that_are_not_applied_are_logged_without_their_text(pipe, item):
     pipe.assert_equal()
     for command in (
         "CREATE MATERIALIZED VIEW on public.m",
+        "GRANT on public.m",
         "DROP INDEX",
         "CREATE PUBLICATION",
         "CREATE USER MAPPING",

@@ -89,6 +89,19 @@ BEGIN
             FROM pg_constraint WHERE conrelid = table_oid AND contype = 'c' AND conislocal ORDER BY age(xmin), oid DESC LIMIT 1);
 END $$;
 
+-- The relations that a GRANT may name and the target does not get. `path` has the schemas that its session searches.
+CREATE OR REPLACE FUNCTION millrace.strangers(path name[]) RETURNS jsonb
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT jsonb_agg(jsonb_build_object(
+                'schema', n.nspname, 'table', c.relname, 'is_temporary', c.relpersistence = 't',
+                'is_visible', n.nspname = (SELECT m.nspname FROM pg_class o JOIN pg_namespace m ON m.oid = o.relnamespace
+                                           WHERE o.relname = c.relname AND m.nspname = ANY (path)
+                                           ORDER BY array_position(path, m.nspname) LIMIT 1)))
+            FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+            WHERE c.relkind IN ('m', 'f') OR c.relnamespace = pg_my_temp_schema());
+END $$;
+
 -- Whether objects of that kind, or commands with that tag, are left to the target's owner.
 CREATE OR REPLACE FUNCTION millrace.is_skipped(kind text) RETURNS boolean
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -96,4 +109,4 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
 $$;
 
 REVOKE ALL ON FUNCTION millrace.table_of, millrace.descendants, millrace.table_facts, millrace.row_facts,
-                       millrace.empty_table_sql, millrace.detached_check, millrace.is_skipped FROM PUBLIC;
+                       millrace.empty_table_sql, millrace.detached_check, millrace.strangers, millrace.is_skipped FROM PUBLIC;

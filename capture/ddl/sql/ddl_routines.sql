@@ -8,6 +8,7 @@ CREATE OR REPLACE FUNCTION millrace.note_caller() RETURNS event_trigger LANGUAGE
 BEGIN
     PERFORM pg_catalog.set_config('millrace.caller_path', pg_catalog.current_setting('search_path'), true),
             pg_catalog.set_config('millrace.caller_schema', pg_catalog.current_schema(), true),
+            pg_catalog.set_config('millrace.caller_schemas', pg_catalog.current_schemas(true)::pg_catalog.text, true),
             pg_catalog.set_config('millrace.caller', CURRENT_USER, true);
 END $$;
 
@@ -143,8 +144,7 @@ BEGIN
     END IF;
     PERFORM millrace.post_ddl(tag, facts || jsonb_build_object(
         'place', source.place, 'ordinal', source.ordinal, 'is_own', c.classid = 'pg_class'::regclass AND c.objid = base.oid,
-        'strangers', CASE WHEN tag IN ('GRANT', 'REVOKE') THEN
-            ARRAY(SELECT relname FROM pg_class WHERE relkind IN ('m', 'f') OR relnamespace = pg_my_temp_schema()) END), source.text_);
+        'strangers', CASE WHEN tag IN ('GRANT', 'REVOKE') THEN millrace.strangers(current_setting('millrace.caller_schemas')::name[]) END), source.text_);
     IF base.relkind = 'p' AND context = '' AND source.ordinal = 1 THEN
         facts := millrace.detached_check(current_query(), current_setting('millrace.caller_path'));
         PERFORM millrace.post_ddl(tag, facts) WHERE facts IS NOT NULL;
