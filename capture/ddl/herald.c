@@ -102,7 +102,12 @@ static bool may_differ(Herald *h, const Notice *n, const Relative *table, const 
                        Arena *arena, bool *differs, Error *err)
 {
     const Lcr *lcr = &n->lcr;
-    *differs = table->is_filled || !*lcr->sql || replay_draws_values(lcr, arena);
+    /* Any rewrite fills the new columns, and keeps no record of a default that it evaluated once.
+     */
+    *differs = table->is_filled || !*lcr->sql || replay_adds_column(lcr, arena);
+    if (*differs || !table->is_converted)
+        return true;
+    *differs = replay_draws_values(lcr, arena);
     for (size_t i = 0; i < policy->count; i++)
         *differs |= policy->rules[i]->subset || policy->rules[i]->edits;
     LcrNames calls = replay_calls(lcr, arena);

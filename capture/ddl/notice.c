@@ -36,8 +36,9 @@ static void read_relatives(const json_t *list, Notice *n, Arena *arena)
         n->relatives[i] =
             (Relative){number_in(item, "relid"),
                        {text_in(item, "schema", arena), text_in(item, "table", arena)},
-                       reasons & (REWRITTEN_FOR_DEFAULT | REWRITTEN_FOR_TYPE),
-                       reasons & REWRITTEN_FOR_DEFAULT};
+                       reasons != 0,
+                       reasons & REWRITTEN_FOR_DEFAULT,
+                       reasons & REWRITTEN_FOR_TYPE};
     }
 }
 

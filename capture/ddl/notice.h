@@ -9,7 +9,8 @@ typedef struct {
     uint32_t relid;
     LcrTable name;
     bool is_rewritten;
-    bool is_filled; /* The rewrite was for a new column's sake. */
+    bool is_filled;    /* The rewrite was for a new column's sake. */
+    bool is_converted; /* Or for a new type's. */
 } Relative;
 
 typedef struct {

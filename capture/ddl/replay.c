@@ -91,6 +91,16 @@ void replay_prepare(Lcr *lcr, bool is_own, Arena *arena)
     }
 }
 
+bool replay_adds_column(const Lcr *lcr, Arena *arena)
+{
+    Phrase p = phrase_of(lcr, arena);
+    /* EXCLUDE is not reserved, so it may be a column's name. */
+    for (size_t at = 0; (at = phrase_find(p, at, "add")) < p.count; at++)
+        if (!phrase_is(p, at + 1, "constraint primary unique check foreign"))
+            return true;
+    return false;
+}
+
 bool replay_draws_values(const Lcr *lcr, Arena *arena)
 {
     Phrase p = phrase_of(lcr, arena);

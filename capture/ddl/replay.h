@@ -16,6 +16,8 @@ bool replay_leave_out(Lcr *lcr, Stranger *strangers, size_t count, Arena *arena)
  * name that it had, and a GRANT the table that it names. `is_own` says that the statement's object
  * is the LCR's table itself. */
 void replay_prepare(Lcr *lcr, bool is_own, Arena *arena);
+/* Whether an action of the ALTER TABLE does. */
+bool replay_adds_column(const Lcr *lcr, Arena *arena);
 /* Whether it fills a column in a way that only the source can, whatever it calls. */
 bool replay_draws_values(const Lcr *lcr, Arena *arena);
 /* The words that may name functions which it calls. */

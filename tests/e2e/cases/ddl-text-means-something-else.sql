@@ -16,3 +16,6 @@ SET search_path = report, public;
 GRANT DELETE ON item, other TO PUBLIC;
 RESET search_path;
 DROP MATERIALIZED VIEW m, report.item;
+
+CREATE DOMAIN stamp AS timestamptz DEFAULT now();
+ALTER TABLE item ADD at stamp, ALTER id TYPE bigint;
