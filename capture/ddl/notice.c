@@ -66,6 +66,9 @@ static bool read_facts(const json_t *facts, Notice *n, Arena *arena)
     n->is_own = json_is_true(json_object_get(facts, "is_own"));
     read_relatives(json_object_get(facts, "relatives"), n, arena);
     n->bounded = outline_parse_names(json_in(facts, "bounded", arena), arena);
+    const json_t *partition = json_object_get(facts, "partition");
+    n->partition =
+        (Partition){text_in(partition, "table", arena), text_in(partition, "bounds", arena)};
     read_strangers(json_object_get(facts, "strangers"), n, arena);
     n->place = text_in(facts, "place", arena);
     n->ordinal = number_in(facts, "ordinal");

@@ -21,7 +21,8 @@ typedef struct {
     bool is_own;
     Relative *relatives; /* Its table, what inherits from that, and what those refer to. */
     size_t relative_count;
-    LcrNames bounded;    /* The columns of its partition key. */
+    LcrNames bounded; /* The columns of its partition key. */
+    Partition partition;
     Stranger *strangers; /* With a GRANT or a REVOKE. */
     size_t stranger_count;
     const char *place; /* "client", "context" or "function": what `text` is. */

@@ -91,6 +91,49 @@ void replay_prepare(Lcr *lcr, bool is_own, Arena *arena)
     }
 }
 
+/* 'now', 'today' and the like. */
+static bool may_read_clock(const Word *word, Arena *arena)
+{
+    const char *text = arena_text(arena, word->lexeme.start, word->lexeme.length);
+    return word->lexeme.kind == LEXEME_LITERAL &&
+           (strcasestr(text, "now") || strcasestr(text, "day") || strcasestr(text, "tomorrow"));
+}
+
+static bool are_constant(Phrase p, Stretch bounds, Arena *arena)
+{
+    for (size_t i = bounds.start; i < bounds.end; i++)
+        if (p.words[i].lexeme.kind == LEXEME_LITERAL
+                ? may_read_clock(&p.words[i], arena)
+                : p.words[i].depth &&
+                      !phrase_is(p, i, ", - minvalue maxvalue null true false modulus remainder"))
+            return false;
+    return true;
+}
+
+void replay_pin_bounds(Lcr *lcr, Partition partition, Arena *arena)
+{
+    Phrase p = phrase_of(lcr, arena);
+    Stretch name = phrase_subject(p);
+    if (phrase_is(p, name.end, "attach"))
+        name = phrase_name_at(p, name.end + 2);
+    /* CREATE SCHEMA may hold several. */
+    for (size_t at = 0; (at = phrase_find(p, at, "for")) < p.count; at++) {
+        size_t last = phrase_find(p, at, ")");
+        last = phrase_is(p, last + 1, "to") ? phrase_find(p, last + 1, ")") : last;
+        Stretch bounds = {at, last + 1};
+        if (!phrase_is(p, at + 1, "values") || !phrase_is(p, at + 2, "from in") ||
+            last == p.count || are_constant(p, bounds, arena))
+            continue;
+        if (partition.bounds && text_same(partition.table, phrase_table(p, name).table)) {
+            phrase_replace(p, bounds, partition.bounds);
+            lcr->sql = phrase_text(p, arena);
+        } else {
+            lcr->problem =
+                "a partition's bounds are not constants, and may come out otherwise on the target";
+        }
+    }
+}
+
 bool replay_adds_column(const Lcr *lcr, Arena *arena)
 {
     Phrase p = phrase_of(lcr, arena);
@@ -104,12 +147,9 @@ bool replay_adds_column(const Lcr *lcr, Arena *arena)
 bool replay_draws_values(const Lcr *lcr, Arena *arena)
 {
     Phrase p = phrase_of(lcr, arena);
-    for (const Word *word = p.words; word < p.words + p.count; word++) {
-        const char *text = arena_text(arena, word->lexeme.start, word->lexeme.length);
-        if (word->lexeme.kind == LEXEME_LITERAL &&
-            (strcasestr(text, "now") || strcasestr(text, "day") || strcasestr(text, "tomorrow")))
+    for (const Word *word = p.words; word < p.words + p.count; word++)
+        if (may_read_clock(word, arena))
             return true;
-    }
     return phrase_has(p,
                       "serial serial2 serial4 serial8 smallserial bigserial identity money oid "
                       "regclass regtype regrole tableoid ctid xmin "

@@ -10,12 +10,20 @@ typedef struct {
     bool is_named;   /* Set by replay_leave_out(). */
 } Stranger;
 
+/* One that the source has just made or attached, or NULLs. */
+typedef struct {
+    const char *table;
+    const char *bounds; /* FOR VALUES and the rest, in constants. */
+} Partition;
+
 /* Takes them out of a GRANT or a REVOKE. Returns false if it names nothing else. */
 bool replay_leave_out(Lcr *lcr, Stranger *strangers, size_t count, Arena *arena);
 /* Takes CONCURRENTLY out, which cannot run in a transaction. Gives what the statement renames the
  * name that it had, and a GRANT the table that it names. `is_own` says that the statement's object
  * is the LCR's table itself. */
 void replay_prepare(Lcr *lcr, bool is_own, Arena *arena);
+/* Replaces bounds that the target would evaluate anew by the source's, or else sets `problem`. */
+void replay_pin_bounds(Lcr *lcr, Partition partition, Arena *arena);
 /* Whether an action of the ALTER TABLE does. */
 bool replay_adds_column(const Lcr *lcr, Arena *arena);
 /* Whether it fills a column in a way that only the source can, whatever it calls. */

@@ -54,6 +54,10 @@ BEGIN
             SELECT attname FROM pg_partitioned_table p JOIN pg_attribute ON attrelid = p.partrelid AND attnum > 0
             WHERE p.partrelid = ANY (table_oid || millrace.ancestors(table_oid))
               AND (attnum = ANY (p.partattrs::int2[]) OR p.partexprs IS NOT NULL)),
+        -- The partition that the statement has made or attached, if it is such a one.
+        'partition', (SELECT jsonb_build_object('table', c.relname, 'bounds', pg_get_expr(c.relpartbound, c.oid)) FROM pg_class c
+                      WHERE c.oid = (SELECT inhrelid FROM pg_inherits WHERE inhrelid = ANY (family) AND table_oid IN (inhrelid, inhparent)
+                                     AND age(xmin) <= 0 ORDER BY cmin::text::bigint DESC LIMIT 1)),
         -- A default such as now() is evaluated once, and kept for the rows that lack the column.
         'new', (SELECT jsonb_object_agg(attname, array_to_string(attmissingval, '')) FROM pg_attribute
                 WHERE attrelid = ANY (family) AND atthasmissing AND NOT attisdropped AND age(xmin) <= 0));

@@ -19,3 +19,16 @@ DROP MATERIALIZED VIEW m, report.item;
 
 CREATE DOMAIN stamp AS timestamptz DEFAULT now();
 ALTER TABLE item ADD at stamp, ALTER id TYPE bigint;
+
+BEGIN;
+SET LOCAL DateStyle = 'SQL, DMY';
+SET LOCAL TimeZone = 'Asia/Kolkata';
+CREATE TABLE event (at timestamptz, n int) PARTITION BY RANGE (at);
+CREATE TABLE past PARTITION OF event FOR VALUES FROM (MINVALUE) TO (now()) PARTITION BY LIST (n);
+CREATE TABLE lucky PARTITION OF past FOR VALUES IN ((random() * 1e9)::int, NULL) WITH (fillfactor = 90);
+CREATE TABLE soon (LIKE event);
+CREATE TABLE later (LIKE event);
+ALTER TABLE event ATTACH PARTITION later FOR VALUES FROM (now() + interval '1 hour') TO (MAXVALUE);
+ALTER TABLE event ATTACH PARTITION soon FOR VALUES FROM ('now') TO (now() + interval '1 hour');
+INSERT INTO event VALUES (now(), 1), (now() - interval '1 ms', NULL);
+COMMIT;
