@@ -81,6 +81,7 @@ DECLARE
     o       record;
     several boolean := (SELECT count(*) > 1 FROM pg_event_trigger_dropped_objects() WHERE original);
     spreads boolean := EXISTS (SELECT FROM pg_event_trigger_dropped_objects() WHERE normal) AND (several OR statement ~* '\mcascade\M');
+    lenient boolean := several OR statement ~* '\mif\s+exists\M';
 BEGIN
     FOR o IN
         SELECT d.*, upper(replace(object_type, ' object', '')) AS kind, millrace.recall('indexes') -> objid::text AS indexed,
@@ -94,7 +95,10 @@ BEGIN
                 (SELECT outline - 'name' FROM millrace.capture_table WHERE relid = o.objid AND o.kind = 'TABLE' LIMIT 1))
             || coalesce(o.indexed, '{}')
             || CASE WHEN millrace.is_skipped(o.kind) OR o.indexed ? 'skipped' THEN '{"sql": "", "skipped": true}' ELSE jsonb_build_object('sql', concat(
-                   'DROP ', o.kind, CASE WHEN several THEN ' IF EXISTS ' ELSE ' ' END, o.object_identity, CASE WHEN spreads THEN ' CASCADE' END)) END);
+                   -- The target never had an index whose concurrent build failed, nor statistics on a temporary table.
+                   'DROP ', o.kind, CASE WHEN lenient OR o.kind IN ('INDEX', 'STATISTICS') THEN ' IF EXISTS ' ELSE ' ' END,
+                   CASE o.kind WHEN 'AGGREGATE' THEN regexp_replace(o.object_identity, '\(\)$', '(*)') ELSE o.object_identity END,
+                   CASE WHEN spreads THEN ' CASCADE' END)) END);
     END LOOP;
 END $$;
 

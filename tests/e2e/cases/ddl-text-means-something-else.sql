@@ -32,3 +32,12 @@ ALTER TABLE event ATTACH PARTITION later FOR VALUES FROM (now() + interval '1 ho
 ALTER TABLE event ATTACH PARTITION soon FOR VALUES FROM ('now') TO (now() + interval '1 hour');
 INSERT INTO event VALUES (now(), 1), (now() - interval '1 ms', NULL);
 COMMIT;
+
+\set ON_ERROR_STOP off
+CREATE UNIQUE INDEX CONCURRENTLY failed ON item (v);
+\set ON_ERROR_STOP on
+DROP INDEX CONCURRENTLY failed;
+CREATE STATISTICS of_temporary ON a, b FROM other;
+DROP STATISTICS of_temporary;
+CREATE AGGREGATE tally(*) (sfunc = int8inc, stype = int8, initcond = 0);
+DROP AGGREGATE tally(*);
