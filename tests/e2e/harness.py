@@ -111,7 +111,7 @@ class Database:
     def definitions(self, bindir):
         """As pg_dump spells them, less what Millrace has added and the mark that CLUSTER leaves."""
         options = ["--schema-only", "--no-owner", "--no-publications", "--exclude-schema=millrace"]
-        ours = r"^(--.*|\\(un)?restrict .*|.* (REPLICA IDENTITY FULL|CLUSTER ON .*);|\w+ EVENT TRIGGER millrace_[^;]*;|)\n"
+        ours = r'^(--.*|\\(un)?restrict .*|.* (REPLICA IDENTITY FULL|CLUSTER ON .*);|\w+ EVENT TRIGGER "!millrace_[^;]*;|)\n'
         return re.sub(ours, "", run([bindir / "pg_dump", *options, self.url]), flags=re.MULTILINE)
 
     def pgbench(self, *options):

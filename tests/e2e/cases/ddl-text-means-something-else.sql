@@ -41,3 +41,12 @@ CREATE STATISTICS of_temporary ON a, b FROM other;
 DROP STATISTICS of_temporary;
 CREATE AGGREGATE tally(*) (sfunc = int8inc, stype = int8, initcond = 0);
 DROP AGGREGATE tally(*);
+
+CREATE FUNCTION secure() RETURNS event_trigger LANGUAGE plpgsql AS $$ BEGIN
+    EXECUTE format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY',
+                   (SELECT object_identity FROM pg_event_trigger_ddl_commands() LIMIT 1));
+END $$;
+CREATE EVENT TRIGGER a_guard ON ddl_command_end WHEN TAG IN ('CREATE TABLE') EXECUTE FUNCTION secure();
+CREATE TABLE guarded (n int);
+INSERT INTO guarded VALUES (1);
+DROP EVENT TRIGGER a_guard;
