@@ -5,6 +5,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/pg/quote.h"
+#include "rules/sql/tailor.h"
 
 #include <string.h>
 
@@ -126,8 +127,11 @@ bool definitions_add_ddl(Dictionary *d, const Lcr *lcr, Txn *txn, Error *err)
         return false;
     const char *sql =
         handler ? entry_sql_of(d, handler) : "SELECT millrace.execute_ddl($1::pg_catalog.jsonb)";
-    add_call(binder_call(d->binder, "SELECT millrace.begin_ddl($1, $2)", "ddl",
-                         PG_ARGS(d->config->name, lcr->command), arena),
+    const char *unvalidated = own.table_count ? tailor_unvalidated(lcr, arena) : "";
+    add_call(binder_call(
+                 d->binder, "SELECT millrace.begin_ddl($1, $2, $3, $4)", "ddl",
+                 PG_ARGS(d->config->name, lcr->command, *unvalidated ? lcr->sql : "", unvalidated),
+                 arena),
              lcr, table, txn);
     add_call(handling_call(d->binder, sql, &own, NULL, arena), lcr, table, txn);
     add_call(binder_call(d->binder, "SELECT millrace.end_ddl($1)", "ddl", PG_ARGS(d->config->name),

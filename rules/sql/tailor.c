@@ -191,6 +191,23 @@ void tailor_withhold(Lcr *lcr, const char *column, Arena *arena)
         lcr->sql = phrase_text(p, arena);
 }
 
+const char *tailor_unvalidated(const Lcr *lcr, Arena *arena)
+{
+    Phrase p = phrase_of(lcr, arena);
+    bool found = false;
+    for (size_t at = 0; (at = phrase_find(p, at, "foreign")) < p.count; at++) {
+        size_t end = phrase_find(p, at, ",");
+        for (; at < end - 1; at++)
+            if (phrase_is(p, at, "not") && phrase_is(p, at + 1, "valid"))
+                return "";
+        Word *last = &p.words[at];
+        last->instead =
+            arena_format(arena, "%.*s NOT VALID", (int)last->lexeme.length, last->lexeme.start);
+        found = true;
+    }
+    return found ? phrase_text(p, arena) : "";
+}
+
 bool tailor_ddl(const Rule *rule, bool conceals, Lcr *lcr, Arena *arena)
 {
     Tailor t = {rule, *lcr, lcr, phrase_of(lcr, arena), arena};

@@ -28,6 +28,9 @@ DECLARE
     own       regclass[] := ARRAY(
         WITH RECURSIVE down(relid) AS (SELECT subject::oid UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = relid)
         SELECT relid FROM down INTERSECT SELECT to_regclass(format('%I.%I', t ->> 'schema', t ->> 'table')) FROM jsonb_array_elements(lcr -> 'tables') t);
+    -- A handler may have changed the statement since begin_ddl().
+    lenient   text := nullif(nullif(current_setting('millrace.lenient', true), '')::jsonb ->> statement, '');
+    known     oid[] := ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = subject);
     name_     text;
     stale     regclass;
 BEGIN
@@ -35,10 +38,11 @@ BEGIN
 EXCEPTION WHEN integrity_constraint_violation OR data_exception THEN
     GET STACKED DIAGNOSTICS name_ = CONSTRAINT_NAME;
     IF SQLSTATE = '23503' AND statement ~* '^[^,]*\mvalidate\s+constraint\M[^,]*$' THEN
-        NULL;
-    ELSIF SQLSTATE = '23503' AND (SELECT relkind = 'r' FROM pg_class WHERE oid = subject)
-          AND statement ~* '\mforeign\s+key\s*\([^()]*\)\s*references\s[^,()]*(\([^()]*\))?[^,()]*$' THEN
-        PERFORM millrace.run_ddl(statement || ' NOT VALID', settings);
+        PERFORM set_config('millrace.unvalidated', oid::text, true) FROM pg_constraint WHERE conrelid = subject AND conname = name_;
+    ELSIF SQLSTATE = '23503' AND lenient IS NOT NULL AND (SELECT relkind = 'r' FROM pg_class WHERE oid = subject) THEN
+        PERFORM millrace.run_ddl(lenient, settings);
+        PERFORM set_config('millrace.unvalidated', string_agg(oid::text, ','), true) FROM pg_constraint
+        WHERE conrelid = subject AND contype = 'f' AND NOT convalidated AND oid <> ALL (known);
     ELSIF own = '{}' THEN
         RAISE;
     ELSE
@@ -47,9 +51,7 @@ EXCEPTION WHEN integrity_constraint_violation OR data_exception THEN
             PERFORM millrace.run_ddl('DELETE FROM ONLY ' || stale, settings);
         END LOOP;
         PERFORM millrace.run_ddl(statement, settings);
-        RETURN;
     END IF;
-    PERFORM set_config('millrace.unvalidated', oid::text, true) FROM pg_constraint WHERE conrelid = subject AND conname = name_;
 END $$;
 
 -- For apply, and for a DDL handler. It has the rights of its caller.
@@ -88,9 +90,11 @@ BEGIN
 END $$;
 
 -- What is known of a table's copy is kept under its name, and must follow a rename or a drop.
-CREATE OR REPLACE FUNCTION millrace.begin_ddl(apply_name text, command text) RETURNS void
+-- `lenient` is the statement with its foreign keys NOT VALID, for run_ddl_over_stale(), or empty.
+CREATE OR REPLACE FUNCTION millrace.begin_ddl(apply_name text, command text, statement text, lenient text) RETURNS void
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT set_config('millrace.unvalidated', '', true),
+           set_config('millrace.lenient', jsonb_build_object(statement, lenient)::text, true),
            set_config('millrace.named', coalesce(jsonb_agg(jsonb_build_array(c.oid, n.nspname, c.relname)), '[]')::text, true)
     FROM millrace.apply_table t JOIN pg_namespace n ON n.nspname = t.schema_name
     JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.table_name
@@ -103,7 +107,7 @@ DECLARE
     moved record;
     was   millrace.apply_table;
 BEGIN
-    INSERT INTO millrace.unvalidated SELECT apply_name, o::oid FROM current_setting('millrace.unvalidated') o WHERE o <> ''
+    INSERT INTO millrace.unvalidated SELECT apply_name, o::oid FROM unnest(string_to_array(current_setting('millrace.unvalidated'), ',')) o
     ON CONFLICT DO NOTHING;
     FOR moved IN
         SELECT t ->> 1 AS old_schema, t ->> 2 AS old_table, n.nspname, c.relname

@@ -14,6 +14,8 @@ ALTER TABLE author ADD uid uuid NOT NULL UNIQUE DEFAULT gen_random_uuid();
 ALTER TABLE book ADD author_uid uuid;
 UPDATE book SET author_uid = a.uid FROM author a WHERE a.id = author;
 ALTER TABLE book ADD FOREIGN KEY (author_uid) REFERENCES author (uid) ON DELETE CASCADE;
+ALTER TABLE book ADD CONSTRAINT one FOREIGN KEY (author_uid) REFERENCES author (uid), -- and, then,
+    ADD FOREIGN KEY (author_uid) REFERENCES public.author (uid) DEFERRABLE, ADD note text DEFAULT 'foreign key, (x)';
 UPDATE author SET name = 'filled';
 ALTER TABLE author ALTER name SET NOT NULL;
 ALTER TABLE author RENAME TO writer;
