@@ -265,7 +265,9 @@ def test_sequences_that_are_restarted_replaced_or_locked(pipe):
         ALTER TABLE t ALTER old DROP DEFAULT, ALTER old ADD GENERATED ALWAYS AS IDENTITY (START 100);
         CREATE SEQUENCE up OWNED BY t.swapped; ALTER TABLE t ALTER swapped SET DEFAULT nextval('up');
         SELECT setval('t_swapped_seq', 900); {fill} COMMIT""")
-    values = "SELECT sequencename, last_value FROM pg_sequences WHERE schemaname = 'public' ORDER BY 1"
+    values = (
+        "SELECT sequencename, last_value FROM pg_sequences WHERE schemaname = 'public' ORDER BY 1"
+    )
     pipe.wait()
     assert pipe.target.rows(values) == pipe.source.rows(values)
 
