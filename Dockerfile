@@ -9,6 +9,7 @@ COPY CMakeLists.txt CMakePresets.json ./
 COPY cmake cmake
 COPY common common
 COPY rules rules
+COPY snapshot snapshot
 COPY capture capture
 COPY apply apply
 COPY cli cli

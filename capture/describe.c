@@ -17,15 +17,15 @@ bool describe_table(Pg *pg, uint32_t relid, Arena *arena, Relation *relation, ui
         .key.names = ARENA_NEW(arena, const char *, rows),
     };
     if (rows)
-        relation->name = (LcrTable){arena_string(arena, pg_text(result, 0, "nspname")),
-                                    arena_string(arena, pg_text(result, 0, "relname"))};
+        relation->name =
+            (LcrTable){pg_keep(result, 0, "nspname", arena), pg_keep(result, 0, "relname", arena)};
     *version = 0;
     for (int i = 0; i < PQntuples(result); i++) {
         for (int field = 0; field < PQnfields(result); field++)
             *version = hash_string(PQgetvalue(result, i, field), *version);
         if (!pg_integer(result, i, "attnum"))
             continue;
-        RelationColumn column = {arena_string(arena, pg_text(result, i, "attname")),
+        RelationColumn column = {pg_keep(result, i, "attname", arena),
                                  (uint32_t)pg_integer(result, i, "atttypid"),
                                  pg_bool(result, i, "in_key")};
         relation->columns[relation->column_count++] = column;

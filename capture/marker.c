@@ -2,6 +2,7 @@
 
 #include "capture/ddl/sequences.h"
 #include "capture/sql.h"
+#include "common/pg/schema.h"
 
 #include <stdio.h>
 
@@ -10,8 +11,7 @@ bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, 
     bool installed;
     *marker = (Marker){0};
     buffer_clear(reason);
-    if (!pg_ask(source, "SELECT to_regclass('millrace.capture') IS NOT NULL", NULL, &installed,
-                err))
+    if (!schema_has(source, "capture", &installed, err))
         return false;
     if (!installed) {
         buffer_add_string(reason, "capture to set the source up");

@@ -147,8 +147,8 @@ static bool load_uncopied(Roster *roster, Source *source, Error *err)
     for (int i = 0; i < PQntuples(tables); i++) {
         UncopiedTable table = {
             .relid = (uint32_t)pg_integer(tables, i, "relid"),
-            .name = {arena_string(&roster->arena, pg_text(tables, i, "nspname")),
-                     arena_string(&roster->arena, pg_text(tables, i, "relname"))},
+            .name = {pg_keep(tables, i, "nspname", &roster->arena),
+                     pg_keep(tables, i, "relname", &roster->arena)},
             .rows_sent = strcmp(pg_text(tables, i, "state"), "sent") == 0,
         };
         table.rows =

@@ -21,6 +21,16 @@ const Command *const COMMANDS[] = {&COMMAND_CAPTURE,
                                    &COMMAND_ERRORS_EDIT,
                                    &COMMAND_ERRORS_DELETE,
                                    &COMMAND_ERRORS_CONFLICTS,
+                                   &COMMAND_SNAPSHOT_CREATE,
+                                   &COMMAND_SNAPSHOT_REFRESH,
+                                   &COMMAND_SNAPSHOT_ALTER,
+                                   &COMMAND_SNAPSHOT_DROP,
+                                   &COMMAND_SNAPSHOT_LIST,
+                                   &COMMAND_SNAPSHOT_LOG_CREATE,
+                                   &COMMAND_SNAPSHOT_LOG_ALTER,
+                                   &COMMAND_SNAPSHOT_LOG_PURGE,
+                                   &COMMAND_SNAPSHOT_LOG_DROP,
+                                   &COMMAND_SNAPSHOT_LOG_LIST,
                                    NULL};
 
 const Option COMMON_OPTIONS[] = {
@@ -49,6 +59,15 @@ bool command_number(const Command *command, const Invocation *invocation, size_t
     const char *text = invocation->options[option];
     return !text || text_to_integer(text, 0, most, value) ||
            FAIL(err, ERROR_USAGE, "--%s needs a whole number, not \"%s\"",
+                command->options[option].name, text);
+}
+
+bool command_duration(const Command *command, const Invocation *invocation, size_t option,
+                      int64_t *ms, Error *err)
+{
+    const char *text = invocation->options[option];
+    return !text || text_to_duration(text, ms) ||
+           FAIL(err, ERROR_USAGE, "--%s needs a time such as 90s, 30m, 12h or 7d, not \"%s\"",
                 command->options[option].name, text);
 }
 

@@ -15,6 +15,11 @@ typedef struct {
     bool repeats;
 } Option;
 
+#define JSON_OPTION                                                                                \
+    {                                                                                              \
+        "json", 0, NULL, "print JSON"                                                              \
+    }
+
 typedef struct {
     size_t option; /* Its position in Command.options. */
     const char *value;
@@ -48,6 +53,10 @@ extern const Command COMMAND_CAPTURE, COMMAND_APPLY, COMMAND_WAIT, COMMAND_TAIL,
 extern const Command COMMAND_RULES_CHECK, COMMAND_RULES_EXPLAIN;
 extern const Command COMMAND_ERRORS_SUMMARY, COMMAND_ERRORS_LIST, COMMAND_ERRORS_SHOW,
     COMMAND_ERRORS_RETRY, COMMAND_ERRORS_EDIT, COMMAND_ERRORS_DELETE, COMMAND_ERRORS_CONFLICTS;
+extern const Command COMMAND_SNAPSHOT_CREATE, COMMAND_SNAPSHOT_REFRESH, COMMAND_SNAPSHOT_ALTER,
+    COMMAND_SNAPSHOT_DROP, COMMAND_SNAPSHOT_LIST, COMMAND_SNAPSHOT_LOG_CREATE,
+    COMMAND_SNAPSHOT_LOG_ALTER, COMMAND_SNAPSHOT_LOG_PURGE, COMMAND_SNAPSHOT_LOG_DROP,
+    COMMAND_SNAPSHOT_LOG_LIST;
 /* Both end with a NULL. */
 extern const Command *const COMMANDS[];
 extern const Option COMMON_OPTIONS[];
@@ -58,8 +67,10 @@ enum { OPTION_CONFIG, OPTION_YES, OPTION_HELP, OPTION_VERSION, COMMON_OPTION_COU
 Status command_failed(const Error *err);
 /* Whether the command's name starts with the word `group`, and has another after it. */
 bool command_is_in(const Command *command, const char *group);
-/* Leaves `*value` alone if the option is absent. */
+/* These leave the value alone if the option is absent. */
 bool command_number(const Command *command, const Invocation *invocation, size_t option,
                     int64_t most, int64_t *value, Error *err);
+bool command_duration(const Command *command, const Invocation *invocation, size_t option,
+                      int64_t *ms, Error *err);
 /* Asks on a terminal, unless --yes was given. `doing` is such as "deleting". */
 bool command_confirm(const Invocation *invocation, const char *doing, Error *err);

@@ -18,7 +18,7 @@ static void print_commands(FILE *out, const char *group)
 {
     for (const Command *const *command = COMMANDS; *command; command++)
         if (!group || command_is_in(*command, group))
-            fprintf(out, "  %-17s %s\n", (*command)->name, (*command)->summary);
+            fprintf(out, "  %-19s %s\n", (*command)->name, (*command)->summary);
     fputs("\nOptions:\n", out);
     print_options(out, COMMON_OPTIONS, COMMON_OPTION_COUNT);
 }

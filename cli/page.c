@@ -3,6 +3,7 @@
 #include "cli/render.h"
 #include "common/text.h"
 
+#include <jansson.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/ioctl.h>
@@ -102,4 +103,13 @@ void page_json(const char *json)
     render_json(&safe, json, strlen(json));
     fputs(buffer_string(&safe), stdout);
     buffer_free(&safe);
+}
+
+void page_value(json_t *value)
+{
+    char *text = json_dumps(value, JSON_COMPACT | JSON_REAL_PRECISION(12));
+    page_json(text ? text : "null");
+    putchar('\n');
+    free(text);
+    json_decref(value);
 }

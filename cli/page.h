@@ -14,3 +14,6 @@ void page_row(const int *widths, const char *const *cells, size_t count);
 void page_paragraph(size_t indent, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Takes valid JSON, or a stretch of it. */
 void page_json(const char *json);
+/* Takes a value of jansson's, and prints it as a line. */
+struct json_t;
+void page_value(struct json_t *value);

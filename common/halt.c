@@ -73,3 +73,11 @@ bool halt_sleep(const Halt *halt, int duration_ms, Error *err)
 {
     return halt_poll(halt, -1, 0, duration_ms, err);
 }
+
+bool halt_sleep_until(const Halt *halt, int64_t due_ms, Error *err)
+{
+    for (int64_t left_ms; (left_ms = due_ms - clock_ms()) > 0;)
+        if (!halt_sleep(halt, left_ms < INT32_MAX ? (int)left_ms : INT32_MAX, err))
+            return false;
+    return halt_check(halt, err);
+}

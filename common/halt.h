@@ -23,3 +23,5 @@ bool halt_check(const Halt *halt, Error *err);
 /* Waits at most `timeout_ms` (-1: for ever) for poll() `events` on `fd`. It may return early. */
 bool halt_poll(const Halt *halt, int fd, short events, int timeout_ms, Error *err);
 bool halt_sleep(const Halt *halt, int duration_ms, Error *err);
+/* By clock_ms(). */
+bool halt_sleep_until(const Halt *halt, int64_t due_ms, Error *err);

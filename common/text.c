@@ -1,7 +1,9 @@
 #include "common/text.h"
+#include "common/memory.h"
 
 #include <ctype.h>
 #include <jansson.h>
+#include <stdlib.h>
 
 static bool is_continuation(char c)
 {
@@ -89,6 +91,24 @@ bool text_to_integer(const char *text, int64_t min, int64_t max, int64_t *value)
         return false;
     *value = sum;
     return true;
+}
+
+bool text_to_duration(const char *text, int64_t *ms)
+{
+    static const struct {
+        const char *name;
+        int64_t ms;
+    } units[] = {{"s", 1000}, {"m", 60000}, {"min", 60000}, {"h", 3600000}, {"d", 86400000}};
+    size_t digits = strspn(text, "0123456789");
+    const char *unit = text + digits + strspn(text + digits, " ");
+    int64_t count = digits ? strtoll(text, NULL, 10) : 0;
+    for (size_t i = 0; count > 0 && count <= INT32_MAX && i < COUNT_OF(units); i++) {
+        if (strcmp(unit, units[i].name) == 0) {
+            *ms = count * units[i].ms;
+            return true;
+        }
+    }
+    return false;
 }
 
 size_t text_distance(const char *a, const char *b)

@@ -22,6 +22,8 @@ void text_copy(char *out, size_t size, const char *text);
 const char *text_plural(int64_t count);
 /* Accepts decimal digits only, and a value from `min` to `max`. */
 bool text_to_integer(const char *text, int64_t min, int64_t max, int64_t *value);
+/* Accepts a whole number above 0 with a unit: 90s, 30m, 12h, 7d. */
+bool text_to_duration(const char *text, int64_t *ms);
 /* Edits from one word to the other, ignoring case: for "did you mean". */
 size_t text_distance(const char *a, const char *b);
 /* The one of `count` words, at least one, that is the fewest edits away. */

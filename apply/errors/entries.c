@@ -4,6 +4,7 @@
 #include "common/pg/quote.h"
 
 #include "apply/sql.h"
+#include "common/pg/schema.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
@@ -63,7 +64,7 @@ void id_set_free(IdSet *set)
 
 bool entries_exist(Pg *pg, bool *exist, Error *err)
 {
-    return pg_ask(pg, "SELECT to_regclass('millrace.error') IS NOT NULL", NULL, exist, err);
+    return schema_has(pg, "error", exist, err);
 }
 
 bool entries_count(Pg *pg, const char *apply, int64_t *count, Error *err)

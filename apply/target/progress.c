@@ -126,7 +126,7 @@ bool progress_has(Progress *p, Position position)
 bool progress_has_reached(Pg *pg, const char *apply, const char *stream, uint64_t scn,
                           bool *reached, Error *err)
 {
-    if (!pg_ask(pg, "SELECT to_regclass('millrace.apply') IS NOT NULL", NULL, reached, err))
+    if (!schema_has(pg, "apply", reached, err))
         return false;
     if (!*reached)
         return true;

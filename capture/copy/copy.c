@@ -7,7 +7,7 @@
 #include "common/pg/quote.h"
 
 #include "capture/rules/warden.h"
-#include "capture/sql.h"
+#include "common/pg/courtesy.h"
 
 #include <inttypes.h>
 
@@ -41,8 +41,7 @@ static bool give_way_to_ddl(void *context, Error *err)
     meter_show(&c->meter);
     if (!c->reader->conn || !clock_due(&c->look_due_ms, LOOK_MS))
         return true;
-    if (!pg_ask(&c->source->pg, sql_table_is_awaited,
-                PG_ARGS(pg_number((uint64_t)PQbackendPID(c->reader->conn)).text), &awaited, err))
+    if (!courtesy_is_awaited(&c->source->pg, PQbackendPID(c->reader->conn), &awaited, err))
         return false;
     if (awaited) {
         if (c->locked)

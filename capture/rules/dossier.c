@@ -10,12 +10,12 @@ static Dossier take_row(const PGresult *r, int row, Arena *arena)
 {
     Dossier d = {
         .relid = (uint32_t)pg_integer(r, row, "relid"),
-        .label = arena_string(arena, pg_text(r, row, "label")),
-        .stamp = arena_string(arena, pg_text(r, row, "stamp")),
+        .label = pg_keep(r, row, "label", arena),
+        .stamp = pg_keep(r, row, "stamp", arena),
         .published = pg_bool(r, row, "published"),
         .now = outline_parse(pg_text(r, row, "now"), arena),
         .merged = outline_parse(pg_text(r, row, "merged"), arena),
-        .merged_json = arena_string(arena, pg_text(r, row, "merged")),
+        .merged_json = pg_keep(r, row, "merged", arena),
         .state = TABLE_EXCLUDED,
         .known = outline_parse(pg_text(r, row, "known"), arena),
         .rules = strtoull(pg_text(r, row, "rules"), NULL, 10),

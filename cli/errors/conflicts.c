@@ -1,4 +1,5 @@
 #include "cli/errors/desk.h"
+#include "cli/listing.h"
 #include "cli/page.h"
 #include "cli/render.h"
 #include "common/memory.h"
@@ -11,8 +12,8 @@ enum { USUAL_LIMIT = 10 };
 
 static void print_counts(const Desk *desk, const PGresult *counts, ArrayText *tables)
 {
-    const int widths[] = {-desk_column_width(counts, "resolved", "RESOLVED", 20),
-                          desk_column_width(counts, "table", "TABLE", 28), 11, 0};
+    const int widths[] = {-listing_width(counts, "resolved", "RESOLVED", 20),
+                          listing_width(counts, "table", "TABLE", 28), 11, 0};
     for (int i = 0; i < PQntuples(counts); i++) {
         LcrTable name = {pg_text(counts, i, "schema_name"), pg_text(counts, i, "table_name")};
         if (desk->selection.table && !name_matches(*desk->selection.table, name))
@@ -68,7 +69,7 @@ static bool print_conflicts(Desk *desk, Error *err)
               (latest = entries_read_conflicts(&desk->pg, array_text(&tables), limit, err));
     if (ok && desk->json) {
         fputs("],\n\"latest\":[", stdout);
-        desk_print_json_rows(latest, "");
+        listing_print_json_rows(latest, "");
         puts("]}");
     } else if (ok && !tables.count) {
         puts("No conflict has been resolved.");

@@ -165,14 +165,6 @@ void desk_print_notes(const Desk *desk, const Tally *tally)
     buffer_free(&json);
 }
 
-void desk_print_json_rows(const PGresult *result, const char *lead)
-{
-    for (int i = 0; i < PQntuples(result); i++) {
-        fputs(i ? ",\n" : lead, stdout);
-        page_json(pg_text(result, i, "json"));
-    }
-}
-
 void desk_print_none(const Desk *desk)
 {
     const Selection *s = &desk->selection;
@@ -193,14 +185,4 @@ const char *desk_cause(const PGresult *entries, int row, Arena *arena)
     if (*constraint)
         return arena_format(arena, "%s violates %s", sqlstate, constraint);
     return arena_format(arena, "%s %s", sqlstate, pg_text(entries, row, "message"));
-}
-
-int desk_column_width(const PGresult *result, const char *field, const char *title, int most)
-{
-    size_t width = strlen(title);
-    for (int i = 0; i < PQntuples(result); i++) {
-        size_t needed = page_measure(pg_text(result, i, field));
-        width = needed > width ? needed : width;
-    }
-    return width < (size_t)most ? (int)width : most;
 }

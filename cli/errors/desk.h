@@ -8,7 +8,7 @@
 enum { DESK_JSON, DESK_ALL, DESK_TABLE, DESK_SQLSTATE, DESK_OWN };
 
 #define DESK_OPTIONS                                                                               \
-    [DESK_JSON] = {"json", 0, NULL, "print JSON"}, [DESK_ALL] = {"all", 'a', NULL, "every entry"}, \
+    [DESK_JSON] = JSON_OPTION, [DESK_ALL] = {"all", 'a', NULL, "every entry"},                     \
     [DESK_TABLE] = {"table", 0, "TABLE", "those that stopped at this table; * is a wildcard"},     \
     [DESK_SQLSTATE] = {"sqlstate", 0, "CODE", "those that failed with this code, or class"}
 
@@ -48,11 +48,8 @@ bool desk_scan(Desk *desk, const char *ids, DeskVisitor *each, void *context, Er
 void desk_add_open_json(Buffer *out, const ParkedLcr *parked);
 /* Prints the notes of a tally, as lines or as the JSON field "notes". */
 void desk_print_notes(const Desk *desk, const Tally *tally);
-/* Prints each row's "json" on a line, the first after `lead` and the others after a comma. */
-void desk_print_json_rows(const PGresult *result, const char *lead);
+
 /* Says that nothing was chosen. */
 void desk_print_none(const Desk *desk);
 /* Of a row from the queue: why it failed or waits, in a few words. */
 const char *desk_cause(const PGresult *entries, int row, Arena *arena);
-/* The width for a column of a result's field, from that of `title` up to `most`. */
-int desk_column_width(const PGresult *result, const char *field, const char *title, int most);

@@ -1,4 +1,5 @@
 #include "cli/errors/desk.h"
+#include "cli/listing.h"
 #include "cli/page.h"
 #include "common/memory.h"
 
@@ -11,7 +12,7 @@ static void print_lines(const Desk *desk, const PGresult *entries, int *table_wi
 {
     bool is_first = !*table_width;
     if (is_first)
-        *table_width = desk_column_width(entries, "table", "TABLE", 22);
+        *table_width = listing_width(entries, "table", "TABLE", 22);
     int id_width = (int)strlen(pg_number((uint64_t)desk->chosen.ids[desk->chosen.count - 1]).text);
     const int widths[] = {id_width < 2 ? -2 : -id_width, 6, 11, *table_width, 0};
     if (is_first)
@@ -50,7 +51,7 @@ static bool list(Desk *desk, Error *err)
             err);
         ok = entries != NULL;
         if (ok && desk->json)
-            desk_print_json_rows(entries, printed ? ",\n" : "[");
+            listing_print_json_rows(entries, printed ? ",\n" : "[");
         else if (ok)
             print_lines(desk, entries, &table_width, &arena);
         printed += (size_t)PQntuples(entries);

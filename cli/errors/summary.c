@@ -1,4 +1,5 @@
 #include "cli/errors/desk.h"
+#include "cli/listing.h"
 #include "cli/page.h"
 #include "common/memory.h"
 
@@ -16,11 +17,11 @@ static bool has_other_applies(const Desk *desk, const PGresult *causes)
 
 static void print_causes(Desk *desk, const PGresult *causes)
 {
-    const int widths[] = {desk_column_width(causes, "apply", "APPLY", 12),
-                          -desk_column_width(causes, "failed", "FAILED", 20),
-                          -desk_column_width(causes, "held", "HELD", 20),
-                          -desk_column_width(causes, "first_id", "FIRST", 20),
-                          desk_column_width(causes, "table", "TABLE", 24),
+    const int widths[] = {listing_width(causes, "apply", "APPLY", 12),
+                          -listing_width(causes, "failed", "FAILED", 20),
+                          -listing_width(causes, "held", "HELD", 20),
+                          -listing_width(causes, "first_id", "FIRST", 20),
+                          listing_width(causes, "table", "TABLE", 24),
                           0};
     size_t skip = !has_other_applies(desk, causes);
     page_row(widths + skip, PG_ARGS("APPLY", "FAILED", "HELD", "FIRST", "TABLE", "CAUSE") + skip,
@@ -43,7 +44,7 @@ static bool summarize(Desk *desk, Error *err)
               &desk->pg, id_set_literal(&desk->chosen, 0, SIZE_MAX, &desk->arena), err)))
         return false;
     if (desk->json) {
-        desk_print_json_rows(causes, "[");
+        listing_print_json_rows(causes, "[");
         puts(PQntuples(causes) ? "]" : "[]");
     } else if (PQntuples(causes)) {
         print_causes(desk, causes);

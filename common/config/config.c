@@ -66,10 +66,7 @@ static bool read_brokers(const Setting *s, const Node *node, Arena *arena, void 
 static bool read_retention(const Setting *s, const Node *node, Arena *arena, void *field,
                            Error *err)
 {
-    static const struct {
-        const char *name;
-        int64_t ms;
-    } units[] = {{"s", 1000}, {"m", 60000}, {"min", 60000}, {"h", 3600000}, {"d", 86400000}};
+
     const char *text;
     int64_t *retention_ms = field;
     if (!setting_text(s, node, arena, &text, err))
@@ -78,15 +75,8 @@ static bool read_retention(const Setting *s, const Node *node, Arena *arena, voi
         *retention_ms = RETENTION_FOREVER;
         return true;
     }
-    size_t digits = strspn(text, "0123456789");
-    const char *unit = text + digits + strspn(text + digits, " ");
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        if (strcmp(unit, units[i].name) == 0 &&
-            text_to_integer(arena_text(arena, text, digits), 1, INT32_MAX, retention_ms)) {
-            *retention_ms *= units[i].ms;
-            return true;
-        }
-    }
+    if (text_to_duration(text, retention_ms))
+        return true;
     error_set(err, ERROR_USAGE, "\"%s\" is not a duration", text);
     return FAIL_HINT(err, "Write forever, or a whole number with a unit: 90s, 30m, 12h, 7d.");
 }

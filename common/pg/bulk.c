@@ -35,3 +35,41 @@ bool bulk_end(Pg *pg, Buffer *pending, long *rows, Error *err)
     PQclear(result);
     return true;
 }
+
+bool bulk_read(Pg *pg, BulkReader *each, void *context, Error *err)
+{
+    for (;;) {
+        char *line = NULL;
+        int length = PQgetCopyData(pg->conn, &line, true);
+        if (length < 0)
+            break;
+        bool ok = length ? each(context, line, (size_t)length, err) : pg_await(pg, -1, err);
+        PQfreemem(line);
+        if (!ok)
+            return false;
+    }
+    PGresult *outcome = pg_finish(pg, err);
+    bool ok = outcome != NULL;
+    PQclear(outcome);
+    return ok;
+}
+
+typedef struct {
+    Pg *to;
+    Buffer pending;
+} Relay;
+
+static bool pass_on(void *context, char *line, size_t length, Error *err)
+{
+    Relay *relay = context;
+    buffer_add(&relay->pending, line, length);
+    return relay->pending.length < PIECE_BYTES || send_pending(relay->to, &relay->pending, err);
+}
+
+bool bulk_relay(Pg *from, Pg *to, long *rows, Error *err)
+{
+    Relay relay = {to};
+    bool ok = bulk_read(from, pass_on, &relay, err) && bulk_end(to, &relay.pending, rows, err);
+    buffer_free(&relay.pending);
+    return ok;
+}

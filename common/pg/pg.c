@@ -219,6 +219,16 @@ bool pg_count(Pg *pg, const char *sql, const char *const *args, int64_t *count, 
     return ok;
 }
 
+const char *pg_string(Pg *pg, const char *sql, const char *const *args, Arena *arena, Error *err)
+{
+    PGresult *result = pg_query(pg, sql, args, err);
+    if (!result)
+        return NULL;
+    const char *text = PQntuples(result) > 0 ? arena_string(arena, PQgetvalue(result, 0, 0)) : "";
+    PQclear(result);
+    return text;
+}
+
 const char *pg_storable(const Pg *pg, const char *text, Arena *arena)
 {
     bool takes_all =
@@ -250,6 +260,11 @@ const char *pg_text(const PGresult *result, int row, const char *column)
     int index = PQfnumber(result, column);
     assert(index >= 0 && row < PQntuples(result));
     return PQgetvalue(result, row, index);
+}
+
+const char *pg_keep(const PGresult *result, int row, const char *column, Arena *arena)
+{
+    return arena_string(arena, pg_text(result, row, column));
 }
 
 bool pg_bool(const PGresult *result, int row, const char *column)

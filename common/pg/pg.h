@@ -38,6 +38,8 @@ bool pg_run(Pg *pg, const char *sql, const char *const *args, Error *err);
 bool pg_ask(Pg *pg, const char *sql, const char *const *args, bool *answer, Error *err);
 /* The same for one integer; no row, or NULL, counts as 0. */
 bool pg_count(Pg *pg, const char *sql, const char *const *args, int64_t *count, Error *err);
+/* The same for one text, in `arena`; no row, or NULL, is empty. Returns NULL if it fails. */
+const char *pg_string(Pg *pg, const char *sql, const char *const *args, Arena *arena, Error *err);
 size_t pg_count_args(const char *const *args);
 /* Returns `text`, which may be NULL, with JSON escapes if the database's encoding is a narrow one.
  */
@@ -64,6 +66,8 @@ ErrorKind pg_error_kind(const char *sqlstate);
 
 /* Fields by column name. */
 const char *pg_text(const PGresult *result, int row, const char *column);
+/* A copy that outlasts the result. */
+const char *pg_keep(const PGresult *result, int row, const char *column, Arena *arena);
 bool pg_bool(const PGresult *result, int row, const char *column);
 /* NULL reads as 0. */
 int64_t pg_integer(const PGresult *result, int row, const char *column);

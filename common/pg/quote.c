@@ -47,6 +47,30 @@ const char *quote_table(Arena *arena, const char *schema, const char *name)
     return arena_format(arena, "%s.%s", quote_name(arena, schema), quote_name(arena, name));
 }
 
+static const char *join_names(Arena *arena, const char *lead, const char *const *names,
+                              const char *const *types, size_t count)
+{
+    Buffer text = {0};
+    for (size_t i = 0; i < count; i++) {
+        buffer_format(&text, "%s%s", i ? ", " : "", lead);
+        add_quoted(&text, names[i], '"');
+        if (types)
+            buffer_format(&text, " %s", types[i]);
+    }
+    return count ? move_to_arena(arena, &text) : "";
+}
+
+const char *quote_names(Arena *arena, const char *lead, const char *const *names, size_t count)
+{
+    return join_names(arena, lead, names, NULL, count);
+}
+
+const char *quote_definitions(Arena *arena, const char *const *names, const char *const *types,
+                              size_t count)
+{
+    return join_names(arena, "", names, types, count);
+}
+
 const char *quote_name_label(Arena *arena, const char *name)
 {
     bool plain = *name && !isdigit((unsigned char)*name) &&

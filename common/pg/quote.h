@@ -13,6 +13,11 @@ bool lsn_parse(const char *text, uint64_t *lsn);
 /* Always in quotes, so that no keyword can be mistaken. */
 const char *quote_name(Arena *arena, const char *name);
 const char *quote_table(Arena *arena, const char *schema, const char *name);
+/* A list for SQL, with `lead` before each name. */
+const char *quote_names(Arena *arena, const char *lead, const char *const *names, size_t count);
+/* The same with each one's type after it. */
+const char *quote_definitions(Arena *arena, const char *const *names, const char *const *types,
+                              size_t count);
 /* For people: in quotes only where the letters need it. */
 const char *quote_name_label(Arena *arena, const char *name);
 const char *quote_table_label(Arena *arena, const char *schema, const char *name);

@@ -48,3 +48,11 @@ bool schema_install(Pg *pg, const char *part, const char *const *steps, const ch
                    "The role needs CREATE on the database, or to own schema \"millrace\" in it.");
     return FAIL_CONTEXT(err, "could not set up schema \"millrace\" on the %s", pg->role);
 }
+
+bool schema_has(Pg *pg, const char *table, bool *has, Error *err)
+{
+    return pg_ask(pg,
+                  "SELECT true FROM pg_class WHERE relnamespace = to_regnamespace('millrace') AND "
+                  "relname = $1",
+                  PG_ARGS(table), has, err);
+}

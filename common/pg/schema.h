@@ -7,3 +7,5 @@
  * create or replace functions. NULL ends both lists. Refuses a newer version. */
 bool schema_install(Pg *pg, const char *part, const char *const *steps, const char *const *routines,
                     Error *err);
+/* Whether the schema has a table of that name. */
+bool schema_has(Pg *pg, const char *table, bool *has, Error *err);

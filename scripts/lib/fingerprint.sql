@@ -13,7 +13,7 @@ SET search_path = '';
 SELECT format('SELECT %L, count(*), md5(coalesce(string_agg(h, %L ORDER BY h), %2$L))
                FROM (SELECT md5(ROW(r.*)::text) COLLATE "C" AS h FROM ONLY %1$s r) hashed', c.oid::regclass, '')
 FROM pg_class c
-WHERE relkind = 'r' AND relpersistence = 'p'
+WHERE relkind = 'r' AND relpersistence = 'p' AND relname NOT LIKE 'mlog$\_%'
   AND relnamespace::regnamespace::text NOT IN ('pg_catalog', 'information_schema', 'millrace')
 ORDER BY c.oid::regclass::text COLLATE "C"
 \gexec

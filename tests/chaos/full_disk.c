@@ -20,18 +20,17 @@ static bool has_no_room(int fd, off_t end)
     return full;
 }
 
-ssize_t pwrite(int fd, const void *data, size_t size, off_t offset)
+ssize_t pwrite(int fd, const void *buf, size_t n, off_t offset)
 {
-    return has_no_room(fd, offset + (off_t)size) ? -1
-                                                 : syscall(SYS_pwrite64, fd, data, size, offset);
+    return has_no_room(fd, offset + (off_t)n) ? -1 : syscall(SYS_pwrite64, fd, buf, n, offset);
 }
 
-ssize_t pwritev(int fd, const struct iovec *parts, int count, off_t offset)
+ssize_t pwritev(int fd, const struct iovec *iovec, int count, off_t offset)
 {
-    return has_no_room(fd, offset + 1) ? -1 : syscall(SYS_pwritev, fd, parts, count, offset, 0);
+    return has_no_room(fd, offset + 1) ? -1 : syscall(SYS_pwritev, fd, iovec, count, offset, 0);
 }
 
-int posix_fallocate(int fd, off_t offset, off_t size)
+int posix_fallocate(int fd, off_t offset, off_t len)
 {
-    return has_no_room(fd, offset + size) || fallocate(fd, 0, offset, size) != 0 ? errno : 0;
+    return has_no_room(fd, offset + len) || fallocate(fd, 0, offset, len) != 0 ? errno : 0;
 }

@@ -23,6 +23,6 @@ SELECT json_build_object(
                         WHERE k.conrelid = c.oid AND k.contype = 'p' ORDER BY attnum)) AS outline
 FROM pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
-WHERE c.relkind IN ('r', 'p') AND c.relpersistence <> 't' AND c.oid >= 16384
+WHERE c.relkind IN ('r', 'p') AND c.relpersistence <> 't' AND c.oid >= 16384 AND c.relname NOT LIKE 'mlog$\_%'
   AND n.nspname NOT IN ('millrace', 'information_schema')
 ORDER BY n.nspname, c.relname

@@ -1,0 +1,158 @@
+/* "snapshot create" and "snapshot refresh". */
+#include "snapshot/refresh.h"
+#include "cli/command.h"
+#include "cli/page.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/text.h"
+
+#include <jansson.h>
+#include <stdio.h>
+
+enum { JSON, GROUP, AS };
+enum { ALL = GROUP + 1, FAST, COMPLETE, EVERY };
+enum { FIRST_RETRY_MS = 1000 };
+
+static void report(const RefreshJob *job, const Refreshed *all, bool as_json)
+{
+    json_t *list = json_array();
+    for (const Transfer *t = all->items; t < all->items + all->count; t++) {
+        const char *name = t->snapshot.label;
+        bool stays_complete = job->query && !(t->standing.is_usable && t->query.key.count);
+        if (as_json)
+            json_array_append_new(list, json_pack("{ss ss ss? sI sI sI}", "name", name, "method",
+                                                  t->reason ? "complete" : "fast", "reason",
+                                                  t->reason, "read", (json_int_t)t->read, "written",
+                                                  (json_int_t)t->written, "deleted",
+                                                  (json_int_t)t->deleted));
+        else if (job->query)
+            page_paragraph(0, "Created snapshot %s with %ld row%s.", name, t->read,
+                           text_plural(t->read));
+        else
+            page_paragraph(0, "%s: %s refresh, %ld row%s written, %ld deleted", name,
+                           t->reason ? "complete" : "fast", t->written, text_plural(t->written),
+                           t->deleted);
+        if (!as_json && (job->query ? stays_complete : t->reason && job->method == REFRESH_ANY))
+            page_paragraph(2, "%s, as %s.",
+                           job->query ? "Its refreshes will be complete" : "It could not be fast",
+                           t->reason);
+    }
+    if (as_json)
+        page_value(json_incref(list));
+    json_decref(list);
+    fflush(stdout);
+}
+
+static bool refresh_once(const RefreshJob *job, bool as_json, Error *err)
+{
+    Arena arena = {0};
+    Refreshed all;
+    bool ok = refresh_run(job, &arena, &all, err);
+    if (ok)
+        report(job, &all, as_json);
+    arena_free(&arena);
+    return ok;
+}
+
+/* A mistake shows at the first try. Any failure after that may pass, or be mended meanwhile. */
+static bool keep_refreshing(const RefreshJob *job, bool as_json, int64_t interval_ms, Error *err)
+{
+    int64_t retry_ms = FIRST_RETRY_MS;
+    log_show_time();
+    for (bool has_worked = false;;) {
+        int64_t due_ms = clock_ms() + interval_ms;
+        if (refresh_once(job, as_json, err)) {
+            has_worked = true;
+            retry_ms = FIRST_RETRY_MS;
+        } else if (halt_raised(job->halt)) {
+            return true;
+        } else if (!has_worked && err->kind != ERROR_OUTAGE) {
+            return false;
+        } else {
+            retry_ms = retry_ms < interval_ms ? retry_ms : interval_ms;
+            error_context(err, "trying again in %ld s", (long)(retry_ms / 1000));
+            log_error("WARNING", err);
+            due_ms = clock_ms() + retry_ms;
+            retry_ms *= 2;
+        }
+        if (!halt_sleep_until(job->halt, due_ms, err))
+            return true;
+    }
+}
+
+static bool check_refresh(const Invocation *invocation, Error *err)
+{
+    const char *const *options = invocation->options;
+    if (options[FAST] && options[COMPLETE])
+        return FAIL(err, ERROR_USAGE, "give either --fast or --complete, not both");
+    if (*invocation->operands || options[GROUP] || options[ALL])
+        return true;
+    error_set(err, ERROR_USAGE, "no snapshot was chosen");
+    return FAIL_HINT(err, "Give a NAME from \"millrace snapshot list\", or --group or --all.");
+}
+
+static Status run_refresh(const Invocation *invocation, Error *err)
+{
+    const char *const *options = invocation->options;
+    RefreshJob job = {invocation->config,
+                      invocation->stop,
+                      {invocation->operands, options[GROUP], options[ALL] != NULL}};
+    int64_t interval_ms = 0;
+    if (options[FAST] || options[COMPLETE])
+        job.method = options[FAST] ? REFRESH_FAST : REFRESH_COMPLETE;
+    bool ok = check_refresh(invocation, err) &&
+              command_duration(&COMMAND_SNAPSHOT_REFRESH, invocation, EVERY, &interval_ms, err) &&
+              (interval_ms ? keep_refreshing(&job, options[JSON], interval_ms, err)
+                           : refresh_once(&job, options[JSON], err));
+    return ok ? STATUS_OK : command_failed(err);
+}
+
+static Status run_create(const Invocation *invocation, Error *err)
+{
+    const char *const *options = invocation->options;
+    RefreshJob job = {invocation->config,
+                      invocation->stop,
+                      {invocation->operands, options[GROUP]},
+                      .query = options[AS]};
+    if (!job.query) {
+        error_set(err, ERROR_USAGE, "a snapshot needs its query");
+        error_hint(err, "Add --as 'SELECT ...'.");
+        return STATUS_USAGE;
+    }
+    return refresh_once(&job, options[JSON], err) ? STATUS_OK : command_failed(err);
+}
+
+const Command COMMAND_SNAPSHOT_CREATE = {
+    .name = "snapshot create",
+    .operands = "NAME",
+    .summary = "make a table on the target from a query of the source",
+    .description =
+        "Makes the table and fills it. A simple query (columns, immutable expressions and\n"
+        "a WHERE, over one master whose key it selects) can be refreshed fast once the\n"
+        "master has a snapshot log. Any other is refreshed completely.",
+    .example =
+        "millrace snapshot create eu_orders --as \"SELECT * FROM orders WHERE region = 'EU'\"",
+    .needs = NEEDS_SOURCE | NEEDS_TARGET,
+    .options = {[JSON] = JSON_OPTION,
+                [GROUP] = {"group", 'g', "GROUP", "put it in this refresh group"},
+                [AS] = {"as", 0, "QUERY", "its query"}},
+    .run = run_create,
+};
+
+const Command COMMAND_SNAPSHOT_REFRESH = {
+    .name = "snapshot refresh",
+    .operands = "[NAME...]",
+    .summary = "bring snapshots up to date, to one consistent point",
+    .description =
+        "Refreshes fast where it can, and else completely, saying why. All those chosen\n"
+        "change in one transaction, which does not block their readers.",
+    .example = "millrace snapshot refresh eu_orders eu_customers --every 5m",
+    .needs = NEEDS_SOURCE | NEEDS_TARGET,
+    .options = {[JSON] = JSON_OPTION,
+                [GROUP] = {"group", 'g', "GROUP", "those of this refresh group"},
+                [ALL] = {"all", 'a', NULL, "every one"},
+                [FAST] = {"fast", 0, NULL, "fail rather than refresh completely"},
+                [COMPLETE] = {"complete", 0, NULL, "run the whole query"},
+                [EVERY] = {"every", 0, "TIME", "keep refreshing, such as every 5m"}},
+    .run = run_refresh,
+};

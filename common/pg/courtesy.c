@@ -1,0 +1,67 @@
+#include "common/pg/courtesy.h"
+
+#include "common/memory.h"
+#include "common/service.h"
+
+#include <stdlib.h>
+
+enum { LOOK_MS = 250 };
+
+struct Courtesy {
+    PgOptions options;
+    int reader_pid;
+    Halt halt;
+    pthread_t thread;
+    bool gave_way; /* Owner: the watching thread, until it is joined. */
+};
+
+bool courtesy_is_awaited(Pg *pg, int reader_pid, bool *awaited, Error *err)
+{
+    return pg_ask(pg,
+                  "SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted AND $1 = ANY "
+                  "(pg_blocking_pids(pid)))",
+                  PG_ARGS(pg_number((uint64_t)reader_pid).text), awaited, err);
+}
+
+/* Most readers have ended before it first looks, and so it connects only then. */
+static void *watch(void *context)
+{
+    Courtesy *c = context;
+    Pg pg = {0};
+    Error ignored;
+    bool was_awaited = false;
+    while (!c->gave_way && halt_sleep(&c->halt, LOOK_MS, &ignored)) {
+        bool awaited = false;
+        if ((pg.conn || pg_connect(&pg, &c->options, &ignored)) &&
+            !courtesy_is_awaited(&pg, c->reader_pid, &awaited, &ignored))
+            pg_close(&pg);
+        c->gave_way = awaited && was_awaited;
+        was_awaited = awaited;
+    }
+    if (c->gave_way)
+        pg_run(&pg, "SELECT pg_terminate_backend($1)",
+               PG_ARGS(pg_number((uint64_t)c->reader_pid).text), &ignored);
+    pg_close(&pg);
+    return NULL;
+}
+
+Courtesy *courtesy_start(const PgOptions *options, const Pg *reader)
+{
+    Courtesy *c = memory_new(sizeof *c);
+    halt_init(&c->halt, options->halt);
+    c->options = *options;
+    c->options.halt = &c->halt;
+    c->reader_pid = PQbackendPID(reader->conn);
+    c->thread = service_thread("courtesy", watch, c);
+    return c;
+}
+
+bool courtesy_end(Courtesy *c)
+{
+    halt_raise(&c->halt);
+    pthread_join(c->thread, NULL);
+    bool gave_way = c->gave_way;
+    halt_free(&c->halt);
+    free(c);
+    return gave_way;
+}

@@ -1,0 +1,139 @@
+#include "snapshot/master.h"
+
+#include "common/pg/outline.h"
+#include "common/pg/schema.h"
+#include "snapshot/sql.h"
+
+#include <string.h>
+
+PgOptions master_options(const Config *config, const Halt *halt)
+{
+    return (PgOptions){config->source, "source", "millrace snapshot", halt,
+                       .keep_search_path = true};
+}
+
+bool master_install(Pg *source, Error *err)
+{
+    static const char *const steps[] = {sql_master_v1, NULL};
+    static const char *const routines[] = {sql_log_trigger_routines, sql_log_upkeep_routines,
+                                           sql_log_reader_routines, NULL};
+    return schema_install(source, "snapshot_log", steps, routines, err);
+}
+
+bool master_open(Pg *source, const Config *config, const Halt *halt, bool *has_logs, Error *err)
+{
+    PgOptions options = master_options(config, halt);
+    return pg_connect(source, &options, err) && schema_has(source, "snapshot_log", has_logs, err) &&
+           (!*has_logs || master_install(source, err));
+}
+
+static void take_query(const PGresult *r, Arena *arena, Query *query)
+{
+    *query = (Query){
+        .sql = pg_keep(r, 0, "sql", arena),
+        .columns = outline_parse_names(pg_text(r, 0, "columns"), arena),
+        .types = outline_parse_names(pg_text(r, 0, "types"), arena),
+        .locks = pg_keep(r, 0, "locks", arena),
+        .signature = pg_keep(r, 0, "signature", arena),
+        .complexity = pg_keep(r, 0, "complexity", arena),
+        .master_oid = (uint32_t)pg_integer(r, 0, "master_oid"),
+        .master = pg_keep(r, 0, "master", arena),
+        .master_key = outline_parse_names(pg_text(r, 0, "master_key"), arena),
+        .key = outline_parse_names(pg_text(r, 0, "key"), arena),
+        .touched = pg_keep(r, 0, "touched", arena),
+    };
+}
+
+/* The server's own parser does the work, on a view that is rolled back. */
+bool master_describe(Pg *source, const char *text, Arena *arena, Query *query, Error *err)
+{
+    /* Sent with parameters, even none, the text can be only one statement. */
+    const char *const none[] = {NULL};
+    if (!pg_run(source, "BEGIN", NULL, err) ||
+        !pg_run(source, arena_format(arena, "CREATE TEMPORARY VIEW millrace_query AS %s", text),
+                none, err))
+        return FAIL_CONTEXT(err, "the source does not accept the query");
+    PGresult *result = pg_run(source, "SET LOCAL search_path = ''", NULL, err)
+                           ? pg_query(source, sql_query_describe, NULL, err)
+                           : NULL;
+    if (!result)
+        return false;
+    take_query(result, arena, query);
+    PQclear(result);
+    return pg_run(source, "ROLLBACK", NULL, err) &&
+           (query->columns.count || FAIL(err, ERROR_USAGE, "the query has no columns"));
+}
+
+bool master_hold(Pg *source, const Query *query, const Snapshot *snapshot, const char *site,
+                 Error *err)
+{
+    return pg_run(source, "SELECT millrace.log_hold($1::oid, $2, 'snapshot', $3, $4)",
+                  PG_ARGS(pg_number(query->master_oid).text, snapshot->id, snapshot->label, site),
+                  err);
+}
+
+bool master_find_log(Pg *source, const Query *query, Buffer *locks, Error *err)
+{
+    PGresult *result = pg_query(source,
+                                "SELECT log FROM millrace.snapshot_log WHERE master::oid = $1 AND "
+                                "millrace.log_is_usable(log)",
+                                PG_ARGS(pg_number(query->master_oid).text), err);
+    if (!result)
+        return false;
+    if (PQntuples(result))
+        buffer_format(locks, "%s%s", locks->length ? ", " : "", pg_text(result, 0, "log"));
+    PQclear(result);
+    return true;
+}
+
+bool master_begin(Pg *source, const char *locks, Arena *arena, const char **point, Error *err)
+{
+    const char *lock =
+        *locks ? arena_format(arena, "LOCK TABLE %s IN ACCESS SHARE MODE;", locks) : "";
+    *point = pg_string(source,
+                       arena_format(arena,
+                                    "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; %s SELECT "
+                                    "pg_catalog.pg_current_snapshot()",
+                                    lock),
+                       NULL, arena, err);
+    return *point != NULL;
+}
+
+bool master_standing(Pg *source, const Query *query, const Snapshot *snapshot, Arena *arena,
+                     Standing *standing, Error *err)
+{
+    PGresult *r = pg_query(
+        source, "SELECT * FROM millrace.log_standing($1::oid, $2, nullif($3, '')::pg_snapshot)",
+        PG_ARGS(pg_number(query->master_oid).text, snapshot->id, snapshot->seen), err);
+    if (!r)
+        return false;
+    *standing = (Standing){
+        .log = pg_keep(r, 0, "log", arena),
+        .is_usable = pg_bool(r, 0, "is_usable"),
+        .epoch = pg_keep(r, 0, "epoch", arena),
+        .is_renewed = pg_bool(r, 0, "is_renewed"),
+        .is_held = pg_bool(r, 0, "is_held"),
+        .unseen = pg_keep(r, 0, "unseen", arena),
+        .marks = pg_keep(r, 0, "marks", arena),
+    };
+    PQclear(r);
+    return true;
+}
+
+bool master_propose(Pg *source, const Query *query, const Snapshot *snapshot, const char *point,
+                    Error *err)
+{
+    return pg_run(source, "SELECT millrace.log_propose($1::oid, $2, $3, $4)",
+                  PG_ARGS(pg_number(query->master_oid).text, snapshot->id, snapshot->seen, point),
+                  err);
+}
+
+bool master_settle(Pg *source, uint32_t master_oid, const Snapshot *snapshot, const char *point,
+                   Error *err)
+{
+    /* If a crash undoes this, the next refresh does it. */
+    return pg_run(source,
+                  "SELECT millrace.log_settle($1::oid, $2, $3, $4), "
+                  "set_config('synchronous_commit', 'off', true)",
+                  PG_ARGS(pg_number(master_oid).text, snapshot->id, snapshot->label, point), err);
+}

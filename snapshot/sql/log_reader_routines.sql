@@ -1,0 +1,131 @@
+-- What the readers of a log do. A refresh holds the log, takes a transaction snapshot, proposes that,
+-- commits on its site, and settles. Wherever it is killed, the log has what the site lacks.
+
+CREATE OR REPLACE FUNCTION millrace.log_is_usable(log regclass) RETURNS boolean
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce(has_table_privilege(log, 'SELECT') AND has_table_privilege(log, 'DELETE'), false)
+$$;
+
+-- A condition for the rows of a log that are not visible in `seen`. 
+CREATE OR REPLACE FUNCTION millrace.log_unseen_sql(seen pg_snapshot) RETURNS text
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $f$
+    SELECT CASE WHEN seen IS NULL THEN 'true' ELSE format(
+        '("xid$$" >= %L OR "xid$$" = ANY (%L))', pg_snapshot_xmax(seen), ARRAY(SELECT pg_snapshot_xip(seen))) END
+$f$;
+
+-- NULL for a role that may not read it.
+CREATE OR REPLACE FUNCTION millrace.log_rows(log regclass, seen pg_snapshot) RETURNS bigint
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    total bigint;
+BEGIN
+    IF has_table_privilege(log, 'SELECT') THEN
+        EXECUTE format('SELECT count(*) FROM %s WHERE %s', log, millrace.log_unseen_sql(seen)) INTO total;
+    END IF;
+    RETURN total;
+END $$;
+
+-- Deletes the rows that every reader has used. One that registers meanwhile starts from a later point.
+CREATE OR REPLACE FUNCTION millrace.log_purge(master_ regclass) RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $f$
+DECLARE
+    target regclass := millrace.log_of(master_);
+    purged bigint;
+BEGIN
+    IF NOT millrace.log_is_usable(target) THEN
+        RETURN 0;
+    END IF;
+    PERFORM pg_advisory_xact_lock(hashtextextended('millrace purge ' || target::oid, 0));
+    -- Its own snapshot stands in for such a reader.
+    EXECUTE (SELECT format('DELETE FROM %s WHERE NOT %s', target, string_agg(millrace.log_unseen_sql(seen), ' AND NOT '))
+             FROM (SELECT seen FROM millrace.snapshot_reader WHERE master = master_ UNION ALL SELECT pg_current_snapshot()) r);
+    GET DIAGNOSTICS purged = ROW_COUNT;
+    RETURN purged;
+END $f$;
+
+CREATE OR REPLACE FUNCTION millrace.log_hold(master_ regclass, id_ text, kind_ text, name_ text, site_ text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    l millrace.snapshot_log := s FROM millrace.snapshot_log s WHERE master = master_;
+BEGIN
+    IF NOT millrace.log_is_usable(l.log) THEN
+        RETURN;
+    END IF;
+    IF NOT millrace.log_is_sound(l) THEN
+        BEGIN
+            PERFORM millrace.log_renew(master_);
+        EXCEPTION WHEN lock_not_available OR insufficient_privilege OR raise_exception THEN
+            RETURN;
+        END;
+    END IF;
+    INSERT INTO millrace.snapshot_reader (master, id, kind, name, site) VALUES (master_, id_, kind_, name_, site_)
+    ON CONFLICT DO NOTHING;
+END $$;
+
+-- What the log can do for a reader that is at `seen_`.
+CREATE OR REPLACE FUNCTION millrace.log_standing(master_ regclass, id_ text, seen_ pg_snapshot,
+    OUT log text, OUT is_usable boolean, OUT is_sound boolean, OUT epoch uuid, OUT is_renewed boolean,
+    OUT is_held boolean, OUT marks text, OUT unseen text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $f$
+DECLARE
+    l millrace.snapshot_log := s FROM millrace.snapshot_log s JOIN pg_class c ON c.oid = s.log WHERE master = master_;
+BEGIN
+    log := l.log;
+    is_usable := millrace.log_is_usable(l.log);
+    is_sound := millrace.log_is_sound(l);
+    epoch := CASE WHEN is_sound THEN l.epoch END;
+    is_renewed := l.is_renewed;
+    is_held := EXISTS (SELECT FROM millrace.snapshot_reader
+                       WHERE (master, id) = (master_, id_) AND seen_::text IN (seen::text, pending::text));
+    unseen := millrace.log_unseen_sql(seen_);
+    IF is_usable AND is_sound AND is_held THEN
+        EXECUTE format($t$SELECT string_agg(DISTINCT "dmltype$$", '') FROM %s WHERE %s AND "dmltype$$" IN ('T', 'X')$t$, log, unseen)
+        INTO marks;
+    END IF;
+END $f$;
+
+-- `was` is where the site stands now.
+CREATE OR REPLACE FUNCTION millrace.log_propose(master_ regclass, id_ text, was text, point pg_snapshot) RETURNS void
+LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
+    UPDATE millrace.snapshot_reader SET seen = CASE pending::text WHEN was THEN pending ELSE seen END, pending = point
+    WHERE (master, id) = (master_, id_) AND millrace.log_is_usable(millrace.log_of(master_))
+$$;
+
+-- The reader is at `point` in this master's log, and uses no other.
+CREATE OR REPLACE FUNCTION millrace.log_settle(master_ regclass, id_ text, name_ text, point text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    used regclass;
+BEGIN
+    FOR used IN SELECT master FROM millrace.snapshot_reader JOIN millrace.snapshot_log USING (master)
+                WHERE id = id_ AND millrace.log_is_usable(log) LOOP
+        DELETE FROM millrace.snapshot_reader WHERE (master, id) = (used, id_) AND used <> master_;
+        UPDATE millrace.snapshot_reader SET seen = pending, pending = NULL, name = name_, refreshed_at = now()
+        WHERE (master, id) = (used, id_) AND pending::text = point;
+        PERFORM millrace.log_purge(used);
+    END LOOP;
+END $$;
+
+-- A capture has no more use for the log, which goes unless somebody else has.
+CREATE OR REPLACE FUNCTION millrace.log_leave(master_ regclass, id_ text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    DELETE FROM millrace.snapshot_reader WHERE (master, id) = (master_, id_);
+    IF NOT EXISTS (SELECT FROM pg_class WHERE oid = master_) OR NOT (
+        EXISTS (SELECT FROM millrace.snapshot_reader WHERE master = master_)
+        OR EXISTS (SELECT FROM millrace.snapshot_log WHERE master = master_ AND is_wanted))
+    THEN
+        PERFORM millrace.log_drop(master_);
+    ELSE
+        PERFORM millrace.log_purge(master_);
+    END IF;
+END $$;
+
+-- Whether `typed` spells the name, with or without its schema.
+CREATE OR REPLACE FUNCTION millrace.is_called(name text, typed text) RETURNS boolean
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN name = typed OR parse_ident(typed) IN (parse_ident(name), (parse_ident(name))[2:]);
+EXCEPTION WHEN invalid_parameter_value THEN
+    RETURN name = typed;
+END $$;

@@ -1,0 +1,137 @@
+-- Writes the trigger function of a master. That runs inside the application's own statements, and
+-- must never make one fail, whatever DDL has done to the master since.
+
+-- The master, and its partitions at any depth.
+CREATE OR REPLACE FUNCTION millrace.log_family(master regclass) RETURNS regclass[]
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(WITH RECURSIVE down(relid) AS (
+                     SELECT master::oid
+                     UNION ALL
+                     SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = relid
+                     WHERE (SELECT relispartition FROM pg_class WHERE oid = inhrelid))
+                 SELECT relid::regclass FROM down ORDER BY relid);
+END $$;
+
+-- The columns of its primary key, or else of its replica identity index. A domain gives way to its
+-- base type, as a log's marks have no key.
+CREATE OR REPLACE FUNCTION millrace.log_key(master regclass) RETURNS TABLE (place bigint, name name, type text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN QUERY
+    SELECT k.n, a.attname, concat(
+        (WITH RECURSIVE up(typid, depth) AS (
+             SELECT a.atttypid, 0
+             UNION ALL
+             SELECT typbasetype, depth + 1 FROM up JOIN pg_type t ON t.oid = typid AND typtype = 'd')
+         SELECT format_type(typid, -1) FROM up ORDER BY depth DESC LIMIT 1),
+        ' COLLATE ' || nullif(a.attcollation, 0)::regcollation)
+    FROM (SELECT indkey, indnkeyatts FROM pg_index
+          WHERE indrelid = master AND (indisprimary OR indisreplident) AND indisvalid
+          ORDER BY indisprimary DESC LIMIT 1) i
+    CROSS JOIN unnest(i.indkey::int2[]) WITH ORDINALITY k(attnum, n)
+    JOIN pg_attribute a ON a.attrelid = master AND a.attnum = k.attnum
+    WHERE k.n <= i.indnkeyatts ORDER BY k.n;
+END $$;
+
+-- A hash of all that a trigger function names. It is not really immutable: so declared, it runs only
+-- when a plan is made, and DDL on either table discards that plan. It goes by the catalog's caches,
+-- since a writer's own snapshot may be older than the DDL.
+CREATE OR REPLACE FUNCTION millrace.log_shapes(master regclass, log regclass) RETURNS text
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp SET quote_all_identifiers = off AS $$
+DECLARE
+    shapes text := log::text;
+    relation regclass;
+    name text;
+    type oid;
+BEGIN
+    FOREACH relation IN ARRAY ARRAY[master, log] LOOP
+        FOR attnum IN 1..1600 LOOP
+            name := (pg_identify_object_as_address('pg_class'::regclass, relation, attnum)).object_names[3];
+            EXIT WHEN name IS NULL;
+            CONTINUE WHEN name LIKE '........pg.dropped.%';
+            EXECUTE format('SELECT pg_typeof((NULL::%s).%I)::oid', relation, name) INTO type;
+            shapes := format('%s %s %I %s', shapes, attnum, name, type);
+        END LOOP;
+    END LOOP;
+    RETURN encode(sha256(convert_to(shapes, current_setting('server_encoding'))), 'hex');
+EXCEPTION WHEN OTHERS THEN
+    RETURN '';
+END $$;
+
+-- Writes a mark into the log: T for a truncation, X for changes that it lacks.
+CREATE OR REPLACE FUNCTION millrace.log_mark(routine_name name, mark text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $f$
+DECLARE
+    target regclass := (SELECT log FROM millrace.snapshot_log WHERE routine = routine_name);
+BEGIN
+    IF has_table_privilege(target, 'INSERT') THEN
+        EXECUTE format('INSERT INTO %s ("dmltype$$") VALUES ($1)', target) USING mark;
+    END IF;
+END $f$;
+
+-- An expression with bit n set if column n differs, the low byte first. It compares the stored bytes,
+-- which every type has.
+CREATE OR REPLACE FUNCTION millrace.log_vector_sql(master regclass) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT repeat('set_byte(', count(*)::int) || format('%L::bytea', decode(repeat('00', count(*)::int), 'hex'))
+           || string_agg(format(', %s, %s)', byte, coalesce(bits, '0')), '' ORDER BY byte)
+    FROM generate_series(0, (SELECT relnatts / 8 FROM pg_class WHERE oid = master)) byte,
+    LATERAL (SELECT string_agg(format('record_image_ne(ROW(OLD.%I), ROW(NEW.%1$I))::int * %s', attname, 1 << (attnum % 8)), ' + ')
+             FROM pg_attribute
+             WHERE attrelid = master AND attnum > 0 AND attnum / 8 = byte AND NOT attisdropped) b(bits)
+$$;
+
+-- The statement that logs one row. `images` names which of OLD and NEW a log with values keeps.
+CREATE OR REPLACE FUNCTION millrace.log_insert_sql(l millrace.snapshot_log, dml text, old_new text,
+                                                   vector text, images text) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $f$
+    SELECT format('INSERT INTO %s (%s) VALUES (%s);', l.log, string_agg(quote_ident(name), ', '), string_agg(value, ', '))
+    FROM (SELECT name::text, format('%s.%I', CASE dml WHEN 'D' THEN 'OLD' ELSE 'NEW' END, name) FROM millrace.log_key(l.master)
+          UNION ALL
+          VALUES ('dmltype$$', quote_literal(dml)), ('old_new$$', quote_literal(old_new)), ('change_vector$$', vector)
+          UNION ALL
+          SELECT name, value FROM (VALUES
+              ('old', 'old$$', 'concat(OLD)'),
+              ('old', 'old_place$$', 'CASE WHEN age(OLD.xmin) <= 0 THEN OLD.ctid END'),
+              ('new', 'new$$', 'concat(NEW)'),
+              ('new', 'new_place$$', 'NEW.ctid')) v(image, name, value)
+          WHERE l.has_values AND strpos(images, image) > 0) c(name, value)
+$f$;
+
+CREATE OR REPLACE FUNCTION millrace.log_routine_sql(l millrace.snapshot_log) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $f$
+    SELECT format('CREATE OR REPLACE FUNCTION %s.%I() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER'
+                  ' SET search_path = pg_catalog, pg_temp %s AS %L',
+        (SELECT relnamespace::regnamespace FROM pg_class WHERE oid = l.log), l.routine,
+        CASE WHEN l.has_values THEN
+            $t$SET DateStyle = 'ISO, MDY' SET IntervalStyle = postgres SET TimeZone = 'UTC' SET extra_float_digits = 3
+               SET bytea_output = hex SET lc_monetary = 'C' SET quote_all_identifiers = off$t$ END,
+        format($t$
+BEGIN
+    IF TG_NARGS > 0 OR millrace.log_shapes(%L::regclass, %L::regclass) <> %L THEN
+        PERFORM millrace.log_mark(%L, coalesce(TG_ARGV[0], 'X'));
+    ELSIF TG_OP = 'INSERT' THEN
+        %s
+    ELSIF TG_OP = 'DELETE' THEN
+        %s
+    ELSIF %s THEN
+        %s
+    ELSE
+        %s
+        %s
+    END IF;
+    RETURN NULL;
+END $t$,
+            l.master::oid, l.log::oid, millrace.log_shapes(l.master, l.log), l.routine,
+            millrace.log_insert_sql(l, 'I', 'N', quote_literal(set_byte(ones, 0, 254)), 'new'),
+            millrace.log_insert_sql(l, 'D', 'O', quote_literal(zeros), 'old'),
+            (SELECT coalesce('record_image_eq(ROW(' || string_agg(format('OLD.%I', name), ', ') || '), ROW('
+                             || string_agg(format('NEW.%I', name), ', ') || '))', 'true')
+             FROM millrace.log_key(l.master)),
+            millrace.log_insert_sql(l, 'U', 'U', millrace.log_vector_sql(l.master), 'old new'),
+            millrace.log_insert_sql(l, 'D', 'O', quote_literal(zeros), 'old new'),
+            millrace.log_insert_sql(l, 'I', 'N', quote_literal(ones), '')))
+    FROM pg_class c, decode(repeat('ff', c.relnatts / 8 + 1), 'hex') ones, decode(repeat('00', c.relnatts / 8 + 1), 'hex') zeros
+    WHERE c.oid = l.master
+$f$;

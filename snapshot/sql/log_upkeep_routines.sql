@@ -1,0 +1,236 @@
+-- Makes, renews and drops snapshot logs. Each runs with its caller's rights, and gives up a lock
+-- that the application would have to queue behind.
+
+-- Why it can have no log, or NULL.
+CREATE OR REPLACE FUNCTION millrace.log_refusal(master regclass, needs_key boolean) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT coalesce(
+        (SELECT format(CASE WHEN relkind NOT IN ('r', 'p') THEN '%s is not an ordinary table'
+                            WHEN relpersistence <> 'p' THEN '%s is unlogged or temporary, so a crash would empty it unnoticed'
+                            ELSE '%s is one of Millrace''s own tables' END, oid::regclass)
+         FROM pg_class
+         WHERE oid = ANY (millrace.log_family(master)) AND (relkind NOT IN ('r', 'p') OR relpersistence <> 'p'
+               OR relnamespace = 'millrace'::regnamespace OR relname LIKE 'mlog$\_%')
+         LIMIT 1),
+        CASE WHEN needs_key AND NOT EXISTS (SELECT FROM millrace.log_key(master))
+             THEN format('%s has neither a primary key nor a replica identity index to find its rows by', master) END)
+$$;
+
+-- What would show that changes have passed the triggers by: a partition that came or went, a trigger
+-- that was off for a time, other columns. ALTER TYPE ... USING changes both of the other two, while
+-- VACUUM FULL changes only `files`.
+CREATE OR REPLACE FUNCTION millrace.log_facts(l millrace.snapshot_log, OUT definition text, OUT files text, OUT attributes text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    family oid[] := millrace.log_family(l.master);
+BEGIN
+    definition := hashtextextended(concat(
+        ARRAY(SELECT (oid, relpersistence, relname, relnamespace) FROM pg_class WHERE oid = l.log),
+        ARRAY(SELECT (oid, relpersistence) FROM pg_class WHERE oid = ANY (family) ORDER BY oid),
+        ARRAY(SELECT (inhrelid, xmin) FROM pg_inherits WHERE inhparent = ANY (family) AND inhrelid = ANY (family) ORDER BY inhrelid),
+        ARRAY(SELECT (attnum, attname, atttypid, atttypmod) FROM pg_attribute
+              WHERE attrelid IN (l.master, l.log) AND attnum > 0 ORDER BY attrelid, attnum),
+        ARRAY(SELECT (t.oid, t.xmin) FROM pg_trigger t
+              WHERE tgrelid = ANY (family || l.log::oid) AND (SELECT proname FROM pg_proc WHERE oid = tgfoid) = l.routine ORDER BY t.oid),
+        (SELECT nspname FROM pg_class c JOIN pg_namespace n ON n.oid = relnamespace WHERE c.oid = l.log),
+        ARRAY(SELECT name FROM millrace.log_key(l.master))), 0);
+    files := hashtextextended(ARRAY(SELECT relfilenode FROM pg_class WHERE oid = ANY (family) ORDER BY oid)::text, 0);
+    attributes := hashtextextended(ARRAY(SELECT xmin FROM pg_attribute WHERE attrelid = l.master AND attnum > 0 ORDER BY attnum)::text, 0);
+END $$;
+
+CREATE OR REPLACE FUNCTION millrace.log_is_sound(l millrace.snapshot_log) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM millrace.log_facts(l) f
+                   WHERE f.definition = l.definition AND (f.files = l.files OR f.attributes = l.attributes));
+END $$;
+
+CREATE OR REPLACE FUNCTION millrace.log_check_owner(master regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF NOT millrace.is_mine(master) THEN
+        RAISE insufficient_privilege USING MESSAGE = format('must be owner of table %s', master),
+            HINT = 'Only the owner of a master, or a member of that role, may change its snapshot log.';
+    END IF;
+END $$;
+
+CREATE OR REPLACE FUNCTION millrace.log_fit_columns(l millrace.snapshot_log) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $f$
+DECLARE
+    step text;
+BEGIN
+    FOR step IN
+        WITH present AS (
+            SELECT attname AS name, concat(format_type(atttypid, -1), ' COLLATE ' || nullif(attcollation, 0)::regcollation) AS type
+            FROM pg_attribute WHERE attrelid = l.log AND attnum > 0 AND NOT attisdropped AND attname NOT LIKE '%$$')
+        SELECT format('DROP COLUMN %I', name) FROM (TABLE present EXCEPT SELECT name, type FROM millrace.log_key(l.master)) gone
+        UNION ALL
+        SELECT format('ADD COLUMN IF NOT EXISTS %I %s', name, type) FROM millrace.log_key(l.master)
+        UNION ALL
+        SELECT CASE WHEN l.has_values THEN format('ADD COLUMN IF NOT EXISTS %I %s', name, type)
+                    ELSE format('DROP COLUMN IF EXISTS %I', name) END
+        FROM (VALUES ('sequence$$', $t$bigint DEFAULT nextval('millrace.snapshot_sequence')$t$), ('old$$', 'text'),
+                     ('new$$', 'text'), ('old_place$$', 'tid'), ('new_place$$', 'tid')) v(name, type)
+    LOOP
+        EXECUTE format('ALTER TABLE %s %s', l.log, step);
+    END LOOP;
+END $f$;
+
+-- The condition always holds. It is there so that the log cannot be dropped without the triggers.
+CREATE OR REPLACE FUNCTION millrace.log_attach(l millrace.snapshot_log, routine text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    tail text := format('WHEN (%L::regclass <> %L::regclass) EXECUTE FUNCTION %s', l.log, 'millrace.snapshot_log', routine);
+    -- Capitals, so that they fire before the application's own triggers.
+    for_rows text := 'TLOG$' || substr(l.routine, 6);
+    for_truncate text := 'TLOG$T' || substr(l.routine, 6);
+    member regclass;
+BEGIN
+    EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW %s()', for_rows, l.master, tail);
+    FOREACH member IN ARRAY millrace.log_family(l.master) || l.log LOOP
+        EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER TRUNCATE ON %s %s(%L); ALTER TABLE ONLY %2$s ENABLE ALWAYS TRIGGER %1$I',
+                       for_truncate, member, tail, CASE member WHEN l.log THEN 'X' ELSE 'T' END);
+        CONTINUE WHEN member = l.log;
+        EXECUTE format('ALTER TABLE ONLY %s ENABLE ALWAYS TRIGGER %I', member, for_rows);
+    END LOOP;
+END $$;
+
+-- Starts an epoch with an empty log and no readers. The lock waits for those who write already.
+CREATE OR REPLACE FUNCTION millrace.log_renew(master_ regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms' SET client_min_messages = warning AS $$
+DECLARE
+    l millrace.snapshot_log;
+    refusal text;
+    routine_ text;
+    holder text;
+BEGIN
+    EXECUTE format('LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE', master_);
+    SELECT * INTO STRICT l FROM millrace.snapshot_log WHERE master = master_ FOR UPDATE;
+    refusal := millrace.log_refusal(master_, false);
+    IF refusal IS NOT NULL THEN
+        RAISE '%', refusal;
+    END IF;
+    EXECUTE format('TRUNCATE %s; DELETE FROM %1$s', l.log); -- The first leaves a mark.
+    PERFORM millrace.log_fit_columns(l);
+    EXECUTE millrace.log_routine_sql(l);
+    SELECT format('%s.%I', relnamespace::regnamespace, l.routine), relowner::regrole INTO routine_, holder
+    FROM pg_class WHERE oid = l.log;
+    EXECUTE format('ALTER FUNCTION %s OWNER TO %s; REVOKE ALL ON FUNCTION %1$s FROM PUBLIC', routine_, holder);
+    FOR holder IN SELECT a.grantee::regrole FROM pg_proc, aclexplode(proacl) a WHERE oid = routine_::regproc AND a.grantee <> proowner LOOP
+        EXECUTE format('REVOKE ALL ON FUNCTION %s FROM %s', routine_, holder);
+    END LOOP;
+    PERFORM millrace.log_attach(l, routine_);
+    DELETE FROM millrace.snapshot_reader WHERE master = master_;
+    UPDATE millrace.snapshot_log
+    SET epoch = DEFAULT, is_renewed = definition IS NOT NULL, label = master_::text,
+        (definition, files, attributes) = (SELECT * FROM millrace.log_facts(l))
+    WHERE master = master_;
+END $$;
+
+-- `storage` has settings such as fillfactor=90, or bare names to reset.
+CREATE OR REPLACE FUNCTION millrace.log_store(log regclass, tablespace text, storage text[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms' AS $$
+DECLARE
+    setting text;
+    parts text[];
+BEGIN
+    FOREACH setting IN ARRAY storage LOOP
+        parts := regexp_match(setting, '^\s*([A-Za-z_][\w.]*)\s*(?:=\s*(.*\S))?\s*$');
+        IF parts IS NULL THEN
+            RAISE '"%" is not a storage setting', setting USING HINT = 'Write one such as fillfactor=90.';
+        END IF;
+        EXECUTE format(CASE WHEN parts[2] IS NULL THEN 'ALTER TABLE %s RESET (%s)' ELSE 'ALTER TABLE %s SET (%s = %L)' END,
+                       log, parts[1], parts[2]);
+    END LOOP;
+    FOR setting IN SELECT 'TABLE ' || log UNION ALL SELECT 'INDEX ' || indexrelid::regclass FROM pg_index WHERE indrelid = log LOOP
+        EXIT WHEN tablespace = '';
+        EXECUTE format('ALTER %s SET TABLESPACE %I', setting, (parse_ident(tablespace))[1]);
+    END LOOP;
+END $$;
+
+-- Whoever may read the whole master may read its log, and nobody else, whatever the default privileges.
+CREATE OR REPLACE FUNCTION millrace.log_make_table(master regclass) RETURNS regclass
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $f$
+DECLARE
+    m pg_class := c FROM pg_class c WHERE oid = master;
+    stem text := 'mlog$_' || m.relname;
+    number integer := 0;
+    label text;
+    step text;
+BEGIN
+    LOOP
+        label := stem || CASE WHEN number > 0 THEN number::text ELSE '' END;
+        IF octet_length(label) > 63 THEN
+            stem := left(stem, -1);
+            number := greatest(number, 1);
+        ELSE
+            label := format('%s.%I', m.relnamespace::regnamespace, label);
+            EXIT WHEN to_regclass(label) IS NULL AND to_regtype(label) IS NULL;
+            number := number + 1;
+        END IF;
+    END LOOP;
+    EXECUTE format('CREATE TABLE %s (%s"dmltype$$" text NOT NULL, "old_new$$" text, "change_vector$$" bytea,'
+                   ' "xid$$" xid8 NOT NULL DEFAULT pg_current_xact_id());'
+                   ' CREATE INDEX ON %1$s ("xid$$"); ALTER TABLE %1$s REPLICA IDENTITY FULL, OWNER TO %3$s',
+                   label, (SELECT string_agg(format('%I %s, ', name, type), '') FROM millrace.log_key(master)), m.relowner::regrole);
+    FOR step IN
+        SELECT format(CASE c.oid WHEN master THEN 'GRANT SELECT ON %s TO %s' ELSE 'REVOKE ALL ON %s FROM %s' END,
+                      label, CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
+        FROM pg_class c, aclexplode(c.relacl) a
+        WHERE a.grantee <> m.relowner AND (c.oid = label::regclass OR (c.oid = master AND a.privilege_type = 'SELECT' AND NOT c.relrowsecurity))
+        ORDER BY c.oid = master
+    LOOP
+        EXECUTE step;
+    END LOOP;
+    RETURN label;
+END $f$;
+
+CREATE OR REPLACE FUNCTION millrace.log_drop(master_ regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms' SET client_min_messages = warning AS $$
+DECLARE
+    l millrace.snapshot_log;
+    step text;
+BEGIN
+    DELETE FROM millrace.snapshot_log WHERE master = master_ RETURNING * INTO l;
+    -- The master first, in the order in which its writers lock.
+    FOR step IN SELECT format('LOCK TABLE %s', master_) FROM pg_class WHERE oid = l.master
+                UNION ALL
+                SELECT format('DROP FUNCTION %s CASCADE', oid::regprocedure) FROM pg_proc WHERE proname = l.routine
+                UNION ALL
+                SELECT format('DROP TABLE %s', l.log) FROM pg_class WHERE oid = l.log AND relname LIKE 'mlog$\_%'
+    LOOP
+        EXECUTE step;
+    END LOOP;
+END $$;
+
+-- Sees to it that the master has a sound log, for a person or else, with values, for a capture.
+-- Returns whether that one had not asked before.
+CREATE OR REPLACE FUNCTION millrace.log_ensure(master_ regclass, for_capture boolean) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms' AS $$
+DECLARE
+    refusal text := millrace.log_refusal(master_, NOT for_capture);
+    l millrace.snapshot_log;
+BEGIN
+    PERFORM millrace.log_check_owner(master_);
+    IF refusal IS NOT NULL THEN
+        RAISE '%', refusal USING HINT = 'A snapshot of a table without a log still works, with complete refreshes.';
+    END IF;
+    PERFORM millrace.log_drop(master) FROM millrace.snapshot_log
+    WHERE master = master_ AND NOT EXISTS (SELECT FROM pg_class WHERE oid = log);
+    INSERT INTO millrace.snapshot_log (master, log, label, routine, is_wanted, has_values)
+    SELECT master_, millrace.log_make_table(master_), master_::text,
+           format('tlog$_%s_%s', left(regexp_replace(relname, '[^a-zA-Z0-9_]', '', 'g'), 40), left(gen_random_uuid()::text, 8)), false, false
+    FROM pg_class WHERE oid = master_ AND NOT EXISTS (SELECT FROM millrace.snapshot_log WHERE master = master_);
+
+    SELECT * INTO STRICT l FROM millrace.snapshot_log WHERE master = master_ FOR UPDATE;
+    UPDATE millrace.snapshot_log SET is_wanted = is_wanted OR NOT for_capture, has_values = has_values OR for_capture
+    WHERE master = master_;
+    PERFORM millrace.log_renew(master_) WHERE (for_capture AND NOT l.has_values) OR NOT millrace.log_is_sound(l);
+    RETURN NOT CASE WHEN for_capture THEN l.has_values ELSE l.is_wanted END;
+END $$;
+
+-- A function, so that it sees a log that its caller's statement has just made.
+CREATE OR REPLACE FUNCTION millrace.log_of(master_ regclass) RETURNS regclass
+LANGUAGE sql VOLATILE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT log FROM millrace.snapshot_log WHERE master = master_
+$$;
