@@ -2,8 +2,8 @@
 
 #include "capture/copy/copy.h"
 #include "capture/ddl/sequences.h"
+#include "capture/logs/stepper.h"
 #include "capture/rules/warden.h"
-#include "capture/slot.h"
 #include "capture/wal/streamer.h"
 #include "common/log.h"
 #include "common/memory.h"
@@ -33,7 +33,7 @@ typedef struct {
     Roster roster;
     Sink *sink;
     Publisher publisher;
-    Streamer *streamer;
+    Tap *tap;
     int64_t sequences_due_ms;
     int64_t rest_ms; /* Between two looks at the source. */
 } Session;
@@ -116,11 +116,6 @@ static bool start(Session *s, Rulebook *book, const Lease *lease, Error *err)
            copy_finish_interrupted(&s->source, &s->roster, &s->publisher, err);
 }
 
-static bool stream_meanwhile(void *streamer, uint64_t safe_scn, Error *err)
-{
-    return streamer_run_to(streamer, safe_scn, err);
-}
-
 /* Takes a snapshot, streams up to it, and copies there. */
 static bool copy_at_snapshot(Session *s, Error *err)
 {
@@ -128,12 +123,8 @@ static bool copy_at_snapshot(Session *s, Error *err)
     uint64_t scn;
     size_t count = s->roster.uncopied_count;
     log_info("copying %zu table%s; the stream pauses meanwhile", count, count == 1 ? "" : "s");
-    bool ok = slot_open_snapshot(&s->source, &reader, &scn, stream_meanwhile, s->streamer, err) &&
-              streamer_run_to(s->streamer, scn, err);
-    if (ok && scn < s->publisher.latest.scn)
-        ok = FAIL(err, ERROR_OUTAGE, "the stream passed the snapshot for the copy");
-    ok = ok && publisher_heartbeat(&s->publisher, scn, err) && streamer_pause(s->streamer, err) &&
-         copy_tables(&s->source, &s->roster, &s->publisher, &reader, scn, err);
+    bool ok = s->tap->stop_at_snapshot(s->tap, &reader, &scn, err) &&
+              copy_tables(&s->source, &s->roster, &s->publisher, &reader, scn, err);
     pg_close(&reader);
     return ok && roster_refresh(&s->roster, &s->source, err);
 }
@@ -144,7 +135,7 @@ static bool keep_rules(Session *s, Error *err)
     Rulebook *book = s->source.book;
     if (!rulebook_consider(book, check_new_rules, &s->source, err))
         return false;
-    return !book->has_next || (streamer_pause(s->streamer, err) &&
+    return !book->has_next || (s->tap->pause(s->tap, err) &&
                                source_note_published(&s->source, s->publisher.latest, err) &&
                                FAIL(err, ERROR_AGAIN, "the rules have changed"));
 }
@@ -198,7 +189,7 @@ static void stream_and_copy(Session *s, Error *err)
                      s->transport->topic, LSN_PARTS(s->publisher.latest.scn), s->source.stream,
                      s->source.epoch);
         streaming = true;
-        if (!note_sequences(s, err) || !streamer_run_for(s->streamer, interval_ms, err) ||
+        if (!note_sequences(s, err) || !s->tap->run_for(s->tap, interval_ms, err) ||
             !keep_rules(s, err))
             break;
     }
@@ -212,10 +203,11 @@ static void run_epoch(const Job *job, const Lease *lease, const Halt *halt, Erro
 {
     Session s = {.transport = job->transport, .halt = halt};
     if (start(&s, job->book, lease, err)) {
-        s.streamer = streamer_new(&s.source, &s.roster, &s.publisher);
+        s.tap =
+            (s.source.uses_logs ? stepper_new : streamer_new)(&s.source, &s.roster, &s.publisher);
         stream_and_copy(&s, err);
+        s.tap->close(s.tap);
     }
-    streamer_free(s.streamer);
     source_close(&s.source);
     if (s.sink)
         s.sink->close(s.sink);

@@ -28,7 +28,7 @@ bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, 
 
     if (!sequences_note(source, name, err))
         return false;
-    result = pg_query(source, sql_marker_emit, PG_ARGS(name, MARKER_PREFIX), err);
+    result = pg_query(source, sql_marker_emit, PG_ARGS(name, MARKER_PREFIX, MARKER_CHANNEL), err);
     if (!result)
         return false;
     snprintf(marker->stream, sizeof marker->stream, "%s", pg_text(result, 0, "stream"));

@@ -7,6 +7,8 @@
 #define OWN_PREFIX "millrace."
 /* A logical message with this prefix makes capture send a heartbeat at once, and nothing more. */
 #define MARKER_PREFIX OWN_PREFIX "wait"
+/* So does a notification with its name on this channel, if it reads snapshot logs. */
+#define MARKER_CHANNEL "millrace_wait"
 
 typedef struct {
     char stream[LCR_LONGEST_STREAM + 1];

@@ -140,6 +140,20 @@ bool publisher_add_by(Publisher *p, const Policy *policy, Lcr *lcr, Arena *arena
     return ok;
 }
 
+bool publisher_add_truncated(const Publisher *p, const Policy *policy, const Relation *table,
+                             Lcr *whole, Arena *arena, Error *err)
+{
+    Lcr part = relation_lcr(table, LCR_TRUNCATE, NULL, false, NULL, arena);
+    Ruling ruling;
+    publisher_stamp(p, &part);
+    if (!policy_decide(policy, &part, arena, &ruling, err))
+        return false;
+    for (const Product *product = ruling.products; product; product = product->next)
+        if (!product_is_repeat(ruling.products, product))
+            lcr_truncate_add(whole, &product->lcr, arena);
+    return true;
+}
+
 bool publisher_end(Publisher *p, Error *err)
 {
     if (!p->held.length)

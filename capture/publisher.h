@@ -1,6 +1,7 @@
 /* Frames transactions as LCRs and hands them to the sink, waiting while that is full.
  * Thread: capture's. */
 #pragma once
+#include "capture/relation.h"
 #include "common/clock.h"
 #include "common/stream/lcr.h"
 #include "common/stream/transport.h"
@@ -46,6 +47,9 @@ bool publisher_add(Publisher *publisher, Lcr *lcr, Error *err);
 /* Adds what the rules make of it, if anything. */
 bool publisher_add_by(Publisher *publisher, const Policy *policy, Lcr *lcr, Arena *arena,
                       Error *err);
+/* Adds what the rules make of one truncated table to `whole`, for a later publisher_add(). */
+bool publisher_add_truncated(const Publisher *publisher, const Policy *policy,
+                             const Relation *table, Lcr *whole, Arena *arena, Error *err);
 bool publisher_end(Publisher *publisher, Error *err);
 /* A made-up transaction of one record. */
 bool publisher_send_alone(Publisher *publisher, uint64_t scn, Lcr *lcr, Error *err);

@@ -9,13 +9,14 @@
 #include "capture/sql.h"
 #include "capture/timeline.h"
 #include "common/pg/origin.h"
+#include "snapshot/master.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 
 typedef struct {
-    bool known, slot_ready, rewound, has_slot, slot_is_here, slot_is_lost, may_fail_over,
-        has_publication, publishes_all;
+    bool known, slot_ready, rewound, used_logs, is_target, has_slot, slot_is_here, slot_is_lost,
+        may_fail_over, has_publication, publishes_all;
     Position published;
     uint64_t confirmed_scn;
     uint64_t rules;
@@ -31,10 +32,13 @@ static bool check_server(Source *source, Error *err)
         return false;
     if (standby)
         return FAIL(err, ERROR_OUTAGE, "the source is a standby, and capture needs the primary");
+    if (source->uses_logs)
+        return pg_money_shift(&source->pg, &source->money_shift, err);
     if (!logical) {
         error_set(err, ERROR_SETUP, "the source's wal_level is not \"logical\"");
         return FAIL_HINT(err,
-                         "Run ALTER SYSTEM SET wal_level = logical on the source, and restart it.");
+                         "Run ALTER SYSTEM SET wal_level = logical on the source, and restart it. "
+                         "capture.method: snapshot_log does without.");
     }
     /* Better to learn of a missing right before anything has been set up. */
     Pg replication = {0};
@@ -50,7 +54,8 @@ static bool check_server(Source *source, Error *err)
 bool source_open(Source *source, Rulebook *book, const Lease *lease, Error *err)
 {
     const Config *config = book->config;
-    *source = (Source){.config = config, .book = book, .lease = lease};
+    *source = (Source){
+        .config = config, .book = book, .lease = lease, .uses_logs = config_uses_logs(config)};
     snprintf(source->slot, sizeof source->slot, "millrace_%s", config->name);
     for (char *dash; (dash = strchr(source->slot, '-'));)
         *dash = '_';
@@ -73,10 +78,12 @@ static bool take_survey(Source *source, Survey *survey, Error *err)
         .known = pg_bool(r, 0, "known"),
         .slot_ready = pg_bool(r, 0, "slot_ready"),
         .rewound = pg_bool(r, 0, "rewound"),
-        .has_slot = pg_bool(r, 0, "has_slot"),
+        .used_logs = pg_bool(r, 0, "used_logs"),
+        .is_target = pg_bool(r, 0, "is_target"),
+        .has_slot = !source->uses_logs && pg_bool(r, 0, "has_slot"),
         .slot_is_here = pg_bool(r, 0, "slot_is_here"),
         .slot_is_lost = pg_bool(r, 0, "slot_is_lost"),
-        .may_fail_over = pg_bool(r, 0, "may_fail_over"),
+        .may_fail_over = !source->uses_logs && pg_bool(r, 0, "may_fail_over"),
         .has_publication = pg_bool(r, 0, "has_publication"),
         .publishes_all = pg_bool(r, 0, "publishes_all"),
         .published = {(uint64_t)pg_integer(r, 0, "published_scn"),
@@ -88,8 +95,28 @@ static bool take_survey(Source *source, Survey *survey, Error *err)
     return true;
 }
 
+static bool check_method(const Source *source, const Survey *s, Error *err)
+{
+    const Config *config = source->config;
+    if (s->known && s->used_logs != source->uses_logs) {
+        error_set(
+            err, ERROR_SETUP,
+            "capture \"%s\" was set up with another capture.method, and a stream cannot change it",
+            config->name);
+        return FAIL_HINT(err, HINT_START_OVER, config->name, config->apply.name);
+    }
+    if (!source->uses_logs || !s->is_target)
+        return true;
+    error_set(
+        err, ERROR_SETUP,
+        "an apply writes to the source, and snapshot logs cannot tell its changes from others");
+    return FAIL_HINT(err, "Chains and two-way pairs need capture.method: wal.");
+}
+
 static bool check_survey(const Source *source, const Survey *s, Error *err)
 {
+    if (!check_method(source, s, err))
+        return false;
     if (s->has_slot && !(s->known && s->slot_is_here)) {
         error_set(err, ERROR_SETUP,
                   "replication slot \"%s\" already exists on the source's server, and is not this "
@@ -101,7 +128,7 @@ static bool check_survey(const Source *source, const Survey *s, Error *err)
             "SELECT pg_drop_replication_slot('%s').",
             source->slot);
     }
-    if (!s->slot_ready)
+    if (!s->slot_ready || (source->uses_logs && !s->rewound))
         return true;
     if (s->rewound)
         error_set(err, ERROR_SETUP,
@@ -127,6 +154,14 @@ bool source_verify(Source *source, Error *err)
 {
     Survey survey;
     return take_survey(source, &survey, err) && check_survey(source, &survey, err);
+}
+
+static bool install_logs(Source *source, Error *err)
+{
+    if (source->config->capture.ddl)
+        log_warning("DDL is not replicated with capture.method: snapshot_log; capture.ddl: false "
+                    "says that you know");
+    return master_install(&source->pg, err);
 }
 
 static bool install_event_triggers(Source *source, Error *err)
@@ -164,15 +199,17 @@ static bool create_publication(Source *source, Error *err)
 bool source_begin_epoch(Source *source, Error *err)
 {
     static const char *const steps[] = {sql_source_v1, NULL};
-    static const char *const routines[] = {sql_source_routines, sql_ddl_facts, sql_ddl_routines,
-                                           sql_sequence_routines, NULL};
+    static const char *const routines[] = {sql_source_routines, sql_ddl_facts,
+                                           sql_ddl_routines,    sql_sequence_routines,
+                                           sql_step_routines,   NULL};
     const Config *config = source->config;
     const RuleFile *rules = &source->book->current;
     DatabaseId id;
     Survey survey;
     if (!schema_install(&source->pg, "capture", steps, routines, err) ||
         !origin_prepare(&source->pg, &id, err) || !take_survey(source, &survey, err) ||
-        !check_survey(source, &survey, err) || !install_event_triggers(source, err))
+        !check_survey(source, &survey, err) ||
+        !(source->uses_logs ? install_logs : install_event_triggers)(source, err))
         return false;
     /* Rules that have passed once must not fail a restart because a table has gone. */
     if (survey.rules != rules->version && !warden_audit(source, rules, true, err))
@@ -187,8 +224,9 @@ bool source_begin_epoch(Source *source, Error *err)
     PGresult *result =
         pg_query(&source->pg, sql_capture_new_epoch,
                  PG_ARGS(config->name, source->slot, config->capture.replica_identity,
-                         pg_number(rules->version).text, id.text, config->capture.ddl ? "t" : "f",
-                         config->capture.sequences ? "t" : "f"),
+                         pg_number(rules->version).text, id.text,
+                         config->capture.ddl && !source->uses_logs ? "t" : "f",
+                         config->capture.sequences ? "t" : "f", config->capture.method),
                  err);
     if (!result)
         return FAIL_CONTEXT(err, "could not register capture \"%s\" on the source", config->name);
@@ -202,7 +240,7 @@ bool source_begin_epoch(Source *source, Error *err)
     source->slot_ready = survey.slot_ready;
     source->copies = config->capture.copy || pg_bool(result, 0, "starts_over");
     PQclear(result);
-    return (survey.slot_ready || create_publication(source, err)) &&
+    return (survey.slot_ready || source->uses_logs || create_publication(source, err)) &&
            warden_write_patterns(source, err) && pg_run(&source->pg, "COMMIT", NULL, err);
 }
 
@@ -232,12 +270,12 @@ bool source_compare_topic(Source *source, const Lcr *last, Error *err)
 bool source_prepare_slot(Source *source, Error *err)
 {
     if (!source->slot_ready) {
-        if (!slot_create(source, err) ||
-            !pg_run(&source->pg, "UPDATE millrace.capture SET slot_ready = true WHERE name = $1",
-                    PG_ARGS(source->config->name), err))
+        if ((!source->uses_logs && !slot_create(source, err)) ||
+            !pg_run(&source->pg, sql_capture_ready, PG_ARGS(source->config->name), err))
             return false;
         source->slot_ready = true;
-        log_info("created replication slot and publication \"%s\"", source->slot);
+        if (!source->uses_logs)
+            log_info("created replication slot and publication \"%s\"", source->slot);
     }
     Survey survey;
     if (!take_survey(source, &survey, err) || !check_survey(source, &survey, err))

@@ -11,7 +11,8 @@ typedef struct {
     Rulebook *book;
     const Lease *lease;
     Pg pg;
-    char slot[64]; /* Also the publication's name; it never needs quotes. */
+    bool uses_logs; /* Snapshot logs, and so has neither slot nor publication. */
+    char slot[64];  /* Also the publication's name; it never needs quotes. */
     char stream[LCR_LONGEST_STREAM + 1];
     uint64_t epoch;
     uint32_t origin_relid; /* Of millrace.origin. */

@@ -108,6 +108,18 @@ static bool take_value(Arguments *arguments, const Match *match, const char *val
     return true;
 }
 
+/* One that is not in brackets must be there, once. */
+static bool check_operands(const Arguments *arguments, Error *err)
+{
+    const Command *command = arguments->command;
+    if (!command || !command->operands || *command->operands == '[' ||
+        arguments->common[OPTION_HELP] || arguments->common[OPTION_VERSION] ||
+        (arguments->operands[0] && !arguments->operands[1]))
+        return true;
+    error_set(err, ERROR_USAGE, "\"%s\" takes one %s", command->name, command->operands);
+    return FAIL_HINT(err, "For example: %s", command->example);
+}
+
 bool arguments_parse(const char *const *words, Arguments *arguments, Error *err)
 {
     size_t count = 0;
@@ -140,5 +152,5 @@ bool arguments_parse(const char *const *words, Arguments *arguments, Error *err)
         if (!take_value(arguments, &match, match.attached ? match.attached : "", err))
             return false;
     }
-    return true;
+    return check_operands(arguments, err);
 }

@@ -131,7 +131,8 @@ bool waiter_wait(Waiter *w, Error *err)
         } else if (err->kind == ERROR_OUTAGE || err->kind == ERROR_CONTENTION) {
             disconnect(w);
             buffer_clear(&w->reason);
-            buffer_format(&w->reason, "a server (%s)", err->message);
+            buffer_format(&w->reason, "%s (%s)", err->kind == ERROR_OUTAGE ? "a server" : "a lock",
+                          err->message);
         } else {
             return false;
         }

@@ -7,7 +7,8 @@ typedef struct {
     const RuleFile *rules;
     const char *source;
     const char *replica_identity;
-    bool copies; /* Whether a table that enters needs a copy. */
+    bool copies;       /* Whether a table that enters needs a copy. */
+    bool has_old_rows; /* Whatever the replica identity. */
 } Court;
 
 typedef struct {

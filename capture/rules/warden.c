@@ -51,7 +51,8 @@ bool warden_audit(Source *source, const RuleFile *rules, bool warns, Error *err)
     Arena arena = {0};
     Outlines tables;
     Auditor auditor = {take_finding, &(Hearing){warns, err}};
-    bool keeps = strcmp(source->config->capture.replica_identity, "keep") == 0;
+    bool keeps =
+        !source->uses_logs && strcmp(source->config->capture.replica_identity, "keep") == 0;
     bool ok = !rules->version ||
               (outline_list(&source->pg, &arena, &tables, err) && audit_file(rules, &auditor) &&
                audit_sets(rules, source->config->name, tables, &auditor) &&
@@ -116,7 +117,8 @@ Court warden_court(const Source *source)
 {
     /* `copy: false` speaks of the tables that were there at the start. */
     return (Court){&source->book->current, source->config->name,
-                   source->config->capture.replica_identity, source->slot_ready || source->copies};
+                   source->config->capture.replica_identity, source->slot_ready || source->copies,
+                   source->uses_logs};
 }
 
 bool warden_record(Source *source, const Dossier *d, const Judgement *j, Error *err)
@@ -135,19 +137,21 @@ bool warden_record(Source *source, const Dossier *d, const Judgement *j, Error *
     return ok;
 }
 
-bool warden_await_dossier(Source *source, uint32_t relid, uint64_t xid, Arena *arena, Dossier **d,
-                          Error *err)
+/* With `to_its_end`, it waits for the transaction even if the table is known. */
+static bool await_dossier(Source *source, uint32_t relid, uint64_t xid, bool to_its_end,
+                          Arena *arena, Dossier **d, Error *err)
 {
     int64_t deadline_ms = clock_ms() + VISIBILITY_MS;
     size_t count;
     for (bool is_open = true;;) {
         if (!dossier_read(&source->pg, source->config->name, relid, arena, d, &count, err))
             return false;
-        if ((*d)->state != TABLE_UNKNOWN || !is_open)
+        if (((*d)->state != TABLE_UNKNOWN && !to_its_end) || !is_open)
             return true;
         if (clock_ms() > deadline_ms)
             return !source->book->current.version ||
-                   FAIL(err, ERROR_OUTAGE, "the source has not finished committing a new table");
+                   FAIL(err, ERROR_OUTAGE,
+                        "the source has not finished committing a change to a table");
         if (!halt_sleep(source->pg.halt, LOOK_MS, err) ||
             !pg_ask(&source->pg, "SELECT true FROM pg_locks WHERE transactionid::text = $1",
                     PG_ARGS(pg_number(xid).text), &is_open, err))
@@ -155,12 +159,15 @@ bool warden_await_dossier(Source *source, uint32_t relid, uint64_t xid, Arena *a
     }
 }
 
-bool warden_charter(Source *source, const Relation *relation, uint64_t xid, Arena *arena,
-                    Charter *charter, Error *err)
+bool warden_await_dossier(Source *source, uint32_t relid, uint64_t xid, Arena *arena, Dossier **d,
+                          Error *err)
 {
-    Dossier *d;
-    if (!warden_await_dossier(source, relation->relid, xid, arena, &d, err))
-        return false;
+    return await_dossier(source, relid, xid, false, arena, d, err);
+}
+
+static bool draw_charter(Source *source, const Relation *relation, const Dossier *d, Arena *arena,
+                         Charter *charter, Error *err)
+{
     *charter = (Charter){.root = d->merged.ancestor_count ? d->merged.ancestors[0] : (LcrTable){0},
                          .key = d->now.key,
                          .key_birth = d->key_birth,
@@ -188,4 +195,16 @@ bool warden_charter(Source *source, const Relation *relation, uint64_t xid, Aren
     charter->copy_helps = !charter->is_gone && (!is_current || !d->now.full) &&
                           audit_table(&charter->policy, &d->now, &ignored);
     return true;
+}
+
+bool warden_charter(Source *source, const Relation *relation, uint64_t xid, Arena *arena,
+                    Charter *charter, Error *err)
+{
+    Dossier *d;
+    if (!await_dossier(source, relation->relid, xid, false, arena, &d, err))
+        return false;
+    /* The catalog may not show yet what the transaction has done to the columns. */
+    return draw_charter(source, relation, d, arena, charter, err) ||
+           (xid && await_dossier(source, relation->relid, xid, true, arena, &d, err) &&
+            draw_charter(source, relation, d, arena, charter, err));
 }

@@ -77,6 +77,9 @@ BEGIN
     SELECT * INTO w FROM millrace.candidate_table WHERE capture = capture_name AND relid = table_oid;
     IF NOT FOUND OR NOT (w.published OR adds) THEN
         RETURN;
+    ELSIF w.method = 'snapshot_log' THEN
+        PERFORM millrace.enroll_logged(w);
+        RETURN;
     END IF;
     IF (w.state = 'excluded' AND (adds OR NOT w.identified)) OR (NOT w.identified AND w.replica_identity = 'keep') THEN
         IF w.published THEN
@@ -154,7 +157,7 @@ BEGIN
                -- past, so that one is left for capture to copy.
                p.slot_ready AND d.command_tag = 'CREATE TABLE' AND pg_relation_size(d.objid) = 0 AS newborn
         FROM pg_event_trigger_ddl_commands() d, millrace.capture p
-        WHERE d.object_type = 'table' AND d.classid = 'pg_class'::regclass AND d.schema_name <> 'pg_temp'
+        WHERE p.method = 'wal' AND d.object_type = 'table' AND d.classid = 'pg_class'::regclass AND d.schema_name <> 'pg_temp'
     LOOP
         PERFORM millrace.note_parents() FROM pg_class WHERE oid = job.objid AND relkind = 'p' AND job.rules <> 0;
         IF job.newborn THEN
@@ -196,6 +199,9 @@ BEGIN
     DELETE FROM millrace.capture_table WHERE capture = capture_name;
     DELETE FROM millrace.capture_pattern WHERE capture = capture_name;
     DELETE FROM millrace.capture_sequence WHERE capture = capture_name;
+    IF to_regclass('millrace.snapshot_reader') IS NOT NULL THEN
+        PERFORM millrace.log_leave(master, id) FROM millrace.snapshot_reader WHERE id = 'capture:' || capture_name;
+    END IF;
     INSERT INTO millrace.capture_reset VALUES (capture_name) ON CONFLICT DO NOTHING;
     EXECUTE format('DROP PUBLICATION IF EXISTS %I', slot_to_drop);
     -- Last, because it cannot be rolled back. It fails while capture is streaming.

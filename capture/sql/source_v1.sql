@@ -4,7 +4,8 @@
 CREATE TABLE IF NOT EXISTS millrace.capture (
     name             text PRIMARY KEY,
     slot             name NOT NULL UNIQUE,  -- The publication has the same name.
-    stream           text NOT NULL,
+    method text NOT NULL CHECK (method IN ('wal', 'snapshot_log')),
+    stream text NOT NULL,
     epoch            bigint NOT NULL DEFAULT 0,
     replica_identity text NOT NULL,
     rules            numeric NOT NULL,  -- A hash of its rules, or 0 for none.
@@ -15,7 +16,11 @@ CREATE TABLE IF NOT EXISTS millrace.capture (
     -- A transaction that Kafka is known to hold. The slot alone can fall back after a crash.
     published_scn    bigint NOT NULL DEFAULT 0,
     published_sub    bigint NOT NULL DEFAULT 0,
-    system           numeric NOT NULL DEFAULT 0,
+    -- With snapshot logs: where the last step that Kafka holds has ended, and the one under way.
+    stepped pg_snapshot,
+    next pg_snapshot,
+    next_scn bigint,
+    system numeric NOT NULL DEFAULT 0,
     timeline         bigint NOT NULL DEFAULT 0,  -- Of the WAL that the topic's last records are from.
     rewound          boolean NOT NULL DEFAULT false  -- The topic was found to be ahead of the source.
 );
@@ -79,7 +84,8 @@ CREATE TABLE IF NOT EXISTS millrace.key_birth (
 CREATE TABLE IF NOT EXISTS millrace.capture_sequence (
     capture text,
     relid   oid,
-    facts   jsonb NOT NULL,
+    facts jsonb NOT NULL,
+    noted xid8 NOT NULL DEFAULT pg_current_xact_id(),
     PRIMARY KEY (capture, relid)
 );
 
@@ -107,10 +113,19 @@ WHERE CASE c.relreplident WHEN 'i' THEN i.indisreplident WHEN 'n' THEN false ELS
                   WHERE d.adrelid = i.indrelid AND a.attgenerated <> ''
                     AND d.adnum = ANY ((i.indkey::int2[])[0:i.indnkeyatts - 1]));
 
+-- Whether a table's snapshot log has all that the capture needs. Only that method has those tables.
+CREATE OR REPLACE FUNCTION millrace.is_logged(capture_name text, table_oid oid) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM millrace.snapshot_log l JOIN millrace.snapshot_reader r USING (master)
+        WHERE master = table_oid AND r.id = 'capture:' || capture_name AND l.has_values AND millrace.log_is_sound(l));
+END $$;
+
 -- Every table that each capture could carry, and what is still to do about it. These tables fill faster
 -- than their statistics, so OFFSET 0 keeps each join a lookup by index.
 CREATE OR REPLACE VIEW millrace.candidate_table AS
-SELECT p.name AS capture, p.slot, c.oid AS relid, c.relreplident, t.state,
+SELECT p.name AS capture, p.slot, p.method, c.oid AS relid, c.relreplident, t.state,
        coalesce((SELECT 'keep' FROM millrace.column_list l WHERE l.relid = c.oid AND NOT s.identified LIMIT 1),
                 p.replica_identity) AS replica_identity,
        format('%I.%I', n.nspname, c.relname) AS label, s.stamp, s.published, s.identified,
@@ -131,9 +146,9 @@ CROSS JOIN LATERAL (SELECT
               CASE WHEN p.rules <> 0 AND t.guarded
                    THEN md5(ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum)::text)
               END) AS stamp,
-    r.oid IS NOT NULL AS published,
-    c.relreplident = 'f' OR (p.replica_identity <> 'full' AND k.relid IS NOT NULL AND t.needs_old IS NOT TRUE) AS identified) s
-WHERE c.relkind = 'r' AND c.relpersistence = 'p' AND c.oid >= 16384
+    CASE p.method WHEN 'wal' THEN r.oid IS NOT NULL ELSE millrace.is_logged(p.name, c.oid) END AS published,
+           p.method <> 'wal' OR c.relreplident = 'f' OR (p.replica_identity <> 'full' AND k.relid IS NOT NULL AND t.needs_old IS NOT TRUE) AS identified) s
+WHERE c.relkind = 'r' AND c.relpersistence = 'p' AND c.oid >= 16384 AND c.relname NOT LIKE 'mlog$\_%'
   AND n.nspname NOT IN ('millrace', 'information_schema')
   AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e' OFFSET 0);
 

@@ -1,5 +1,6 @@
 #include "capture/wal/streamer.h"
 
+#include "capture/slot.h"
 #include "capture/wal/spool.h"
 #include "capture/wal/translator.h"
 #include "capture/wal/walsender.h"
@@ -20,7 +21,8 @@ enum {
     FLUSH_MS = 2,
 };
 
-struct Streamer {
+typedef struct {
+    Tap tap;
     Source *source;
     Publisher *publisher;
     Translator translator;
@@ -39,16 +41,7 @@ struct Streamer {
     uint64_t confirmed_scn;
     int64_t confirmed_ms;
     int64_t published_ms;
-};
-
-Streamer *streamer_new(Source *source, Roster *roster, Publisher *publisher)
-{
-    Streamer *s = memory_new(sizeof *s);
-    s->source = source;
-    s->publisher = publisher;
-    translator_init(&s->translator, source, roster, publisher);
-    return s;
-}
+} Streamer;
 
 static void disconnect(Streamer *s)
 {
@@ -58,10 +51,9 @@ static void disconnect(Streamer *s)
     s->in_transaction = false;
 }
 
-void streamer_free(Streamer *s)
+static void close_tap(Tap *tap)
 {
-    if (!s)
-        return;
+    Streamer *s = (Streamer *)tap;
     disconnect(s);
     translator_free(&s->translator);
     arena_free(&s->scratch);
@@ -220,19 +212,41 @@ static bool run(Streamer *s, uint64_t limit_scn, int64_t deadline_ms, Error *err
     return true;
 }
 
-bool streamer_run_for(Streamer *s, int duration_ms, Error *err)
+static bool run_for(Tap *tap, int duration_ms, Error *err)
 {
+    Streamer *s = (Streamer *)tap;
     return ensure_connected(s, err) && run(s, UINT64_MAX, clock_ms() + duration_ms, err);
 }
 
-bool streamer_run_to(Streamer *s, uint64_t scn, Error *err)
+/* Streams exactly the transactions whose commit record starts before `scn`. */
+static bool run_to(void *context, uint64_t scn, Error *err)
 {
+    Streamer *s = context;
     return ensure_connected(s, err) && confirm(s, true, err) && run(s, scn, INT64_MAX, err);
 }
 
-bool streamer_pause(Streamer *s, Error *err)
+static bool pause_stream(Tap *tap, Error *err)
 {
+    Streamer *s = (Streamer *)tap;
     bool ok = publisher_flush(s->publisher, err) && confirm(s, false, err);
     disconnect(s);
     return ok;
+}
+
+static bool stop_at_snapshot(Tap *tap, Pg *reader, uint64_t *scn, Error *err)
+{
+    Streamer *s = (Streamer *)tap;
+    if (!slot_open_snapshot(s->source, reader, scn, run_to, s, err) || !run_to(s, *scn, err))
+        return false;
+    if (*scn < s->publisher->latest.scn)
+        return FAIL(err, ERROR_OUTAGE, "the stream passed the snapshot for the copy");
+    return publisher_heartbeat(s->publisher, *scn, err) && pause_stream(tap, err);
+}
+
+Tap *streamer_new(Source *source, Roster *roster, Publisher *publisher)
+{
+    Streamer *s = memory_new(sizeof *s);
+    *s = (Streamer){{run_for, stop_at_snapshot, pause_stream, close_tap}, source, publisher};
+    translator_init(&s->translator, source, roster, publisher);
+    return &s->tap;
 }

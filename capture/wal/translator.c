@@ -155,14 +155,9 @@ static bool add_truncate(Translator *t, const PgoutputMessage *m, Error *err)
         const KnownRelation *known = recall(t, m->relids[i], err);
         if (!known)
             return false;
-        Lcr part = relation_lcr(&known->relation, LCR_TRUNCATE, NULL, false, NULL, &t->scratch);
-        Ruling ruling;
-        publisher_stamp(t->publisher, &part);
-        if (!policy_decide(&known->charter.policy, &part, &t->scratch, &ruling, err))
+        if (!publisher_add_truncated(t->publisher, &known->charter.policy, &known->relation, &whole,
+                                     &t->scratch, err))
             return false;
-        for (const Product *product = ruling.products; product; product = product->next)
-            if (!product_is_repeat(ruling.products, product))
-                lcr_truncate_add(&whole, &product->lcr, &t->scratch);
     }
     return !whole.table_count || publisher_add(t->publisher, &whole, err);
 }

@@ -153,7 +153,7 @@ static Status run(const Invocation *invocation, Error *err)
 
 const Command COMMAND_ERRORS_EDIT = {
     .name = "errors edit",
-    .operands = "ID",
+    .operands = "[ID]",
     .summary = "change or skip an LCR of a parked transaction",
     .description = "Changes one LCR: the one that failed, unless --seq names another. With no\n"
                    "change given, it opens the transaction in $EDITOR. The original is kept, and\n"

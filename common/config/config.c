@@ -175,6 +175,8 @@ static const Setting SETTINGS[] = {
     {"kafka.replication_factor", .read = setting_integer, FIELD(kafka.replication_factor), 1,
      INT16_MAX},
     {"kafka.properties", .read = read_properties, FIELD(kafka.properties)},
+    {"capture.method", .read = setting_choice, FIELD(capture.method),
+     .choices = "wal, snapshot_log"},
     {"capture.copy", .read = setting_boolean, FIELD(capture.copy)},
     {"capture.ddl", .read = setting_boolean, FIELD(capture.ddl)},
     {"capture.sequences", .read = setting_boolean, FIELD(capture.sequences)},
@@ -205,8 +207,6 @@ static const Setting SETTINGS[] = {
     {"apply.disable_on_limit", .read = setting_boolean, FIELD(apply.disable_on_limit)},
     {"apply.trace_level", .read = setting_integer, FIELD(apply.trace_level), 0, UINT32_MAX},
     {"apply.write_alert_log", .read = setting_boolean, FIELD(apply.write_alert_log)},
-
-    {"capture.method", .lacking = "any method but wal", .harmless = "wal"},
 
     {"capture.http", .lacking = "an HTTP endpoint"},
     {"apply.http", .lacking = "an HTTP endpoint"},
@@ -241,7 +241,11 @@ bool config_load(Config *config, const char *path, unsigned needs, Error *err)
 {
     *config = (Config){
         .kafka = {.retention_ms = RETENTION_FOREVER},
-        .capture = {.copy = true, .ddl = true, .sequences = true, .replica_identity = "auto"},
+        .capture = {.method = "wal",
+                    .copy = true,
+                    .ddl = true,
+                    .sequences = true,
+                    .replica_identity = "auto"},
         .apply = {.parallelism = 4,
                   .captured = true,
                   .tag = "00",
@@ -265,6 +269,11 @@ bool config_load(Config *config, const char *path, unsigned needs, Error *err)
     if (!root || !settings_read(SETTINGS, root, &config->arena, config, err) ||
         !check_needs(config, root, needs, err))
         return false;
+    if (config_uses_logs(config) && config->capture.message_count) {
+        error_set(err, ERROR_USAGE,
+                  "capture.messages needs capture.method: wal, as messages are only in the WAL");
+        return document_blame(root, err);
+    }
     if (!config->kafka.topic)
         config->kafka.topic = arena_format(&config->arena, "millrace.%s", config->name);
     config->kafka.inbox = config->kafka.ends = !config->apply.captured;
@@ -277,4 +286,9 @@ void config_free(Config *config)
 {
     map_free(&config->kafka.skipped_offsets);
     arena_free(&config->arena);
+}
+
+bool config_uses_logs(const Config *config)
+{
+    return strcmp(config->capture.method, "snapshot_log") == 0;
 }

@@ -31,6 +31,7 @@ typedef struct {
 } KafkaConfig;
 
 typedef struct {
+    const char *method; /* wal or snapshot_log */
     bool copy;
     bool ddl;
     bool sequences;
@@ -86,3 +87,4 @@ enum {
 /* Call config_free() whether or not this succeeds. */
 bool config_load(Config *config, const char *path, unsigned needs, Error *err);
 void config_free(Config *config);
+bool config_uses_logs(const Config *config);

@@ -57,6 +57,10 @@ BEGIN
         EXCEPTION WHEN lock_not_available OR insufficient_privilege OR raise_exception THEN
             RETURN;
         END;
+    ELSIF millrace.is_mine(master_) AND millrace.is_mine(l.log) THEN
+        -- Or a harmless change to each, months apart, would look like a rewrite.
+        UPDATE millrace.snapshot_log s SET (files, attributes) = (f.files, f.attributes) FROM millrace.log_facts(l) f
+        WHERE (s.master, s.epoch) = (master_, l.epoch) AND (s.files = f.files) <> (s.attributes = f.attributes);
     END IF;
     INSERT INTO millrace.snapshot_reader (master, id, kind, name, site) VALUES (master_, id_, kind_, name_, site_)
     ON CONFLICT DO NOTHING;

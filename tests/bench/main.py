@@ -16,6 +16,7 @@ import retry
 import rules
 import scale
 import slow_target
+import snapshots
 from gauge import Figures
 from rig import ROOT, Rig
 from workloads import WORKLOADS
@@ -28,6 +29,8 @@ BENCHMARKS: dict[str, Callable[[Rig], Figures]] = {
     "scale": scale.measure,
     "retry": retry.measure,
     "rules": rules.measure,
+    "refresh": snapshots.measure_refresh,
+    "log-cost": snapshots.measure_cost,
 }
 
 

@@ -120,9 +120,9 @@ Test(config, an_unknown_key_names_the_nearest)
 
 Test(config, a_key_of_a_missing_feature_is_refused_unless_it_asks_for_nothing)
 {
-    cr_assert_str_eq(load(MINIMAL "capture: {method: snapshot_log}\n"),
-                     "etc/m.yml:6: capture.method: this version of Millrace does not have any "
-                     "method but wal yet");
+    cr_assert_str_eq(
+        load(MINIMAL "capture: {method: snapshot_log, messages: a}\n"),
+        "etc/m.yml:1: capture.messages needs capture.method: wal, as messages are only in the WAL");
     cr_assert_str_eq(load(MINIMAL "capture: {ddl: no, method: wal}\napply: {captured: true}\n"),
                      "ok");
 }

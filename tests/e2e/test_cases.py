@@ -56,6 +56,17 @@ class TestCase:
         run_case(pipe, case, backlog=True)
 
 
+@pytest.mark.parametrize("backlog", [pytest.param(False, marks=pytest.mark.slow), True])
+@pytest.mark.parametrize(
+    "case", [c for c in CASES if not c.stem.startswith("ddl-")], ids=lambda case: case.stem
+)
+def test_from_snapshot_logs(pipe, case, backlog):
+    pipe.config["capture"]["method"] = "snapshot_log"
+    run_case(pipe, case, backlog, paused="capture")
+    if not re.search(r"\b(ALTER|CREATE) TABLE\b", parts_of(case)["changes"]):
+        assert not any(r.get("again") for r in pipe.topic.records("copy_begin")), "a copy hid it"
+
+
 @pytest.mark.parametrize(
     "case", [c for c in CASES if c.stem.startswith("ddl-")], ids=lambda case: case.stem
 )

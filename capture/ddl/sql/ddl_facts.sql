@@ -103,7 +103,7 @@ BEGIN
                                            WHERE o.relname = c.relname AND m.nspname = ANY (path)
                                            ORDER BY array_position(path, m.nspname) LIMIT 1)))
             FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-            WHERE c.relkind IN ('m', 'f') OR c.relnamespace = pg_my_temp_schema());
+            WHERE c.relkind IN ('m', 'f') OR c.relnamespace = pg_my_temp_schema() OR c.relname LIKE 'mlog$\_%');
 END $$;
 
 -- Whether objects of that kind, or commands with that tag, are left to the target's owner.

@@ -121,7 +121,7 @@ BEGIN
         RETURN;
     END IF;
     SELECT * INTO base FROM pg_class WHERE oid = millrace.table_of(c.classid, c.objid);
-    IF base.relpersistence = 't' THEN
+    IF base.relpersistence = 't' OR base.relname LIKE 'mlog$\_%' THEN
         RETURN;
     END IF;
     facts := coalesce(millrace.table_facts(base.oid), jsonb_build_object('schema', coalesce(
@@ -200,7 +200,7 @@ BEGIN
             PERFORM set_config('lc_messages', language, true) WHERE language !~ '^(C|POSIX|en_)';
             context := regexp_replace(context, '^[^\n]*\n?', '');
             PERFORM millrace.record_ddl(TG_EVENT, TG_TAG, context)
-            WHERE context !~ '"\nPL/pgSQL function millrace\.(enroll|begin_copy|reset_capture)\(';
+            WHERE context !~ '"\nPL/pgSQL function millrace\.(enroll|begin_copy|reset_capture|log_[a-z_]+)\(';
         END IF;
     EXCEPTION WHEN OTHERS THEN
         RAISE WARNING 'Millrace could not record this change of schema: %', SQLERRM;

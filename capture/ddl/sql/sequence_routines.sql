@@ -57,7 +57,7 @@ BEGIN
         END IF;
         CONTINUE WHEN EXISTS (SELECT FROM millrace.capture_sequence WHERE (capture, relid, facts) = (capture_name, s.seqrelid, facts_));
         INSERT INTO millrace.capture_sequence VALUES (capture_name, s.seqrelid, facts_)
-        ON CONFLICT (capture, relid) DO UPDATE SET facts = excluded.facts;
+        ON CONFLICT (capture, relid) DO UPDATE SET facts = excluded.facts, noted = DEFAULT;
         IF facts_ = '{}' THEN
             RAISE WARNING 'sequence % is not replicated, as this role may not read it', s.seqrelid::regclass;
         ELSE

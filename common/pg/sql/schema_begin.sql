@@ -1,4 +1,5 @@
 BEGIN;
+SET LOCAL millrace.internal = on; -- No capture is to pass this DDL on.
 -- Several pipelines may install into one database at the same moment. The key spells "millrace".
 SELECT pg_advisory_xact_lock(x'6d696c6c72616365'::bigint);
 

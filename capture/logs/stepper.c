@@ -1,0 +1,203 @@
+#include "capture/logs/stepper.h"
+
+#include "capture/logs/scribe.h"
+#include "capture/marker.h"
+#include "capture/sql.h"
+#include "common/memory.h"
+#include "common/pg/bulk.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+enum { BUSY_POLL_MS = 20, IDLE_POLL_MS = 200, HEARTBEAT_MS = 10000, SWEEP_MS = 2000 };
+
+typedef struct {
+    uint64_t
+        scn; /* Read before the snapshot is taken, which thus sees all that committed before it. */
+    const char *snapshot;
+    bool is_promised;
+} Step;
+
+typedef struct {
+    Tap tap;
+    Source *source;
+    Publisher *publisher;
+    Scribe scribe;
+    Pg pg;       /* Reads the logs, while the source's own connection stays free. */
+    Arena arena; /* For the current step. */
+    Step step;
+    Buffer scanned; /* The last snapshot that had nothing new. */
+    int64_t heartbeat_due_ms;
+    int64_t sweep_due_ms;
+    bool needs_sweep;
+} Stepper;
+
+/* A successor must send the same rows under the same scn, so the step is on disk before any leaves.
+ */
+static bool promise(Stepper *s, Error *err)
+{
+    if (s->step.is_promised)
+        return true;
+    s->step.is_promised = true;
+    return pg_run(
+        &s->source->pg, "UPDATE millrace.capture SET next_scn = $2, next = $3 WHERE name = $1",
+        PG_ARGS(s->source->config->name, pg_number(s->step.scn).text, s->step.snapshot), err);
+}
+
+static bool take_line(void *context, char *line, size_t length, Error *err)
+{
+    Stepper *s = context;
+    (void)length;
+    return promise(s, err) && scribe_accept(&s->scribe, s->step.scn, line, err);
+}
+
+static bool read_logs(Stepper *s, Error *err)
+{
+    /* COPY takes no parameters. */
+    const char *sql = pg_string(&s->pg, sql_step_statement,
+                                PG_ARGS(s->source->config->name, s->step.snapshot), &s->arena, err);
+    bool ok = sql && pg_run(&s->pg, sql, NULL, err) && bulk_read(&s->pg, take_line, s, err) &&
+              scribe_end(&s->scribe, err) && pg_run(&s->pg, "COMMIT", NULL, err);
+    return ok || FAIL_CONTEXT(err, "could not read the snapshot logs");
+}
+
+static bool take_step(Stepper *s, bool even_empty, Error *err)
+{
+    Publisher *publisher = s->publisher;
+    if (s->step.scn <= publisher->latest.scn)
+        return FAIL(
+            err, ERROR_SETUP,
+            "the topic is ahead of the source, which must have been restored to an earlier state");
+    if (!pg_run(&s->pg, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NULL, err) ||
+        !read_logs(s, err))
+        return false;
+    if (!s->step.is_promised && !even_empty)
+        return true;
+    if (!promise(s, err) ||
+        (publisher->latest.scn != s->step.scn &&
+         !publisher_heartbeat(publisher, s->step.scn, err)) ||
+        !publisher_flush(publisher, err))
+        return false;
+    s->heartbeat_due_ms = clock_ms() + HEARTBEAT_MS;
+    s->needs_sweep = true;
+    return pg_run(&s->source->pg, sql_step_finish,
+                  PG_ARGS(s->source->config->name, pg_number(publisher->latest.sub).text), err);
+}
+
+static bool ensure_connected(Stepper *s, Error *err)
+{
+    if (s->pg.conn)
+        return true;
+    Pg *control = &s->source->pg;
+    PGresult *owed =
+        lease_connect(s->source->lease, LEASE_OWN_SQL, &s->pg, err) &&
+                pg_take_any_bytes(&s->pg, err) &&
+                pg_run(control, "LISTEN " MARKER_CHANNEL, NULL, err)
+            ? pg_query(control, "SELECT next, next_scn FROM millrace.capture WHERE name = $1",
+                       PG_ARGS(s->source->config->name), err)
+            : NULL;
+    if (!owed)
+        return false;
+    s->step = (Step){(uint64_t)pg_integer(owed, 0, "next_scn"), pg_keep(owed, 0, "next", &s->arena),
+                     true};
+    PQclear(owed);
+    bool ok = !*s->step.snapshot || take_step(s, true, err);
+    s->heartbeat_due_ms = 0; /* Someone may have waited since before we listened. */
+    return ok;
+}
+
+/* `begin` comes before the statement that takes the snapshot. */
+static bool plan_step(Stepper *s, Pg *pg, const char *begin, Error *err)
+{
+    int64_t scn;
+    arena_reset(&s->arena);
+    if (!pg_count(pg, "SELECT pg_current_wal_insert_lsn() - '0/0'", NULL, &scn, err))
+        return false;
+    s->step = (Step){(uint64_t)scn,
+                     pg_string(pg, arena_format(&s->arena, "%sSELECT pg_current_snapshot()", begin),
+                               NULL, &s->arena, err)};
+    return s->step.snapshot != NULL;
+}
+
+static bool is_awaited(Stepper *s)
+{
+    bool awaited = false;
+    for (PGnotify *knock; (knock = PQnotifies(s->source->pg.conn)); PQfreemem(knock))
+        awaited |= strcmp(knock->extra, s->source->config->name) == 0;
+    return awaited;
+}
+
+static bool sweep_if_due(Stepper *s, Error *err)
+{
+    if (!s->needs_sweep || !clock_due(&s->sweep_due_ms, SWEEP_MS))
+        return true;
+    s->needs_sweep = !pg_run(&s->source->pg, "SELECT millrace.sweep_logs($1)",
+                             PG_ARGS(s->source->config->name), err);
+    return !s->needs_sweep || err->kind == ERROR_CONTENTION;
+}
+
+static bool poll_logs(Stepper *s, Error *err)
+{
+    if (is_awaited(s))
+        s->heartbeat_due_ms = 0;
+    bool even_empty = clock_ms() >= s->heartbeat_due_ms;
+    if (!plan_step(s, &s->pg, "", err))
+        return false;
+    /* With the same snapshot, no transaction has ended since. */
+    if (!even_empty && strcmp(s->step.snapshot, buffer_string(&s->scanned)) == 0)
+        return true;
+    buffer_clear(&s->scanned);
+    buffer_add_string(&s->scanned, s->step.snapshot);
+    return take_step(s, even_empty, err);
+}
+
+static bool run_for(Tap *tap, int duration_ms, Error *err)
+{
+    Stepper *s = (Stepper *)tap;
+    int64_t deadline_ms = clock_ms() + duration_ms;
+    if (!ensure_connected(s, err))
+        return false;
+    while (clock_ms() < deadline_ms && !rulebook_is_asked(s->source->book))
+        if (!poll_logs(s, err) || !sweep_if_due(s, err) ||
+            !pg_await(&s->source->pg, s->step.is_promised ? BUSY_POLL_MS : IDLE_POLL_MS, err))
+            return false;
+    return true;
+}
+
+static bool stop_at_snapshot(Tap *tap, Pg *reader, uint64_t *scn, Error *err)
+{
+    Stepper *s = (Stepper *)tap;
+    bool ok = ensure_connected(s, err) &&
+              lease_connect(s->source->lease, LEASE_OWN_SQL, reader, err) &&
+              pg_take_any_bytes(reader, err) &&
+              plan_step(s, reader, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; ", err) &&
+              take_step(s, true, err);
+    *scn = s->step.scn;
+    s->heartbeat_due_ms = 0;
+    return ok;
+}
+
+static bool pause_steps(Tap *tap, Error *err)
+{
+    return publisher_flush(((Stepper *)tap)->publisher, err);
+}
+
+static void close_tap(Tap *tap)
+{
+    Stepper *s = (Stepper *)tap;
+    pg_close(&s->pg);
+    scribe_free(&s->scribe);
+    arena_free(&s->arena);
+    buffer_free(&s->scanned);
+    free(s);
+}
+
+Tap *stepper_new(Source *source, Roster *roster, Publisher *publisher)
+{
+    Stepper *s = memory_new(sizeof *s);
+    *s = (Stepper){{run_for, stop_at_snapshot, pause_steps, close_tap},
+                   source,
+                   publisher,
+                   {{source, roster, publisher}}};
+    return &s->tap;
+}
