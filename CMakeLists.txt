@@ -31,7 +31,8 @@ endif()
 
 find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
-pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libpq>=14 rdkafka>=1.8 jansson yaml-0.1 libxxhash libcrypto)
+pkg_check_modules(LIBRARIES REQUIRED IMPORTED_TARGET libpq>=14 rdkafka>=1.8 jansson yaml-0.1 libxxhash libcrypto
+                  libmicrohttpd)
 
 include(cmake/folder.cmake)
 add_folder(common PkgConfig::LIBRARIES Threads::Threads)
@@ -48,7 +49,7 @@ if(MILLRACE_SANITIZE STREQUAL "thread")
   target_sources(millrace PRIVATE tests/support/tsan_threads.c)
   set_target_properties(millrace PROPERTIES ENABLE_EXPORTS ON)
 endif()
-install(TARGETS millrace)
+include(cmake/package.cmake)
 
 if(MILLRACE_TESTS)
   enable_testing()

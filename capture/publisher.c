@@ -36,7 +36,7 @@ bool publisher_flush(Publisher *p, Error *err)
     return ok;
 }
 
-static bool send_record(Publisher *p, const Buffer *record, uint64_t mark, Error *err)
+static bool send_record(Publisher *p, const Buffer *record, Position mark, Error *err)
 {
     for (;;) {
         bool queued;
@@ -51,7 +51,7 @@ static bool send_record(Publisher *p, const Buffer *record, uint64_t mark, Error
 
 static bool send_held(Publisher *p, bool last, Error *err)
 {
-    uint64_t mark = last ? p->framing.position.scn : 0;
+    Position mark = last ? p->framing.position : (Position){0};
     lcr_write_end(&p->held, last);
     bool ok = true;
     if (p->held.length <= p->sink->largest_record) {
@@ -62,7 +62,8 @@ static bool send_held(Publisher *p, bool last, Error *err)
             return FAIL(err, ERROR_SETUP,
                         "the topic's limit on a record's size leaves no room beside the header");
         while (ok && cutter_next(&cutter, &p->piece))
-            ok = send_record(p, &p->piece, cutter.index == cutter.count ? mark : 0, err);
+            ok =
+                send_record(p, &p->piece, cutter.index == cutter.count ? mark : (Position){0}, err);
     }
     buffer_clear(&p->held);
     return ok;
@@ -120,6 +121,8 @@ bool publisher_add(Publisher *p, Lcr *lcr, Error *err)
     if (!vetting_check_size(lcr, 0, err) || (p->distrusts_text && !vetting_check_text(lcr, err)))
         return false;
     publisher_stamp(p, lcr);
+    if (lcr->op <= LCR_TRUNCATE || lcr->op == LCR_DDL)
+        p->changed_scn = lcr->position.scn;
     lcr->seq = p->framing.seq++;
     lcr->has_prev = lcr->seq == 0;
     lcr->prev = p->latest;

@@ -9,7 +9,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum { DEEPEST_CHAIN = 4 };
+enum { DEEPEST_CHAIN = 8 };
 
 void halt_init(Halt *halt, const Halt *parent)
 {

@@ -85,8 +85,8 @@ static bool publish_all(const Load *load, Sink *sink, Error *err)
     bool ok = true;
     for (size_t i = 0, start = 0; ok && i < load->count; start = load->ends[i++])
         for (bool queued = false; ok && !queued;)
-            ok = sink->publish(sink, load->texts.data + start, load->ends[i] - start, i + 1,
-                               &queued, err) &&
+            ok = sink->publish(sink, load->texts.data + start, load->ends[i] - start,
+                               (Position){i + 1}, &queued, err) &&
                  (queued || sink->durable(sink, WAIT_MS, &durable, err));
     while (ok && durable.position < load->count)
         ok = sink->durable(sink, WAIT_MS, &durable, err);

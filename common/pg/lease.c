@@ -19,6 +19,7 @@ enum {
     TERM_MS = 10000,
 };
 
+#define APPLICATION_FORMAT "millrace %s %s"
 #define NO_VISITOR "SELECT pg_try_advisory_xact_lock_shared($1)"
 
 struct Lease {
@@ -117,7 +118,7 @@ Lease *lease_acquire(const char *conninfo, const char *role, const char *job, co
                      LeaseManner manner, Halt *halt, Error *err)
 {
     Lease *lease = memory_new(sizeof *lease);
-    snprintf(lease->application, sizeof lease->application, "millrace %s %s", job, name);
+    snprintf(lease->application, sizeof lease->application, APPLICATION_FORMAT, job, name);
     /* Every version must derive the same keys, or two could run at once. */
     lease->holder_lock = pg_number(hash_string(lease->application, 0) >> 1);
     lease->members_lock = pg_number(hash_string(lease->application, 1) >> 1);
@@ -183,4 +184,12 @@ bool lease_fence(const Lease *lease, Pg *pg, Error *err)
         if (!halt_sleep(lease->session, QUICK_POLL_MS, err))
             return false;
     }
+}
+
+bool lease_is_held(Pg *pg, const char *job, const char *name, bool *held, Error *err)
+{
+    char application[128];
+    snprintf(application, sizeof application, APPLICATION_FORMAT, job, name);
+    return pg_ask(pg, sql_lease_is_held, PG_ARGS(pg_number(hash_string(application, 0) >> 1).text),
+                  held, err);
 }

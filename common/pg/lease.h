@@ -29,3 +29,6 @@ typedef enum { LEASE_OWN_SQL, LEASE_USER_SQL, LEASE_REPLICATION } LeaseUse;
 bool lease_connect(const Lease *lease, LeaseUse use, Pg *pg, Error *err);
 /* Ends every such connection but `pg`, and waits until they are gone. Open more only after it. */
 bool lease_fence(const Lease *lease, Pg *pg, Error *err);
+
+/* For another process: whether some process holds that lease in the database of `pg`. */
+bool lease_is_held(Pg *pg, const char *job, const char *name, bool *held, Error *err);

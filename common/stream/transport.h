@@ -2,19 +2,21 @@
  * rewind. Thread: a Transport is read-only; a Sink or a Feed belongs to one thread at a time. */
 #pragma once
 #include "common/halt.h"
+#include "common/stream/lcr.h"
 
 #include <stddef.h>
 
 typedef struct {
-    uint64_t position; /* The highest mark such that it and all before it are stored. */
+    uint64_t position; /* The highest scn marked such that it and all before it are stored. */
     size_t pending;    /* Records published and not yet stored. */
 } Durable;
 
 typedef struct Sink Sink;
 struct Sink {
     size_t largest_record;
-    /* Copies the record, or clears `*queued` if there is no room yet. `mark` may be 0 for none. */
-    bool (*publish)(Sink *sink, const char *data, size_t length, uint64_t mark, bool *queued,
+    /* Copies the record, or clears `*queued` if there is no room yet. `mark` is zero but for a
+     * transaction's last. */
+    bool (*publish)(Sink *sink, const char *data, size_t length, Position mark, bool *queued,
                     Error *err);
     /* With a timeout, sends what lingers, and waits at most that long for all to be stored, or
      * after a refused record, for room. After a failure of either call, only close() is left. */

@@ -16,14 +16,14 @@ static Arena arena;
 static Publisher publisher;
 static Error err;
 
-static bool publish(Sink *sink, const char *data, size_t length, uint64_t mark, bool *queued,
+static bool publish(Sink *sink, const char *data, size_t length, Position mark, bool *queued,
                     Error *error)
 {
     cr_assert_leq(length, sink->largest_record);
     *queued = slow.count - slow.stored < 2;
     if (!*queued)
         return true;
-    slow.marks[slow.count] = mark;
+    slow.marks[slow.count] = mark.scn;
     return lcr_decode(data, length, &arena, &slow.records[slow.count++], error);
 }
 

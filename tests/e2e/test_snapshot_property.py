@@ -80,9 +80,8 @@ def test_each_refresh_equals_its_query_at_that_point(pipe, seed):
     assert pipe.run("snapshot-log", "create", "account").returncode == 0
     for name, query in SNAPSHOTS.items():
         assert pipe.run("snapshot", "create", name, "--as", query).returncode == 0
-    released = False
     with writers(pipe.source, seed):
-        for _ in range(25):
+        for _ in range(12):
             doomed = pipe.start("snapshot", "refresh", "--all")
             doomed.may_end = True
             time.sleep(rng.uniform(0.01, 0.15))

@@ -54,12 +54,12 @@ static bool note_produced(KafkaSink *self, bool queued, Error *err)
            kafka_fail(&self->client, "write to", rd_kafka_last_error(), NULL, err);
 }
 
-static bool publish(Sink *sink, const char *data, size_t length, uint64_t mark, bool *queued,
+static bool publish(Sink *sink, const char *data, size_t length, Position mark, bool *queued,
                     Error *err)
 {
-    _Static_assert(sizeof(void *) >= sizeof mark, "a mark travels in a message's pointer");
+    _Static_assert(sizeof(void *) >= sizeof mark.scn, "a mark travels in a message's pointer");
     KafkaSink *self = (KafkaSink *)sink;
-    void *opaque = (void *)(uintptr_t)mark; /* NOLINT(performance-no-int-to-ptr) */
+    void *opaque = (void *)(uintptr_t)mark.scn; /* NOLINT(performance-no-int-to-ptr) */
     *queued = rd_kafka_produce(self->client.topic, 0, RD_KAFKA_MSG_F_COPY, (void *)data, length,
                                NULL, 0, opaque) == 0;
     return note_produced(self, *queued, err);
