@@ -7,6 +7,7 @@ RUN pkg-config --atleast-version=2.6.1 rdkafka
 WORKDIR /src
 COPY CMakeLists.txt CMakePresets.json ./
 COPY cmake cmake
+COPY deploy/package deploy/package
 COPY common common
 COPY rules rules
 COPY snapshot snapshot
@@ -16,8 +17,10 @@ COPY cli cli
 RUN cmake --preset release && cmake --build --preset release
 
 FROM debian:13-slim
+# curl is for health checks, and postgresql-client has the pg_dump that copy-schema runs.
 RUN apt-get update && apt-get install -y --no-install-recommends \
     ca-certificates libpq5 librdkafka1 libjansson4 libyaml-0-2 libxxhash0 libssl3 libmicrohttpd12 \
+    curl postgresql-client \
     && rm -rf /var/lib/apt/lists/* \
     && useradd --system --uid 10001 millrace
 COPY --from=build /src/build/release/millrace /usr/local/bin/millrace
