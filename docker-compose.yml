@@ -1,10 +1,13 @@
 # The shop demo in containers:
 #
-#   docker compose run --rm --build compare    replicates under load, then compares every row
-#   docker compose run --rm wait tail          shows the last records
-#   docker compose down -v                     removes it all
+#   docker compose up --build                      replicates under load, compares every row, stays up
+#   docker compose --profile monitoring up         adds Grafana on 127.0.0.1:3000, Prometheus on :9090
+#   docker compose run --rm load                   places more orders
+#   docker compose run --rm --no-deps wait tail    shows the last records
+#   docker compose --profile monitoring down -v    removes it all
 #
-# No port is published, so the password guards nothing outside the project's own network.
+# The databases' ports are not published, so the password guards nothing outside this network.
+# For your own servers, see deploy/docker-compose.yml.
 
 x-databases: &databases
   SOURCE_URL: postgresql://postgres:demo@source:5432/shop
@@ -26,8 +29,17 @@ x-millrace: &millrace
   environment:
     <<: *databases
     KAFKA_BROKERS: kafka:9092
+    HTTP_ADDRESS: 0.0.0.0:9187
   volumes:
     - ./examples/shop/millrace.yml:/etc/millrace/millrace.yml:ro
+
+x-stage: &stage
+  <<: *millrace
+  restart: unless-stopped
+  healthcheck:
+    test: [CMD, curl, -fsS, --noproxy, "*", "http://127.0.0.1:9187/readyz"]
+    interval: 2s
+    retries: 60
 
 x-client: &client
   image: postgres:15
@@ -65,17 +77,15 @@ services:
       retries: 60
 
   capture:
-    <<: *millrace
+    <<: *stage
     command: [capture]
-    restart: unless-stopped
     depends_on:
       source: {condition: service_healthy}
       kafka: {condition: service_healthy}
 
   apply:
-    <<: *millrace
+    <<: *stage
     command: [apply]
-    restart: unless-stopped
     depends_on:
       target: {condition: service_healthy}
       kafka: {condition: service_healthy}
@@ -90,8 +100,8 @@ services:
     <<: *millrace
     command: [wait, --timeout, "300"]
     depends_on:
-      capture: {condition: service_started}
-      apply: {condition: service_started}
+      capture: {condition: service_healthy}
+      apply: {condition: service_healthy}
       load: {condition: service_completed_successfully}
 
   compare:
@@ -99,3 +109,36 @@ services:
     command: [bash, /shop/compare.sh, /fingerprint.sql]
     depends_on:
       wait: {condition: service_completed_successfully}
+
+  prometheus:
+    profiles: [monitoring]
+    image: prom/prometheus:v3.5.0
+    ports: ["127.0.0.1:9090:9090"]
+    volumes:
+      - ./deploy/monitoring/prometheus.yml:/etc/prometheus/prometheus.yml:ro
+      - ./deploy/monitoring/alerts.yml:/etc/prometheus/alerts.yml:ro
+    healthcheck:
+      test: [CMD, wget, -q, -Y, "off", -O, /dev/null, "http://127.0.0.1:9090/-/ready"]
+      interval: 2s
+      retries: 60
+
+  grafana:
+    profiles: [monitoring]
+    image: grafana/grafana:12.1.0
+    ports: ["127.0.0.1:3000:3000"]
+    environment:
+      # Anyone who reaches the port may look, and there is no account to log in to.
+      GF_AUTH_ANONYMOUS_ENABLED: "true"
+      GF_AUTH_DISABLE_LOGIN_FORM: "true"
+      GF_SECURITY_DISABLE_INITIAL_ADMIN_CREATION: "true"
+      GF_ANALYTICS_REPORTING_ENABLED: "false"
+      GF_DASHBOARDS_DEFAULT_HOME_DASHBOARD_PATH: /etc/grafana/provisioning/dashboards/millrace.json
+    volumes:
+      - ./deploy/monitoring/grafana/datasources:/etc/grafana/provisioning/datasources:ro
+      - ./deploy/monitoring/grafana/dashboards:/etc/grafana/provisioning/dashboards:ro
+    healthcheck:
+      test: [CMD, curl, -fsS, --noproxy, "*", "http://127.0.0.1:3000/api/health"]
+      interval: 2s
+      retries: 60
+    depends_on:
+      prometheus: {condition: service_healthy}

@@ -4,3 +4,7 @@ source: ${SOURCE_URL}
 target: ${TARGET_URL}
 kafka:
   brokers: ${KAFKA_BROKERS}
+capture:
+  http: ${HTTP_ADDRESS}
+apply:
+  http: ${HTTP_ADDRESS}
