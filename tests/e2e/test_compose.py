@@ -93,7 +93,10 @@ def prometheus(names, folder):
         text = translated(Path(outside).read_text(), names)
         (folder / Path(inside).name).write_text(re.sub(r"(_interval:) .*", r"\1 500ms", text))
     address = f"127.0.0.1:{free_port()}"
-    server = Process(["prometheus", f"--web.listen-address={address}"], folder / "log", cwd=folder)
+    # Debian's build would otherwise use the system's configuration and data.
+    own = ["--config.file=prometheus.yml", "--storage.tsdb.path=data"]
+    command = ["prometheus", f"--web.listen-address={address}", *own]
+    server = Process(command, folder / "log", cwd=folder)
 
     def ask(path, **arguments):
         server.await_log("Server is ready")
