@@ -155,7 +155,12 @@ def test_the_processes_serve_every_metric_of_the_alerts_and_the_dashboard(demo):
     for query in ['sum(up{job="millrace"}) == 2', *queries]:
         query = translated(query, {"$pipeline": "shop", "$__rate_interval": "1m"})
         eventually(lambda query=query: demo.ask("query", query=query)["result"], query)
-    eventually(lambda: not demo.ask("alerts")["alerts"], "no alert to be pending")
+
+    def pending():
+        return {alert["labels"]["alertname"] for alert in demo.ask("alerts")["alerts"]}
+
+    # A retry at the start, such as apply's wait for the topic, stays in that rule's window.
+    eventually(lambda: pending() <= {"MillraceRetrying"}, "no other alert to be pending")
 
 
 def test_the_alerts_fire_when_they_should():
