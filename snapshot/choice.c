@@ -50,6 +50,6 @@ const char *choice_obstacle(const Snapshot *snapshot, const Query *query, const 
     if (strchr(standing->marks, 'X'))
         return "the log lacks changes: it was truncated, or the master was altered";
     if (strcmp(snapshot->signature, query->signature) != 0)
-        return "a function, type or table that the query uses has changed";
+        return "a function, type, table or time zone that the query uses has changed";
     return choice_is_keyed(snapshot, query) ? NULL : "the snapshot's table lacks the master's key";
 }

@@ -80,11 +80,8 @@ bool mlog_alter(Pg *source, const Mlog *mlog, const MlogStorage *storage, Error 
 {
     return (run_briefly(source, "SELECT millrace.log_store($1, $2, $3)",
                         PG_ARGS(mlog->log, storage->tablespace, storage->settings), err) &&
-            (mlog->is_orphan ||
-             run_patiently(source,
-                           "SELECT millrace.log_renew(master) FROM millrace.snapshot_log l WHERE "
-                           "master::oid = $1 AND NOT millrace.log_is_sound(l)",
-                           PG_ARGS(pg_number(mlog->master_oid).text), err))) ||
+            (mlog->is_orphan || run_patiently(source, sql_log_mend,
+                                              PG_ARGS(pg_number(mlog->master_oid).text), err))) ||
            FAIL_CONTEXT(err, "could not alter the snapshot log on %s", mlog->master);
 }
 

@@ -29,6 +29,9 @@ static bool uses_log(const Round *r, const Transfer *t)
     return r->has_logs && t->query.key.count;
 }
 
+/* The query is to mean what it does for its author. In ISO style, values still travel exactly. */
+static const char OWN_CALENDAR[] = "RESET TimeZone; RESET DateStyle; SET DateStyle = ISO";
+
 static bool choose(Round *r, Error *err)
 {
     const RefreshJob *job = r->job;
@@ -37,6 +40,7 @@ static bool choose(Round *r, Error *err)
     Query query;
     Snapshots snapshots;
     if (!master_open(&r->source, job->config, job->halt, &r->has_logs, err) ||
+        !pg_run(&r->source, OWN_CALENDAR, NULL, err) ||
         (job->query && !master_describe(&r->source, job->query, r->arena, &query, err)) ||
         !site_open(&r->target, job->config, job->halt, job->query != NULL, &has_snapshots, err) ||
         !(job->query ? site_add(&r->target, job->config, choice.names[0], job->query, choice.group,

@@ -105,28 +105,46 @@ static bool relay(Transfer *t, Pg *source, const char *rows, Pg *target, const c
            bulk_relay(source, target, &t->read, err);
 }
 
+static bool reach_operators(Pg *pg, uint32_t table, Error *err)
+{
+    return pg_run(pg, sql_key_operators, PG_ARGS(pg_number(table).text), err);
+}
+
+static bool replace_rows(Transfer *t, Pg *source, const char *rows, Pg *target, Arena *arena,
+                         Error *err)
+{
+    const Snapshot *s = &t->snapshot;
+    const char *into = arena_format(arena, "%s (%s)", s->label, list(arena, "", s->columns));
+    const char *drop_key = arena_format(arena, "ALTER TABLE %s DROP CONSTRAINT %s", s->label,
+                                        quote_name(arena, s->key_name));
+    if (t->query.key.count && *s->key_name && !pg_run(target, drop_key, NULL, err))
+        return false;
+    /* Not TRUNCATE, which would block readers. */
+    if (change(target, arena_format(arena, "DELETE FROM %s", s->label), &t->deleted, err) &&
+        relay(t, source, rows, target, into, arena, err))
+        return true;
+    /* The key may be the user's own, so it is not ours to drop. */
+    if (!t->query.key.count && *s->key_name && strcmp(err->sqlstate, "23505") == 0)
+        error_hint(err, "If the query's rows no longer have that key, run on the target: %s",
+                   drop_key);
+    return false;
+}
+
 bool transfer_fetch(Transfer *t, Pg *source, Pg *target, Arena *arena, Error *err)
 {
     const Snapshot *s = &t->snapshot;
     if (!make_stage(t, target, arena, err))
         return false;
     if (!t->reason)
-        return relay(t, source, changes_sql(t, arena), target, t->stage, arena, err);
+        return reach_operators(source, t->query.master_oid, err) &&
+               relay(t, source, changes_sql(t, arena), target, t->stage, arena, err);
 
     const char *columns = list(arena, "", s->columns);
     const char *rows = arena_format(arena, "SELECT %s FROM (%s) q", columns, t->query.sql);
     if (choice_is_keyed(s, &t->query))
         return relay(t, source, rows, target, arena_format(arena, "%s (%s)", t->stage, columns),
                      arena, err);
-    /* Not TRUNCATE, which would block readers. */
-    bool drops_key = t->query.key.count && *s->key_name;
-    return (!drops_key || pg_run(target,
-                                 arena_format(arena, "ALTER TABLE %s DROP CONSTRAINT %s", s->label,
-                                              quote_name(arena, s->key_name)),
-                                 NULL, err)) &&
-           change(target, arena_format(arena, "DELETE FROM %s", s->label), &t->deleted, err) &&
-           relay(t, source, rows, target, arena_format(arena, "%s (%s)", s->label, columns), arena,
-                 err);
+    return replace_rows(t, source, rows, target, arena, err);
 }
 
 /* Rows that are the same stay as they are, and with them whatever refers to them. */
@@ -179,5 +197,6 @@ bool transfer_merge(Transfer *t, Pg *target, Arena *arena, Error *err)
                                              "SET LOCAL enable_seqscan = off; DELETE FROM %s s "
                                              "USING %s n WHERE n.\"gone$$\" AND %s",
                                              s->label, t->stage, match);
-    return change(target, removal, &t->deleted, err) && upsert(t, target, match, arena, err);
+    return reach_operators(target, s->oid, err) && change(target, removal, &t->deleted, err) &&
+           upsert(t, target, match, arena, err);
 }

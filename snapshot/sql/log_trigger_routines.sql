@@ -34,6 +34,13 @@ BEGIN
     WHERE k.n <= i.indnkeyatts ORDER BY k.n;
 END $$;
 
+CREATE OR REPLACE FUNCTION millrace.log_is_writable(log regclass) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (has_table_privilege(log, 'INSERT') AND NOT row_security_active(log)
+            AND has_schema_privilege((pg_identify_object_as_address('pg_class'::regclass, log, 0)).object_names[1], 'USAGE')) IS TRUE;
+END $$;
+
 -- A hash of all that a trigger function names. It is not really immutable: so declared, it runs only
 -- when a plan is made, and DDL on either table discards that plan. It goes by the catalog's caches,
 -- since a writer's own snapshot may be older than the DDL.
@@ -45,6 +52,9 @@ DECLARE
     name text;
     type oid;
 BEGIN
+    IF NOT millrace.log_is_writable(log) THEN
+        RETURN '';
+    END IF;
     FOREACH relation IN ARRAY ARRAY[master, log] LOOP
         FOR attnum IN 1..1600 LOOP
             name := (pg_identify_object_as_address('pg_class'::regclass, relation, attnum)).object_names[3];
@@ -59,14 +69,20 @@ EXCEPTION WHEN OTHERS THEN
     RETURN '';
 END $$;
 
--- Writes a mark into the log: T for a truncation, X for changes that it lacks.
+-- Writes a mark into the log: T for a truncation, X for changes that it lacks. The log may be out of
+-- reach: rights have changed, or the writer's snapshot is older than the register's row.
 CREATE OR REPLACE FUNCTION millrace.log_mark(routine_name name, mark text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $f$
 DECLARE
     target regclass := (SELECT log FROM millrace.snapshot_log WHERE routine = routine_name);
 BEGIN
-    IF has_table_privilege(target, 'INSERT') THEN
+    IF millrace.log_is_writable(target) THEN
         EXECUTE format('INSERT INTO %s ("dmltype$$") VALUES ($1)', target) USING mark;
+    ELSIF current_setting('transaction_isolation') <> 'read committed' THEN
+        -- It might see a row that is gone, and a look could cost it a serialization failure.
+        INSERT INTO millrace.snapshot_gap VALUES (routine_name);
+    ELSIF NOT EXISTS (SELECT FROM millrace.snapshot_gap WHERE routine = routine_name) THEN
+        INSERT INTO millrace.snapshot_gap VALUES (routine_name);
     END IF;
 END $f$;
 

@@ -12,6 +12,12 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
          WHERE oid = ANY (millrace.log_family(master)) AND (relkind NOT IN ('r', 'p') OR relpersistence <> 'p'
                OR relnamespace = 'millrace'::regnamespace OR relname LIKE 'mlog$\_%')
          LIMIT 1),
+        (SELECT format('the triggers run as the owner of %s, %s, which lacks USAGE on schema %s',
+                       master, m.relowner::regrole, c.relnamespace::regnamespace)
+         FROM pg_class m, pg_class c
+         WHERE m.oid = $1 AND c.oid IN ($1, (SELECT log FROM millrace.snapshot_log l WHERE l.master = $1))
+           AND NOT has_schema_privilege(m.relowner, c.relnamespace, 'USAGE')
+         LIMIT 1),
         CASE WHEN needs_key AND NOT EXISTS (SELECT FROM millrace.log_key(master))
              THEN format('%s has neither a primary key nor a replica identity index to find its rows by', master) END)
 $$;
@@ -42,7 +48,8 @@ CREATE OR REPLACE FUNCTION millrace.log_is_sound(l millrace.snapshot_log) RETURN
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN EXISTS (SELECT FROM millrace.log_facts(l) f
-                   WHERE f.definition = l.definition AND (f.files = l.files OR f.attributes = l.attributes));
+                   WHERE f.definition = l.definition AND (f.files = l.files OR f.attributes = l.attributes))
+       AND NOT EXISTS (SELECT FROM millrace.snapshot_gap WHERE routine = l.routine);
 END $$;
 
 CREATE OR REPLACE FUNCTION millrace.log_check_owner(master regclass) RETURNS void
@@ -86,6 +93,12 @@ DECLARE
     for_truncate text := 'TLOG$T' || substr(l.routine, 6);
     member regclass;
 BEGIN
+    -- A detached partition keeps its trigger, and would report its truncation as the master's.
+    FOR member IN SELECT tgrelid FROM pg_trigger
+                  WHERE tgfoid = routine::regproc AND tgname = for_truncate AND millrace.is_mine(tgrelid)
+                    AND tgrelid <> ALL (millrace.log_family(l.master) || l.log) LOOP
+        EXECUTE format('DROP TRIGGER %I ON %s', for_truncate, member);
+    END LOOP;
     EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER INSERT OR UPDATE OR DELETE ON %s FOR EACH ROW %s()', for_rows, l.master, tail);
     FOREACH member IN ARRAY millrace.log_family(l.master) || l.log LOOP
         EXECUTE format('CREATE OR REPLACE TRIGGER %I AFTER TRUNCATE ON %s %s(%L); ALTER TABLE ONLY %2$s ENABLE ALWAYS TRIGGER %1$I',
@@ -110,11 +123,13 @@ BEGIN
     IF refusal IS NOT NULL THEN
         RAISE '%', refusal;
     END IF;
+    SELECT relowner::regrole INTO holder FROM pg_class WHERE oid = master_;
+    EXECUTE format('ALTER TABLE %s OWNER TO %s, NO FORCE ROW LEVEL SECURITY; GRANT ALL ON %1$s TO %2$s', l.log, holder);
     EXECUTE format('TRUNCATE %s; DELETE FROM %1$s', l.log); -- The first leaves a mark.
+    DELETE FROM millrace.snapshot_gap WHERE routine = l.routine;
     PERFORM millrace.log_fit_columns(l);
     EXECUTE millrace.log_routine_sql(l);
-    SELECT format('%s.%I', relnamespace::regnamespace, l.routine), relowner::regrole INTO routine_, holder
-    FROM pg_class WHERE oid = l.log;
+    SELECT format('%s.%I', relnamespace::regnamespace, l.routine) INTO routine_ FROM pg_class WHERE oid = l.log;
     EXECUTE format('ALTER FUNCTION %s OWNER TO %s; REVOKE ALL ON FUNCTION %1$s FROM PUBLIC', routine_, holder);
     FOR holder IN SELECT a.grantee::regrole FROM pg_proc, aclexplode(proacl) a WHERE oid = routine_::regproc AND a.grantee <> proowner LOOP
         EXECUTE format('REVOKE ALL ON FUNCTION %s FROM %s', routine_, holder);
@@ -201,6 +216,7 @@ BEGIN
     LOOP
         EXECUTE step;
     END LOOP;
+    DELETE FROM millrace.snapshot_gap WHERE routine = l.routine;
 END $$;
 
 -- Sees to it that the master has a sound log, for a person or else, with values, for a capture.

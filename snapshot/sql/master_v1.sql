@@ -29,6 +29,10 @@ CREATE TABLE IF NOT EXISTS millrace.snapshot_reader (
     PRIMARY KEY (master, id)
 );
 
+-- Trigger functions that could not reach their log, which is thus outdated. It has no key, as that
+-- would make writers wait for each other.
+CREATE TABLE IF NOT EXISTS millrace.snapshot_gap (routine name NOT NULL);
+
 -- Orders the rows of all the logs that carry values.
 CREATE SEQUENCE IF NOT EXISTS millrace.snapshot_sequence;
 
@@ -44,7 +48,11 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     allowed boolean;
 BEGIN
-    IF TG_TABLE_NAME = 'snapshot_log' THEN
+    IF TG_TABLE_NAME = 'snapshot_gap' THEN
+        IF EXISTS (SELECT FROM pg_proc WHERE proname IN (OLD.routine, NEW.routine) HAVING NOT bool_or(pg_has_role(proowner, 'USAGE'))) THEN
+            RAISE insufficient_privilege USING MESSAGE = format('must be owner of function %I', coalesce(OLD.routine, NEW.routine));
+        END IF;
+    ELSIF TG_TABLE_NAME = 'snapshot_log' THEN
         allowed := bool_and(millrace.is_mine(r)) FROM unnest(ARRAY[OLD.master, OLD.log, NEW.master, NEW.log]) r;
     ELSE
         allowed := bool_and(millrace.is_mine(log) OR has_table_privilege(log, 'DELETE'))
@@ -60,8 +68,11 @@ CREATE OR REPLACE TRIGGER guard BEFORE INSERT OR UPDATE OR DELETE ON millrace.sn
     FOR EACH ROW EXECUTE FUNCTION millrace.guard_register();
 CREATE OR REPLACE TRIGGER guard BEFORE INSERT OR UPDATE OR DELETE ON millrace.snapshot_reader
     FOR EACH ROW EXECUTE FUNCTION millrace.guard_register();
+CREATE OR REPLACE TRIGGER guard BEFORE INSERT OR DELETE ON millrace.snapshot_gap
+    FOR EACH ROW EXECUTE FUNCTION millrace.guard_register();
 
 GRANT USAGE ON SCHEMA millrace TO PUBLIC;
 GRANT SELECT ON millrace.schema_version TO PUBLIC;
 GRANT SELECT, INSERT, UPDATE, DELETE ON millrace.snapshot_log, millrace.snapshot_reader TO PUBLIC;
+GRANT SELECT, INSERT, DELETE ON millrace.snapshot_gap TO PUBLIC;
 GRANT SELECT, USAGE ON millrace.snapshot_sequence TO PUBLIC;

@@ -30,7 +30,7 @@ WITH v AS (
         (SELECT format('%s is not a table', oid::regclass) FROM reads WHERE relkind NOT IN ('r', 'p') LIMIT 1),
         (SELECT format('other tables inherit from %s', r.oid::regclass) FROM reads r JOIN pg_inherits ON inhparent = r.oid
          WHERE r.relkind = 'r' AND tree ~ ':inh true' LIMIT 1),
-        -- These few vary only with settings that every refresh pins.
+        -- These few vary only with settings that every refresh pins, or that are in the signature.
         (SELECT format('it calls %I(), which is not immutable', proname) FROM calls
          WHERE provolatile <> 'i' AND NOT (pronamespace = 'pg_catalog'::regnamespace
                                            AND proname IN ('concat', 'concat_ws', 'format', 'textanycat', 'anytextcat'))
@@ -73,7 +73,7 @@ SELECT sql, complexity, (SELECT oid FROM master) AS master_oid, (SELECT oid::reg
        (SELECT string_agg(DISTINCT oid::regclass::text, ', ') FROM reads
         WHERE relkind IN ('r', 'p', 'v') AND has_table_privilege(oid, 'SELECT')) AS locks,
        hashtextextended(concat(
-           sql, ARRAY(SELECT body FROM calls ORDER BY oid),
+           sql, current_setting('TimeZone'), ARRAY(SELECT body FROM calls ORDER BY oid),
            ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid IN (
                      SELECT unnest(ARRAY[t.oid, t.typelem, t.typbasetype])
                      FROM master JOIN pg_attribute a ON a.attrelid = master.oid JOIN used USING (attnum) JOIN pg_type t ON t.oid = a.atttypid)

@@ -1,6 +1,7 @@
 """capture.method: snapshot_log. test_cases.py runs the cases with it too."""
 
 import pytest
+
 from harness import eventually
 from servers import Postgres
 
@@ -56,7 +57,9 @@ def test_a_change_inside_another_statement_keeps_its_place(pipe, logged):
         END $$;
         CREATE TRIGGER touch AFTER INSERT OR UPDATE ON item FOR EACH ROW EXECUTE FUNCTION touch()""")
     pipe.start_both()
-    pipe.source.script("INSERT INTO item SELECT g, 'n' FROM generate_series(4, 7) g; UPDATE item SET v = 'u'")
+    pipe.source.script(
+        "INSERT INTO item SELECT g, 'n' FROM generate_series(4, 7) g; UPDATE item SET v = 'u'"
+    )
     pipe.assert_equal()
 
 
@@ -78,6 +81,11 @@ def test_snapshots_and_rules_share_the_log_and_a_lost_one_means_a_copy(pipe, log
     pipe.assert_equal()
     pipe.target.script("ALTER TABLE item ADD n int")
     pipe.source.script("ALTER TABLE item ADD n int DEFAULT 5; UPDATE item SET v = 'wider'")
+    pipe.assert_equal()
+    pipe.source.script(f"CREATE ROLE {pipe.name}_heir; ALTER TABLE item OWNER TO {pipe.name}_heir")
+    assert pipe.run("snapshot-log", "alter", "item").returncode == 0
+    pipe.wait()
+    pipe.source.script(f"REVOKE ALL ON mlog$_item FROM {pipe.name}_heir; UPDATE item SET n = 6")
     pipe.assert_equal()
 
 

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+
 from harness import await_blocked_server, eventually
 
 pytestmark = pytest.mark.sanitized
@@ -103,7 +104,7 @@ def test_each_complete_refresh_says_why_and_the_next_is_fast(shop):
         ("ALTER TABLE orders DROP note; UPDATE orders SET total = 3", "master was altered"),
         ("ALTER TABLE orders ALTER total TYPE numeric(10, 2) USING total + 1", "was altered"),
         ("ALTER TABLE orders RENAME id TO n; UPDATE orders SET total = 5; ALTER TABLE orders RENAME n TO id", "lacks changes"),
-        ("ALTER TABLE orders DISABLE TRIGGER ALL; UPDATE orders SET total = 6; ALTER TABLE orders ENABLE TRIGGER ALL", "was altered"),
+        ("ALTER TABLE orders DISABLE TRIGGER ALL; UPDATE orders SET total = 6; ALTER TABLE orders ENABLE TRIGGER ALL", "altered"),
         ("ALTER TABLE mlog$_orders RENAME TO mlog$_x; UPDATE orders SET total = 7", "was altered"),
     ]:  # fmt: skip
         shop.source.script(change)
@@ -199,6 +200,8 @@ def test_partitions_odd_names_and_keys_that_are_spelled_anew(pipe):
     assert "truncated" in shop.why('"S;1"')
     shop.source.script(f'ALTER TABLE {long}1" DETACH PARTITION low')
     assert "altered" in shop.why('"S;1"')
+    shop.source.script("TRUNCATE low")
+    assert shop.why('"S;1"') is None
 
 
 def test_owner_writer_and_stranger_in_one_database(pipe):
@@ -232,6 +235,65 @@ def test_owner_writer_and_stranger_in_one_database(pipe):
     assert "lacks SELECT or DELETE" in shop.why()
 
 
+def test_a_writer_older_than_the_log_cannot_truncate_unnoticed(pipe):
+    shop = Shop(pipe)
+    shop.source.script(ORDERS)
+    with shop.source.open_transaction(
+        "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; SELECT"
+    ) as old:
+        shop.run("snapshot-log", "create", "orders")
+        shop.create("eu", EU)
+        old.cursor().execute("TRUNCATE orders")
+    assert shop.why()
+    assert shop.why() is None
+
+
+def test_changed_rights_fail_no_writer_and_lose_no_change(shop):
+    a, b = f"{shop.pipe.name}_a", f"{shop.pipe.name}_b"
+    shop.source.script(f"CREATE ROLE {a}; CREATE ROLE {b} LOGIN; ALTER TABLE orders OWNER TO {a}")
+    shop.run("snapshot-log", "alter", "orders")
+    shop.refresh()
+    write = "UPDATE orders SET total = total + 1"
+    for change, undo in [
+        (f"REVOKE INSERT ON mlog$_orders FROM {a}", f"GRANT INSERT ON mlog$_orders TO {a}"),
+        ("REVOKE USAGE ON SCHEMA public FROM PUBLIC", "GRANT USAGE ON SCHEMA public TO PUBLIC"),
+        ("ALTER TABLE mlog$_orders ENABLE ROW LEVEL SECURITY, FORCE ROW LEVEL SECURITY", ""),
+        (f"ALTER TABLE orders OWNER TO {b}; ALTER TABLE mlog$_orders OWNER TO {b}", ""),
+    ]:
+        shop.source.script(f"{write}; {change}; {write}; {undo}")
+        assert "altered" in shop.why(), change
+        shop.source.script(write)
+        assert shop.why() is None, change
+    shop.source.script(
+        f"CREATE SCHEMA s CREATE TABLE t (k int PRIMARY KEY); ALTER TABLE s.t OWNER TO {a}"
+    )
+    assert "lacks USAGE on schema s" in shop.run("snapshot-log", "create", "s.t", status=1)
+    shop.pipe.config["source"] = shop.source.server.url(shop.pipe.name, b)
+    shop.run("snapshot-log", "drop", "orders", "--yes")
+
+
+def test_a_query_runs_in_the_sources_time_zone_and_date_order(shop):
+    alter = f"ALTER DATABASE {shop.pipe.name} SET"
+    shop.source.script(f"{alter} TimeZone = 'Asia/Tokyo'; {alter} DateStyle = 'ISO, DMY'")
+    shop.create("s", "SELECT id, '01/02/2024'::date, to_timestamp(id)::text FROM orders")
+    shop.source.script(f"{alter} TimeZone = 'Asia/Dubai'")
+    assert "time zone" in shop.why("s")
+
+
+def test_a_key_whose_operators_are_off_the_search_path(pipe):
+    shop = Shop(pipe)
+    pipe.schema("CREATE SCHEMA ext; CREATE EXTENSION ltree SCHEMA ext")
+    shop.source.script("CREATE TABLE t (k ext.ltree PRIMARY KEY); INSERT INTO t VALUES ('a')")
+    shop.run("snapshot-log", "create", "t")
+    shop.create("s", "TABLE t")
+    shop.source.script("UPDATE t SET k = 'a.b'")
+    shop.refresh("s", "--fast")
+    shop.source.script("ALTER TABLE t DROP CONSTRAINT t_pkey; INSERT INTO t TABLE t")
+    said = shop.run("snapshot", "refresh", "s", status=1)
+    shop.target.script(said.split("run on the target: ")[1])
+    shop.refresh("s")
+
+
 def test_a_group_changes_at_once_without_blocking_readers_and_survives_a_kill(shop):
     shop.create("sums", "SELECT sum(total) FROM orders", "--group", "g")
     shop.run("snapshot", "alter", "eu", "--group", "g")
@@ -254,7 +316,9 @@ def test_a_long_refresh_gives_way_to_ddl(shop):
     shop.create("slow", "SELECT count(*), pg_sleep((TABLE pace))::text FROM orders")
     shop.source.script("UPDATE pace SET seconds = 3600")
     refresh = shop.pipe.start("snapshot", "refresh", "slow")
-    sleeping = "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()"
+    sleeping = (
+        "SELECT FROM pg_stat_activity WHERE wait_event = 'PgSleep' AND datname = current_database()"
+    )
     eventually(lambda: shop.source.rows(sleeping))
     refresh.may_end = True
     shop.source.script("UPDATE pace SET seconds = 0; ALTER TABLE orders ADD x int")
