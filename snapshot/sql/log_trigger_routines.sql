@@ -115,6 +115,15 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $f$
           WHERE l.has_values AND strpos(images, image) > 0) c(name, value)
 $f$;
 
+-- A branch for a row too large to log, or NULL. As text it may double, and old and new share a row of 1 GB.
+CREATE OR REPLACE FUNCTION millrace.log_oversize_sql(l millrace.snapshot_log) RETURNS text
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $f$
+    SELECT 'ELSIF ' || string_agg(format('coalesce(greatest(octet_length(OLD.%I), octet_length(NEW.%1$I)), 0)::bigint', attname), ' + ')
+           || format($t$ > 200000000 THEN PERFORM millrace.log_mark(%L, 'X');$t$, l.routine)
+    FROM pg_attribute
+    WHERE l.has_values AND attrelid = l.master AND atttypid = ANY ('{bytea, text, varchar}'::regtype[])
+$f$;
+
 CREATE OR REPLACE FUNCTION millrace.log_routine_sql(l millrace.snapshot_log) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $f$
     SELECT format('CREATE OR REPLACE FUNCTION %s.%I() RETURNS trigger LANGUAGE plpgsql SECURITY DEFINER'
@@ -127,6 +136,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $f$
 BEGIN
     IF TG_NARGS > 0 OR millrace.log_shapes(%L::regclass, %L::regclass) <> %L THEN
         PERFORM millrace.log_mark(%L, coalesce(TG_ARGV[0], 'X'));
+    %s
     ELSIF TG_OP = 'INSERT' THEN
         %s
     ELSIF TG_OP = 'DELETE' THEN
@@ -139,7 +149,7 @@ BEGIN
     END IF;
     RETURN NULL;
 END $t$,
-            l.master::oid, l.log::oid, millrace.log_shapes(l.master, l.log), l.routine,
+            l.master::oid, l.log::oid, millrace.log_shapes(l.master, l.log), l.routine, millrace.log_oversize_sql(l),
             millrace.log_insert_sql(l, 'I', 'N', quote_literal(set_byte(ones, 0, 254)), 'new'),
             millrace.log_insert_sql(l, 'D', 'O', quote_literal(zeros), 'old'),
             (SELECT coalesce('record_image_eq(ROW(' || string_agg(format('OLD.%I', name), ', ') || '), ROW('

@@ -89,6 +89,19 @@ def test_snapshots_and_rules_share_the_log_and_a_lost_one_means_a_copy(pipe, log
     pipe.assert_equal()
 
 
+def test_a_row_too_large_to_log_leaves_a_mark(pipe, logged):
+    pipe.start_both()[0].stop()
+    assert pipe.source.rows("""
+        INSERT INTO item VALUES (4, repeat(repeat('x', 1000), 200001));
+        DELETE FROM item WHERE id > 2; SELECT dmltype$$ FROM mlog$_item""") == [
+        ("X",),
+        ("D",),
+        ("X",),
+    ]
+    pipe.start("capture")
+    pipe.assert_equal()
+
+
 def test_the_method_cannot_change_and_a_reset_leaves_no_log(pipe, logged):
     pipe.start_both()[0].stop()
     pipe.config["capture"]["method"] = "wal"
