@@ -5,6 +5,7 @@
 #include "common/pg/quote.h"
 
 #include "capture/sql.h"
+#include "common/text.h"
 
 #include <stdio.h>
 
@@ -62,15 +63,23 @@ static PGresult *create(Creation *c, const char *name, const char *kind, Error *
     return result;
 }
 
-bool slot_create(Source *source, Error *err)
+bool slot_create(Source *source, Export *export, Error *err)
 {
     Creation c = {.source = source};
     PGresult *result = NULL;
     if (lease_connect(source->lease, LEASE_REPLICATION, &c.replication, err))
-        result = create(&c, source->slot, "LOGICAL pgoutput NOEXPORT_SNAPSHOT", err);
+        result = create(&c, source->slot,
+                        export ? "LOGICAL pgoutput EXPORT_SNAPSHOT"
+                               : "LOGICAL pgoutput NOEXPORT_SNAPSHOT",
+                        err);
     bool ok = result != NULL;
+    if (ok && export) {
+        export->holder = c.replication;
+        text_copy(export->snapshot, sizeof export->snapshot, pg_text(result, 0, "snapshot_name"));
+    } else {
+        pg_close(&c.replication);
+    }
     PQclear(result);
-    pg_close(&c.replication);
     return ok;
 }
 

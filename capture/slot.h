@@ -3,7 +3,8 @@
 #pragma once
 #include "capture/source.h"
 
-bool slot_create(Source *source, Error *err);
+/* `export` may be NULL. */
+bool slot_create(Source *source, Export *export, Error *err);
 
 /* From PostgreSQL 17 on, lets standbys keep a copy of the lasting one. */
 bool slot_allow_failover(Source *source, Error *err);

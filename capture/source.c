@@ -9,6 +9,7 @@
 #include "capture/sql.h"
 #include "capture/timeline.h"
 #include "common/pg/origin.h"
+#include "common/text.h"
 #include "snapshot/master.h"
 
 #include <stdio.h>
@@ -267,16 +268,44 @@ bool source_compare_topic(Source *source, const Lcr *last, Error *err)
            source_verify(source, err);
 }
 
+/* Leaves `*point` alone without an export. */
+static bool export_step(Source *source, Export *export, Arena *arena, const char **point,
+                        Error *err)
+{
+    if (!export)
+        return true;
+    PGresult *r = lease_connect(source->lease, LEASE_OWN_SQL, &export->holder, err)
+                      ? pg_query(&export->holder,
+                                 "BEGIN ISOLATION LEVEL REPEATABLE READ; SELECT "
+                                 "pg_export_snapshot() AS name, pg_current_snapshot() AS point",
+                                 NULL, err)
+                      : NULL;
+    if (!r)
+        return false;
+    text_copy(export->snapshot, sizeof export->snapshot, pg_text(r, 0, "name"));
+    *point = pg_keep(r, 0, "point", arena);
+    PQclear(r);
+    return true;
+}
+
+bool source_begin_stream(Source *source, Export *export, Error *err)
+{
+    Arena arena = {0};
+    const char *point = "";
+    source->slot_ready =
+        (source->uses_logs ? export_step(source, export, &arena, &point, err)
+                           : slot_create(source, export, err)) &&
+        pg_run(&source->pg, sql_capture_ready, PG_ARGS(source->config->name, point), err);
+    arena_free(&arena);
+    if (source->slot_ready && !source->uses_logs)
+        log_info("created replication slot and publication \"%s\"", source->slot);
+    return source->slot_ready;
+}
+
 bool source_prepare_slot(Source *source, Error *err)
 {
-    if (!source->slot_ready) {
-        if ((!source->uses_logs && !slot_create(source, err)) ||
-            !pg_run(&source->pg, sql_capture_ready, PG_ARGS(source->config->name), err))
-            return false;
-        source->slot_ready = true;
-        if (!source->uses_logs)
-            log_info("created replication slot and publication \"%s\"", source->slot);
-    }
+    if (!source->slot_ready && !source_begin_stream(source, NULL, err))
+        return false;
     Survey survey;
     if (!take_survey(source, &survey, err) || !check_survey(source, &survey, err))
         return false;
@@ -300,4 +329,12 @@ bool source_note_published(Source *source, Position position, Error *err)
         "UPDATE millrace.capture SET published_scn = $2, published_sub = $3 WHERE name = $1",
         PG_ARGS(source->config->name, pg_number(position.scn).text, pg_number(position.sub).text),
         err);
+}
+
+bool source_note_changed(Source *source, uint64_t scn, Error *err)
+{
+    return pg_run(
+        &source->pg,
+        "UPDATE millrace.capture SET changed_scn = $2 WHERE name = $1 AND changed_scn < $2",
+        PG_ARGS(source->config->name, pg_number(scn).text), err);
 }

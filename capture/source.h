@@ -39,7 +39,17 @@ bool source_begin_epoch(Source *source, Error *err);
 bool source_verify(Source *source, Error *err);
 /* Fails if `last`, the latest record of our stream, is from a future that the source has lost. */
 bool source_compare_topic(Source *source, const Lcr *last, Error *err);
-/* Creates the slot if this is the first start, and sets `resume`. */
+/* A snapshot for others to import, which lasts as long as its holder stays connected. */
+typedef struct {
+    Pg holder;
+    char snapshot[64];
+} Export;
+
+/* Fixes where the stream begins, by creating the slot if it has one. `export` may be NULL. */
+bool source_begin_stream(Source *source, Export *export, Error *err);
+/* Does that if this is the first start, and sets `resume`. */
 bool source_prepare_slot(Source *source, Error *err);
 /* Records that Kafka holds the stream up to `position`. */
 bool source_note_published(Source *source, Position position, Error *err);
+/* Records, for a cutover, that a table was changed at `scn`. */
+bool source_note_changed(Source *source, uint64_t scn, Error *err);

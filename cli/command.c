@@ -1,15 +1,25 @@
 #include "cli/command.h"
 
+#include "common/clock.h"
 #include "common/text.h"
 
 #include <poll.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 #include <unistd.h>
 
-const Command *const COMMANDS[] = {&COMMAND_CAPTURE,
+const Command *const COMMANDS[] = {&COMMAND_CHECK,
+                                   &COMMAND_COPY_SCHEMA,
+                                   &COMMAND_RUN,
+                                   &COMMAND_CAPTURE,
                                    &COMMAND_APPLY,
                                    &COMMAND_WAIT,
+                                   &COMMAND_VERIFY,
+                                   &COMMAND_RESYNC,
+                                   &COMMAND_CUTOVER,
+                                   &COMMAND_DROP,
+                                   &COMMAND_EXPORT_SNAPSHOT,
                                    &COMMAND_TAIL,
                                    &COMMAND_ENQUEUE,
                                    &COMMAND_RULES_CHECK,
@@ -69,6 +79,20 @@ bool command_duration(const Command *command, const Invocation *invocation, size
     return !text || text_to_duration(text, ms) ||
            FAIL(err, ERROR_USAGE, "--%s needs a time such as 90s, 30m, 12h or 7d, not \"%s\"",
                 command->options[option].name, text);
+}
+
+bool command_deadline(const Invocation *invocation, size_t option, Halt *halt, Error *err)
+{
+    const char *text = invocation->options[option];
+    char *end;
+    if (!text)
+        return true;
+    double seconds = strtod(text, &end);
+    if (end == text || (*end && strcmp(end, "s") != 0) || !(seconds > 0 && seconds < 1e9))
+        return FAIL(err, ERROR_USAGE, "--timeout needs a number of seconds above 0, not \"%s\"",
+                    text);
+    halt->deadline_ms = clock_ms() + (int64_t)(seconds * 1000);
+    return true;
 }
 
 bool command_confirm(const Invocation *invocation, const char *doing, Error *err)

@@ -20,6 +20,11 @@ typedef struct {
         "json", 0, NULL, "print JSON"                                                              \
     }
 
+#define TIMEOUT_OPTION                                                                             \
+    {                                                                                              \
+        "timeout", 't', "SECONDS", "give up after this long (default: never)"                      \
+    }
+
 typedef struct {
     size_t option; /* Its position in Command.options. */
     const char *value;
@@ -53,6 +58,8 @@ extern const Command COMMAND_CAPTURE, COMMAND_APPLY, COMMAND_WAIT, COMMAND_TAIL,
 extern const Command COMMAND_RULES_CHECK, COMMAND_RULES_EXPLAIN;
 extern const Command COMMAND_ERRORS_SUMMARY, COMMAND_ERRORS_LIST, COMMAND_ERRORS_SHOW,
     COMMAND_ERRORS_RETRY, COMMAND_ERRORS_EDIT, COMMAND_ERRORS_DELETE, COMMAND_ERRORS_CONFLICTS;
+extern const Command COMMAND_CHECK, COMMAND_COPY_SCHEMA, COMMAND_EXPORT_SNAPSHOT, COMMAND_RUN,
+    COMMAND_VERIFY, COMMAND_RESYNC, COMMAND_CUTOVER, COMMAND_DROP;
 extern const Command COMMAND_SNAPSHOT_CREATE, COMMAND_SNAPSHOT_REFRESH, COMMAND_SNAPSHOT_ALTER,
     COMMAND_SNAPSHOT_DROP, COMMAND_SNAPSHOT_LIST, COMMAND_SNAPSHOT_LOG_CREATE,
     COMMAND_SNAPSHOT_LOG_ALTER, COMMAND_SNAPSHOT_LOG_PURGE, COMMAND_SNAPSHOT_LOG_DROP,
@@ -72,5 +79,7 @@ bool command_number(const Command *command, const Invocation *invocation, size_t
                     int64_t most, int64_t *value, Error *err);
 bool command_duration(const Command *command, const Invocation *invocation, size_t option,
                       int64_t *ms, Error *err);
+/* For a TIMEOUT_OPTION. */
+bool command_deadline(const Invocation *invocation, size_t option, Halt *halt, Error *err);
 /* Asks on a terminal, unless --yes was given. `doing` is such as "deleting". */
 bool command_confirm(const Invocation *invocation, const char *doing, Error *err);

@@ -40,15 +40,15 @@ static void print_overview(FILE *out)
           "Usage: millrace COMMAND [OPTIONS]\n\nCommands:\n",
           out);
     print_commands(out, NULL);
-    fputs("\nExample, with this in millrace.yml and the same tables, empty, on the target:\n"
+    fputs("\nExample, with this in millrace.yml (without kafka, run needs no broker):\n"
           "  name: shop\n"
           "  source: postgresql://app@db1/shop\n"
           "  target: postgresql://app@db2/shop\n"
           "  kafka:\n"
           "    brokers: localhost:9092\n\n"
-          "  millrace capture & millrace apply & millrace wait\n\n"
+          "  millrace copy-schema && millrace check && millrace run\n\n"
           "Exit status: 0 fine, 1 failed, 2 wrong usage or configuration, 3 timed out,\n"
-          "4 it ran, but transactions are in the error queue.\n",
+          "4 it ran, but found something: parked transactions, differences, too much lag.\n",
           out);
 }
 

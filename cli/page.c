@@ -97,6 +97,25 @@ void page_paragraph(size_t indent, const char *format, ...)
     buffer_free(&safe);
 }
 
+void page_script(const char *format, ...)
+{
+    Buffer text = {0};
+    Buffer safe = {0};
+    va_list args;
+    va_start(args, format);
+    buffer_vformat(&text, format, args);
+    va_end(args);
+    bool escapes = isatty(STDOUT_FILENO);
+    buffer_string(&text);
+    for (char *rest = text.data; escapes && rest;) {
+        text_add_printable(&safe, strsep(&rest, "\n"));
+        buffer_add_string(&safe, rest ? "\n" : "");
+    }
+    fputs(buffer_string(escapes ? &safe : &text), stdout);
+    buffer_free(&text);
+    buffer_free(&safe);
+}
+
 void page_json(const char *json)
 {
     Buffer safe = {0};

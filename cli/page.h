@@ -12,6 +12,8 @@ size_t page_measure(const char *text);
  * aligns to the right, and the last may be 0 for the rest of the line. */
 void page_row(const int *widths, const char *const *cells, size_t count);
 void page_paragraph(size_t indent, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Prints SQL as it is, unless to a terminal, where all but its line ends is escaped. */
+void page_script(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Takes valid JSON, or a stretch of it. */
 void page_json(const char *json);
 /* Takes a value of jansson's, and prints it as a line. */

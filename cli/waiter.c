@@ -27,7 +27,7 @@ static bool ensure_connected(Waiter *w, Pg *pg, const char *conninfo, const char
            pg_connect(pg, &(PgOptions){conninfo, role, "millrace wait", .halt = w->halt}, err);
 }
 
-static void disconnect(Waiter *w)
+void waiter_disconnect(Waiter *w)
 {
     pg_close(&w->source);
     pg_close(&w->target);
@@ -129,7 +129,7 @@ bool waiter_wait(Waiter *w, Error *err)
             if (done)
                 return true;
         } else if (err->kind == ERROR_OUTAGE || err->kind == ERROR_CONTENTION) {
-            disconnect(w);
+            waiter_disconnect(w);
             buffer_clear(&w->reason);
             buffer_format(&w->reason, "%s (%s)", err->kind == ERROR_OUTAGE ? "a server" : "a lock",
                           err->message);
@@ -151,7 +151,7 @@ bool waiter_wait(Waiter *w, Error *err)
 
 void waiter_free(Waiter *w)
 {
-    disconnect(w);
+    waiter_disconnect(w);
     buffer_free(&w->reason);
     arena_free(&w->arena);
     arena_free(&w->scratch);

@@ -23,4 +23,6 @@ typedef struct {
 bool waiter_wait(Waiter *w, Error *err);
 /* Such as "LSN 0/16B3748", lent until the next call. */
 const char *waiter_goal(Waiter *w);
+/* After a wait that has failed, before another. */
+void waiter_disconnect(Waiter *w);
 void waiter_free(Waiter *w);

@@ -16,6 +16,11 @@ const char *edit_outcome(const Edit *edit, const char *column)
     return named ? edit->to.table : column;
 }
 
+bool edit_adds_constant(const Edit *edit)
+{
+    return !edit->from || strstr("source schema table", edit->from);
+}
+
 static bool masks(const Edit *edit, const char *column)
 {
     return edit->kind == EDIT_MASK && lcr_names_include(edit->columns, column);
@@ -87,7 +92,7 @@ static void add_column(const Edit *edit, Lcr *lcr, Arena *arena)
 {
     const char *name = edit->columns.names[0];
     LcrValue value = text_value(name, edit->from ? lcr_field(lcr, edit->from, arena) : edit->value);
-    bool is_fixed = !edit->from || strstr("source schema table", edit->from);
+    bool is_fixed = edit_adds_constant(edit);
     if (is_fixed && lcr->op == LCR_UPDATE && lcr->key.count)
         lcr->old = lcr_as(lcr, LCR_DELETE, arena).old;
     if (is_fixed && lcr->old.count)

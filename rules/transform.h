@@ -9,6 +9,8 @@ bool transform_step(const Edit *edit, Lcr *lcr, Arena *arena, Error *err);
 
 /* A column's name after one step, or NULL if that removes it. */
 const char *edit_outcome(const Edit *edit, const char *column);
+/* Whether the column that it adds has one value for all changes of a table. */
+bool edit_adds_constant(const Edit *edit);
 /* Whether it removes or masks the column. */
 bool transform_hides(const Rule *rule, const char *column);
 /* Whether it gives that table's new name to other tables as well. */

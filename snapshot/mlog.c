@@ -1,41 +1,17 @@
 #include "snapshot/mlog.h"
 
-#include "common/log.h"
+#include "common/pg/courtesy.h"
 #include "common/pg/quote.h"
 #include "snapshot/master.h"
 #include "snapshot/sql.h"
 
 #include <string.h>
 
-enum { RETRY_MS = 500 };
-
-/* The master's writers queue up behind a statement that wants its lock, so each try is short. */
-static PGresult *query_patiently(Pg *source, const char *sql, const char *const *args, Error *err)
-{
-    for (int tries = 1;; tries++) {
-        PGresult *result = pg_query(source, sql, args, err);
-        if (result || err->kind != ERROR_CONTENTION)
-            return result;
-        if (tries == 2)
-            log_info("waiting for a moment when no open transaction has the table locked");
-        if (!halt_sleep(source->halt, RETRY_MS, err))
-            return NULL;
-    }
-}
-
-static bool run_patiently(Pg *source, const char *sql, const char *const *args, Error *err)
-{
-    PGresult *result = query_patiently(source, sql, args, err);
-    bool ok = result != NULL;
-    PQclear(result);
-    return ok;
-}
-
 /* For a statement that rewrites the log, and keeps the master's writers waiting meanwhile. */
 static bool run_briefly(Pg *source, const char *sql, const char *const *args, Error *err)
 {
     if (pg_run(source, "SET lock_timeout = '100ms'; SET statement_timeout = '1s'", NULL, err) &&
-        run_patiently(source, sql, args, err))
+        pg_run_patiently(source, sql, args, err))
         return pg_run(source, "SET lock_timeout = 0; SET statement_timeout = 0", NULL, err);
     if (strcmp(err->sqlstate, "57014") != 0)
         return false;
@@ -49,8 +25,8 @@ bool mlog_create(Pg *source, const char *table, const MlogStorage *storage, bool
 {
     PGresult *result =
         master_install(source, err)
-            ? query_patiently(source, sql_log_create,
-                              PG_ARGS(table, storage->tablespace, storage->settings), err)
+            ? pg_query_patiently(source, sql_log_create,
+                                 PG_ARGS(table, storage->tablespace, storage->settings), err)
             : NULL;
     if (!result)
         return FAIL_CONTEXT(err, "could not create a snapshot log on %s", table);
@@ -80,15 +56,16 @@ bool mlog_alter(Pg *source, const Mlog *mlog, const MlogStorage *storage, Error 
 {
     return (run_briefly(source, "SELECT millrace.log_store($1, $2, $3)",
                         PG_ARGS(mlog->log, storage->tablespace, storage->settings), err) &&
-            (mlog->is_orphan || run_patiently(source, sql_log_mend,
-                                              PG_ARGS(pg_number(mlog->master_oid).text), err))) ||
+            (mlog->is_orphan ||
+             pg_run_patiently(source, sql_log_mend, PG_ARGS(pg_number(mlog->master_oid).text),
+                              err))) ||
            FAIL_CONTEXT(err, "could not alter the snapshot log on %s", mlog->master);
 }
 
 bool mlog_drop(Pg *source, const Mlog *mlog, Error *err)
 {
-    return run_patiently(source, "SELECT millrace.log_drop($1::oid)",
-                         PG_ARGS(pg_number(mlog->master_oid).text), err) ||
+    return pg_run_patiently(source, "SELECT millrace.log_drop($1::oid)",
+                            PG_ARGS(pg_number(mlog->master_oid).text), err) ||
            FAIL_CONTEXT(err, "could not drop the snapshot log on %s", mlog->master);
 }
 

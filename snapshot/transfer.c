@@ -12,14 +12,6 @@ static const char *list(Arena *arena, const char *lead, LcrNames names)
     return quote_names(arena, lead, names.names, names.count);
 }
 
-static size_t place_of(LcrNames names, const char *name)
-{
-    size_t i = 0;
-    while (i < names.count && strcmp(names.names[i], name) != 0)
-        i++;
-    return i;
-}
-
 static bool change(Pg *target, const char *sql, long *rows, Error *err)
 {
     PGresult *result = pg_query(target, sql, NULL, err);
@@ -52,7 +44,7 @@ static bool make_stage(Transfer *t, Pg *target, Arena *arena, Error *err)
     LcrNames columns = t->snapshot.columns;
     const char **types = ARENA_NEW(arena, const char *, columns.count);
     for (size_t i = 0; i < columns.count; i++) {
-        size_t place = place_of(t->query.columns, columns.names[i]);
+        size_t place = lcr_names_find(t->query.columns, columns.names[i]);
         if (place == t->query.columns.count) {
             error_set(err, ERROR_SETUP, "the query no longer has column \"%s\"", columns.names[i]);
             return FAIL_HINT(err, "Drop the snapshot, and create it again.");
@@ -78,7 +70,7 @@ static const char *changes_sql(const Transfer *t, Arena *arena)
     Buffer outputs = {0};
     for (size_t i = 0; i < t->snapshot.columns.count; i++) {
         const char *name = t->snapshot.columns.names[i];
-        size_t place = place_of(query->key, name);
+        size_t place = lcr_names_find(query->key, name);
         bool is_key = place < query->key.count;
         buffer_format(&outputs, "%s.%s, ", is_key ? "l" : "q",
                       quote_name(arena, is_key ? query->master_key.names[place] : name));

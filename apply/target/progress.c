@@ -123,20 +123,34 @@ bool progress_has(Progress *p, Position position)
            position_before(p->ranges[p->ranges_passed].after, position);
 }
 
+bool progress_read_last(Pg *pg, const char *apply, Arena *arena, Lcr *last, Error *err)
+{
+    bool installed;
+    *last = (Lcr){.stream = ""};
+    if (!schema_has(pg, "apply", &installed, err))
+        return false;
+    PGresult *r = installed ? pg_query(pg, sql_progress_applied_scn, PG_ARGS(apply), err) : NULL;
+    if (PQntuples(r))
+        *last = (Lcr){pg_keep(r, 0, "stream", arena), (uint64_t)pg_integer(r, 0, "epoch"),
+                      position_in(r, 0, "scn", "sub")};
+    bool ok = r || !installed;
+    PQclear(r);
+    return ok;
+}
+
+/* Apply commits without waiting for the disk. A commit that waits flushes all before it. */
+bool progress_flush(Pg *pg, Error *err)
+{
+    return pg_run(pg, "SELECT pg_logical_emit_message(true, 'millrace.flush', '')", NULL, err);
+}
+
 bool progress_has_reached(Pg *pg, const char *apply, const char *stream, uint64_t scn,
                           bool *reached, Error *err)
 {
-    if (!schema_has(pg, "apply", reached, err))
-        return false;
-    if (!*reached)
-        return true;
-    PGresult *r = pg_query(pg, sql_progress_applied_scn, PG_ARGS(apply), err);
-    if (!r)
-        return false;
-    *reached =
-        strcmp(pg_text(r, 0, "stream"), stream) == 0 && (uint64_t)pg_integer(r, 0, "scn") >= scn;
-    PQclear(r);
-    /* Apply commits without waiting for the disk. A commit that waits flushes all before it. */
-    return !*reached ||
-           pg_run(pg, "SELECT pg_logical_emit_message(true, 'millrace.flush', '')", NULL, err);
+    Arena arena = {0};
+    Lcr last;
+    bool ok = progress_read_last(pg, apply, &arena, &last, err);
+    *reached = ok && strcmp(last.stream, stream) == 0 && last.position.scn >= scn;
+    arena_free(&arena);
+    return ok && (!*reached || progress_flush(pg, err));
 }

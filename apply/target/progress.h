@@ -32,6 +32,10 @@ bool progress_adopt_stream(Progress *progress, Pg *pg, const char *topic, Error 
 /* Whether a transaction above the watermark is applied already. Ask in order. Pure. */
 bool progress_has(Progress *progress, Position position);
 
+/* The framing of the last transaction that has no hole before it. Its stream may be empty. */
+bool progress_read_last(Pg *pg, const char *apply, Arena *arena, Lcr *last, Error *err);
+/* Makes all that has been read so safe from a crash. */
+bool progress_flush(Pg *pg, Error *err);
 /* For another process: whether `apply` has all of `stream` up to `scn`, safe from a crash. */
 bool progress_has_reached(Pg *pg, const char *apply, const char *stream, uint64_t scn,
                           bool *reached, Error *err);

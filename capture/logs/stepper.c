@@ -34,21 +34,25 @@ typedef struct {
 
 /* A successor must send the same rows under the same scn, so the step is on disk before any leaves.
  */
-static bool promise(Stepper *s, Error *err)
+static bool promise(Stepper *s, bool has_changes, Error *err)
 {
     if (s->step.is_promised)
         return true;
     s->step.is_promised = true;
-    return pg_run(
-        &s->source->pg, "UPDATE millrace.capture SET next_scn = $2, next = $3 WHERE name = $1",
-        PG_ARGS(s->source->config->name, pg_number(s->step.scn).text, s->step.snapshot), err);
+    return pg_run(&s->source->pg,
+                  "UPDATE millrace.capture SET next_scn = $2, next = $3, changed_scn = CASE WHEN "
+                  "$4 THEN $2 ELSE changed_scn END WHERE name = $1",
+                  PG_ARGS(s->source->config->name, pg_number(s->step.scn).text, s->step.snapshot,
+                          has_changes ? "t" : "f"),
+                  err);
 }
 
 static bool take_line(void *context, char *line, size_t length, Error *err)
 {
     Stepper *s = context;
     (void)length;
-    return promise(s, err) && scribe_accept(&s->scribe, s->step.scn, line, err);
+    /* Sequences come after all changes. */
+    return promise(s, *line != 'S', err) && scribe_accept(&s->scribe, s->step.scn, line, err);
 }
 
 static bool read_logs(Stepper *s, Error *err)
@@ -73,7 +77,7 @@ static bool take_step(Stepper *s, bool even_empty, Error *err)
         return false;
     if (!s->step.is_promised && !even_empty)
         return true;
-    if (!promise(s, err) ||
+    if (!promise(s, false, err) ||
         (publisher->latest.scn != s->step.scn &&
          !publisher_heartbeat(publisher, s->step.scn, err)) ||
         !publisher_flush(publisher, err))

@@ -12,7 +12,8 @@ CREATE TABLE IF NOT EXISTS millrace.capture (
     ddl              boolean NOT NULL,
     sequences        boolean NOT NULL,
     late_copies      bigint NOT NULL DEFAULT 0,  -- Those that something in the stream has called for.
-    slot_ready       boolean NOT NULL DEFAULT false,
+    changed_scn bigint NOT NULL DEFAULT 0, -- The last change to a table, as of the last `wait`.
+    slot_ready boolean NOT NULL DEFAULT false,
     -- A transaction that Kafka is known to hold. The slot alone can fall back after a crash.
     published_scn    bigint NOT NULL DEFAULT 0,
     published_sub    bigint NOT NULL DEFAULT 0,

@@ -1,36 +1,12 @@
 #include "capture/wal/spool.h"
 
-#include <errno.h>
-#include <stdlib.h>
-#include <unistd.h>
-
-static const char *folder(void)
-{
-    const char *path = getenv("TMPDIR");
-    return path && *path ? path : "/tmp";
-}
-
-static bool file_failed(Error *err)
-{
-    bool full = errno == ENOSPC || errno == EDQUOT;
-    error_set(err, full ? ERROR_OUTAGE : ERROR_SETUP,
-              "could not keep a large transaction in a temporary file under \"%s\": %s", folder(),
-              strerror(errno));
-    return FAIL_HINT(
-        err, "Set TMPDIR to a writable folder with room for the source's largest transaction.");
-}
+#include "common/scratch.h"
 
 static bool open_file(Spool *spool, Error *err)
 {
-    Buffer path = {0};
-    buffer_format(&path, "%s/millrace-spool-XXXXXX", folder());
-    int fd = mkstemp(path.data);
+    int fd = scratch_open();
     spool->file = fd < 0 ? NULL : fdopen(fd, "w+");
-    bool ok = spool->file || file_failed(err);
-    if (fd >= 0)
-        unlink(path.data);
-    buffer_free(&path);
-    return ok;
+    return spool->file || scratch_fail(err);
 }
 
 bool spool_add(Spool *spool, const char *data, size_t length, Error *err)
@@ -45,25 +21,25 @@ bool spool_add(Spool *spool, const char *data, size_t length, Error *err)
         return false;
     return (fwrite(&size, sizeof size, 1, spool->file) == 1 &&
             fwrite(data, 1, length, spool->file) == length) ||
-           file_failed(err);
+           scratch_fail(err);
 }
 
 static bool take_from_file(Spool *spool, const char **data, size_t *length, Error *err)
 {
     if (!spool->reading_file && (fflush(spool->file) != 0 || fseek(spool->file, 0, SEEK_SET) != 0))
-        return file_failed(err);
+        return scratch_fail(err);
     spool->reading_file = true;
     uint32_t size;
     if (fread(&size, sizeof size, 1, spool->file) != 1) {
         if (ferror(spool->file))
-            return file_failed(err);
+            return scratch_fail(err);
         spool_free(spool);
         return true;
     }
     char *room = buffer_reserve(&spool->memory, size);
     *data = room;
     *length = size;
-    return fread(room, 1, size, spool->file) == size || file_failed(err);
+    return fread(room, 1, size, spool->file) == size || scratch_fail(err);
 }
 
 bool spool_take(Spool *spool, const char **data, size_t *length, Error *err)

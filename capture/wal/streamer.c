@@ -116,7 +116,9 @@ static bool commit(Streamer *s, const PgoutputMessage *message, Error *err)
     s->passed_scn = message->lsn;
     if (publisher->latest.scn == message->lsn)
         s->published_ms = clock_ms();
-    return !s->translator.marker_seen || heartbeat(s, message->lsn, err);
+    return !s->translator.marker_seen ||
+           (source_note_changed(s->source, publisher->changed_scn, err) &&
+            heartbeat(s, message->lsn, err));
 }
 
 /* Apply marks a transaction at its end, but the mark belongs on every LCR. */

@@ -10,26 +10,14 @@
 
 enum { TIMEOUT, JSON };
 
-static bool parse_timeout(const char *text, int64_t *timeout_ms, Error *err)
-{
-    char *end;
-    double seconds = strtod(text, &end);
-    if (end == text || (*end && strcmp(end, "s") != 0) || !(seconds > 0 && seconds < 1e9))
-        return FAIL(err, ERROR_USAGE, "--timeout needs a number of seconds above 0, not \"%s\"",
-                    text);
-    *timeout_ms = (int64_t)(seconds * 1000);
-    return true;
-}
-
 static Status run(const Invocation *invocation, Error *err)
 {
-    const char *timeout = invocation->options[TIMEOUT];
-    int64_t timeout_ms = 0;
-    if (timeout && !parse_timeout(timeout, &timeout_ms, err))
-        return STATUS_USAGE;
     Halt halt;
     halt_init(&halt, invocation->stop);
-    halt.deadline_ms = timeout ? clock_ms() + timeout_ms : 0;
+    if (!command_deadline(invocation, TIMEOUT, &halt, err)) {
+        halt_free(&halt);
+        return STATUS_USAGE;
+    }
     Waiter w = {invocation->config, &halt};
     Status status = waiter_wait(&w, err) ? STATUS_OK : STATUS_FAILED;
     /* Not 0 after a signal either: a script would think that the target has caught up. */
@@ -71,7 +59,6 @@ const Command COMMAND_WAIT = {
         "are up. Returns 4 if some of it is in the error queue, and 3 after the timeout.",
     .example = "millrace wait --timeout 60 && echo caught up",
     .needs = NEEDS_SOURCE_IF_CAPTURED | NEEDS_TARGET_OR_RULES,
-    .options = {[TIMEOUT] = {"timeout", 't', "SECONDS", "give up after this long (default: never)"},
-                [JSON] = {"json", 0, NULL, "print the result as JSON"}},
+    .options = {[TIMEOUT] = TIMEOUT_OPTION, [JSON] = {"json", 0, NULL, "print the result as JSON"}},
     .run = run,
 };

@@ -1,11 +1,12 @@
 #include "common/pg/courtesy.h"
 
+#include "common/log.h"
 #include "common/memory.h"
 #include "common/service.h"
 
 #include <stdlib.h>
 
-enum { LOOK_MS = 250 };
+enum { LOOK_MS = 250, RETRY_MS = 500 };
 
 struct Courtesy {
     PgOptions options;
@@ -64,4 +65,25 @@ bool courtesy_end(Courtesy *c)
     halt_free(&c->halt);
     free(c);
     return gave_way;
+}
+
+PGresult *pg_query_patiently(Pg *pg, const char *sql, const char *const *args, Error *err)
+{
+    for (int tries = 1;; tries++) {
+        PGresult *result = pg_query(pg, sql, args, err);
+        if (result || err->kind != ERROR_CONTENTION)
+            return result;
+        if (tries == 2)
+            log_info("waiting for a moment when no open transaction has the table locked");
+        if (!halt_sleep(pg->halt, RETRY_MS, err))
+            return NULL;
+    }
+}
+
+bool pg_run_patiently(Pg *pg, const char *sql, const char *const *args, Error *err)
+{
+    PGresult *result = pg_query_patiently(pg, sql, args, err);
+    bool ok = result != NULL;
+    PQclear(result);
+    return ok;
 }

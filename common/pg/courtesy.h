@@ -1,5 +1,5 @@
-/* The application queues up behind DDL that waits for a long reader of ours, so that reader must
- * give way. Thread: the reader's; the watching has a thread of its own. */
+/* The application queues up behind whoever waits for a lock, so we neither keep DDL waiting nor
+ * wait long ourselves. Thread: the connection's; the watching has a thread of its own. */
 #pragma once
 
 #include "common/pg/connect.h"
@@ -12,3 +12,7 @@ bool courtesy_is_awaited(Pg *pg, int reader_pid, bool *awaited, Error *err);
 Courtesy *courtesy_start(const PgOptions *options, const Pg *reader);
 /* Returns whether it has. */
 bool courtesy_end(Courtesy *courtesy);
+
+/* For a statement of ours that wants a lock, with a short lock_timeout: tries until it has it. */
+PGresult *pg_query_patiently(Pg *pg, const char *sql, const char *const *args, Error *err);
+bool pg_run_patiently(Pg *pg, const char *sql, const char *const *args, Error *err);

@@ -39,6 +39,8 @@ Outline outline_parse(const char *json, Arena *arena)
         outline.ancestors[i] = table_of(json_array_get(ancestors, i), arena);
     const char *listed_by = json_string_value(json_object_get(object, "listed_by"));
     const json_t *widths = json_object_get(object, "widths");
+    outline.is_unlogged = json_is_true(json_object_get(object, "unlogged"));
+    outline.is_extensions = json_is_true(json_object_get(object, "extensions"));
     outline.listed_by = listed_by ? arena_string(arena, listed_by) : NULL;
     outline.widths = widths ? ARENA_NEW(arena, size_t, outline.columns.count) : NULL;
     for (size_t i = 0; widths && i < outline.columns.count; i++)

@@ -13,6 +13,8 @@ typedef struct {
     bool full;             /* Its replica identity. */
     const char *listed_by; /* A publication whose column list rules FULL out, or NULL. */
     size_t *widths;        /* As `columns`: the n of a char(n), else 0. NULL if unknown. */
+    bool is_unlogged;
+    bool is_extensions; /* It belongs to one. */
 } Outline;
 
 typedef struct {
@@ -26,5 +28,10 @@ Outline outline_parse(const char *json, Arena *arena);
 LcrNames outline_parse_names(const char *json, Arena *arena);
 /* The columns that LCRs carry. */
 LcrNames outline_columns(const Outline *outline, Arena *arena);
+/* Whether it has rows of its own that capture could carry. */
+static inline bool outline_has_rows(const Outline *outline)
+{
+    return !outline->partitioned && !outline->is_unlogged && !outline->is_extensions;
+}
 /* All of a database's own tables. */
 bool outline_list(Pg *pg, Arena *arena, Outlines *list, Error *err);

@@ -40,12 +40,17 @@ LcrValue lcr_value(const char *name, uint32_t type, const char *text, size_t len
     return (LcrValue){name, truth, strlen(truth), VALUE_BOOLEAN};
 }
 
+size_t lcr_names_find(LcrNames list, const char *name)
+{
+    size_t place = 0;
+    while (place < list.count && strcmp(list.names[place], name) != 0)
+        place++;
+    return place;
+}
+
 bool lcr_names_include(LcrNames list, const char *name)
 {
-    for (size_t i = 0; i < list.count; i++)
-        if (strcmp(list.names[i], name) == 0)
-            return true;
-    return false;
+    return lcr_names_find(list, name) < list.count;
 }
 
 const LcrValue *lcr_find(const LcrRow *row, const char *name)

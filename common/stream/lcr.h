@@ -156,6 +156,8 @@ void lcr_set_path(Lcr *lcr, const char *path, Arena *arena);
 bool lcr_has_backslashes(const Lcr *lcr);
 bool lcr_same_table(LcrTable a, LcrTable b);
 bool lcr_names_include(LcrNames list, const char *name);
+/* Its place, or the count. */
+size_t lcr_names_find(LcrNames list, const char *name);
 /* A copy with one more name at its end. */
 LcrNames lcr_names_with(LcrNames list, const char *name, Arena *arena);
 /* Finds a column in a row, or returns NULL. */

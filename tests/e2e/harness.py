@@ -277,6 +277,12 @@ class Pipeline:
     def run(self, *words, **options):
         return millrace(*words, "-c", self.config_file(), **options)
 
+    def command(self, *words, status=0, **options):
+        """Runs one that must end so, and returns its output, parsed if it is JSON."""
+        done = self.run(*map(str, words), stdin=subprocess.DEVNULL, **options)
+        assert done.returncode == status, done.stdout + done.stderr
+        return json.loads(done.stdout) if "--json" in words else done.stdout + done.stderr
+
     def launch(self, command, label, **options):
         self.processes.append(
             Process(command, self.folder / f"{label}-{next(numbers)}.log", **options)
@@ -317,18 +323,8 @@ class Pipeline:
     def capture_rules(self, text):
         self.rules(text, "capture")
 
-    def errors(self, *words, status=0, **options):
-        """Runs `millrace errors`, and returns its output, parsed if it is JSON."""
-        done = millrace(
-            "errors",
-            *map(str, words),
-            "-c",
-            self.config_file(),
-            stdin=subprocess.DEVNULL,
-            **options,
-        )
-        assert done.returncode == status, done.stdout + done.stderr
-        return json.loads(done.stdout) if "--json" in words else done.stdout + done.stderr
+    def errors(self, *words, **options):
+        return self.command("errors", *words, **options)
 
     def parked(self, *fields):
         """Waits for apply, and returns the error queue: whole entries, or these fields of each."""

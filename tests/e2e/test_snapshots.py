@@ -21,12 +21,10 @@ class Shop:
         self.source = pipe.source
         self.target = pipe.target
         self.queries = {}
+        self.run = pipe.command
         del pipe.config["kafka"]
 
-    def run(self, *words, status=0):
-        done = self.pipe.run(*words, stdin=subprocess.DEVNULL)
-        assert done.returncode == status, done.stdout + done.stderr
-        return json.loads(done.stdout) if "--json" in words else done.stdout + done.stderr
+    
 
     def create(self, name, query, *words):
         self.queries[name] = query

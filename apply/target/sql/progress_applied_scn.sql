@@ -7,4 +7,5 @@ WITH RECURSIVE reach AS (
     JOIN millrace.apply_range r
       ON (r.apply, r.generation, r.after_scn, r.after_sub) = ($1, reach.generation, reach.scn, reach.sub)
 )
-SELECT max(scn) AS scn, (SELECT stream FROM millrace.apply WHERE name = $1) FROM reach
+SELECT reach.scn, reach.sub, a.stream, a.epoch FROM reach JOIN millrace.apply a ON a.name = $1
+ORDER BY reach.scn DESC, reach.sub DESC LIMIT 1

@@ -9,6 +9,8 @@ SELECT json_build_object(
            'name', ARRAY[n.nspname, c.relname],
            'partitioned', c.relkind = 'p',
            'full', c.relreplident = 'f',
+    'unlogged', c.relpersistence = 'u',
+    'extensions', EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e')),
            'listed_by', (SELECT min(pubname::text) FROM listed WHERE relid = c.oid),
            'ancestors', ARRAY(WITH RECURSIVE up(relid, depth) AS (
                                   SELECT c.oid, 0 UNION SELECT inhparent, depth + 1 FROM up JOIN pg_inherits ON inhrelid = relid)

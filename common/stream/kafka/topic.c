@@ -187,14 +187,71 @@ bool kafka_topic_ensure(KafkaClient *client, int *partitions, int64_t *batch_byt
     return ok && choose_batch_size(client->config, topic_bytes, batch_bytes, err);
 }
 
+static bool open_client(KafkaClient *client, const KafkaConfig *config, const Halt *halt,
+                        Error *err)
+{
+    return kafka_client_open(client, config, RD_KAFKA_CONSUMER,
+                             kafka_configure(config, RD_KAFKA_CONSUMER), halt, err);
+}
+
 bool kafka_topic_prepare(const KafkaConfig *config, const Halt *halt, int64_t *batch_bytes,
                          Error *err)
 {
     KafkaClient client;
     int partitions;
-    bool ok = kafka_client_open(&client, config, RD_KAFKA_CONSUMER,
-                                kafka_configure(config, RD_KAFKA_CONSUMER), halt, err) &&
+    bool ok = open_client(&client, config, halt, err) &&
               kafka_topic_ensure(&client, &partitions, batch_bytes, err);
+    kafka_client_close(&client);
+    return ok;
+}
+
+bool kafka_topic_inspect(const KafkaConfig *config, const Halt *halt, bool *exists, Error *err)
+{
+    KafkaClient client;
+    KafkaCluster cluster = {0};
+    int64_t batch_bytes;
+    bool ok =
+        open_client(&client, config, halt, err) && kafka_client_survey(&client, &cluster, err);
+    *exists = cluster.partitions > 0;
+    if (ok && *exists)
+        ok = kafka_topic_ensure(&client, &cluster.partitions, &batch_bytes, err);
+    else if (ok && config->replication_factor > cluster.brokers) {
+        error_set(err, ERROR_SETUP,
+                  "kafka.replication_factor is %" PRId64
+                  ", and Kafka has only %d of the brokers for that",
+                  config->replication_factor, cluster.brokers);
+        ok = FAIL_HINT(err, "Lower it, or leave it out.");
+    }
+    kafka_client_close(&client);
+    return ok;
+}
+
+static bool delete_topic(KafkaClient *client, rd_kafka_queue_t *queue, Error *err)
+{
+    rd_kafka_DeleteTopic_t *request = rd_kafka_DeleteTopic_new(client->config->topic);
+    rd_kafka_DeleteTopics(client->handle, &request, 1, NULL, queue);
+    rd_kafka_DeleteTopic_destroy(request);
+    rd_kafka_event_t *event = await_answer(client, queue, "delete", err);
+    if (!event)
+        return false;
+    size_t count;
+    const rd_kafka_topic_result_t *result = *rd_kafka_DeleteTopics_result_topics(event, &count);
+    rd_kafka_resp_err_t code = rd_kafka_topic_result_error(result);
+    bool ok = !code ||
+              kafka_fail(client, "delete", code, rd_kafka_topic_result_error_string(result), err);
+    rd_kafka_event_destroy(event);
+    return ok;
+}
+
+bool kafka_topic_delete(const KafkaConfig *config, const Halt *halt, Error *err)
+{
+    KafkaClient client;
+    bool ok = open_client(&client, config, halt, err);
+    if (ok) {
+        rd_kafka_queue_t *queue = rd_kafka_queue_new(client.handle);
+        ok = delete_topic(&client, queue, err);
+        rd_kafka_queue_destroy(queue);
+    }
     kafka_client_close(&client);
     return ok;
 }

@@ -8,3 +8,7 @@ bool kafka_topic_ensure(KafkaClient *client, int *partitions, int64_t *batch_byt
 /* The same with a client of its own. */
 bool kafka_topic_prepare(const KafkaConfig *config, const Halt *halt, int64_t *batch_bytes,
                          Error *err);
+
+/* Checks a topic as kafka_topic_ensure() does, but creates nothing. */
+bool kafka_topic_inspect(const KafkaConfig *config, const Halt *halt, bool *exists, Error *err);
+bool kafka_topic_delete(const KafkaConfig *config, const Halt *halt, Error *err);

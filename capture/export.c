@@ -1,0 +1,48 @@
+#include "capture/export.h"
+
+#include "capture/roster.h"
+
+#include <stdlib.h>
+
+static bool start_anew(Source *source, Error *err)
+{
+    const Config *config = source->config;
+    bool has_published;
+    if (!source_begin_epoch(source, err) ||
+        !pg_ask(&source->pg, "SELECT published_scn > 0 FROM millrace.capture WHERE name = $1",
+                PG_ARGS(config->name), &has_published, err))
+        return false;
+    if (has_published || source->copies) {
+        error_set(err, ERROR_SETUP,
+                  "capture \"%s\" has run before, so its stream cannot begin at a new snapshot",
+                  config->name);
+        return FAIL_HINT(err,
+                         "Choose another name, or remove this pipeline with \"millrace drop\".");
+    }
+    return !source->slot_ready ||
+           (pg_run(&source->pg, "UPDATE millrace.capture SET slot_ready = false WHERE name = $1",
+                   PG_ARGS(config->name), err) &&
+            source_begin_epoch(source, err));
+}
+
+bool export_snapshot(Rulebook *book, const Halt *stop, ExportUser *use, void *context, Error *err)
+{
+    const Config *config = book->config;
+    Halt halt;
+    halt_init(&halt, stop);
+    Lease *lease =
+        lease_acquire(config->source, "source", "capture", config->name, LEASE_KEEPER, &halt, err);
+    Source source = {0};
+    Roster roster = {0};
+    Export export = {0};
+    bool ok = lease && source_open(&source, book, lease, err) && start_anew(&source, err) &&
+              roster_refresh(&roster, &source, err) && source_begin_stream(&source, &export, err) &&
+              use(context, export.snapshot, err);
+    pg_close(&export.holder);
+    roster_free(&roster);
+    source_close(&source);
+    if (lease)
+        lease_release(lease, err);
+    halt_free(&halt);
+    return ok;
+}

@@ -1,0 +1,76 @@
+#include "cli/check/inspection.h"
+#include "cli/page.h"
+#include "common/text.h"
+
+#include <string.h>
+
+enum { JSON, PRINT_SQL, ONLY };
+
+static bool inspect_all(Migration *m, Report *report, Error *err)
+{
+    const Config *config = m->config;
+    const char *only = m->invocation->options[ONLY];
+    const struct {
+        const char *place;
+        bool is_there;
+        bool (*inspect)(Migration *, Report *, Error *);
+    } parts[] = {{"source", config->source && config->apply.captured, inspect_source},
+                 {"kafka", config->kafka.brokers, inspect_kafka},
+                 {"target", config->target, inspect_target}};
+    if (only && !text_same(only, "source") && !text_same(only, "kafka") &&
+        !text_same(only, "target"))
+        return FAIL(err, ERROR_USAGE, "--only needs source, kafka or target, not \"%s\"", only);
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        /* The source is looked at in any case, for its tables. */
+        bool is_shown = !only || strcmp(only, parts[i].place) == 0;
+        Report hidden = {json_array()};
+        Report *into = is_shown ? report : &hidden;
+        into->place = report->place = parts[i].place;
+        if (parts[i].is_there && (is_shown || i == 0) && !parts[i].inspect(m, into, err))
+            report_error(report, err, "");
+        json_decref(hidden.findings);
+        if (!halt_check(&m->halt, err))
+            return false;
+    }
+    return true;
+}
+
+static bool check(Migration *m, Error *err)
+{
+    const char *const *options = m->invocation->options;
+    Report report = {json_array()};
+    bool ok = migration_load_rules(m, err) && inspect_all(m, &report, err);
+    if (ok && options[JSON])
+        page_value(json_pack("{sb sO}", "ok", !report.errors, "findings", report.findings));
+    else if (ok)
+        (options[PRINT_SQL] ? report_print_sql : report_print)(&report);
+    if (ok && !report.errors && !options[JSON] && !options[PRINT_SQL])
+        puts("Nothing stands in the way.");
+    json_decref(report.findings);
+    if (!ok || !report.errors)
+        return ok;
+    error_set(err, ERROR_FOUND, "%d finding%s would keep the pipeline from running", report.errors,
+              text_plural(report.errors));
+    return !options[PRINT_SQL] &&
+           FAIL_HINT(err, "--print-sql gives the fixes as a script for an administrator.");
+}
+
+static Status run(const Invocation *invocation, Error *err)
+{
+    return migration_run(invocation, check, err);
+}
+
+const Command COMMAND_CHECK = {
+    .name = "check",
+    .summary = "test what the pipeline needs, and say how to mend it",
+    .description =
+        "Looks at the source, Kafka and the target, lists what will not be replicated, and\n"
+        "gives the SQL or the setting for each finding. It changes nothing. Returns 4 if\n"
+        "something would keep the pipeline from running; advice alone is 0.",
+    .example = "millrace check --print-sql --only source > fix-source.sql",
+    .needs = NEEDS_SOURCE_IF_CAPTURED | NEEDS_TARGET_OR_RULES,
+    .options = {[JSON] = JSON_OPTION,
+                [PRINT_SQL] = {"print-sql", 0, NULL, "print the fixes as a script"},
+                [ONLY] = {"only", 0, "PART", "only the source, kafka or the target"}},
+    .run = run,
+};

@@ -1,0 +1,123 @@
+#include "apply/apply.h"
+#include "apply/router.h"
+#include "apply/target/progress.h"
+#include "capture/capture.h"
+#include "cli/command.h"
+#include "common/log.h"
+#include "common/pg/connect.h"
+#include "common/service.h"
+#include "common/stream/kafka/kafka.h"
+#include "common/stream/local/conduit.h"
+
+enum { RELOAD_LOOK_MS = 250 };
+
+typedef struct {
+    bool (*run)(Rulebook *book, const Transport *transport, const Halt *stop, Error *err);
+    Halt *stop;
+    Transport transport;
+    Rulebook book;
+    atomic_bool reload;
+    bool ok;
+    Error err;
+} Half;
+
+typedef struct {
+    const Config *config;
+    Pg pg;
+} Lookout;
+
+static void *run_half(void *context)
+{
+    Half *half = context;
+    half->ok = half->run(&half->book, &half->transport, half->stop, &half->err);
+    halt_raise(half->stop);
+    return NULL;
+}
+
+static bool run_both(const Invocation *invocation, Half *halves, Error *err)
+{
+    Halt stop;
+    pthread_t threads[2];
+    halt_init(&stop, invocation->stop);
+    log_show_time();
+    for (Stage stage = STAGE_CAPTURE; stage <= STAGE_APPLY; stage++) {
+        halves[stage].stop = &stop;
+        threads[stage] =
+            service_thread(stage == STAGE_CAPTURE ? "capture" : "apply", run_half, &halves[stage]);
+    }
+    while (halt_sleep(&stop, RELOAD_LOOK_MS, err))
+        if (atomic_exchange(invocation->reload, false))
+            halves[STAGE_CAPTURE].reload = halves[STAGE_APPLY].reload = true;
+    for (Stage stage = STAGE_CAPTURE; stage <= STAGE_APPLY; stage++)
+        pthread_join(threads[stage], NULL);
+    halt_free(&stop);
+    *err = halves[halves[STAGE_CAPTURE].ok ? STAGE_APPLY : STAGE_CAPTURE].err;
+    return halves[STAGE_CAPTURE].ok && halves[STAGE_APPLY].ok;
+}
+
+static bool look_at_target(void *context, const Halt *halt, Position known, Arena *arena, Lcr *last,
+                           Error *err)
+{
+    Lookout *l = context;
+    l->pg.halt = halt;
+    bool ok = (l->pg.conn ||
+               pg_connect(&l->pg, &(PgOptions){l->config->target, "target", "millrace run", halt},
+                          err)) &&
+              progress_read_last(&l->pg, l->config->apply.name, arena, last, err) &&
+              (!position_before(known, last->position) || progress_flush(&l->pg, err));
+    if (!ok)
+        pg_close(&l->pg);
+    return ok;
+}
+
+static bool run_without_broker(const Invocation *invocation, Half *halves, Error *err)
+{
+    for (const Rule *rule = halves[STAGE_APPLY].book.current.positive; rule; rule = rule->next) {
+        if (rule->route.topic) {
+            error_set(err, ERROR_USAGE, "a rule that enqueues needs kafka.brokers");
+            return document_blame(rule->node, err);
+        }
+    }
+    Lookout lookout = {invocation->config};
+    Conduit conduit = {reel_new(err), look_at_target, &lookout};
+    if (!conduit.reel)
+        return false;
+    halves[STAGE_CAPTURE].transport = conduit_for_capture(&conduit);
+    halves[STAGE_APPLY].transport = conduit_for_apply(&conduit);
+    bool ok = run_both(invocation, halves, err);
+    pg_close(&lookout.pg);
+    reel_free(conduit.reel);
+    return ok;
+}
+
+static Status run(const Invocation *invocation, Error *err)
+{
+    const Config *config = invocation->config;
+    Transport kafka = kafka_transport(&config->kafka);
+    Half halves[] = {[STAGE_CAPTURE] = {capture_run, .transport = kafka},
+                     [STAGE_APPLY] = {config->target ? apply_run : router_run, .transport = kafka}};
+    bool ok =
+        config->apply.captured ||
+        FAIL(err, ERROR_USAGE,
+             "with apply.captured: false there is nothing to capture; use \"millrace apply\"");
+    for (Stage stage = STAGE_CAPTURE; ok && stage <= STAGE_APPLY; stage++)
+        ok = rulebook_open(&halves[stage].book, config, stage, &halves[stage].reload, err);
+    ok = ok && (config->kafka.brokers ? run_both : run_without_broker)(invocation, halves, err);
+    for (Stage stage = STAGE_CAPTURE; stage <= STAGE_APPLY; stage++)
+        rulebook_close(&halves[stage].book);
+    return ok ? STATUS_OK : command_failed(err);
+}
+
+const Command COMMAND_RUN = {
+    .name = "run",
+    .summary = "capture and apply in one process, with or without Kafka",
+    .description =
+        "Copies the source's rows to the target, then keeps it up to date. Without a kafka\n"
+        "section it needs no broker: the source keeps each change until the target has it\n"
+        "on disk. It waits out outages, and a second one stands by. SIGTERM stops it, and\n"
+        "SIGHUP reloads its rule files.",
+    .example = "millrace run -c shop.yml",
+    .needs = NEEDS_SOURCE | NEEDS_TARGET_OR_RULES,
+    .reloads = true,
+    .run = run,
+};

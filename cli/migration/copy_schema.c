@@ -1,0 +1,170 @@
+#include "capture/ddl/script.h"
+#include "cli/migration/dump.h"
+#include "cli/migration/migration.h"
+#include "cli/migration/reshape.h"
+#include "cli/page.h"
+#include "common/log.h"
+#include "common/text.h"
+#include "rules/sql/phrase.h"
+
+#include <jansson.h>
+#include <string.h>
+
+enum { JSON, PRINT, PG_DUMP };
+
+typedef struct {
+    Migration *m;
+    LcrTable *left_out;
+    size_t left_out_count;
+    LcrNames reshaping;
+    int created; /* Tables. */
+    int present;
+    json_t *skipped;
+} Copy;
+
+/* A parent is needed for the sake of its partitions. */
+static bool is_needed(const Migration *m, const Journey *j)
+{
+    for (const Journey *other = m->journeys;
+         !j->destinations && other < m->journeys + m->journey_count; other++)
+        for (size_t i = 0; other->destinations && i < other->table.ancestor_count; i++)
+            if (lcr_same_table(other->table.ancestors[i], j->table.name))
+                return true;
+    return j->destinations != NULL;
+}
+
+static bool choose(Copy *c, const Journey *j, Error *err)
+{
+    Migration *m = c->m;
+    LcrTable name = j->destinations ? j->destinations->name : j->table.name;
+    Layout there = {0};
+    Layout in_the_way = {0};
+    bool needed = is_needed(m, j);
+    if (needed && (!migration_layout(m, &m->target, name, &there, err) ||
+                   !migration_layout(m, &m->target, j->table.name, &in_the_way, err)))
+        return false;
+    if (!needed || there.exists) {
+        c->left_out[c->left_out_count++] = j->table.name;
+        c->present += there.exists;
+        return true;
+    }
+    if (in_the_way.exists) {
+        error_set(err, ERROR_SETUP,
+                  "table %s would be made as %s and renamed, but the target has one of that name",
+                  j->destinations->label, j->label);
+        return FAIL_HINT(err,
+                         "Create it by hand; \"millrace check --print-sql\" gives a statement.");
+    }
+    reshape_table(j, &c->reshaping, &m->arena);
+    c->created++;
+    return true;
+}
+
+/* What capture and snapshot logs have put outside schema millrace. */
+static bool is_ours(const char *statement)
+{
+    static const char *const prefixes[] = {"!millrace_", "tlog$_", "TLOG$"};
+    Arena arena = {0};
+    Phrase p = phrase_read(statement, false, &arena);
+    bool found = false;
+    for (const Word *word = p.words; word < p.words + p.count; word++)
+        for (size_t i = 0; word->name && i < sizeof prefixes / sizeof *prefixes; i++)
+            found |= strncmp(word->name, prefixes[i], strlen(prefixes[i])) == 0;
+    arena_free(&arena);
+    return found;
+}
+
+/* Whether the copy can do without a statement that has failed so. */
+static bool may_skip(Copy *c, const char *statement, const Error *err)
+{
+    bool makes_table = strncmp(statement, "CREATE TABLE", 12) == 0 ||
+                       strncmp(statement, "CREATE UNLOGGED TABLE", 21) == 0;
+    if (err->kind != ERROR_DATA || makes_table)
+        return false;
+    /* It is there already, or is a setting of a newer server. */
+    if (strstr("42710 42723 42P06 42P07", err->sqlstate) || strncmp(statement, "SET ", 4) == 0)
+        return true;
+    /* It refers to a table that is left out or to a role that is not there, or needs more rights.
+     */
+    if (!strstr("42P01 42704 42883 42501", err->sqlstate))
+        return false;
+    json_array_append_new(c->skipped,
+                          json_pack("{ss ss}", "statement", statement, "reason", err->message));
+    log_warning("left out, as %s: %.*s", err->message,
+                (int)text_cut(statement, strlen(statement), 120), statement);
+    return true;
+}
+
+static bool execute(Copy *c, const char *statement, bool is_needed_, Error *err)
+{
+    Pg *target = &c->m->target;
+    if (c->m->invocation->options[PRINT]) {
+        page_script("%s;\n\n", statement);
+        return true;
+    }
+    if (!pg_run(target, "SAVEPOINT one", NULL, err))
+        return false;
+    if (pg_run(target, statement, (const char *const[]){NULL}, err))
+        return pg_run(target, "RELEASE one", NULL, err);
+    if (!is_needed_ && may_skip(c, statement, err))
+        return pg_run(target, "ROLLBACK TO one; RELEASE one", NULL, err);
+    error_detail(err, "Nothing was changed. The statement was: %s", statement);
+    error_hint(err, "Mend that, or take the script from --print and edit it.");
+    return FAIL_CONTEXT(err, "could not copy the schema");
+}
+
+static bool execute_all(Copy *c, const char *dump, Error *err)
+{
+    Script script = script_read(dump, false, &c->m->arena);
+    bool ok = pg_run(&c->m->target, "BEGIN", NULL, err);
+    for (size_t i = 0; ok && i < script.count; i++)
+        ok = is_ours(script.statements[i]) || execute(c, script.statements[i], false, err);
+    for (size_t i = 0; ok && i < c->reshaping.count; i++)
+        ok = execute(c, c->reshaping.names[i], true, err);
+    return ok && pg_run(&c->m->target, "COMMIT", NULL, err);
+}
+
+static bool copy_schema(Migration *m, Error *err)
+{
+    const char *const *options = m->invocation->options;
+    if (!migration_open(m, err))
+        return false;
+    Copy c = {m, ARENA_NEW(&m->arena, LcrTable, m->journey_count), .skipped = json_array()};
+    Buffer dump = {0};
+    bool ok = true;
+    for (size_t i = 0; ok && i < m->journey_count; i++)
+        ok = m->journeys[i].table.is_extensions || choose(&c, &m->journeys[i], err);
+    ok = ok &&
+         dump_schema(&m->source, m->config->source, options[PG_DUMP], c.left_out, c.left_out_count,
+                     &dump, err) &&
+         execute_all(&c, buffer_string(&dump), err);
+    if (ok && !options[PRINT] && options[JSON])
+        page_value(json_pack("{si si sO}", "created", c.created, "present", c.present, "skipped",
+                             c.skipped));
+    else if (ok && !options[PRINT])
+        printf("Created %d table%s on the target; %d there already stayed as they were.\n",
+               c.created, text_plural(c.created), c.present);
+    json_decref(c.skipped);
+    buffer_free(&dump);
+    return ok;
+}
+
+static Status run(const Invocation *invocation, Error *err)
+{
+    return migration_run(invocation, copy_schema, err);
+}
+
+const Command COMMAND_COPY_SCHEMA = {
+    .name = "copy-schema",
+    .summary = "create the replicated tables on the target, with pg_dump",
+    .description =
+        "Creates the tables that the rules select, shaped as the rules have them, with\n"
+        "their indexes, types, functions and views, in one transaction. What the target\n"
+        "has already is left alone.",
+    .example = "millrace copy-schema",
+    .needs = NEEDS_SOURCE | NEEDS_TARGET,
+    .options = {[JSON] = JSON_OPTION,
+                [PRINT] = {"print", 0, NULL, "print the script instead of running it"},
+                [PG_DUMP] = {"pg-dump", 0, "PROGRAM", "the pg_dump to use"}},
+    .run = run,
+};

@@ -1,0 +1,82 @@
+#include "cli/migration/dump.h"
+
+#include "cli/child.h"
+#include "common/pg/quote.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+/* The password goes by the environment, where other users cannot see it. */
+static const char *without_password(const char *conninfo, Arena *arena)
+{
+    PQconninfoOption *options = PQconninfoParse(conninfo, NULL);
+    if (!options)
+        return conninfo; /* A database's bare name. */
+    Buffer text = {0};
+    for (const PQconninfoOption *option = options; option->keyword; option++) {
+        if (option->val && strcmp(option->keyword, "password") == 0) {
+            setenv("PGPASSWORD", option->val, true);
+        } else if (option->val) {
+            buffer_format(&text, "%s='", option->keyword);
+            for (const char *c = option->val; *c; c++)
+                buffer_format(&text, "%s%c", *c == '\'' || *c == '\\' ? "\\" : "", *c);
+            buffer_add_string(&text, "' ");
+        }
+    }
+    const char *result = arena_string(arena, buffer_string(&text));
+    buffer_free(&text);
+    PQconninfoFree(options);
+    return result;
+}
+
+/* The first such line comes before any text of the user's, and has the key that the last one
+ * repeats. */
+static void blank_restriction(Buffer *script)
+{
+    static const char lead[] = "\n\\restrict ";
+    char *first = strstr(buffer_string(script), lead);
+    char *body = strstr(script->data, "\nSET ");
+    if (!first || (body && first > body))
+        return;
+    char ending[256];
+    size_t length = strcspn(first + 1, "\n");
+    snprintf(ending, sizeof ending, "\n\\un%.*s", (int)length - 1, first + 2);
+    memset(first + 1, ' ', length);
+    char *last = strstr(script->data, ending);
+    if (last)
+        memset(last + 1, ' ', strlen(ending) - 1);
+}
+
+bool dump_schema(const Pg *source, const char *conninfo, const char *program,
+                 const LcrTable *left_out, size_t count, Buffer *script, Error *err)
+{
+    static const char *const options[] = {"--schema-only",
+                                          "--encoding=UTF8",
+                                          "--no-password",
+                                          "--no-publications",
+                                          "--no-subscriptions",
+                                          "--exclude-schema=millrace",
+                                          "--exclude-table=*.\"mlog$_\"*"};
+    Arena arena = {0};
+    const char *debians = arena_format(&arena, "/usr/lib/postgresql/%d/bin/pg_dump",
+                                       PQserverVersion(source->conn) / 10000);
+    const char **words =
+        ARENA_NEW(&arena, const char *, sizeof options / sizeof *options + count + 3);
+    const char **word = words;
+    *word++ = program ? program : access(debians, X_OK) == 0 ? debians : "pg_dump";
+    for (size_t i = 0; i < sizeof options / sizeof *options; i++)
+        *word++ = options[i];
+    for (size_t i = 0; i < count; i++)
+        *word++ = arena_format(&arena, "--exclude-table=%s",
+                               quote_table(&arena, left_out[i].schema, left_out[i].table));
+    *word = arena_format(&arena, "--dbname=%s", without_password(conninfo, &arena));
+    bool ok = child_run(words, source->halt, script, err);
+    if (ok)
+        blank_restriction(script);
+    else if (err->kind == ERROR_SETUP)
+        error_hint(err, "It takes a pg_dump of PostgreSQL %d or later; --pg-dump names one.",
+                   PQserverVersion(source->conn) / 10000);
+    arena_free(&arena);
+    return ok;
+}

@@ -1,0 +1,11 @@
+/* Runs pg_dump. Thread: the main one. */
+#pragma once
+
+#include "common/buffer.h"
+#include "common/pg/pg.h"
+#include "common/stream/lcr.h"
+
+/* Adds the schema of the source, less those tables, as a script without psql's own commands. A NULL
+ * `program` is Debian's for the server's version, or else the one on the PATH. */
+bool dump_schema(const Pg *source, const char *conninfo, const char *program,
+                 const LcrTable *left_out, size_t count, Buffer *script, Error *err);

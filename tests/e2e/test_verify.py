@@ -1,0 +1,106 @@
+"""`millrace verify`, and `resync` to mend what it finds."""
+
+import subprocess
+
+import pytest
+from harness import eventually
+
+
+def differences(pipe, *words, status=4):
+    tables = pipe.command("verify", "--json", *words, status=status)["tables"]
+    return {
+        (table["target_table"], key["kind"], *key["key"].values())
+        for table in tables
+        for key in table.get("keys", [])
+    }
+
+
+@pytest.mark.sanitized
+def test_it_names_the_keys_and_resync_mends_them_under_a_reader(pipe, item):
+    pipe.schema("""
+        CREATE TABLE pair (a text, b bool, v json, PRIMARY KEY (a, b)) PARTITION BY LIST (b);
+        CREATE TABLE pair_1 PARTITION OF pair DEFAULT; CREATE TABLE bare (n int); CREATE TABLE void ()""")
+    pipe.source.script("""
+        INSERT INTO pair VALUES ('x"y', true, '{}'), ('', false, NULL); INSERT INTO bare VALUES (1), (1), (2);
+        INSERT INTO void DEFAULT VALUES""")
+    pipe.start("run")
+    pipe.wait()
+    assert "No difference" in pipe.command("verify")
+    pipe.target.script("""
+        UPDATE item SET v = NULL WHERE id = 1; DELETE FROM item WHERE id = 2; INSERT INTO item VALUES (9);
+        UPDATE pair SET v = '{ }' WHERE b; INSERT INTO bare VALUES (1)""")
+    assert differences(pipe) == {
+        ("public.item", "changed", "1"),
+        ("public.item", "missing", "2"),
+        ("public.item", "extra", "9"),
+        ("public.pair_1", "changed", 'x"y', "t"),
+        ("public.bare", "changed", "(1)"),
+    }
+    assert "missing: id=2" in pipe.command("verify", "item", status=4)
+    assert "no table of the source named nothing" in pipe.command("resync", "nothing", status=1)
+    with pipe.target.open_transaction("TABLE item"):
+        for table in ("item", "pair", "public.bare"):
+            pipe.command("resync", table)
+        pipe.assert_equal()
+    assert not differences(pipe, status=0)
+    pipe.target.script("DROP TABLE void")
+    assert "no such table" in pipe.command("verify", status=4)
+
+
+@pytest.mark.sanitized
+def test_it_sees_through_subsets_transformations_types_and_encodings(new_pipeline):
+    pipe = new_pipeline(target_options="ENCODING LATIN1 LOCALE 'C' TEMPLATE template0")
+    pipe.source.script("""
+        CREATE TABLE person (email text PRIMARY KEY, region text, card text, owes numeric(6, 2), ok bool);
+        INSERT INTO person SELECT g, (ARRAY['EU', 'US'])[1 + g % 2], 'SECRET', g, true FROM generate_series(1, 6) g;
+        CREATE TABLE word (id int PRIMARY KEY, w text); INSERT INTO word VALUES (1, 'é');
+        CREATE TABLE history (id int PRIMARY KEY)""")
+    pipe.target.script("""
+        CREATE TABLE eu (email text PRIMARY KEY, region text, debt numeric(9, 4), ok text, at text, own serial);
+        CREATE TABLE word (w text, id int PRIMARY KEY); CREATE TABLE history (id int PRIMARY KEY)""")
+    pipe.capture_rules("""
+        negative: [{table: history, ops: [delete]}]
+        positive:
+          - {table: person, subset: "region = 'EU'", transform: [{delete_column: card}, {mask: {column: email, with: hmac, key: k}}]}
+          - {table: word}
+          - {table: history}""")
+    pipe.rules("""
+        positive:
+          - {table: person, transform: [{rename_table: eu}, {rename_column: {from: owes, to: debt}}, {add_column: {column: at, from: time}}]}
+          - {schema: public}""")
+    pipe.start("run")
+    pipe.wait()
+    tables = pipe.command("verify", "--json")["tables"]
+    assert [(t["state"], t.get("rows")) for t in tables] == [
+        ("skipped", None),
+        ("equal", 3),
+        ("equal", 1),
+    ]
+    masked = pipe.target.value("UPDATE eu SET debt = 0 WHERE debt = 2 RETURNING email")
+    assert differences(pipe) == {("public.eu", "changed", masked)}
+
+
+def test_it_waits_for_lag_instead_of_blaming_it(pipe, item):
+    _, apply = pipe.start_both()
+    apply.stop()
+    pipe.source.script("UPDATE item SET v = 'new'; DELETE FROM item WHERE id = 1")
+    verify = pipe.start("verify").await_log("waiting for")
+    pipe.start("apply")
+    assert verify.await_exit() == 0, verify.log
+
+
+@pytest.mark.parametrize("scale", [1, pytest.param(50, marks=pytest.mark.slow)])
+def test_one_changed_row_is_found_under_load_and_none_otherwise(pipe, scale):
+    subprocess.run(pipe.source.pgbench("-iq", f"-s{scale}"), check=True, capture_output=True)
+    # The load never meets this one, and so cannot mend it.
+    pipe.source.script("INSERT INTO pgbench_accounts VALUES (0, 1, 0)")
+    pipe.command("copy-schema")
+    pipe.start("run")
+    pipe.wait()
+    load = pipe.launch(pipe.source.pgbench("-n", "-c2", "-R300", "-T3600"), "pgbench")
+    load.may_end = True
+    eventually(lambda: pipe.target.rows("TABLE pgbench_history"))
+    assert not differences(pipe, status=0)
+    pipe.target.script("UPDATE pgbench_accounts SET abalance = 1 WHERE aid = 0")
+    assert differences(pipe) == {("public.pgbench_accounts", "changed", "0")}
+    assert load.popen.poll() is None
