@@ -24,9 +24,8 @@ static bool blame(const Lcr *lcr, const LcrValue *value, Error *err)
                       value ? arena_format(&arena, "column \"%s\" of ", value->name) : "",
                       quote_table_label(&arena, lcr->schema, lcr->table));
     arena_free(&arena);
-    return FAIL_HINT(
-        err, "Correct the row, run SELECT millrace.copy_again(CAPTURE, TABLE) on the source, and "
-             "start capture again. Or leave the column out with a capture rule.");
+    return FAIL_HINT(err, "Correct the row, run \"millrace resync TABLE\", and start capture "
+                          "again. Or leave the column out with a capture rule.");
 }
 
 bool vetting_check_size(const Lcr *lcr, size_t text_bytes, Error *err)

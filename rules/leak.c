@@ -29,7 +29,7 @@ static bool refuse(const Lineage *l, size_t index, const char *exposed, Error *e
                   name, table, exposed);
     error_detail(err, "Nothing of it has been published.");
     error_hint(err, "Give the rule the new name, and start capture again. If the old name is back "
-                    "already, first run SELECT millrace.copy_again(CAPTURE, TABLE) on the source.");
+                    "already, first run \"millrace resync TABLE\".");
     arena_free(&arena);
     return false;
 }

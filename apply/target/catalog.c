@@ -134,9 +134,7 @@ static void note_absence(Table *table, const char *kind, Arena *arena)
     Error *absence = ARENA_NEW(arena, Error, 1);
     error_refuse(absence, *kind ? "42809" : "42P01",
                  *kind ? "%s is not an ordinary table" : "table %s does not exist", table->label);
-    error_hint(
-        absence,
-        "Create it on the target: pg_dump --schema-only of the source gives the CREATE TABLE.");
+    error_hint(absence, "Create it on the target; \"millrace copy-schema\" does that.");
     table->absence = absence;
 }
 

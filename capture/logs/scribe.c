@@ -48,8 +48,7 @@ static bool split(Scribe *s, const Table *table, char *text, Datum **row, Error 
     if (text && !record_split(text, fields, table->types.count)) {
         error_set(err, ERROR_SETUP, "a row in the log does not fit table \"%s\"",
                   table->relation.name.table);
-        return FAIL_HINT(err, "Run SELECT millrace.copy_again(CAPTURE, TABLE) on the source, and "
-                              "start capture again.");
+        return FAIL_HINT(err, "Run \"millrace resync TABLE\", and start capture again.");
     }
     for (size_t i = 0, count = 0; text && i < table->types.count; i++)
         if (table->types.names[i])

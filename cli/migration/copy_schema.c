@@ -19,6 +19,7 @@ typedef struct {
     LcrNames reshaping;
     int created; /* Tables. */
     int present;
+    bool has_skipped; /* The last statement, whose object's owner is then none of our business. */
     json_t *skipped;
 } Copy;
 
@@ -95,18 +96,24 @@ static bool may_skip(Copy *c, const char *statement, const Error *err)
     return true;
 }
 
-static bool execute(Copy *c, const char *statement, bool is_needed_, Error *err)
+static bool execute(Copy *c, const char *statement, bool must_pass, Error *err)
 {
     Pg *target = &c->m->target;
     if (c->m->invocation->options[PRINT]) {
         page_script("%s;\n\n", statement);
         return true;
     }
+    bool keeps_owner =
+        c->has_skipped && strncmp(statement, "ALTER ", 6) == 0 && strstr(statement, " OWNER TO ");
+    c->has_skipped = false;
+    if (keeps_owner)
+        return true;
     if (!pg_run(target, "SAVEPOINT one", NULL, err))
         return false;
     if (pg_run(target, statement, (const char *const[]){NULL}, err))
         return pg_run(target, "RELEASE one", NULL, err);
-    if (!is_needed_ && may_skip(c, statement, err))
+    c->has_skipped = !must_pass && may_skip(c, statement, err);
+    if (c->has_skipped)
         return pg_run(target, "ROLLBACK TO one; RELEASE one", NULL, err);
     error_detail(err, "Nothing was changed. The statement was: %s", statement);
     error_hint(err, "Mend that, or take the script from --print and edit it.");

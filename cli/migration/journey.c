@@ -70,6 +70,10 @@ static void add_destinations(Journey *j, const RuleFile *file, const Product *pu
                            quote_table_label(arena, p->lcr.schema, p->lcr.table),
                            p->lcr.columns,
                            p->lcr.key};
+        /* A generated column does not travel. */
+        for (size_t i = 0; i < d->key.count; i++)
+            if (!lcr_names_include(d->columns, d->key.names[i]))
+                d->key.count = 0;
         trace_origins(d, outline_columns(&j->table, arena), arena);
         consult_file(d, file, p->lcr.root, arena);
     }

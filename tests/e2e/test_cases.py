@@ -51,6 +51,19 @@ class TestCase:
         run_case(pipe, case, backlog=True)
 
     @pytest.mark.slow
+    def test_without_a_broker(self, pipe, case):
+        parts = parts_of(case)
+        del pipe.config["kafka"]
+        pipe.config["capture"]["ddl"] = True
+        pipe.schema("CREATE TABLE padding (n int);" + parts["schema"])
+        pipe.source.script(parts.get("seed", ""))
+        pipe.start("run")
+        pipe.wait()
+        pipe.source.script(parts["changes"])
+        pipe.assert_equal()
+        assert not pipe.run("verify").returncode
+
+    @pytest.mark.slow
     def test_in_parts(self, pipe, case):
         pipe.config["apply"]["txn_lcr_spill_threshold"] = 9
         run_case(pipe, case, backlog=True)

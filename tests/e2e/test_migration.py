@@ -80,8 +80,8 @@ def test_copy_schema_follows_the_rules_and_leaves_ours_out(pipe):
           - {schema: public}""")
     pipe.rules("""
         positive:
-          - {table: person, subset: "region = 'EU'", transform: [{rename_table: eu.people}, {rename_column: {from: m, to: mood}}]}
-          - {table: person, subset: "region = 'US'", transform: [{rename_table: us.people}]}
+          - {table: '"S ales".person', subset: "region = 'EU'", transform: [{rename_table: eu.people}, {rename_column: {from: m, to: mood}}]}
+          - {table: '"S ales".person', subset: "region = 'US'", transform: [{rename_table: us.people}]}
           - {schema: public}""")
     pipe.config["capture"]["ddl"] = True
     pipe.command("snapshot-log", "create", '"S ales".person')

@@ -1,14 +1,13 @@
-"""What docs/errors.md and docs/rules.md show is what the program does."""
+"""What docs/errors.md shows is what the program does."""
 
 import os
 import re
 import subprocess
 
-from harness import PROGRAM, ROOT
+from harness import PROGRAM, blocks
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
+
 
 
 def steady(text):

@@ -1,0 +1,92 @@
+"""The commands in the README and the migration guide work, and the manual's links lead somewhere."""
+
+import os
+import re
+import subprocess
+
+from harness import PATIENCE, PROGRAM, ROOT, blocks, eventually
+
+
+def walk(pipe, script):
+    """Runs it in one shell, with nothing left running afterwards."""
+    environment = os.environ | {
+        "PATH": f"{PROGRAM.parent}:{pipe.target.server.bindir}:{os.environ['PATH']}",
+        "SOURCE_URL": pipe.source.url,
+        "TARGET_URL": pipe.target.url,
+        "KAFKA_BROKERS": pipe.kafka.address,
+    }
+    script = script.replace("name: shop", f"name: {pipe.name}")
+    command = ["bash", "-ec", f"trap 'kill $(jobs -p) 2>/dev/null || true; wait' EXIT\n{script}"]
+    shell = pipe.launch(command, "shell", cwd=pipe.folder, env=environment)
+    shell.may_end = True
+    assert shell.popen.wait(3 * PATIENCE) == 0, shell.log
+    return shell.log
+
+
+def under_load(pipe):
+    subprocess.run(pipe.source.pgbench("-iq", "--foreign-keys"), check=True, capture_output=True)
+    pipe.source.script("ALTER TABLE pgbench_history ADD id serial")
+    load = pipe.launch(pipe.source.pgbench("-n", "-c2", "-R100", "-T3600"), "pgbench")
+    load.may_end = True
+    eventually(lambda: pipe.source.rows("TABLE pgbench_history"))
+    return f"kill {load.popen.pid}; while psql -XAt $SOURCE_URL -c {PGBENCH!r} | grep -q 1; do :; done\n"
+
+
+PGBENCH = "SELECT 1 FROM pg_stat_activity WHERE datname = current_database() AND application_name = 'pgbench'"
+
+
+def test_the_readme(pipe):
+    pipe.source.script("CREATE TABLE item (id int PRIMARY KEY); INSERT INTO item VALUES (7)")
+    tools, own = blocks("../README.md", "sh")
+    assert re.findall(r"^\S+", tools, re.MULTILINE) == ["scripts/demo", "scripts/test"]
+    assert "Nothing stands in the way" in walk(pipe, own)
+    assert pipe.target.rows("TABLE item") == [(7,)]
+
+
+def test_the_migration_guide_under_load(pipe):
+    stop_load = under_load(pipe)
+    script = "".join(blocks("migration.md", "sh"))
+    said = walk(pipe, script.replace("millrace cutover", stop_load + "millrace cutover"))
+    assert "No difference" in said
+    assert "It is safe" in said
+    assert pipe.target.fingerprint() == pipe.source.fingerprint()
+    pipe.target.script("INSERT INTO pgbench_history DEFAULT VALUES")
+    assert pipe.target.value("SELECT count(*) = count(DISTINCT id) FROM pgbench_history")
+    for side in (pipe.source, pipe.target):
+        assert side.value("SELECT to_regnamespace('millrace')") is None
+
+
+def test_the_guides_restore_under_load(pipe):
+    stop_load = under_load(pipe)
+    configure, _, create, run, *_ = blocks("migration.md", "sh")
+    [restore] = blocks("migration.md", "bash")
+    no_copy = "echo 'capture: {copy: false}' >> millrace.yml\n"
+    walk(pipe, configure + no_copy + create + restore + run + stop_load + "millrace wait")
+    assert pipe.target.fingerprint() == pipe.source.fingerprint()
+
+
+def test_what_the_readme_says_of_the_built_in_replication(pipe, item):
+    pipe.schema("CREATE SEQUENCE ticket")
+    pipe.target.script("ALTER TABLE item ADD CHECK (v <> 'bad')")
+    pipe.source.script("SELECT setval('ticket', 9); CREATE PUBLICATION p FOR ALL TABLES")
+    pipe.target.script(f"CREATE SUBSCRIPTION {pipe.name} CONNECTION '{pipe.source.url}' PUBLICATION p")
+    try:
+        eventually(lambda: pipe.target.value("SELECT srsubstate = 'r' FROM pg_subscription_rel"))
+        pipe.source.script("""
+            CREATE TABLE later (); INSERT INTO item VALUES (4, 'ok');
+            INSERT INTO item VALUES (5, 'ok'), (6, 'bad'); INSERT INTO item VALUES (7, 'ok')""")
+        eventually(lambda: pipe.target.server.log.read_text().count("contains (6, bad)") >= 2)
+        assert pipe.target.rows("SELECT max(id), to_regclass('later'), nextval('ticket') FROM item") == [(4, None, 1)]
+    finally:
+        pipe.target.script(f"DROP SUBSCRIPTION {pipe.name}")
+
+
+def test_each_link_leads_to_a_file_and_a_heading():
+    pages = [*ROOT.glob("*.md"), *ROOT.glob("docs/*.md"), ROOT / "examples/README.md"]
+    for page in pages:
+        for path, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            assert target.exists(), f"{page.name}: {path}"
+            headings = re.findall(r"^#+ (.*)", target.read_text(), re.MULTILINE) if anchor else []
+            anchors = [re.sub(r"[^\w -]", "", h.lower()).replace(" ", "-") for h in headings]
+            assert not anchor or anchor in anchors, f"{page.name}: {path}#{anchor}"
