@@ -37,10 +37,12 @@ bool site_add(Pg *target, const Config *config, const char *name, const char *te
     const char *table = pg_string(target, QUOTE_NAME, PG_ARGS(name), arena, err);
     if (!table || !origin_prepare(target, &id, err))
         return false;
+    /* A row that can be updated within its page costs no write to any index. */
+    const char *room = query->key.count ? " WITH (fillfactor = 90)" : "";
     const char *columns =
         quote_definitions(arena, query->columns.names, query->types.names, query->columns.count);
-    if (!pg_run(target, arena_format(arena, "BEGIN; CREATE TABLE %s (%s)", table, columns), NULL,
-                err)) {
+    if (!pg_run(target, arena_format(arena, "BEGIN; CREATE TABLE %s (%s)%s", table, columns, room),
+                NULL, err)) {
         if (strcmp(err->sqlstate, "42704") == 0)
             error_hint(err, "Create it on the target too, or cast the column in the query.");
         if (strcmp(err->sqlstate, "42P07") == 0)

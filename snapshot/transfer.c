@@ -144,18 +144,23 @@ static bool upsert(Transfer *t, Pg *target, const char *match, Arena *arena, Err
 {
     const Snapshot *s = &t->snapshot;
     const char *columns = list(arena, "", s->columns);
-    const char *fresh = list(arena, "excluded.", s->columns);
+    const char *fresh = list(arena, "n.", s->columns);
     const char *insert =
-        arena_format(arena, "INSERT INTO %s AS s (%s) SELECT %s FROM %s WHERE NOT \"gone$$\"",
+        arena_format(arena, "INSERT INTO %s (%s) SELECT %s FROM %s n WHERE NOT \"gone$$\"",
                      s->label, columns, columns, t->stage);
-    if (change(target,
-               arena_format(arena,
-                            "SAVEPOINT merging; %s ON CONFLICT (%s) DO UPDATE SET (%s) = ROW(%s) "
-                            "WHERE record_image_ne(ROW(%s), ROW(%s))",
-                            insert, list(arena, "", s->key), columns, fresh,
-                            list(arena, "s.", s->columns), fresh),
-               &t->written, err))
+    const char *update = arena_format(
+        arena,
+        "SAVEPOINT merging; UPDATE %s s SET (%s) = ROW(%s) FROM %s n WHERE %s AND NOT n.\"gone$$\" "
+        "AND record_image_ne(ROW(%s), ROW(%s))",
+        s->label, columns, fresh, t->stage, match, list(arena, "s.", s->columns), fresh);
+    if (change(target, update, &t->written, err) &&
+        (t->written == t->read ||
+         change(target,
+                arena_format(arena, "%s AND NOT EXISTS (SELECT FROM %s s WHERE %s)", insert,
+                             s->label, match),
+                &t->written, err)))
         return true;
+    t->written = 0;
     /* A value has moved between rows, under a unique index of the user's. */
     return (strcmp(err->sqlstate, "23505") == 0 || strcmp(err->sqlstate, "23P01") == 0) &&
            change(target,

@@ -42,7 +42,7 @@ def seconds(work: Callable[[], object]) -> float:
 
 
 def fast_refresh(rig: Rig, database: Database, rows: int, changed: int) -> float:
-    """The changes are spread evenly, so that each is on a page of its own."""
+    """The changes are spread evenly over the first `rows`: in a large table, one to a page."""
     ids = f"SELECT generate_series(1, {rows}, {rows // changed})"
     database.script(f"UPDATE orders SET total = total + 1 WHERE id IN ({ids})")
     return seconds(lambda: millrace(rig, database, "snapshot", "refresh", "copy", "--fast"))
@@ -61,6 +61,7 @@ def measure_refresh(rig: Rig) -> Figures:
     database = with_snapshot(rig, ROWS)
     cold = fast_refresh(rig, database, ROWS, CHANGED)
     warm = fast_refresh(rig, database, ROWS, CHANGED)
+    adjacent = fast_refresh(rig, database, CHANGED, CHANGED)
     more = fast_refresh(rig, database, ROWS, 10 * CHANGED)
     database.script(f"""
         CREATE MATERIALIZED VIEW whole AS {QUERY} WITH NO DATA; CREATE UNIQUE INDEX ON whole (id);
@@ -71,8 +72,9 @@ def measure_refresh(rig: Rig) -> Figures:
         raise RuntimeError("the snapshot differs from its query")
     return {
         "REFRESH MATERIALIZED VIEW, ms": 1000 * whole,
-        "fast refresh, times as fast, after a checkpoint": whole / cold,
-        "fast refresh, times as fast, the same pages again": whole / warm,
+        "adjacent rows, times as fast": whole / adjacent,
+        "a row to a page, times as fast": whole / warm,
+        "the same, first after a checkpoint": whole / cold,
         "ten times the table, times the time": cold / small,
         "ten times the change, times the time": more / warm,
     }
