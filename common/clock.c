@@ -1,6 +1,7 @@
 #include "common/clock.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <time.h>
 
 static int64_t read_us(clockid_t clock)
@@ -28,6 +29,16 @@ void clock_format(int64_t wall_us, char text[CLOCK_TEXT_BYTES])
     struct tm utc;
     size_t length = strftime(text, CLOCK_TEXT_BYTES, "%Y-%m-%dT%H:%M:%S", gmtime_r(&seconds, &utc));
     snprintf(text + length, CLOCK_TEXT_BYTES - length, ".%06dZ", (int)(wall_us % 1000000));
+}
+
+int64_t clock_parse(const char *text)
+{
+    struct tm utc = {0};
+    char *end = text ? strptime(text, "%Y-%m-%dT%H:%M:%S", &utc) : NULL;
+    double fraction = end && *end == '.' ? strtod(end, &end) : 0;
+    if (!end || *end != 'Z' || fraction >= 1)
+        return 0;
+    return timegm(&utc) * 1000000 + (int64_t)(fraction * 1e6 + 0.5);
 }
 
 bool clock_due(int64_t *due_ms, int64_t interval_ms)

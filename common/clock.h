@@ -13,3 +13,5 @@ int64_t clock_wall_us(void);
 void clock_format(int64_t wall_us, char text[CLOCK_TEXT_BYTES]);
 /* Whether `*due_ms` has come; if so, moves it `interval_ms` past now. */
 bool clock_due(int64_t *due_ms, int64_t interval_ms);
+/* Reads what clock_format() writes. Gives 0 for NULL or any other text. */
+int64_t clock_parse(const char *text);

@@ -14,6 +14,7 @@ enum { DEEPEST_CHAIN = 8 };
 void halt_init(Halt *halt, const Halt *parent)
 {
     *halt = (Halt){.parent = parent, .event_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    halt->vitals = parent ? parent->vitals : NULL;
     if (halt->event_fd < 0) {
         perror("millrace: eventfd");
         abort();

@@ -11,6 +11,8 @@ typedef struct Halt {
     int64_t deadline_ms;       /* If not 0, it counts as raised from then on. Owner: its creator. */
     int event_fd;
     atomic_bool raised;
+    struct Vitals
+        *vitals; /* Where a long wait says what it is for, or NULL. Children inherit it. */
 } Halt;
 
 void halt_init(Halt *halt, const Halt *parent);

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/text.h"
 
+#include <jansson.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,6 +13,7 @@
 static const char ERASE_LINE[] = "\r\033[K";
 
 static bool show_time;
+static bool use_json;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static char status[512]; /* Guarded by `lock`. */
 
@@ -20,10 +22,15 @@ void log_show_time(void)
     show_time = true;
 }
 
+void log_use_json(void)
+{
+    use_json = true;
+}
+
 bool log_has_terminal(void)
 {
     const char *term = getenv("TERM");
-    return isatty(STDERR_FILENO) && !(term && strcmp(term, "dumb") == 0);
+    return !use_json && isatty(STDERR_FILENO) && !(term && strcmp(term, "dumb") == 0);
 }
 
 static void add_line(Buffer *out, const char *level, const char *text)
@@ -38,6 +45,36 @@ static void add_line(Buffer *out, const char *level, const char *text)
     buffer_format(out, "%s: ", level);
     text_add_printable(out, text);
     buffer_add_char(out, '\n');
+}
+
+static void set_field(json_t *object, const char *key, const char *text)
+{
+    Buffer safe = {0};
+    text_add_printable(&safe, text);
+    if (safe.length)
+        json_object_set_new(object, key, json_string(buffer_string(&safe)));
+    buffer_free(&safe);
+}
+
+static void add_message(Buffer *out, const char *level, const char *message, const Error *err)
+{
+    if (!use_json) {
+        add_line(out, level, message);
+        add_line(out, "DETAIL", err ? err->detail : "");
+        add_line(out, "HINT", err ? err->hint : "");
+        return;
+    }
+    char now[CLOCK_TEXT_BYTES];
+    clock_format(clock_wall_us(), now);
+    json_t *object = json_pack("{s:s, s:s}", "time", now, "level", level);
+    set_field(object, "message", message);
+    set_field(object, "detail", err ? err->detail : "");
+    set_field(object, "hint", err ? err->hint : "");
+    set_field(object, "sqlstate", err ? err->sqlstate : "");
+    char *line = json_dumps(object, JSON_COMPACT);
+    buffer_format(out, "%s\n", line ? line : "{}");
+    free(line);
+    json_decref(object);
 }
 
 /* Takes `lines`. One write keeps them together among other threads' lines. */
@@ -55,7 +92,7 @@ __attribute__((format(printf, 2, 0))) static void print_line(const char *level, 
     Buffer text = {0};
     Buffer line = {0};
     buffer_vformat(&text, format, args);
-    add_line(&line, level, buffer_string(&text));
+    add_message(&line, level, buffer_string(&text), NULL);
     buffer_free(&text);
     print(&line);
 }
@@ -79,9 +116,7 @@ void log_warning(const char *format, ...)
 void log_error(const char *level, const Error *err)
 {
     Buffer lines = {0};
-    add_line(&lines, level, err->message);
-    add_line(&lines, "DETAIL", err->detail);
-    add_line(&lines, "HINT", err->hint);
+    add_message(&lines, level, err->message, err);
     print(&lines);
 }
 

@@ -4,6 +4,8 @@
 
 /* Commands that run for long put the time before each line. Call it before starting threads. */
 void log_show_time(void);
+/* Makes each message one line of JSON, with its time. Call it before starting threads. */
+void log_use_json(void);
 void log_info(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void log_warning(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Prints the message under `level`, such as "ERROR", then the detail and the hint. */

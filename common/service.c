@@ -2,6 +2,7 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/monitor/vitals.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -38,6 +39,7 @@ bool service_run(ServiceSession *session, void *context, const Halt *stop, Error
         if (err->kind == ERROR_AGAIN)
             continue;
 
+        vitals_retry(stop->vitals, err->message);
         if (clock_ms() - started_ms > HEALTHY_SESSION_MS)
             pause_ms = FIRST_PAUSE_MS;
         if (strcmp(err->message, reported.message) != 0)

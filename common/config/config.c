@@ -3,6 +3,7 @@
 #include "common/config/expand.h"
 #include "common/config/setting.h"
 #include "common/memory.h"
+#include "common/monitor/address.h"
 #include "common/pg/connect.h"
 #include "common/pg/quote.h"
 #include "common/stream/kafka/properties.h"
@@ -107,6 +108,12 @@ static bool read_path(const Setting *s, const Node *node, Arena *arena, void *fi
     return true;
 }
 
+static bool read_address(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
+{
+    return setting_text(s, node, arena, field, err) &&
+           address_parse(node->text, &(Address){0}, err);
+}
+
 static bool read_tag(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
 {
     return setting_text(s, node, arena, field, err) &&
@@ -163,6 +170,24 @@ static bool read_scn(const Setting *s, const Node *node, Arena *arena, void *fie
            FAIL_HINT(err, "Write an LCR's scn, such as 23803720, or an LSN, such as 0/16B3748.");
 }
 
+const Config CONFIG_DEFAULTS = {
+    .log_format = "text",
+    .kafka = {.retention_ms = RETENTION_FOREVER},
+    .capture =
+        {.method = "wal", .copy = true, .ddl = true, .sequences = true, .replica_identity = "auto"},
+    .apply = {.parallelism = 4,
+              .captured = true,
+              .tag = "00",
+              .commit_serialization = "full",
+              .txn_lcr_spill_threshold = 10000,
+              .max_errors = 100000,
+              .allow_duplicate_rows = true,
+              .maximum_scn = CONFIG_INFINITE,
+              .time_limit = CONFIG_INFINITE,
+              .transaction_limit = CONFIG_INFINITE,
+              .write_alert_log = true},
+};
+
 #define FIELD(member) offsetof(Config, member)
 
 static const Setting SETTINGS[] = {
@@ -207,10 +232,9 @@ static const Setting SETTINGS[] = {
     {"apply.disable_on_limit", .read = setting_boolean, FIELD(apply.disable_on_limit)},
     {"apply.trace_level", .read = setting_integer, FIELD(apply.trace_level), 0, UINT32_MAX},
     {"apply.write_alert_log", .read = setting_boolean, FIELD(apply.write_alert_log)},
-
-    {"capture.http", .lacking = "an HTTP endpoint"},
-    {"apply.http", .lacking = "an HTTP endpoint"},
-
+    {"capture.http", .read = read_address, FIELD(capture.http)},
+    {"apply.http", .read = read_address, FIELD(apply.http)},
+    {"log_format", .read = setting_choice, FIELD(log_format), .choices = "text, json"},
     {0},
 };
 
@@ -239,25 +263,7 @@ static bool check_needs(const Config *c, const Node *root, unsigned needs, Error
 
 bool config_load(Config *config, const char *path, unsigned needs, Error *err)
 {
-    *config = (Config){
-        .kafka = {.retention_ms = RETENTION_FOREVER},
-        .capture = {.method = "wal",
-                    .copy = true,
-                    .ddl = true,
-                    .sequences = true,
-                    .replica_identity = "auto"},
-        .apply = {.parallelism = 4,
-                  .captured = true,
-                  .tag = "00",
-                  .commit_serialization = "full",
-                  .txn_lcr_spill_threshold = 10000,
-                  .max_errors = 100000,
-                  .allow_duplicate_rows = true,
-                  .maximum_scn = CONFIG_INFINITE,
-                  .time_limit = CONFIG_INFINITE,
-                  .transaction_limit = CONFIG_INFINITE,
-                  .write_alert_log = true},
-    };
+    *config = CONFIG_DEFAULTS;
     config->path = arena_string(&config->arena, path);
     if (needs & NEEDS_NO_FILE && access(path, F_OK) != 0)
         return true;

@@ -39,6 +39,7 @@ typedef struct {
     const char *rules;            /* A path, or NULL. */
     const char **messages;        /* Their prefixes. */
     size_t message_count;
+    const char *http; /* Or NULL. */
 } CaptureConfig;
 
 typedef struct {
@@ -61,6 +62,7 @@ typedef struct {
     bool disable_on_limit;
     int64_t trace_level;
     bool write_alert_log;
+    const char *http; /* Or NULL. */
 } ApplyConfig;
 
 typedef struct {
@@ -69,6 +71,7 @@ typedef struct {
     const char *name;
     const char *source;
     const char *target;
+    const char *log_format; /* text or json */
     KafkaConfig kafka;
     CaptureConfig capture;
     ApplyConfig apply;
@@ -83,6 +86,8 @@ enum {
     NEEDS_TARGET_OR_RULES = 16, /* An apply without a target only routes. */
     NEEDS_NO_FILE = 32, /* If there is none, everything has its default, and `name` is NULL. */
 };
+
+extern const Config CONFIG_DEFAULTS;
 
 /* Call config_free() whether or not this succeeds. */
 bool config_load(Config *config, const char *path, unsigned needs, Error *err);

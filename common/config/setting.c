@@ -81,17 +81,6 @@ bool setting_integer(const Setting *setting, const Node *node, Arena *arena, voi
                  text, setting->min, setting->max));
 }
 
-static bool refuse_lacking(const Setting *setting, const Node *node, Error *err)
-{
-    if (setting->harmless && node->text &&
-        strcasecmp(plain_truth(node->text), setting->harmless) == 0)
-        return true;
-    error_set(err, ERROR_USAGE, "this version of Millrace does not have %s yet", setting->lacking);
-    if (setting->harmless)
-        return FAIL_HINT(err, "Remove the key, or set it to %s.", setting->harmless);
-    return FAIL_HINT(err, "Remove the key.");
-}
-
 static const char *last_part(const char *path)
 {
     const char *dot = strrchr(path, '.');
@@ -140,8 +129,7 @@ static bool read_key(const Walk *w, const char *prefix, const Node *node)
             return read_map(w, arena_format(w->arena, "%s.", path), node);
         if (s->path[length] != '\0')
             continue;
-        if (s->read ? s->read(s, node, w->arena, w->target + s->offset, w->err)
-                    : refuse_lacking(s, node, w->err))
+        if (s->read(s, node, w->arena, w->target + s->offset, w->err))
             return true;
         /* The reader of a map or a list names the entry at fault itself. */
         if (document_is_blamed(node, w->err))

@@ -11,13 +11,11 @@ typedef bool SettingReader(const Setting *setting, const Node *node, Arena *aren
                            Error *err);
 
 struct Setting {
-    const char *path;    /* Such as "apply.parallelism". */
-    SettingReader *read; /* NULL for a key whose feature this version lacks. */
+    const char *path; /* Such as "apply.parallelism". */
+    SettingReader *read;
     size_t offset;
-    int64_t min, max;     /* For setting_integer(). */
-    const char *choices;  /* For setting_choice(), such as "auto, full, keep". */
-    const char *lacking;  /* The missing feature, in words. */
-    const char *harmless; /* The one value that asks for nothing of that feature. */
+    int64_t min, max;    /* For setting_integer(). */
+    const char *choices; /* For setting_choice(), such as "auto, full, keep". */
 };
 
 SettingReader setting_text;    /* const char * */

@@ -4,6 +4,7 @@
 #include "common/log.h"
 #include "common/map.h"
 #include "common/memory.h"
+#include "common/monitor/vitals.h"
 #include "common/service.h"
 
 #include "common/sql.h"
@@ -76,17 +77,24 @@ static bool take_lock(Lease *lease, const PgNumber *lock, int poll_ms, int patie
                       const char *reason, Error *err)
 {
     int64_t notice_due_ms = clock_ms() + patience_ms;
-    for (;;) {
+    for (bool has_noticed = false;;) {
         bool alone;
         bool taken = false;
         if (!pg_ask(&lease->pg, NO_VISITOR, PG_ARGS(lease->visitor_lock.text), &alone, err) ||
             (alone && !pg_ask(&lease->pg, "SELECT pg_try_advisory_lock($1)", PG_ARGS(lock->text),
                               &taken, err)))
             return false;
-        if (taken)
+        if (taken) {
+            vitals_take_over(lease->session->vitals);
             return true;
-        if (clock_due(&notice_due_ms, INT32_MAX))
-            log_info("%s", alone ? reason : "waiting while a command works on the error queue");
+        }
+        const char *why = alone ? reason : "waiting while a command works on the error queue";
+        bool is_news = clock_due(&notice_due_ms, INT32_MAX);
+        if (is_news)
+            log_info("%s", why);
+        has_noticed |= is_news;
+        if (has_noticed)
+            vitals_enter(lease->session->vitals, PHASE_STANDBY, why);
         if (!halt_sleep(lease->session, poll_ms, err))
             return false;
     }

@@ -47,6 +47,16 @@ struct Feed {
 /* Lends the record at an offset within the bounds. It has no data if it is passed over. */
 bool feed_read_at(Feed *feed, const char *topic, int64_t offset, Record *record, Error *err);
 
+/* For monitoring: it watches the log's end, and shows other tools how far a reader has come. */
+typedef struct Tracker Tracker;
+struct Tracker {
+    /* As a Feed's, but it gives up within a second or so. */
+    bool (*bounds)(Tracker *tracker, int64_t *first, int64_t *end, Error *err);
+    /* Tries, for as long. Call it again, whether or not the offset has changed. */
+    void (*show)(Tracker *tracker, int64_t offset);
+    void (*close)(Tracker *tracker);
+};
+
 typedef struct Transport Transport;
 struct Transport {
     const char *topic;
@@ -54,6 +64,8 @@ struct Transport {
     /* Creates the log if need be. */
     Sink *(*open_sink)(const Transport *transport, const Halt *halt, Error *err);
     Feed *(*open_feed)(const Transport *transport, const Halt *halt, Error *err);
+    /* Optional. It borrows `group`, without which nothing may be shown. */
+    Tracker *(*open_tracker)(const Transport *transport, const char *group, Error *err);
 };
 
 /* The way out when the stream cannot go on, as a format that takes the capture's name and the

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "common/monitor/vitals.h"
 #include "common/stream/kafka/client.h"
 #include "common/stream/kafka/properties.h"
 #include "common/stream/transport.h"
@@ -99,6 +100,22 @@ static rd_kafka_topic_partition_list_t *the_partition(const Group *g)
     return list;
 }
 
+bool group_note_is_for_show(const void *note, size_t size)
+{
+    return size == strlen(GROUP_NOTE_FOR_SHOW) && memcmp(note, GROUP_NOTE_FOR_SHOW, size) == 0;
+}
+
+bool group_count_members(Group *g, int *count, Error *err)
+{
+    const struct rd_kafka_group_list *list = NULL;
+    rd_kafka_resp_err_t code =
+        rd_kafka_list_groups(g->client.handle, g->name, &list, 3 * KAFKA_REQUEST_MS);
+    *count = list && list->group_cnt ? list->groups->member_cnt : 0;
+    if (list)
+        rd_kafka_group_list_destroy(list);
+    return !code || refuse(g, code, err);
+}
+
 bool group_read(Group *g, Bookmark *bookmark, Error *err)
 {
     rd_kafka_topic_partition_list_t *list = the_partition(g);
@@ -107,7 +124,9 @@ bool group_read(Group *g, Bookmark *bookmark, Error *err)
     if (!code && place->err != RD_KAFKA_RESP_ERR_UNKNOWN_TOPIC_OR_PART)
         code = place->err;
     *bookmark = (Bookmark){place->offset < 0 ? FEED_OLDEST : place->offset};
-    if (place->metadata)
+    if (group_note_is_for_show(place->metadata, place->metadata_size))
+        bookmark->offset = FEED_OLDEST;
+    else if (place->metadata)
         snprintf(bookmark->note, sizeof bookmark->note, "%.*s", (int)place->metadata_size,
                  (const char *)place->metadata);
     rd_kafka_topic_partition_list_destroy(list);
@@ -138,9 +157,10 @@ bool group_acquire(Group *g, Error *err)
     for (int64_t notice_due_ms = clock_ms() + NOTICE_MS; !g->owns;) {
         if (!poll_group(g, POLL_MS, err))
             return false;
-        if (clock_due(&notice_due_ms, REMINDER_MS))
-            log_info("waiting for consumer group \"%s\": another apply may have its place",
-                     g->name);
+        if (!clock_due(&notice_due_ms, REMINDER_MS))
+            continue;
+        log_info("waiting for consumer group \"%s\": another apply may have its place", g->name);
+        vitals_enter(g->client.halt->vitals, PHASE_STANDBY, "another apply may have its place");
     }
     g->lost = false;
     return true;

@@ -4,6 +4,7 @@
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
+#include "common/monitor/vitals.h"
 #include "common/stream/kafka/kafka.h"
 #include "common/stream/kafka/properties.h"
 #include "common/stream/kafka/topic.h"
@@ -65,18 +66,26 @@ static bool publish(Sink *sink, const char *data, size_t length, Position mark, 
     return note_produced(self, *queued, err);
 }
 
+static void note_stall(const KafkaSink *self, const char *reason)
+{
+    if (self->warned && self->client.halt)
+        vitals_stall(self->client.halt->vitals, STALL_WRITING, reason);
+}
+
 /* Records never time out, so silence is the only sign of an outage. */
 static void watch_for_silence(KafkaSink *self)
 {
     if (self->stored_count != self->noted_count) {
         if (self->warned)
             log_info("Kafka is back");
+        note_stall(self, NULL);
         self->warned = false;
         self->noted_count = self->stored_count;
         self->warning_due_ms = clock_ms() + SILENCE_MS;
         self->client.reason[0] = '\0';
     } else if (self->durable.pending && clock_due(&self->warning_due_ms, REMINDER_MS)) {
         self->warned = true;
+        note_stall(self, "Kafka does not acknowledge what is sent to it");
         log_warning("waiting for Kafka to acknowledge; nothing is lost meanwhile: %s",
                     *self->client.reason ? self->client.reason : "no answer");
     }
@@ -100,6 +109,7 @@ static bool durable(Sink *sink, int timeout_ms, Durable *out, Error *err)
 static void close_sink(Sink *sink)
 {
     KafkaSink *self = (KafkaSink *)sink;
+    note_stall(self, NULL);
     if (self->client.handle) {
         rd_kafka_purge(self->client.handle, RD_KAFKA_PURGE_F_QUEUE | RD_KAFKA_PURGE_F_INFLIGHT);
         rd_kafka_poll(self->client.handle, 0);

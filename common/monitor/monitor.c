@@ -1,0 +1,186 @@
+#include "common/monitor/monitor.h"
+
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/memory.h"
+#include "common/monitor/http.h"
+#include "common/monitor/report.h"
+#include "common/pg/connect.h"
+#include "common/service.h"
+#include "common/sql.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/eventfd.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+enum { TICK_MS = 1000, REST_MS = 50, SAMPLE_MS = 2000, TURN_MS = 10000, FAREWELL_MS = 500 };
+
+struct Monitor {
+    MonitorOptions options; /* Read-only. */
+    Vitals vitals;
+    Halt work;
+    Halt end; /* Raised to end the thread. */
+    pthread_t thread;
+
+    /* Owner: the monitor's thread, until it is joined. */
+    Halt turn; /* Bounds each use of `pg`. */
+    Pg pg;
+    PgNumber number; /* Names the row, and the advisory lock that says that its process lives. */
+    Pace pace;
+    char *written;
+    int64_t sample_due_ms;
+    bool is_listening;
+    bool has_warned_of_port;
+    bool has_warned_of_row;
+};
+
+/* A standby on the same host gets the port when the other process lets go of it. */
+static void listen_if_asked(Monitor *m)
+{
+    Error err;
+    if (!m->options.http || m->is_listening)
+        return;
+    m->is_listening = http_offer(m->options.http, &m->vitals, &err);
+    if (m->is_listening)
+        log_info("serving %s's /metrics, /healthz and /readyz on %s", m->options.stage,
+                 m->options.http);
+    else if (!m->has_warned_of_port)
+        log_warning("%s.http: %s; %s goes on, and keeps trying", m->options.stage, err.message,
+                    m->options.stage);
+    m->has_warned_of_port = true;
+}
+
+static void disconnect(Monitor *m)
+{
+    pg_close(&m->pg);
+    free(m->written);
+    m->written = NULL;
+}
+
+static bool ensure_connected(Monitor *m, Error *err)
+{
+    const MonitorOptions *o = &m->options;
+    return m->pg.conn ||
+           (pg_connect(&m->pg, &(PgOptions){o->conninfo, o->role, "millrace monitor", &m->turn},
+                       err) &&
+            pg_run(&m->pg, sql_monitor_begin, PG_ARGS(m->number.text), err));
+}
+
+static char *compose(Monitor *m)
+{
+    Arena arena = {0};
+    char host[256] = "";
+    gethostname(host, sizeof host - 1);
+    Reading reading = vitals_read(&m->vitals, clock_wall_us());
+    json_t *report = report_compose(&reading, &m->pace, clock_ms());
+    json_object_set_new(report, "reason",
+                        json_string(pg_storable(&m->pg, reading.spell.reason, &arena)));
+    json_object_set_new(report, "host", json_string(host));
+    json_object_set_new(report, "pid", json_integer(getpid()));
+    m->options.describe(m->options.context, &reading, report);
+    char *text = json_dumps(report, JSON_COMPACT | JSON_REAL_PRECISION(15));
+    json_decref(report);
+    arena_free(&arena);
+    return text;
+}
+
+/* Each write is a commit, which an idle database is spared. */
+static bool write_if_changed(Monitor *m, Error *err)
+{
+    char *text = compose(m);
+    bool ok =
+        !text || (m->written && strcmp(text, m->written) == 0) ||
+        pg_run(&m->pg, m->options.write_sql, PG_ARGS(m->options.name, m->number.text, text), err);
+    free(m->written);
+    m->written = ok ? text : NULL;
+    if (!ok)
+        free(text);
+    return ok;
+}
+
+/* Also the ping that keeps the session, which a frozen process thus loses. */
+static bool sample_if_due(Monitor *m, Error *err)
+{
+    if (!clock_due(&m->sample_due_ms, SAMPLE_MS))
+        return true;
+    return m->options.sample ? m->options.sample(m->options.context, &m->pg, &m->vitals, err)
+                             : pg_run(&m->pg, "SELECT", NULL, err);
+}
+
+/* The work itself reports an outage, and sets the schema up. */
+static void take_turn(Monitor *m, const Halt *parent, int limit_ms)
+{
+    Error err;
+    bool is_set_up = m->written != NULL;
+    if (!m->options.conninfo)
+        return;
+    halt_init(&m->turn, parent);
+    m->turn.deadline_ms = clock_ms() + limit_ms;
+    if (!ensure_connected(m, &err)) {
+        disconnect(m);
+    } else if (!sample_if_due(m, &err) ||
+               (!is_set_up && !pg_ask(&m->pg, sql_monitor_has_table, PG_ARGS(m->options.stage),
+                                      &is_set_up, &err)) ||
+               (is_set_up && !write_if_changed(m, &err))) {
+        if (err.kind != ERROR_DATA && err.kind != ERROR_CONTENTION)
+            disconnect(m);
+        if (err.kind == ERROR_DATA && !m->has_warned_of_row)
+            log_warning("\"millrace status\" will lack details of this %s: %s", m->options.stage,
+                        err.message);
+        m->has_warned_of_row |= err.kind == ERROR_DATA;
+    }
+    halt_free(&m->turn);
+}
+
+static void *run(void *context)
+{
+    Monitor *m = context;
+    Error ended;
+    eventfd_t changes;
+    listen_if_asked(m);
+    while (halt_poll(&m->end, m->vitals.changed_fd, POLLIN, TICK_MS, &ended)) {
+        eventfd_read(m->vitals.changed_fd, &changes);
+        listen_if_asked(m);
+        take_turn(m, &m->end, TURN_MS);
+        halt_sleep(&m->end, REST_MS, &ended);
+    }
+    return NULL;
+}
+
+Monitor *monitor_start(const MonitorOptions *options, const Halt *stop)
+{
+    Monitor *m = memory_new(sizeof *m);
+    uint64_t number;
+    if (getrandom(&number, sizeof number, 0) != sizeof number)
+        number = (uint64_t)clock_wall_us();
+    m->options = *options;
+    m->number = pg_number(number >> 1);
+    vitals_init(&m->vitals, options->pipeline, options->stage);
+    halt_init(&m->work, stop);
+    m->work.vitals = &m->vitals;
+    halt_init(&m->end, NULL);
+    m->thread = service_thread("monitor", run, m);
+    return m;
+}
+
+const Halt *monitor_halt(const Monitor *m)
+{
+    return &m->work;
+}
+
+void monitor_stop(Monitor *m, Phase phase, const char *reason)
+{
+    halt_raise(&m->end);
+    pthread_join(m->thread, NULL);
+    http_withdraw(&m->vitals);
+    vitals_enter(&m->vitals, phase, reason);
+    take_turn(m, NULL, FAREWELL_MS);
+    disconnect(m);
+    halt_free(&m->end);
+    halt_free(&m->work);
+    vitals_free(&m->vitals);
+    free(m);
+}

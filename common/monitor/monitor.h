@@ -1,0 +1,32 @@
+/* Shows a stage's vitals to the world: over HTTP, and as a row in its database. It has a thread and
+ * a connection of its own, so nothing that befalls it touches the work. */
+#pragma once
+#include "common/monitor/vitals.h"
+#include "common/pg/pg.h"
+
+struct json_t;
+
+typedef struct {
+    const char *pipeline;
+    const char *stage;
+    const char *http;     /* Or NULL. */
+    const char *conninfo; /* Or NULL, and then the rest is not used. */
+    const char *role;
+    const char *name; /* Of the capture or the apply. */
+    /* Takes the name, the process's number and its report. */
+    const char *write_sql;
+    /* These run on the monitor's thread. The first adds to the report. The second, if not NULL,
+     * gets figures from the database. */
+    void (*describe)(void *context, const Reading *reading, struct json_t *report);
+    bool (*sample)(void *context, Pg *pg, Vitals *vitals, Error *err);
+    void *context;
+} MonitorOptions;
+
+typedef struct Monitor Monitor;
+
+/* Borrows what the options point to. */
+Monitor *monitor_start(const MonitorOptions *options, const Halt *stop);
+/* Lends a child of `stop` that carries the vitals, for the work to watch. */
+const Halt *monitor_halt(const Monitor *monitor);
+/* Leaves a last report, if that takes only a moment. `phase` is stopped or failed. */
+void monitor_stop(Monitor *monitor, Phase phase, const char *reason);

@@ -1,0 +1,1 @@
+SELECT true FROM pg_class WHERE relnamespace = to_regnamespace('millrace') AND relname = ($1 || '_process')::name

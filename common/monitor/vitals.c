@@ -1,0 +1,163 @@
+#include "common/monitor/vitals.h"
+
+#include "common/clock.h"
+#include "common/text.h"
+
+#include <sys/eventfd.h>
+#include <unistd.h>
+
+const char *const PHASE_NAMES[PHASE_COUNT] = {"starting", "standby",   "waiting", "paused",
+                                              "copying",  "streaming", "stopped", "failed"};
+
+void vitals_init(Vitals *v, const char *pipeline, const char *stage)
+{
+    *v = (Vitals){pipeline, stage, clock_wall_us(), eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    pthread_mutex_init(&v->lock, NULL);
+    v->spell.since_us = v->started_us;
+    vitals_set(v, FIGURE_BEHIND_US, v->started_us);
+    vitals_set(v, FIGURE_APPLIED_OFFSET, -1);
+}
+
+void vitals_free(Vitals *v)
+{
+    pthread_mutex_destroy(&v->lock);
+    close(v->changed_fd);
+}
+
+static void set_spell(Spell *spell, bool goes_on, const char *reason)
+{
+    Buffer safe = {0};
+    text_add_printable(&safe, reason);
+    text_copy(spell->reason, sizeof spell->reason, buffer_string(&safe));
+    buffer_free(&safe);
+    if (!goes_on)
+        spell->since_us = clock_wall_us();
+}
+
+static void enter_locked(Vitals *v, Phase phase, const char *reason)
+{
+    if (phase_is_ready(phase) && v->phase == PHASE_WAITING)
+        v->settled_us = clock_wall_us() + VITALS_SETTLE_MS * INT64_C(1000);
+    if (phase != v->phase)
+        eventfd_write(v->changed_fd, 1);
+    set_spell(&v->spell, phase == v->phase, reason);
+    v->phase = phase;
+    if (phase == PHASE_STANDBY) {
+        vitals_set(v, FIGURE_BEHIND_US, 0);
+        vitals_set(v, FIGURE_PARKED, 0);
+        vitals_set(v, FIGURE_APPLIED_OFFSET, -1);
+    } else if (phase != PHASE_STREAMING) {
+        vitals_fall_behind(v, clock_wall_us());
+    }
+}
+
+void vitals_enter(Vitals *v, Phase phase, const char *reason)
+{
+    if (!v)
+        return;
+    pthread_mutex_lock(&v->lock);
+    enter_locked(v, phase, reason);
+    pthread_mutex_unlock(&v->lock);
+}
+
+void vitals_take_over(Vitals *v)
+{
+    if (!v)
+        return;
+    pthread_mutex_lock(&v->lock);
+    if (v->phase == PHASE_STANDBY)
+        enter_locked(v, PHASE_STARTING, "");
+    pthread_mutex_unlock(&v->lock);
+}
+
+void vitals_retry(Vitals *v, const char *reason)
+{
+    if (!v)
+        return;
+    vitals_add(v, FIGURE_RETRIES, 1);
+    pthread_mutex_lock(&v->lock);
+    set_spell(&v->trouble, v->phase == PHASE_WAITING || clock_wall_us() < v->settled_us, reason);
+    enter_locked(v, PHASE_WAITING, reason);
+    v->spell = v->trouble;
+    pthread_mutex_unlock(&v->lock);
+}
+
+void vitals_stall(Vitals *v, Stall stall, const char *reason)
+{
+    if (!v)
+        return;
+    pthread_mutex_lock(&v->lock);
+    Spell *spell = &v->stalls[stall];
+    if ((reason != NULL) != (spell->since_us != 0))
+        eventfd_write(v->changed_fd, 1);
+    if (reason)
+        set_spell(spell, spell->since_us != 0, reason);
+    else
+        spell->since_us = 0;
+    pthread_mutex_unlock(&v->lock);
+}
+
+void vitals_set(Vitals *v, Figure figure, int64_t value)
+{
+    if (v)
+        atomic_store_explicit(&v->figures[figure], value, memory_order_relaxed);
+}
+
+void vitals_add(Vitals *v, Figure figure, int64_t amount)
+{
+    if (v)
+        atomic_fetch_add_explicit(&v->figures[figure], amount, memory_order_relaxed);
+}
+
+int64_t vitals_get(const Vitals *v, Figure figure)
+{
+    return v ? v->figures[figure] : 0;
+}
+
+void vitals_fall_behind(Vitals *v, int64_t wall_us)
+{
+    int64_t behind_us = vitals_get(v, FIGURE_BEHIND_US);
+    if (!behind_us || wall_us < behind_us)
+        vitals_set(v, FIGURE_BEHIND_US, wall_us);
+}
+
+/* A session that starts well and fails at once, again and again, is only retrying. */
+static const Spell *hindrance(const Vitals *v, int64_t now_us)
+{
+    if (!phase_is_ready(v->phase))
+        return NULL;
+    for (const Spell *stall = v->stalls; stall < v->stalls + STALL_COUNT; stall++)
+        if (stall->since_us)
+            return stall;
+    return now_us < v->settled_us ? &v->trouble : NULL;
+}
+
+static void derive_lag(Reading *r, int64_t now_us)
+{
+    const int64_t *f = r->figures;
+    if (r->phase == PHASE_STANDBY)
+        return;
+    int64_t behind_us = f[FIGURE_BEHIND_US] ? f[FIGURE_BEHIND_US] : f[FIGURE_UNREAD_US];
+    if (!behind_us && r->phase == PHASE_WAITING)
+        behind_us = r->spell.since_us;
+    r->lag_us = behind_us && behind_us < now_us ? now_us - behind_us : 0;
+    int64_t end =
+        f[FIGURE_END_OFFSET] > f[FIGURE_READ_OFFSET] ? f[FIGURE_END_OFFSET] : f[FIGURE_READ_OFFSET];
+    int64_t applied =
+        f[FIGURE_APPLIED_OFFSET] < 0 ? f[FIGURE_FIRST_OFFSET] : f[FIGURE_APPLIED_OFFSET];
+    r->lag_records = f[FIGURE_UNACKNOWLEDGED] + (end > applied ? end - applied : 0);
+}
+
+Reading vitals_read(Vitals *v, int64_t now_us)
+{
+    Reading r = {v->pipeline, v->stage, v->started_us};
+    pthread_mutex_lock(&v->lock);
+    const Spell *hindered = hindrance(v, now_us);
+    r.phase = hindered ? PHASE_WAITING : v->phase;
+    r.spell = hindered ? *hindered : v->spell;
+    pthread_mutex_unlock(&v->lock);
+    for (Figure figure = 0; figure < FIGURE_COUNT; figure++)
+        r.figures[figure] = vitals_get(v, figure);
+    derive_lag(&r, now_us);
+    return r;
+}
