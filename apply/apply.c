@@ -1,6 +1,7 @@
 #include "apply/apply.h"
 
 #include "apply/errors/entries.h"
+#include "apply/monitor/watch.h"
 #include "apply/session.h"
 #include "common/clock.h"
 #include "common/log.h"
@@ -43,14 +44,14 @@ static bool is_out_of_time(const Service *s)
     return s->job.deadline_ms && clock_ms() >= s->job.deadline_ms;
 }
 
-static bool pause_while_full(void *context, Pg *control, Error *err)
+static bool pause_while_full(const Service *s, Pg *control, Error *err)
 {
-    Service *s = context;
-    s->has_run = true;
+    Vitals *vitals = control->halt->vitals;
     for (bool paused = false;; paused = true) {
         int64_t length;
         if (!entries_count(control, s->config->name, &length, err))
             return false;
+        vitals_set(vitals, FIGURE_PARKED, length);
         if (length < s->config->max_errors)
             return true;
         if (!paused) {
@@ -61,12 +62,21 @@ static bool pause_while_full(void *context, Pg *control, Error *err)
             error_hint(err, "See \"millrace errors summary\". Apply goes on by itself once some "
                             "are retried or deleted.");
             log_error("WARNING", err);
+            vitals_enter(vitals, PHASE_PAUSED, "the error queue has reached apply.max_errors");
         }
         if (is_out_of_time(s))
             return FAIL(err, ERROR_DONE, "the time is up");
         if (!halt_sleep(control->halt, PAUSE_LOOK_MS, err))
             return false;
     }
+}
+
+static bool begin_session(void *context, Pg *control, Error *err)
+{
+    Service *s = context;
+    s->has_run = true;
+    return apply_watch_record_setup(control, s->job.config, s->job.rules, err) &&
+           pause_while_full(s, control, err);
 }
 
 static void describe_failure(const Txn *txn, Error *err)
@@ -140,12 +150,15 @@ static void write_alert(const Config *config, const char *reason)
 bool apply_run(Rulebook *book, const Transport *transport, const Halt *stop, Error *err)
 {
     const Config *config = book->config;
-    Service s = {.job = {config, &book->current, transport, book, .begin = pause_while_full,
-                         .settle = settle, .context = &s},
+    ApplyWatch watch;
+    apply_watch_start(&watch, config, transport, stop);
+    Service s = {.job = {config, &book->current, transport, book, .board = &watch.board,
+                         .begin = begin_session, .settle = settle, .context = &s},
                  .config = &config->apply};
     set_limits(&s);
-    if (service_run(run_session, &s, stop, err))
+    if (service_run(run_session, &s, watch.halt, err))
         error_set(err, ERROR_DONE, "it was asked to");
+    apply_watch_stop(&watch, err);
     session_forget(&s.job);
     if (s.has_run && config->apply.write_alert_log)
         write_alert(config, err->message);

@@ -40,8 +40,12 @@ static bool start_threads(Coordinator *c, Error *err)
         c->servers[c->server_count] = server_start(s, err);
         if (!c->servers[c->server_count])
             return false;
+        board_note_server(s->job.board, c->server_count,
+                          server_backend_pid(c->servers[c->server_count]));
     }
     c->reader = reader_start(s, err);
+    if (c->reader)
+        vitals_enter(s->halt->vitals, PHASE_STREAMING, "");
     return c->reader != NULL;
 }
 
@@ -54,6 +58,7 @@ static void stop_threads(Coordinator *c)
         reader_stop(c->reader);
     for (Event event; queue_pop(c->session->events, &event, 0);)
         txn_free(event.txns);
+    board_note_end(c->session->job.board);
 }
 
 static void trace(const Coordinator *c, const Event *report)
@@ -107,6 +112,7 @@ static bool take_report(Coordinator *c, const Event *report, Error *err)
 {
     const Order *order = &report->order;
     Outcome outcome = OUTCOME_DONE;
+    board_note_report(c->session->job.board, report);
     if (report->err) {
         *err = *report->err;
         if (err->kind == ERROR_AGAIN)
@@ -207,6 +213,7 @@ static void coordinate(Coordinator *c, Error *err)
         }
         for (Order order; scheduler_next(c->scheduler, &order);)
             server_send(c->servers[order.server], &order);
+        board_note_schedule(c->session->job.board, c->scheduler);
         lease_keep_until(c->session->lease, busy_until(c));
         if (!look_for_deadlock(c, &timeout_ms, err) || !mind_time_limit(c, &timeout_ms, err))
             return;

@@ -26,6 +26,8 @@ struct Reader {
     Intake intake;
     bool has_more; /* The last look at the topic did not find its end. */
     bool has_promised;
+    bool awaits_ddl;
+    int64_t records; /* Since the board last heard. */
     Error err;
 };
 
@@ -34,12 +36,27 @@ static bool is_over_budget(const Reader *r)
     return r->assembler.bytes_made - r->bytes_released > BUDGET_BYTES;
 }
 
+static void tell_board(Reader *r, const Txn *ready)
+{
+    const char *state = r->has_more ? "reading" : "idle";
+    if (r->awaits_ddl)
+        state = "waiting for DDL";
+    else if (is_over_budget(r))
+        state = "waiting for the servers";
+    board_note_reader(r->session->job.board,
+                      &(ReaderNews){state, r->records, r->intake.ignored,
+                                    r->assembler.bytes_made - r->bytes_released, ready,
+                                    r->assembler.txn});
+    r->records = r->intake.ignored = 0;
+}
+
 /* Progress must not pass a routed record that Kafka has not acknowledged. */
 static bool give_ready(Reader *r, Error *err)
 {
     if (!courier_flush(&r->intake.courier, err))
         return false;
     Txn *ready = assembler_take(&r->assembler);
+    tell_board(r, ready);
     bool promises = r->has_more && !is_over_budget(r);
     if (ready || promises != r->has_promised)
         queue_push(r->session->events,
@@ -63,7 +80,9 @@ static bool await_target(void *context, Error *err)
 {
     Reader *r = context;
     r->has_more = false;
+    r->awaits_ddl = true;
     bool ok = give_ready(r, err);
+    r->awaits_ddl = false;
     while (ok && r->bytes_released < r->assembler.bytes_made)
         ok = halt_sleep(r->session->halt, 1, err);
     return ok;
@@ -126,6 +145,9 @@ static bool read_some(Reader *r, Error *err)
         if (!record.data && !count && clock_ms() - started_ms >= IDLE_WAIT_MS)
             memory_trim();
         r->has_more = record.data != NULL;
+        r->records += r->has_more;
+        if (record.data || record.offset)
+            vitals_set(r->session->halt->vitals, FIGURE_READ_OFFSET, record.offset + r->has_more);
         if (!record.data)
             break;
     }

@@ -2,6 +2,7 @@
 
 #include "apply/intake/courier.h"
 #include "apply/intake/sieve.h"
+#include "apply/monitor/watch.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/service.h"
@@ -29,12 +30,13 @@ typedef struct {
     Framing framing;
     Bookmark bookmark; /* Past the last whole transaction. */
     Arena scratch;
+    Vitals *vitals;
 } Router;
 
 Group *router_open_group(const Config *config, const Halt *halt, Arena *arena, Error *err)
 {
-    return group_open(&config->kafka, arena_format(arena, "millrace.%s", config->apply.name), halt,
-                      err);
+    return group_open(&config->kafka, arena_format(arena, GROUP_NAME_FORMAT, config->apply.name),
+                      halt, err);
 }
 
 static void write_note(const Framing *f, Bookmark *bookmark)
@@ -103,6 +105,12 @@ static bool keep_rules(Router *r, Error *err)
     return true;
 }
 
+static void count_routed(Router *r, const Lcr *lcr)
+{
+    vitals_add(r->vitals, FIGURE_CHANGES, !lcr->position.sub || lcr->op == LCR_COPY);
+    vitals_add(r->vitals, FIGURE_TRANSACTIONS, lcr->last && !lcr->position.sub);
+}
+
 static bool take_record(Router *r, const Record *record, Frame *frame, Error *err)
 {
     const Config *config = r->book->config;
@@ -118,6 +126,7 @@ static bool take_record(Router *r, const Record *record, Frame *frame, Error *er
     if (!sieve_sift(r->sieve, &frame->lcr, &r->scratch, &sifted, err) ||
         !courier_send(&r->courier, sifted.routed, err))
         return false;
+    count_routed(r, &frame->lcr);
     if (frame->lcr.last) {
         r->bookmark.offset = record->offset + 1;
         write_note(&r->framing, &r->bookmark);
@@ -132,15 +141,20 @@ static bool route_some(Router *r, Error *err)
         Record record;
         if (!r->feed->read(r->feed, count ? 0 : wait_ms, &record, err) || !keep_rules(r, err))
             return false;
+        if (!record.data && !count)
+            vitals_set(r->vitals, FIGURE_BEHIND_US, 0);
         if (!record.data && !count && wait_ms == IDLE_WAIT_MS)
             memory_trim();
         if (!record.data)
             break;
+        vitals_set(r->vitals, FIGURE_READ_OFFSET, record.offset + 1);
         Frame frame;
         if (!take_record(r, &record, &frame, err)) {
             framing_blame(&frame, record.offset, r->book->config->kafka.topic, err);
             return false;
         }
+        if (!count && frame.deliver)
+            vitals_set(r->vitals, FIGURE_BEHIND_US, clock_parse(frame.lcr.time));
     }
     return true;
 }
@@ -154,6 +168,8 @@ static bool resume(Router *r, Error *err)
     bool skips = framing_skip_to(&r->framing, (uint64_t)config->apply.start_scn);
     if (!r->feed->rewind(r->feed, skips ? FEED_OLDEST : r->bookmark.offset, err))
         return name_the_way_out(err);
+    vitals_set(r->vitals, FIGURE_READ_OFFSET, r->bookmark.offset);
+    vitals_enter(r->vitals, PHASE_STREAMING, "");
     log_info("routing topic \"%s\" as consumer group \"millrace.%s\", past scn %" PRIu64,
              config->kafka.topic, config->apply.name, r->framing.finished.scn);
     return true;
@@ -162,9 +178,11 @@ static bool resume(Router *r, Error *err)
 static void route(Router *r, Error *err)
 {
     Error later;
-    while (route_some(r, err))
+    while (route_some(r, err)) {
         if (!courier_flush(&r->courier, err) || !group_keep(r->group, &r->bookmark, err))
             return;
+        vitals_set(r->vitals, FIGURE_APPLIED_OFFSET, r->bookmark.offset);
+    }
     while (err->kind != ERROR_HALTED && courier_flush(&r->courier, &later) &&
            group_keep(r->group, &r->bookmark, &later) && !group_is_stored(r->group))
         halt_sleep(r->courier.halt, STORING_WAIT_MS, &later);
@@ -174,7 +192,7 @@ static void run_session(void *context, Halt *halt, Error *err)
 {
     const Job *job = context;
     Arena arena = {0};
-    Router r = {job->book, .courier = {&job->book->config->kafka, halt}};
+    Router r = {job->book, .courier = {&job->book->config->kafka, halt}, .vitals = halt->vitals};
     r.feed = job->transport->open_feed(job->transport, halt, err);
     r.group = r.feed ? router_open_group(job->book->config, halt, &arena, err) : NULL;
     r.sieve = sieve_new(&job->book->current, NULL);
@@ -196,8 +214,11 @@ static void run_session(void *context, Halt *halt, Error *err)
 
 bool router_run(Rulebook *book, const Transport *transport, const Halt *stop, Error *err)
 {
-    if (service_run(run_session, &(Job){book, transport}, stop, err))
+    ApplyWatch watch;
+    apply_watch_start(&watch, book->config, transport, stop);
+    if (service_run(run_session, &(Job){book, transport}, watch.halt, err))
         error_set(err, ERROR_DONE, "it was asked to");
+    apply_watch_stop(&watch, err);
     if (err->kind == ERROR_DONE)
         log_info("apply stopped: %s", err->message);
     return err->kind == ERROR_DONE;

@@ -414,3 +414,34 @@ size_t scheduler_bytes_released(const Scheduler *s)
 {
     return s->bytes_released;
 }
+
+Duty scheduler_duty(const Scheduler *s, unsigned server)
+{
+    static const Activity activities[] = {[BUSY] = ACTIVITY_EXECUTE,
+                                          [WAIT_ROWS] = ACTIVITY_AWAIT_ROWS,
+                                          [WAIT_TURN] = ACTIVITY_AWAIT_TURN,
+                                          [WAIT_OLDEST] = ACTIVITY_AWAIT_RETRY,
+                                          [WAIT_PART] = ACTIVITY_AWAIT_PART};
+    const Batch *b = &s->batches[server];
+    if (b->state == IDLE)
+        return (Duty){ACTIVITY_IDLE, -1};
+    if (!b->txns)
+        return (Duty){ACTIVITY_AWAIT_PART, -1, b->last_part, 1};
+    Duty duty = {activities[b->state], -1, b->txns, b->txn_count, b->weight};
+    if (b->state == BUSY && b->order.ending == END_ROLLBACK)
+        duty.activity = ACTIVITY_ROLL_BACK;
+    else if (b->state == WAIT_ROWS && b->waits_for)
+        duty.awaited = __builtin_ctzll(b->waits_for);
+    else if (b->state == WAIT_TURN || b->state == WAIT_OLDEST)
+        duty.awaited = (int)(oldest_batch(s) - s->batches);
+    return duty;
+}
+
+Outlook scheduler_outlook(const Scheduler *s)
+{
+    const Batch *oldest = oldest_batch(s);
+    const Txn *unfinished = oldest && oldest->txns ? oldest->txns : NULL;
+    if (!unfinished)
+        unfinished = oldest ? oldest->last_part : s->pending;
+    return (Outlook){unfinished, s->pending_weight, s->expects_more};
+}

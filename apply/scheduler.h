@@ -70,6 +70,34 @@ bool scheduler_is_in_parts(const Scheduler *s);
 /* Bytes of transactions that it has finished with so far. */
 size_t scheduler_bytes_released(const Scheduler *s);
 
+typedef enum {
+    ACTIVITY_IDLE,
+    ACTIVITY_EXECUTE,
+    ACTIVITY_ROLL_BACK,
+    ACTIVITY_AWAIT_ROWS,
+    ACTIVITY_AWAIT_TURN,
+    ACTIVITY_AWAIT_RETRY,
+    ACTIVITY_AWAIT_PART,
+} Activity;
+
+/* For monitoring. Transactions are lent until the next call that changes the scheduler. */
+typedef struct {
+    Activity activity;
+    int awaited;      /* A server, or -1. */
+    const Txn *first; /* NULL if it is idle. */
+    size_t txn_count;
+    size_t changes;
+} Duty;
+
+typedef struct {
+    const Txn *oldest; /* Of those that are unfinished, or NULL. */
+    size_t unassigned; /* Changes. */
+    bool expects_more;
+} Outlook;
+
+Duty scheduler_duty(const Scheduler *s, unsigned server);
+Outlook scheduler_outlook(const Scheduler *s);
+
 /* Whether `change` is among `rows`. */
 static inline bool rows_include(Rows rows, const Change *change)
 {

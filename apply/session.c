@@ -59,7 +59,11 @@ static bool prepare(Session *s, Job *job, Error *err)
 {
     if (!lease_connect(s->lease, LEASE_OWN_SQL, s->control, err) ||
         !progress_take_over(s->progress, s->control, s->lease, s->config->name, s->topic, err) ||
-        !check_kind_of_topic(s, err) || !job->begin(job->context, s->control, err) ||
+        !check_kind_of_topic(s, err))
+        return false;
+    vitals_set(s->halt->vitals, FIGURE_APPLIED_OFFSET, s->progress->next_offset);
+    vitals_set(s->halt->vitals, FIGURE_READ_OFFSET, s->progress->next_offset);
+    if (!job->begin(job->context, s->control, err) ||
         !admit_user(s->control, s->config->user, err) ||
         !entries_count(s->control, s->config->name, &s->queue_length, err))
         return false;

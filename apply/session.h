@@ -2,6 +2,7 @@
  * holds any more, and then follows the topic. */
 #pragma once
 #include "apply/assembler.h"
+#include "apply/monitor/board.h"
 #include "apply/target/progress.h"
 #include "common/map.h"
 #include "common/queue.h"
@@ -20,6 +21,7 @@ typedef struct {
     int64_t deadline_ms; /* Or 0. */
     int64_t txns_left;
     Verdict *verdicts;
+    Board *board; /* Or NULL. Locks itself. */
 
     /* Either may end the session by failing. The first is called once the lease is held, and the
      * second when a transaction's fate is committed. */

@@ -3,6 +3,7 @@
 #include "capture/copy/copy.h"
 #include "capture/ddl/sequences.h"
 #include "capture/logs/stepper.h"
+#include "capture/monitor/watch.h"
 #include "capture/rules/warden.h"
 #include "capture/wal/streamer.h"
 #include "common/log.h"
@@ -91,6 +92,7 @@ static bool announce_epoch(Session *s, Error *err)
     Publisher *publisher = &s->publisher;
     publisher_init(publisher, s->sink, source->config->name, source->stream, source->epoch,
                    source->announced ? source->resume : (Position){0});
+    publisher->pulse.vitals = s->halt->vitals;
     publisher->distrusts_text = pg_is_unencoded(&source->pg);
     publisher->framing.money_shift = source->money_shift;
     return publisher_heartbeat(publisher, source->resume.scn, err) &&
@@ -123,6 +125,9 @@ static bool copy_at_snapshot(Session *s, Error *err)
     uint64_t scn;
     size_t count = s->roster.uncopied_count;
     log_info("copying %zu table%s; the stream pauses meanwhile", count, count == 1 ? "" : "s");
+    vitals_set(s->halt->vitals, FIGURE_COPY_DONE, 0);
+    vitals_enter(s->halt->vitals, PHASE_COPYING,
+                 "taking a snapshot, which waits for the source's open transactions");
     bool ok = s->tap->stop_at_snapshot(s->tap, &reader, &scn, err) &&
               copy_tables(&s->source, &s->roster, &s->publisher, &reader, scn, err);
     pg_close(&reader);
@@ -145,6 +150,7 @@ static bool look_at_source(Session *s, int *interval_ms, Error *err)
 {
     int64_t started_ms = clock_ms();
     bool ok = source_verify(&s->source, err) && roster_refresh(&s->roster, &s->source, err);
+    vitals_set(s->halt->vitals, FIGURE_COPY_TABLES, (int64_t)s->roster.uncopied_count);
     int64_t rest_ms = REST_PER_LOOK * (clock_ms() - started_ms);
     /* The quickest look had no lock to wait for. Without event triggers, the application is
      * waiting. */
@@ -189,6 +195,7 @@ static void stream_and_copy(Session *s, Error *err)
                      s->transport->topic, LSN_PARTS(s->publisher.latest.scn), s->source.stream,
                      s->source.epoch);
         streaming = true;
+        vitals_enter(s->halt->vitals, PHASE_STREAMING, "");
         if (!note_sequences(s, err) || !s->tap->run_for(s->tap, interval_ms, err) ||
             !keep_rules(s, err))
             break;
@@ -232,7 +239,10 @@ static void run_session(void *context, Halt *halt, Error *err)
 
 bool capture_run(Rulebook *book, const Transport *transport, const Halt *stop, Error *err)
 {
-    if (service_run(run_session, &(Job){book, transport}, stop, err))
+    Monitor *monitor = capture_watch_start(book->config, stop);
+    bool ok = service_run(run_session, &(Job){book, transport}, monitor_halt(monitor), err);
+    capture_watch_stop(monitor, ok ? NULL : err);
+    if (ok)
         return true;
     if (strcmp(err->sqlstate, "22021") == 0)
         error_hint(

@@ -24,8 +24,9 @@ void publisher_free(Publisher *p)
 bool publisher_poll(Publisher *p, int timeout_ms, Error *err)
 {
     p->since_poll = 0;
-    return p->sink->durable(p->sink, timeout_ms, &p->durable, err) &&
-           (!p->chore.run || p->chore.run(p->chore.context, err));
+    bool ok = p->sink->durable(p->sink, timeout_ms, &p->durable, err);
+    pulse_note_stored(&p->pulse, &p->durable);
+    return ok && (!p->chore.run || p->chore.run(p->chore.context, err));
 }
 
 bool publisher_flush(Publisher *p, Error *err)
@@ -89,6 +90,7 @@ void publisher_set_origin(Publisher *p, const char *path, const char *tag, Arena
 void publisher_begin(Publisher *p, uint64_t scn, uint32_t xid, int64_t wall_us)
 {
     begin(p, (Position){scn, 0}, xid, wall_us);
+    pulse_begin(&p->pulse, scn, wall_us);
 }
 
 void publisher_begin_own(Publisher *p, uint64_t scn)
@@ -162,6 +164,7 @@ bool publisher_end(Publisher *p, Error *err)
     if (!p->held.length)
         return true;
     p->latest = p->framing.position;
+    pulse_end(&p->pulse, &p->framing);
     return send_held(p, true, err);
 }
 

@@ -1,6 +1,7 @@
 /* Frames transactions as LCRs and hands them to the sink, waiting while that is full.
  * Thread: capture's. */
 #pragma once
+#include "capture/monitor/pulse.h"
 #include "capture/relation.h"
 #include "common/clock.h"
 #include "common/stream/lcr.h"
@@ -28,6 +29,7 @@ typedef struct {
     size_t held_header_length;
     Buffer piece;
     unsigned since_poll;
+    Pulse pulse;
 } Publisher;
 
 /* Borrows the sink and the strings. The first transaction names `prev` as its forerunner. */

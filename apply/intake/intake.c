@@ -53,6 +53,7 @@ static bool begin_txn(Intake *in, const Lcr *lcr, Position after, int64_t offset
     assembler_begin(in->assembler, (TxnHead){.after = after, .first_offset = offset}, lcr);
     /* It still goes through, empty, so that the watermark passes it. */
     in->is_applied = progress_has(in->session->progress, lcr->position);
+    in->ignored += in->is_applied;
     return true;
 }
 

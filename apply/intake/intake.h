@@ -17,6 +17,7 @@ typedef struct {
     bool has_stream;
     bool is_applied; /* The transaction at hand is in a range above the watermark. */
     int64_t txns_left;
+    int64_t ignored; /* Transactions found to be applied already, since the reader cleared this. */
 } Intake;
 
 /* Borrows all three. */

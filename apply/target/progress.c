@@ -63,10 +63,11 @@ bool progress_take_over(Progress *p, Pg *pg, const Lease *lease, const char *app
                         const char *topic, Error *err)
 {
     static const char *const steps[] = {sql_target_v1, NULL};
-    static const char *const routines[] = {
-        sql_routines_progress,   sql_routines_tables,    sql_routines_errors,
-        sql_routines_references, sql_routines_notes,     sql_routines_handlers,
-        sql_routines_ddl,        sql_routines_sequences, NULL};
+    static const char *const routines[] = {sql_routines_progress, sql_routines_tables,
+                                           sql_routines_errors,   sql_routines_references,
+                                           sql_routines_notes,    sql_routines_handlers,
+                                           sql_routines_ddl,      sql_routines_sequences,
+                                           sql_routines_views,    NULL};
     *p = (Progress){.apply = apply};
     /* The first fence clears the row's lock. A predecessor may still connect after it, so the
      * second ends any session that checked the generation before it was raised. */

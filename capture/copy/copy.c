@@ -127,6 +127,10 @@ static bool end_chunk(Copier *c, Error *err)
 {
     if (c->chunk_rows)
         c->rows += c->publisher->framing.seq;
+    Vitals *vitals = c->publisher->pulse.vitals;
+    vitals_add(vitals, FIGURE_COPY_ROWS, (int64_t)c->chunk_rows);
+    vitals_add(vitals, FIGURE_CHANGES, c->chunk_rows ? (int64_t)c->publisher->framing.seq : 0);
+    vitals_set(vitals, FIGURE_COPY_DONE, (int64_t)c->meter.rows);
     c->chunk_rows = c->chunk_bytes = 0;
     return publisher_end(c->publisher, err) && publisher_poll(c->publisher, 0, err);
 }
@@ -209,9 +213,18 @@ static bool copy_table(Copier *c, const UncopiedTable *listed, Error *err)
         !end_copy(c->source, c->publisher, &sent, &c->charter, err))
         return false;
     c->meter.expected_rows += c->rows_read - listed->rows;
+    vitals_add(c->publisher->pulse.vitals, FIGURE_COPY_TABLES, -1);
     log_info("copied table %s: %" PRIu64 " row%s", c->meter.table, sent.rows,
              sent.rows == 1 ? "" : "s");
     return true;
+}
+
+static void note_table(Copier *c)
+{
+    Vitals *vitals = c->publisher->pulse.vitals;
+    vitals_set(vitals, FIGURE_COPY_DONE, (int64_t)c->meter.rows);
+    vitals_set(vitals, FIGURE_COPY_EXPECTED, (int64_t)c->meter.expected_rows);
+    vitals_enter(vitals, PHASE_COPYING, arena_format(&c->arena, "table %s", c->meter.table));
 }
 
 bool copy_tables(Source *source, const Roster *roster, Publisher *publisher, Pg *reader,
@@ -232,6 +245,7 @@ bool copy_tables(Source *source, const Roster *roster, Publisher *publisher, Pg 
         arena_reset(&c.arena);
         c.meter.table = quote_table_label(&c.arena, table->name.schema, table->name.table);
         c.meter.table_number = i + 1;
+        note_table(&c);
         ok = copy_table(&c, table, err) ||
              FAIL_CONTEXT(err, "could not copy table %s", c.meter.table);
     }

@@ -148,7 +148,11 @@ static bool poll_logs(Stepper *s, Error *err)
         return true;
     buffer_clear(&s->scanned);
     buffer_add_string(&s->scanned, s->step.snapshot);
-    return take_step(s, even_empty, err);
+    vitals_fall_behind(s->publisher->pulse.vitals, clock_wall_us());
+    if (!take_step(s, even_empty, err))
+        return false;
+    pulse_note_idle(&s->publisher->pulse, &s->publisher->durable);
+    return true;
 }
 
 static bool run_for(Tap *tap, int duration_ms, Error *err)

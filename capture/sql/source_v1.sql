@@ -152,11 +152,25 @@ WHERE c.relkind = 'r' AND c.relpersistence = 'p' AND c.oid >= 16384 AND c.relnam
   AND n.nspname NOT IN ('millrace', 'information_schema')
   AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e' OFFSET 0);
 
+-- What each process of a capture last said of itself. It is rewritten every second under load.
+CREATE UNLOGGED TABLE IF NOT EXISTS millrace.capture_process (
+    capture     text,
+    process     bigint,  -- It holds this advisory lock for as long as it lives.
+    reported_at timestamptz NOT NULL,
+    report      jsonb NOT NULL,
+    PRIMARY KEY (capture, process)
+);
+
+CREATE OR REPLACE VIEW millrace.capture_process_report AS
+SELECT capture AS capture_name, process, reported_at, report,
+       process IN (SELECT classid::bigint << 32 | objid::bigint FROM pg_locks WHERE locktype = 'advisory') AS is_alive
+FROM millrace.capture_process;
+
 -- These hold no user data, and whoever could run pg_dump before must still be able to.
 GRANT USAGE ON SCHEMA millrace TO PUBLIC;
 GRANT SELECT ON millrace.schema_version, millrace.capture, millrace.capture_reset, millrace.capture_pattern,
                 millrace.capture_table, millrace.parent_name, millrace.notice, millrace.statement_count, millrace.capture_sequence,
-    millrace.key_birth TO PUBLIC;
+    millrace.key_birth, millrace.capture_process, millrace.capture_process_report TO PUBLIC;
 -- Default privileges may have granted more.
 DO $$
 DECLARE

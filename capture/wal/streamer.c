@@ -156,6 +156,7 @@ static bool accept(Streamer *s, const WalEnvelope *envelope, Error *err)
     if (message.kind == PGOUTPUT_COMMIT)
         return commit(s, &message, err);
     s->committed_us = message.wall_us;
+    vitals_fall_behind(s->publisher->pulse.vitals, message.wall_us);
 
     arena_reset(&s->scratch);
     s->origin = s->tag = NULL;
@@ -190,6 +191,8 @@ static bool await_more(Streamer *s, uint64_t limit_scn, int64_t deadline_ms, Err
     if (has_more)
         return run_bytes < TRICKLE_BYTES ? halt_sleep(s->walsender.pg.halt, NAP_MS, err)
                                          : walsender_await(&s->walsender, NAP_MS, err);
+    if (!s->in_transaction)
+        pulse_note_idle(&s->publisher->pulse, durable);
     int64_t wait_ms =
         durable->pending || durable->position > s->confirmed_scn ? CONFIRM_MS : QUIET_WAIT_MS;
     int64_t left_ms = deadline_ms - clock_ms();

@@ -113,3 +113,23 @@ CREATE UNLOGGED TABLE IF NOT EXISTS millrace.row_note (
     new_row jsonb
 );
 CREATE INDEX IF NOT EXISTS row_note_xid ON millrace.row_note (xid);
+
+-- What each process of an apply last said of itself. It is rewritten every second under load.
+CREATE UNLOGGED TABLE IF NOT EXISTS millrace.apply_process (
+    apply       text,
+    process     bigint,  -- It holds this advisory lock for as long as it lives.
+    reported_at timestamptz NOT NULL,
+    report      jsonb NOT NULL,
+    PRIMARY KEY (apply, process)
+);
+
+CREATE OR REPLACE VIEW millrace.apply_process_report AS
+SELECT apply AS apply_name, process, reported_at, report,
+       process IN (SELECT classid::bigint << 32 | objid::bigint FROM pg_locks WHERE locktype = 'advisory') AS is_alive
+FROM millrace.apply_process;
+
+-- The parameters and rules that each apply last started with, for the views.
+CREATE TABLE IF NOT EXISTS millrace.apply_setup (
+    apply text PRIMARY KEY,
+    setup jsonb NOT NULL
+);

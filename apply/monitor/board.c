@@ -1,0 +1,186 @@
+#include "apply/monitor/board.h"
+
+#include "common/text.h"
+
+/* The later parts of a large transaction have no time of their own. */
+static void tag(Tag *tag, const Txn *txn)
+{
+    if (!txn || !txn->continues)
+        text_copy(tag->time, sizeof tag->time, txn && txn->time ? txn->time : "");
+    tag->scn = txn ? txn->head.position.scn : 0;
+    tag->xid = txn ? txn->head.xid : 0;
+}
+
+void board_note_server(Board *b, unsigned server, int backend_pid)
+{
+    if (!b)
+        return;
+    pthread_mutex_lock(&b->lock);
+    ServerNotes *s = &b->notes.servers[server];
+    s->backend_pid = backend_pid;
+    s->activity = ACTIVITY_IDLE;
+    s->first = (Tag){0};
+    s->txn_count = s->changes = s->part_changes = 0;
+    s->parts_us = 0;
+    b->notes.server_count = server + 1;
+    pthread_mutex_unlock(&b->lock);
+}
+
+void board_note_end(Board *b)
+{
+    if (!b)
+        return;
+    pthread_mutex_lock(&b->lock);
+    Notes *n = &b->notes;
+    n->server_count = 0;
+    n->unassigned = n->reader.bytes_held = 0;
+    n->oldest = n->reader.open = (Tag){0};
+    n->reader.state = NULL;
+    pthread_mutex_unlock(&b->lock);
+    vitals_set(b->vitals, FIGURE_SERVERS_BUSY, 0);
+}
+
+static void move_watermarks(Board *b, const Order *order, const Txn *last, int64_t now_us)
+{
+    Notes *n = &b->notes;
+    Tag committed = n->servers[order->server].first;
+    tag(&committed, last);
+    if (order->oldest) {
+        n->low = committed;
+        n->low_us = now_us;
+        vitals_set(b->vitals, FIGURE_APPLIED_OFFSET, last->next_offset);
+    }
+    if (committed.scn >= n->high.scn) {
+        n->high = committed;
+        n->high_us = now_us;
+    }
+}
+
+static void count_commit(Board *b, ServerNotes *server, const Order *order)
+{
+    int64_t txns = 0;
+    int64_t changes = 0;
+    int64_t parked = 0;
+    int64_t freed = 0;
+    const Txn *last = order->first;
+    for (size_t i = 0; i < order->txn_count; i++) {
+        last = i ? last->next : last;
+        if (last->fate != FATE_APPLY) {
+            parked += !last->head.queued;
+            continue;
+        }
+        freed += last->head.queued;
+        txns += last->head.is_users && (last->changes || last->continues);
+        changes += (int64_t)(last->change_count + (last->continues ? server->part_changes : 0));
+    }
+    vitals_add(b->vitals, FIGURE_TRANSACTIONS, txns);
+    vitals_add(b->vitals, FIGURE_CHANGES, changes);
+    vitals_add(b->vitals, FIGURE_PARKED, parked - freed);
+    b->notes.parked += parked;
+    server->assigned += txns + parked;
+    server->changes_applied += changes;
+    server->applied_scn = last->head.position.scn;
+    server->applied_us = clock_wall_us();
+    if (!last->head.queued)
+        move_watermarks(b, order, last, server->applied_us);
+}
+
+void board_note_report(Board *b, const Event *report)
+{
+    const Order *order = &report->order;
+    if (!b)
+        return;
+    pthread_mutex_lock(&b->lock);
+    ServerNotes *server = &b->notes.servers[order->server];
+    server->busy_ms += report->busy_ms;
+    if (report->err || order->ending == END_ROLLBACK)
+        server->rollbacks++;
+    else if (order->ending == END_COMMIT)
+        count_commit(b, server, order);
+    if (!report->err && order->ending == END_HOLD && order->first->extent == TXN_PART) {
+        server->part_changes += order->first->change_count;
+        server->parts_us = server->parts_us ? server->parts_us : clock_wall_us();
+    } else {
+        server->part_changes = 0;
+        server->parts_us = 0;
+    }
+    pthread_mutex_unlock(&b->lock);
+    if (report->err && report->err->kind == ERROR_CONTENTION)
+        vitals_add(b->vitals, FIGURE_RETRIES, 1);
+}
+
+static void note_lag(Board *b, const Outlook *outlook)
+{
+    const Txn *oldest = outlook->oldest;
+    int64_t committed_us = oldest && !oldest->head.queued ? clock_parse(b->notes.oldest.time) : 0;
+    if (committed_us)
+        vitals_set(b->vitals, FIGURE_BEHIND_US, committed_us);
+    else if (oldest)
+        vitals_fall_behind(b->vitals, clock_wall_us());
+    else if (!outlook->expects_more)
+        vitals_set(b->vitals, FIGURE_BEHIND_US, 0);
+}
+
+void board_note_schedule(Board *b, const Scheduler *scheduler)
+{
+    if (!b)
+        return;
+    int64_t busy = 0;
+    Outlook outlook = scheduler_outlook(scheduler);
+    pthread_mutex_lock(&b->lock);
+    Notes *n = &b->notes;
+    for (unsigned i = 0; i < n->server_count; i++) {
+        ServerNotes *s = &n->servers[i];
+        Duty duty = scheduler_duty(scheduler, i);
+        n->dependency_waits += duty.activity != s->activity && duty.activity == ACTIVITY_AWAIT_ROWS;
+        n->commit_waits += duty.activity != s->activity && duty.activity == ACTIVITY_AWAIT_TURN;
+        s->activity = duty.activity;
+        s->awaited = duty.awaited;
+        s->txn_count = duty.txn_count;
+        s->changes = duty.changes;
+        tag(&s->first, duty.first);
+        busy += duty.activity != ACTIVITY_IDLE;
+    }
+    n->unassigned = outlook.unassigned;
+    tag(&n->oldest, outlook.oldest);
+    note_lag(b, &outlook);
+    pthread_mutex_unlock(&b->lock);
+    vitals_set(b->vitals, FIGURE_SERVERS_BUSY, busy);
+}
+
+void board_note_reader(Board *b, const ReaderNews *news)
+{
+    int64_t received = 0;
+    int64_t spilled = 0;
+    const Txn *last = NULL;
+    if (!b)
+        return;
+    for (const Txn *txn = news->ready; txn; txn = txn->next) {
+        received += !txn->continues && txn->head.is_users && txn->changes;
+        spilled += txn->extent == TXN_WHOLE ? 0 : (int64_t)txn->change_count;
+        last = txn->continues ? last : txn;
+    }
+    pthread_mutex_lock(&b->lock);
+    ReaderNotes *r = &b->notes.reader;
+    r->state = news->state;
+    r->records += news->records;
+    r->ignored += news->ignored;
+    r->received += received;
+    r->spilled += spilled;
+    r->bytes_held = news->bytes_held;
+    if (last)
+        tag(&r->last, last);
+    if (news->ready)
+        r->last_us = clock_wall_us();
+    r->open = r->last;
+    tag(&r->open, news->open);
+    r->open_changes = news->open ? news->open->change_count : 0;
+    pthread_mutex_unlock(&b->lock);
+}
+
+void board_copy(Board *b, Notes *notes)
+{
+    pthread_mutex_lock(&b->lock);
+    *notes = b->notes;
+    pthread_mutex_unlock(&b->lock);
+}

@@ -1,0 +1,20 @@
+/* Turns what the publisher does into capture's counts and its lag. Thread: capture's. */
+#pragma once
+#include "common/monitor/vitals.h"
+#include "common/stream/transport.h"
+
+/* Set the first in a zeroed one. */
+typedef struct {
+    Vitals *vitals;
+    uint64_t latest_scn; /* The source's last transaction to be begun... */
+    int64_t latest_us;   /* ...and when it was committed. */
+    uint64_t timed_scn;  /* The one that the lag is counted from. */
+} Pulse;
+
+/* For a transaction of the source's. */
+void pulse_begin(Pulse *pulse, uint64_t scn, int64_t committed_us);
+/* For any transaction, with the framing that would follow its last record. */
+void pulse_end(Pulse *pulse, const Lcr *framing);
+void pulse_note_stored(Pulse *pulse, const Durable *durable);
+/* The source has nothing more at the moment. */
+void pulse_note_idle(Pulse *pulse, const Durable *durable);

@@ -1,0 +1,44 @@
+#include "capture/monitor/watch.h"
+
+#include "capture/sql.h"
+
+#include <jansson.h>
+
+static void describe(void *context, const Reading *reading, json_t *report)
+{
+    (void)context;
+    if (reading->phase != PHASE_COPYING)
+        return;
+    json_object_set_new(report, "copy_rows", json_integer(reading->figures[FIGURE_COPY_DONE]));
+    json_object_set_new(report, "copy_expected_rows",
+                        json_integer(reading->figures[FIGURE_COPY_EXPECTED]));
+}
+
+/* Here and not in a session, since the WAL piles up just when none can run. */
+static bool sample(void *context, Pg *pg, Vitals *vitals, Error *err)
+{
+    const Config *config = context;
+    int64_t bytes;
+    if (!pg_count(pg, sql_slot_retained, PG_ARGS(config->name), &bytes, err))
+        return false;
+    vitals_set(vitals, FIGURE_RETAINED_BYTES, bytes);
+    return true;
+}
+
+Monitor *capture_watch_start(const Config *config, const Halt *stop)
+{
+    return monitor_start(&(MonitorOptions){config->name, "capture", config->capture.http,
+                                           config->source, "source", config->name,
+                                           sql_capture_report, describe, sample, (void *)config},
+                         stop);
+}
+
+void capture_watch_stop(Monitor *monitor, const Error *failure)
+{
+    /* Every role can read the report, and a refusal may quote a value. */
+    if (!failure)
+        monitor_stop(monitor, PHASE_STOPPED, "it was asked to");
+    else
+        monitor_stop(monitor, PHASE_FAILED,
+                     failure->kind == ERROR_DATA ? "its log says why" : failure->message);
+}
