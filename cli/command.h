@@ -50,6 +50,7 @@ typedef struct {
 } Command;
 
 extern const Command COMMAND_CAPTURE, COMMAND_APPLY, COMMAND_WAIT, COMMAND_TAIL, COMMAND_ENQUEUE;
+extern const Command COMMAND_STATUS;
 extern const Command COMMAND_RULES_CHECK, COMMAND_RULES_EXPLAIN;
 extern const Command COMMAND_ERRORS_SUMMARY, COMMAND_ERRORS_LIST, COMMAND_ERRORS_SHOW,
     COMMAND_ERRORS_RETRY, COMMAND_ERRORS_EDIT, COMMAND_ERRORS_DELETE, COMMAND_ERRORS_CONFLICTS;
@@ -61,7 +62,14 @@ extern const Command COMMAND_SNAPSHOT_CREATE, COMMAND_SNAPSHOT_REFRESH, COMMAND_
 extern const Command *const COMMANDS[];
 extern const Option COMMON_OPTIONS[];
 
-enum { OPTION_CONFIG, OPTION_YES, OPTION_HELP, OPTION_VERSION, COMMON_OPTION_COUNT };
+enum {
+    OPTION_CONFIG,
+    OPTION_YES,
+    OPTION_LOG_FORMAT,
+    OPTION_HELP,
+    OPTION_VERSION,
+    COMMON_OPTION_COUNT
+};
 
 /* The status for a command that ends with this error. */
 Status command_failed(const Error *err);

@@ -46,6 +46,15 @@ static const char *config_path(const Arguments *arguments)
     return from_environment && *from_environment ? from_environment : "millrace.yml";
 }
 
+static bool choose_log_format(const char *format, Error *err)
+{
+    if (format && strcmp(format, "json") == 0)
+        log_use_json();
+    else if (format && strcmp(format, "text") != 0)
+        return FAIL(err, ERROR_USAGE, "--log-format is text or json, not \"%s\"", format);
+    return true;
+}
+
 static Status run_command(const Arguments *arguments, Error *err)
 {
     Config config;
@@ -56,7 +65,10 @@ static Status run_command(const Arguments *arguments, Error *err)
     unsigned needs = arguments->command->needs;
     if (arguments->common[OPTION_CONFIG])
         needs &= ~(unsigned)NEEDS_NO_FILE;
-    if (config_load(&config, config_path(arguments), needs, err))
+    bool is_loaded = config_load(&config, config_path(arguments), needs, err);
+    if (!arguments->common[OPTION_LOG_FORMAT])
+        choose_log_format(config.log_format, err);
+    if (is_loaded)
         status = arguments->command->run(
             &(Invocation){&config, &stop, arguments->options, arguments->given, arguments->operands,
                           arguments->common[OPTION_YES] != NULL, &reload},
@@ -70,7 +82,8 @@ int main(int count, char **words)
     Arguments arguments;
     Error err = {0};
     Status status = STATUS_OK;
-    if (!arguments_parse((const char *const *)words + (count > 0), &arguments, &err)) {
+    if (!arguments_parse((const char *const *)words + (count > 0), &arguments, &err) ||
+        !choose_log_format(arguments.common[OPTION_LOG_FORMAT], &err)) {
         status = STATUS_USAGE;
     } else if (arguments.common[OPTION_VERSION]) {
         help_print_version(stdout);

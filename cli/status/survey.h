@@ -1,0 +1,23 @@
+/* Asks the source, the target and Kafka, each for a few seconds at most. It changes nothing. */
+#pragma once
+#include "cli/status/facts.h"
+#include "common/config/config.h"
+#include "common/pg/pg.h"
+#include "common/stream/kafka/group.h"
+#include "common/stream/transport.h"
+
+/* Set the first two in a zeroed one. It keeps its connections from one look to the next. */
+typedef struct {
+    const Config *config;
+    const Halt *stop;
+    Halt patience;
+    Pg source;
+    Pg target;
+    KafkaConfig kafka;
+    Feed *feed;
+    Group *group;
+    Arena names;
+} Survey;
+
+Facts survey_look(Survey *survey, Arena *arena);
+void survey_free(Survey *survey);
