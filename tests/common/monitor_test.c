@@ -1,0 +1,30 @@
+#include "common/clock.h"
+#include "common/monitor/metrics.h"
+
+#include <criterion/criterion.h>
+
+Test(vitals, a_session_after_a_failure_is_ready_only_once_it_has_lasted)
+{
+    Vitals v;
+    vitals_init(&v, "shop", "apply");
+    vitals_retry(&v, "disk full");
+    int64_t before_us = clock_wall_us();
+    vitals_enter(&v, PHASE_STREAMING, "");
+    Reading early = vitals_read(&v, before_us);
+    cr_assert_eq(early.phase, PHASE_WAITING);
+    cr_assert_str_eq(early.spell.reason, "disk full");
+    cr_assert_eq(vitals_read(&v, clock_wall_us() + VITALS_SETTLE_MS * 1000).phase, PHASE_STREAMING);
+    vitals_free(&v);
+}
+
+Test(metrics, two_stages_share_one_declaration_and_labels_stay_text)
+{
+    Buffer out = {0};
+    Reading readings[] = {{"a\"\n", "capture", .phase = PHASE_COPYING}, {"b", "apply"}};
+    metrics_write(&out, readings, 2);
+    cr_assert(strstr(buffer_string(&out),
+                     "# TYPE millrace_ready gauge\n"
+                     "millrace_ready{pipeline=\"a\\\"\\n\",stage=\"capture\"} 1\n"
+                     "millrace_ready{pipeline=\"b\",stage=\"apply\"} 0\n"));
+    buffer_free(&out);
+}
