@@ -14,7 +14,7 @@ def test_help_and_version_need_no_configuration():
     assert re.fullmatch(r"millrace \d+\.\d+\.\d+\n", millrace("--version").stdout)
     overview = millrace("--help")
     commands = re.findall(r"^  (\w+)   +\w", overview.stdout, flags=re.MULTILINE)
-    assert commands == ["capture", "apply", "wait", "tail", "enqueue"]
+    assert commands == ["capture", "apply", "wait", "status", "tail", "enqueue"]
     for shown in [overview, *(millrace(command, "--help") for command in commands)]:
         assert shown.returncode == 0
         assert "Example" in shown.stdout
