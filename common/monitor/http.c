@@ -93,9 +93,8 @@ static bool resolve(const char *text, struct sockaddr_storage *resolved, Error *
         return FAIL(err, ERROR_OUTAGE, "%s", gai_strerror(code));
     /* Of a name with both kinds, the IPv4 address is the one that clients surely try. */
     const struct addrinfo *chosen = found;
-    while (chosen && chosen->ai_family != AF_INET)
+    while (chosen->ai_family != AF_INET && chosen->ai_next)
         chosen = chosen->ai_next;
-    chosen = chosen ? chosen : found;
     memcpy(resolved, chosen->ai_addr, chosen->ai_addrlen);
     freeaddrinfo(found);
     return true;

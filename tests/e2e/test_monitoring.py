@@ -10,6 +10,7 @@ import urllib.request
 
 import pytest
 from confluent_kafka import Consumer, TopicPartition
+
 from harness import PATIENCE, await_blocked_server, eventually, frozen
 from servers import free_port
 
@@ -84,17 +85,25 @@ def test_a_pipeline_is_followed_from_before_its_start_to_its_stop(pipe, picky):
     pipe.wait()
     pipe.source.script("UPDATE item SET v = 'a'; DELETE FROM item WHERE id = 3")
     pipe.wait()
-    report = await_status(pipe, lambda r: (r["state"], r["apply"]["transactions"]) == ("streaming", 2))
+    report = await_status(
+        pipe, lambda r: (r["state"], r["apply"]["transactions"]) == ("streaming", 2)
+    )
     assert report["capture"]["copy"]["tables_copied"] == 1
     assert report["capture"]["retained_wal_bytes"] > 0
     assert report["apply"]["changes_per_second"] > 0
     assert "1 of 1 table" in status(pipe, *HEALTHY)
-    assert [at_capture.metric(f"{n}_total") for n in ("transactions", "changes", "copy_rows")] == [2, 7, 3]
+    assert [at_capture.metric(f"{n}_total") for n in ("transactions", "changes", "copy_rows")] == [
+        2,
+        7,
+        3,
+    ]
     assert at_apply.metric("transactions_total") == 2
     eventually(lambda: at_capture.metric("retained_wal_bytes") > 0)
     for endpoint in (at_capture, at_apply):
         assert (endpoint.get("/readyz")[0], endpoint.get("/other")[0]) == (200, 404)
-        subprocess.run(["promtool", "check", "metrics"], input=endpoint.metrics(), text=True, check=True)
+        subprocess.run(
+            ["promtool", "check", "metrics"], input=endpoint.metrics(), text=True, check=True
+        )
         eventually(lambda e=endpoint: e.metric("lag_seconds") == 0)
     eventually(lambda: [(committed_offset(pipe),)] == view(pipe, "next_offset", "progress"))
 
@@ -120,7 +129,9 @@ def test_a_pipeline_is_followed_from_before_its_start_to_its_stop(pipe, picky):
     assert view(pipe, "state", "status") == [("stopped",)]
     status(pipe, "--max-lag", "1h", expect=4)
     lines = [json.loads(line) for line in apply.log.splitlines()]
-    assert any(line["level"] == "WARNING" and "errors show" in line.get("hint", "") for line in lines)
+    assert any(
+        line["level"] == "WARNING" and "errors show" in line.get("hint", "") for line in lines
+    )
 
 
 def test_what_each_server_waits_for_is_shown(pipe, item):
@@ -132,9 +143,14 @@ def test_what_each_server_waits_for_is_shown(pipe, item):
         await_blocked_server(pipe)
         pipe.source.script("UPDATE item SET v = 'second' WHERE id = 1")
         first_two = "server WHERE server < 3 ORDER BY server"
-        expected = [("executing", None, [blocker.get_backend_pid()]), ("waiting for a dependency", 1, [])]
+        expected = [
+            ("executing", None, [blocker.get_backend_pid()]),
+            ("waiting for a dependency", 1, []),
+        ]
         eventually(lambda: view(pipe, "state, waits_for_server, blocked_by", first_two) == expected)
-        eventually(lambda: view(pipe, "lag_seconds > 0.5 AND lag_records > 1", "subscriber") == [(True,)])
+        eventually(
+            lambda: view(pipe, "lag_seconds > 0.5 AND lag_records > 1", "subscriber") == [(True,)]
+        )
         text = status(pipe, "--max-lag", "0.5", expect=4)
         assert f"waiting for a lock of pid {blocker.get_backend_pid()}" in text
         assert "waiting for a dependency (server 1)" in text
@@ -142,7 +158,9 @@ def test_what_each_server_waits_for_is_shown(pipe, item):
         assert endpoint.metric("servers_busy") >= 2
         assert endpoint.metric("lag_seconds") > 0.5
         assert view(pipe, "state", "coordinator") == [("applying",)]
-        assert view(pipe, "oldest_xid", "progress") == view(pipe, "xid", "transaction WHERE holder = 'server 1'")
+        assert view(pipe, "oldest_xid", "progress") == view(
+            pipe, "xid", "transaction WHERE holder = 'server 1'"
+        )
     pipe.wait()
 
     with pipe.target.open_transaction("SELECT FROM item WHERE id = 1 FOR UPDATE"):
@@ -159,10 +177,17 @@ def test_the_views_show_parameters_and_rules_and_no_secret(pipe, item):
     pipe.schema('CREATE TABLE "o\'dd ""t""" (a int, b int)')
     pipe.config["apply"]["parallelism"] = 2
     odd = 'public."o\'dd ""t"""'
-    mask = {"mask": {"column": "v", "with": "hmac", "key": "a-secret-that-is-long-enough-to-be-a-key"}}
+    mask = {
+        "mask": {"column": "v", "with": "hmac", "key": "a-secret-that-is-long-enough-to-be-a-key"}
+    }
     pipe.rules(
         positive=[
-            {"name": "out", "table": "public.item", "enqueue": f"{pipe.name}.out", "transform": [mask]},
+            {
+                "name": "out",
+                "table": "public.item",
+                "enqueue": f"{pipe.name}.out",
+                "transform": [mask],
+            },
             {"name": "rest", "schema": "public"},
         ],
         tables={odd: {"key_columns": ["b", "a"]}},
@@ -177,10 +202,17 @@ def test_the_views_show_parameters_and_rules_and_no_secret(pipe, item):
     assert view(pipe, "rule_name, topic", "enqueue") == [("out", f"{pipe.name}.out")]
     assert view(pipe, "rule_name, executes", "execute") == [("out", True), ("rest", True)]
     assert view(pipe, "table_name, column_name", "key_columns") == [(odd, "b"), (odd, "a")]
-    assert view(pipe, "table_name, parent_table_name", "object_dependencies") == [(odd, "public.item")]
-    assert sorted(view(pipe, "dependency_name, column_name", "value_dependencies")) == [("link", "a"), ("link", "id")]
+    assert view(pipe, "table_name, parent_table_name", "object_dependencies") == [
+        (odd, "public.item")
+    ]
+    assert sorted(view(pipe, "dependency_name, column_name", "value_dependencies")) == [
+        ("link", "a"),
+        ("link", "id"),
+    ]
     assert "secret" not in str(view(pipe, "*", "setup"))
-    eventually(lambda: view(pipe, "state, reason ~ 'does not exist'", "status") == [("waiting", True)])
+    eventually(
+        lambda: view(pipe, "state, reason ~ 'does not exist'", "status") == [("waiting", True)]
+    )
 
 
 def test_while_kafka_is_silent_nothing_is_ready(pipe, item):
