@@ -3,11 +3,12 @@
 import contextlib
 import random
 import time
+import urllib.request
 
 import psycopg2
 import pytest
 from harness import await_blocked_server, each_alone, eventually
-from servers import Postgres
+from servers import Postgres, free_port
 
 pytestmark = pytest.mark.threaded
 
@@ -91,3 +92,13 @@ def test_one_signal_reloads_both_rule_files_and_a_failure_ends_both(pipe, item, 
     pipe.rules("positive: [{table: item, enqueue: elsewhere}]")
     done = pipe.run("run")
     assert (done.returncode, "needs kafka.brokers" in done.stderr) == (2, True)
+
+
+def test_both_stages_share_one_address_and_status_needs_no_broker(pipe, item, alone):
+    address = pipe.config["capture"]["http"] = pipe.config["apply"]["http"] = f"127.0.0.1:{free_port()}"
+    pipe.start("run")
+    pipe.wait()
+    eventually(lambda: pipe.run("status", "--max-lag", "30").returncode == 0, "a healthy status")
+    with urllib.request.urlopen(f"http://{address}/metrics") as answer:
+        ready = [line for line in answer.read().decode().splitlines() if line.startswith("millrace_ready")]
+    assert [line[-1] for line in ready] == ["1", "1"]
