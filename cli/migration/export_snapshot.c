@@ -48,7 +48,7 @@ static Status run(const Invocation *invocation, Error *err)
 
 const Command COMMAND_EXPORT_SNAPSHOT = {
     .name = "export-snapshot",
-    .summary = "let pg_dump fill the target, exactly where the stream begins",
+    .summary = "let pg_dump fill the target, where the stream begins",
     .description =
         "Sets the source up, and exports a snapshot. Capture, with capture.copy: false,\n"
         "later sends exactly the transactions that this does not see. It prints the\n"

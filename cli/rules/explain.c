@@ -122,7 +122,7 @@ static Status run(const Invocation *invocation, Error *err)
 const Command COMMAND_RULES_EXPLAIN = {
     .name = "rules explain",
     .operands = "[TABLE...]",
-    .summary = "say which rule decides a table or an LCR, and what comes out",
+    .summary = "say which rule decides a table or an LCR, and how",
     .description =
         "Follows a source table, or each LCR on standard input, through the capture rules\n"
         "and then the apply rules. An LCR needs only its op, table and rows. One from the\n"

@@ -2,6 +2,7 @@
 #include "snapshot/record.h"
 
 #include <criterion/criterion.h>
+#include <stdio.h>
 
 static const char *split(const char *text, size_t count)
 {
