@@ -35,8 +35,8 @@ static void print_group(FILE *out, const char *group)
 
 static void print_overview(FILE *out)
 {
-    fputs("Millrace replicates PostgreSQL to PostgreSQL through Kafka, whole transactions\n"
-          "at a time and exactly once.\n\n"
+    fputs("Millrace replicates PostgreSQL to PostgreSQL, whole transactions at a time and\n"
+          "exactly once, through Kafka or without it.\n\n"
           "Usage: millrace COMMAND [OPTIONS]\n\nCommands:\n",
           out);
     print_commands(out, NULL);

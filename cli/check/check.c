@@ -64,9 +64,9 @@ const Command COMMAND_CHECK = {
     .name = "check",
     .summary = "test what the pipeline needs, and say how to mend it",
     .description =
-        "Looks at the source, Kafka and the target, lists what will not be replicated, and\n"
-        "gives the SQL or the setting for each finding. It changes nothing. Returns 4 if\n"
-        "something would keep the pipeline from running; advice alone is 0.",
+        "Looks at the source, Kafka and the target, lists what will not be replicated,\n"
+        "and gives the SQL or the setting for each finding. It changes nothing. Returns\n"
+        "4 if something would keep the pipeline from running; advice alone is 0.",
     .example = "millrace check --print-sql --only source > fix-source.sql",
     .needs = NEEDS_SOURCE_IF_CAPTURED | NEEDS_TARGET_OR_RULES,
     .options = {[JSON] = JSON_OPTION,

@@ -13,8 +13,12 @@ static json_t *describe(const Destination *d, const Layout *source)
         json_array_append_new(columns, json_pack("{ss ss? sb}", "name", d->columns.names[i], "type",
                                                  layout_type(source, d->origins[i]), "in_key",
                                                  lcr_names_include(d->key, d->columns.names[i])));
-    return json_pack("{ss ss so}", "schema", d->name.schema, "name", d->name.table, "columns",
-                     columns);
+    json_t *generated = json_array();
+    for (size_t i = 0; i < source->generated.count; i++)
+        if (!lcr_names_include(d->columns, source->generated.names[i]))
+            json_array_append_new(generated, json_string(source->generated.names[i]));
+    return json_pack("{ss ss so so}", "schema", d->name.schema, "name", d->name.table, "columns",
+                     columns, "generated", generated);
 }
 
 /* A table that cannot be read has a finding of its own. */
@@ -64,6 +68,15 @@ static bool check_identity(Migration *m, Report *report, Error *err)
     if (target && text_same(source, target))
         report_add(report, "error", "the target is the source itself",
                    "Correct \"target\" in the configuration.", "");
+    bool is_foreign;
+    Error ignored; /* A schema that cannot be read has a finding of its own. */
+    if (target && migration_apply_is_foreign(m, &is_foreign, &ignored) && is_foreign)
+        report_add(
+            report, "error",
+            arena_format(&m->arena, "apply \"%s\" follows another stream", m->config->apply.name),
+            "Set apply.name to a new name, or run millrace.reset_apply() on the target to start "
+            "over.",
+            "");
     return target != NULL;
 }
 

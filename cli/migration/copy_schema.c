@@ -75,6 +75,15 @@ static bool is_ours(const char *statement)
     return found;
 }
 
+/* Those of a user mapping or a foreign server can hold a password. */
+static const char *without_options(const char *statement, Arena *arena)
+{
+    const char *options = strstr(statement, " OPTIONS (");
+    return options
+               ? arena_format(arena, "%.*s OPTIONS (...)", (int)(options - statement), statement)
+               : statement;
+}
+
 /* Whether the copy can do without a statement that has failed so. */
 static bool may_skip(Copy *c, const char *statement, const Error *err)
 {
@@ -82,13 +91,22 @@ static bool may_skip(Copy *c, const char *statement, const Error *err)
                        strncmp(statement, "CREATE UNLOGGED TABLE", 21) == 0;
     if (err->kind != ERROR_DATA || makes_table)
         return false;
+    /* Only new tables get keys and indexes, so the name is taken by another table's. */
+    bool clashes = strcmp(err->sqlstate, "42P07") == 0 && c->created &&
+                   (strncmp(statement, "ALTER TABLE", 11) == 0 ||
+                    strncmp(statement, "CREATE UNIQUE INDEX", 19) == 0 ||
+                    strncmp(statement, "CREATE INDEX", 12) == 0);
+    if (clashes && *statement == 'A')
+        return false;
     /* It is there already, or is a setting of a newer server. */
-    if (strstr("42710 42723 42P06 42P07", err->sqlstate) || strncmp(statement, "SET ", 4) == 0)
+    if (!clashes &&
+        (strstr("42710 42723 42P06 42P07", err->sqlstate) || strncmp(statement, "SET ", 4) == 0))
         return true;
     /* It refers to a table that is left out or to a role that is not there, or needs more rights.
      */
-    if (!strstr("42P01 42704 42883 42501", err->sqlstate))
+    if (!clashes && !strstr("42P01 42704 42883 42501", err->sqlstate))
         return false;
+    statement = without_options(statement, &c->m->arena);
     json_array_append_new(c->skipped,
                           json_pack("{ss ss}", "statement", statement, "reason", err->message));
     log_warning("left out, as %s: %.*s", err->message,
@@ -115,7 +133,8 @@ static bool execute(Copy *c, const char *statement, bool must_pass, Error *err)
     c->has_skipped = !must_pass && may_skip(c, statement, err);
     if (c->has_skipped)
         return pg_run(target, "ROLLBACK TO one; RELEASE one", NULL, err);
-    error_detail(err, "Nothing was changed. The statement was: %s", statement);
+    error_detail(err, "Nothing was changed. The statement was: %s",
+                 without_options(statement, &c->m->arena));
     error_hint(err, "Mend that, or take the script from --print and edit it.");
     return FAIL_CONTEXT(err, "could not copy the schema");
 }

@@ -1,4 +1,5 @@
 #include "cli/migration/migration.h"
+#include "cli/migration/sequences.h"
 #include "cli/page.h"
 #include "cli/sql.h"
 #include "cli/waiter.h"
@@ -41,7 +42,8 @@ static bool refuse_writes(const char *writers, Error *err)
 
 /* A transaction that was open before the last drain has either committed by then, or is seen here.
  */
-static bool watch(Migration *m, int64_t quiet_seconds, Tally *last, Error *err)
+static bool watch(Migration *m, int64_t quiet_seconds, Tally *last, PGresult **sequences,
+                  Error *err)
 {
     int64_t start_scn;
     Tally first;
@@ -55,7 +57,9 @@ static bool watch(Migration *m, int64_t quiet_seconds, Tally *last, Error *err)
             return false;
         const char *writers =
             pg_string(&m->source, sql_cutover_writers, PG_ARGS(m->config->name), &m->arena, err);
-        if (!writers || !drain(m, last, err))
+        PQclear(*sequences);
+        *sequences = writers ? pg_query(&m->source, sql_cutover_sequences, NULL, err) : NULL;
+        if (!*sequences || !drain(m, last, err))
             return false;
         /* A step from snapshot logs is later than the changes that it carries. */
         if (*writers ||
@@ -74,7 +78,8 @@ static bool cutover(Migration *m, Error *err)
         !command_deadline(m->invocation, TIMEOUT, &m->halt, err) ||
         !migration_connect(m, &m->source, "source", err))
         return false;
-    bool safe = watch(m, quiet_seconds, &last, err);
+    PGresult *used = NULL;
+    bool safe = watch(m, quiet_seconds, &last, &used, err);
     if (safe && last.parked) {
         error_set(err, ERROR_FOUND,
                   "it is not safe to cut over: the error queue holds %" PRId64 " transaction%s",
@@ -82,6 +87,8 @@ static bool cutover(Migration *m, Error *err)
         safe = FAIL_HINT(err, "Retry or delete them; see \"millrace errors summary\".");
     }
     bool sequences = m->config->capture.sequences;
+    safe = safe && (!sequences || sequences_confirm(m, used, err));
+    PQclear(used);
     if (safe && !sequences)
         log_warning("the target's sequences were not set, as capture.sequences is false");
     if (m->invocation->options[JSON])
@@ -103,8 +110,8 @@ const Command COMMAND_CUTOVER = {
     .summary = "say whether the application can switch to the target",
     .description =
         "Run it once the application has stopped writing, with the pipeline still up. It\n"
-        "drains, watches the source for writes, sets the target's sequences and checks the\n"
-        "error queue. Returns 0 if it is safe to switch, and 4 if not.",
+        "drains, watches the source for writes, sets the target's sequences and checks\n"
+        "the error queue. Returns 0 if it is safe to switch, and 4 if not.",
     .example = "millrace cutover --timeout 60 && ./switch-to-target",
     .needs = NEEDS_SOURCE | NEEDS_TARGET,
     .options = {[JSON] = JSON_OPTION,

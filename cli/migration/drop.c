@@ -78,15 +78,22 @@ static bool plan_database(Migration *m, Clearing *c, json_t *steps, Error *err)
     bool runs;
     bool installed;
     bool has_schema;
+    bool is_foreign;
     const char *user;
     if (!migration_options(m, c->role).conninfo || is_kept(m, c->role))
         return true;
     if (!migration_connect(m, c->pg, c->role, err) ||
+        !migration_apply_is_foreign(m, &is_foreign, err) ||
         !lease_is_held(c->pg, c->job, c->name, &runs, err) ||
         !schema_has(c->pg, c->job, &installed, err) ||
         !schema_has(c->pg, "schema_version", &has_schema, err))
         return err->kind == ERROR_OUTAGE &&
                FAIL_HINT(err, "To go on without it, add --keep %s.", c->role);
+    if (is_foreign) {
+        add_step(steps, c->role,
+                 arena_format(&m->arena, "keep apply %s, which follows another stream", c->name));
+        return true;
+    }
     if (runs && !m->invocation->options[DRY_RUN]) {
         error_set(err, ERROR_SETUP, "%s \"%s\" is still running", c->job, c->name);
         return FAIL_HINT(err, "Stop it, and any standby, first.");

@@ -53,8 +53,8 @@ const Command COMMAND_EXPORT_SNAPSHOT = {
         "Sets the source up, and exports a snapshot. Capture, with capture.copy: false,\n"
         "later sends exactly the transactions that this does not see. It prints the\n"
         "snapshot's name and holds it until stopped, or for as long as --run takes.",
-    .example = "millrace export-snapshot --run 'pg_dump -a -N millrace --snapshot "
-               "$MILLRACE_SNAPSHOT -f rows.sql shop'",
+    .example = "millrace export-snapshot --run \\\n"
+               "    'pg_dump -a -N millrace --snapshot $MILLRACE_SNAPSHOT -f rows.sql shop'",
     .needs = NEEDS_SOURCE,
     .options = {[JSON] = JSON_OPTION,
                 [RUN] = {"run", 0, "COMMAND", "a shell command, which gets $MILLRACE_SNAPSHOT"}},

@@ -70,10 +70,12 @@ bool migration_layout(Migration *m, Pg *pg, LcrTable name, Layout *layout, Error
         return false;
     *layout = (Layout){0};
     if (PQntuples(r))
-        *layout = (Layout){true, pg_bool(r, 0, "is_partitioned"),
+        *layout = (Layout){true,
+                           pg_bool(r, 0, "is_partitioned"),
                            outline_parse_names(pg_text(r, 0, "columns"), &m->arena),
                            outline_parse_names(pg_text(r, 0, "types"), &m->arena),
-                           outline_parse_names(pg_text(r, 0, "type_oids"), &m->arena)};
+                           outline_parse_names(pg_text(r, 0, "type_oids"), &m->arena),
+                           outline_parse_names(pg_text(r, 0, "generated"), &m->arena)};
     PQclear(r);
     return true;
 }
@@ -117,6 +119,19 @@ const char *migration_stream(Migration *m, Error *err)
     return installed ? pg_string(&m->source, "SELECT stream FROM millrace.capture WHERE name = $1",
                                  PG_ARGS(m->config->name), &m->arena, err)
                      : "";
+}
+
+bool migration_apply_is_foreign(Migration *m, bool *is_foreign, Error *err)
+{
+    bool installed;
+    *is_foreign = false;
+    if (!m->source.conn || !m->target.conn)
+        return true;
+    const char *own = migration_stream(m, err);
+    return own && schema_has(&m->target, "apply", &installed, err) &&
+           (!*own || !installed ||
+            pg_ask(&m->target, "SELECT true FROM millrace.apply WHERE name = $1 AND stream <> $2",
+                   PG_ARGS(m->config->apply.name, own), is_foreign, err));
 }
 
 const char *migration_topic_stream(Migration *m, Error *err)

@@ -25,6 +25,7 @@ typedef struct {
     LcrNames columns;
     LcrNames types;
     LcrNames type_oids;
+    LcrNames generated;
 } Layout;
 
 /* Returns the command's status; the deadline gives STATUS_TIMED_OUT. */
@@ -45,6 +46,9 @@ const char *layout_type(const Layout *layout, const char *column);
 bool migration_choose(Migration *m, bool **chosen, Error *err);
 /* The stream of the source's capture by this name, or empty. */
 const char *migration_stream(Migration *m, Error *err);
+/* Whether the target's apply by this name follows another stream than the source's. It is false
+ * if either is not connected or not set up. */
+bool migration_apply_is_foreign(Migration *m, bool *is_foreign, Error *err);
 /* The stream of the topic's last record: empty if there is none, and "?" for a stray one. */
 const char *migration_topic_stream(Migration *m, Error *err);
 /* Sets `*idle` to "capture" or "apply" if that is not running, else to NULL. */

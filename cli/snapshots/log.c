@@ -206,7 +206,7 @@ const Command COMMAND_SNAPSHOT_LOG_CREATE = {
     .description =
         "Makes table mlog$_TABLE beside the master on the source, and triggers that fill\n"
         "it. The master needs a key, and only its owner may do this.",
-    .example = "millrace snapshot-log create sales.orders --storage autovacuum_vacuum_cost_delay=0",
+    .example = "millrace snapshot-log create orders --storage autovacuum_vacuum_cost_delay=0",
     .needs = NEEDS_SOURCE,
     .options = {STORAGE_OPTIONS},
     .run = run_create,

@@ -130,8 +130,7 @@ const Command COMMAND_SNAPSHOT_CREATE = {
         "Makes the table and fills it. A simple query (columns, immutable expressions and\n"
         "a WHERE, over one master whose key it selects) can be refreshed fast once the\n"
         "master has a snapshot log. Any other is refreshed completely.",
-    .example =
-        "millrace snapshot create eu_orders --as \"SELECT * FROM orders WHERE region = 'EU'\"",
+    .example = "millrace snapshot create eu --as \"SELECT * FROM orders WHERE region = 'EU'\"",
     .needs = NEEDS_SOURCE | NEEDS_TARGET,
     .options = {[JSON] = JSON_OPTION,
                 [GROUP] = {"group", 'g', "GROUP", "put it in this refresh group"},

@@ -6,6 +6,7 @@
 
 #include <inttypes.h>
 #include <stdlib.h>
+#include <string.h>
 
 enum { CHUNKS = 65536, EXPECTED = 0, ACTUAL, SIDES };
 
@@ -163,7 +164,10 @@ static bool look_up(Comparison *c, int which, const char *const *keys, const Map
                     Sightings *now, Error *err)
 {
     const Side *s = side_of(c, which);
-    PGresult *r = pg_query(s->pg, keys_sql(c, which, s->lookup), keys, err);
+    /* A key with a NULL equals nothing. */
+    const char *filter =
+        strstr(keys[0], "null,") || strstr(keys[0], "null]") ? s->search : s->lookup;
+    PGresult *r = pg_query(s->pg, keys_sql(c, which, filter), keys, err);
     if (!r)
         return false;
     for (int i = 0; i < PQntuples(r); i++) {
@@ -198,8 +202,7 @@ bool comparison_look_again(Comparison *c, Error *err)
         Suspect *suspect = &c->suspects[i];
         if (suspect->suspicion != SUSPECT_OPEN)
             continue;
-        suspect->suspicion =
-            suspect_judge(suspect->seen, now[i], c->pairing->destination->key.count > 0);
+        suspect->suspicion = suspect_judge(suspect->seen, now[i], c->pairing->key.count > 0);
         suspect->seen = now[i];
     }
     buffer_free(&keys);

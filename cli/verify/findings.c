@@ -31,7 +31,7 @@ json_t *findings_of(const Comparison *c, size_t limit)
     json_t *keys = json_array();
     for (size_t i = 0; i < c->count && json_array_size(keys) < limit; i++)
         if (c->suspects[i].suspicion == SUSPECT_GUILTY)
-            json_array_append_new(keys, describe(&c->suspects[i], c->pairing->destination->key));
+            json_array_append_new(keys, describe(&c->suspects[i], c->pairing->key));
     json_object_update_new(findings,
                            json_pack("{sI sI sb sI so}", "rows", (json_int_t)c->rows, "differences",
                                      (json_int_t)guilty, "has_more", c->has_more, "changing",
@@ -55,7 +55,8 @@ static void print_key(json_t *difference)
     const char *name;
     json_t *value;
     json_object_foreach(json_object_get(difference, "key"), name, value)
-        buffer_format(&text, "%s%s=%s", text.length ? ", " : "", name, json_string_value(value));
+        buffer_format(&text, "%s%s=%s", text.length ? ", " : "", name,
+                      json_is_null(value) ? "NULL" : json_string_value(value));
     page_paragraph(2, "%s: %s", text_in(difference, "kind"), buffer_string(&text));
     buffer_free(&text);
 }

@@ -35,7 +35,7 @@ static Side make_side(const Pairing *p, Pg *pg, const char *from, const char *co
                       bool is_quick)
 {
     Arena *arena = &p->migration->arena;
-    LcrNames key = p->destination->key;
+    LcrNames key = p->key;
     const char *row = quote_names(arena, "t.", names, p->columns.count);
     const char *row_hash = hash_sql(row, is_quick, arena);
     Side side = {pg,
@@ -43,28 +43,35 @@ static Side make_side(const Pairing *p, Pg *pg, const char *from, const char *co
                  row_hash,
                  row_hash,
                  arena_format(arena, "json_build_array(left(ROW(%s)::text, 200))", row),
-                 "t.xmin::text::bigint",
-                 arena_format(arena, "$1::json IS NOT NULL AND %s = ANY ($2::bigint[])", row_hash)};
+                 "t.xmin::text::bigint"};
     const char *columns = "";
     const char *texts = "";
     const char *values = "";
+    bool has_equality = key.count > 0;
     for (size_t i = 0; i < key.count; i++) {
         size_t place = lcr_names_find(p->columns, key.names[i]);
         const char *name = quote_name(arena, names[place]);
+        const char *type = p->types.names[place];
         const char *comma = i ? ", " : "";
         columns = arena_format(arena, "%s%st.%s", columns, comma, name);
-        texts = arena_format(arena, "%s%sconcat(t.%s)", texts, comma, name);
-        values =
-            arena_format(arena, "%s%s(k ->> %zu)::%s", values, comma, i, p->types.names[place]);
+        texts = arena_format(arena, "%s%sCASE num_nulls(t.%s) WHEN 0 THEN concat(t.%s) END", texts,
+                             comma, name, name);
+        values = arena_format(arena, "%s%s(k.value ->> %zu)::%s", values, comma, i, type);
+        /* An extension's operators are not on the search path. */
+        has_equality &= !strchr(type, '.');
     }
     if (key.count) {
         side.key_hash = hash_sql(columns, is_quick, arena);
         side.key_json = arena_format(arena, "json_build_array(%s)", texts);
+    }
+    side.search =
+        arena_format(arena, "$1::json IS NOT NULL AND %s = ANY ($2::bigint[])", side.key_hash);
+    side.lookup = side.search;
+    if (has_equality)
         side.lookup = arena_format(
             arena,
             "$2::bigint[] IS NOT NULL AND (%s) IN (SELECT %s FROM json_array_elements($1) k)",
             columns, values);
-    }
     return side;
 }
 
@@ -77,17 +84,23 @@ static bool match_columns(Pairing *p, const Layout *target, Error *err)
     p->columns.names = ARENA_NEW(arena, const char *, d->columns.count);
     p->types.names = ARENA_NEW(arena, const char *, d->columns.count);
     p->is_derived = !journey_is_plain(p->journey, d);
+    p->origins = ARENA_NEW(arena, const char *, d->columns.count);
     for (size_t i = 0; i < d->columns.count; i++) {
         const char *name = d->columns.names[i];
         const char *type = layout_type(target, name);
-        if (!type)
+        if (!type && !lcr_names_include(target->generated, name))
             return FAIL(err, ERROR_FOUND, "the target has no column \"%s\" to write to", name);
-        if (journey_stamps(d, name))
+        if (!type || journey_stamps(d, name))
             continue;
         p->is_derived |= !text_same(type, layout_type(&p->source_layout, d->origins[i]));
         p->columns.names[p->columns.count++] = name;
+        p->origins[p->types.count] = d->origins[i];
         p->types.names[p->types.count++] = type;
     }
+    p->key = d->key;
+    for (size_t i = 0; i < d->key.count; i++)
+        if (!lcr_names_include(p->columns, d->key.names[i]))
+            p->key.count = 0;
     return true;
 }
 
@@ -112,7 +125,7 @@ bool pairing_prepare(Pairing *p, Error *err)
         p->expected = make_side(p, &m->source,
                                 arena_format(&m->arena, "ONLY %s t WHERE true",
                                              quote_table(&m->arena, source.schema, source.table)),
-                                d->origins, is_quick);
+                                p->origins, is_quick);
         return true;
     }
     p->expected = make_side(p, p->scratch, EXPECTED " t WHERE true", p->columns.names, is_quick);

@@ -12,8 +12,9 @@ typedef struct {
     const char *row_hash;
     const char *key_json;
     const char *version;
-    const char
-        *lookup; /* A condition for the keys in the JSON array $1, whose hashes are the array $2. */
+    /* Conditions for the keys in the JSON array $1, whose hashes are the array $2. */
+    const char *lookup; /* May use an index. */
+    const char *search; /* Reads every row, and so finds any key. */
 } Side;
 
 /* Set the first four in a zeroed one. */
@@ -25,6 +26,8 @@ typedef struct {
     Layout source_layout;
     LcrNames columns;
     LcrNames types; /* The target's. */
+    const char **origins;
+    LcrNames key; /* Empty unless all of it is among the columns. */
     bool is_derived;
     Side expected;
     Side actual;

@@ -13,9 +13,10 @@ from harness import millrace
 def test_help_and_version_need_no_configuration():
     assert re.fullmatch(r"millrace \d+\.\d+\.\d+\n", millrace("--version").stdout)
     overview = millrace("--help")
-    commands = re.findall(r"^  (\w+)   +\w", overview.stdout, flags=re.MULTILINE)
-    assert commands == ["capture", "apply", "wait", "status", "tail", "enqueue"]
-    for shown in [overview, *(millrace(command, "--help") for command in commands)]:
+    listed = overview.stdout.split("Commands:\n")[1].split("\n\n")[0]
+    commands = [line[:22].strip() for line in listed.splitlines()]
+    assert {"capture", "apply", "wait", "tail", "enqueue", "snapshot-log create"} < set(commands)
+    for shown in [overview, *(millrace(*command.split(), "--help") for command in commands)]:
         assert shown.returncode == 0
         assert "Example" in shown.stdout
         assert max(map(len, shown.stdout.splitlines())) <= 80

@@ -124,8 +124,10 @@ def test_cutover_refuses_writes_and_errors_but_not_idle_sessions(pipe, picky, me
     pipe.start("run")
     pipe.wait()
     quick = ["cutover", "--quiet-for", "0"]
-    with pipe.source.open_transaction("UPDATE item SET v = 'open'"):
-        assert "have written and not committed" in pipe.command(*quick, status=4)
+    for write in ("UPDATE item SET v = 'open'", "SELECT 1 INTO newborn"):
+        with pipe.source.open_transaction(write) as writer:
+            assert "have written and not committed" in pipe.command(*quick, status=4)
+            writer.rollback()
 
     cutover = pipe.start("cutover", "--quiet-for", "1").await_log("watching")
     cutover.may_end = True
@@ -139,6 +141,8 @@ def test_cutover_refuses_writes_and_errors_but_not_idle_sessions(pipe, picky, me
     with pipe.source.open_transaction("TABLE item"):
         assert "It is safe" in pipe.command(*quick)
     assert pipe.target.value("SELECT nextval('ticket')") == 42
+    pipe.target.script("SELECT setval('ticket', 7)")
+    assert "public.ticket of the target is behind" in pipe.command(*quick, status=4)
     pipe.processes[0].stop()
     pipe.command(*quick, "--timeout", "0.3", status=3)
 
@@ -190,3 +194,56 @@ def test_drop_keeps_the_schema_for_another_pipeline_or_a_users_view(pipe, item):
     assert pipe.target.rows("TABLE mine") == pipe.target.rows("TABLE millrace.apply_table") == []
     assert pipe.topic.exists()
     capture.assert_running()
+
+
+def test_drop_keeps_a_users_table_and_another_sources_apply(pipe, new_pipeline):
+    pipe.schema("CREATE TABLE bare (n int)")
+    other = new_pipeline()
+    other.config |= {"target": pipe.target.url, "apply": {"name": pipe.name}}
+    for each, name in ((pipe, pipe.name), (pipe, f"{pipe.name}b"), (other, other.name)):
+        each.config["name"] = name
+        each.config["capture"]["copy"] = False
+        each.command("export-snapshot", "--run", "true")
+    del pipe.config["kafka"]
+    pipe.config["name"] = pipe.name
+    run = pipe.start("run")
+    pipe.wait()
+    assert "follows another stream" in other.command("check", status=4)
+    assert f"keep apply {pipe.name}" in other.command("drop", "--yes")
+    run.stop()
+
+    pipe.target.script("CREATE TABLE millrace.mine AS SELECT 1")
+    for pipe.config["name"] in (pipe.name, f"{pipe.name}b"):
+        pipe.command("drop", "--yes")
+    assert pipe.target.rows("TABLE millrace.mine") == [(1,)]
+    assert pipe.source.value("SELECT relreplident FROM pg_class WHERE relname = 'bare'") == "d"
+
+
+def test_cutover_refuses_a_sequence_that_apply_may_not_set(pipe):
+    role = f"{pipe.name}_role"
+    pipe.schema("CREATE TABLE item (id serial PRIMARY KEY)")
+    pipe.source.script("INSERT INTO item DEFAULT VALUES")
+    pipe.target.script(f"""
+        CREATE ROLE {role} LOGIN; GRANT ALL ON item TO {role}; GRANT CREATE ON DATABASE {pipe.name} TO {role};
+        GRANT SET ON PARAMETER session_replication_role TO {role}; GRANT SELECT ON item_id_seq TO {role}""")
+    pipe.config["target"] = pipe.target.server.url(pipe.name, role)
+    del pipe.config["kafka"]
+    pipe.start("run")
+    pipe.wait()
+    assert "item_id_seq of the target" in pipe.command("cutover", "--quiet-for", "0", status=4)
+    pipe.target.script("SELECT setval('item_id_seq', 2, false)")
+    pipe.command("cutover", "--quiet-for", "0")
+
+
+def test_copy_schema_hides_passwords_and_never_loses_a_key(pipe):
+    pipe.source.script("""
+        CREATE TABLE item (id int PRIMARY KEY); CREATE FOREIGN DATA WRAPPER w; CREATE SERVER s FOREIGN DATA WRAPPER w;
+        CREATE USER MAPPING FOR PUBLIC SERVER s OPTIONS (password 'SECRET')""")
+    pipe.target.script("""
+        CREATE TABLE old (id int CONSTRAINT item_pkey PRIMARY KEY);
+        CREATE FUNCTION deny() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN RAISE insufficient_privilege; END';
+        CREATE EVENT TRIGGER deny ON ddl_command_start WHEN TAG IN ('CREATE USER MAPPING') EXECUTE FUNCTION deny()""")
+    said = pipe.command("copy-schema", status=1)
+    assert '"item_pkey" already exists' in said
+    assert "USER MAPPING" in said
+    assert "SECRET" not in said

@@ -104,3 +104,22 @@ def test_one_changed_row_is_found_under_load_and_none_otherwise(pipe, scale):
     pipe.target.script("UPDATE pgbench_accounts SET abalance = 1 WHERE aid = 0")
     assert differences(pipe) == {("public.pgbench_accounts", "changed", "0")}
     assert load.popen.poll() is None
+
+
+def test_it_finds_awkward_keys_and_passes_over_generated_columns(pipe):
+    pipe.schema("""
+        CREATE EXTENSION ltree; CREATE TABLE tree (path ltree PRIMARY KEY); CREATE TABLE pair (k int PRIMARY KEY)""")
+    pipe.source.script("""
+        CREATE TABLE word (w text PRIMARY KEY, a text, b text GENERATED ALWAYS AS (w) STORED, c int);
+        INSERT INTO tree VALUES ('a.b'); INSERT INTO pair VALUES (1); INSERT INTO word VALUES ('x', 'x', DEFAULT, 1)""")
+    pipe.target.script("CREATE TABLE word (w text UNIQUE, a text GENERATED ALWAYS AS (w) STORED, b text, c int)")
+    assert "column b of table public.word is generated" in pipe.command("check")
+    del pipe.config["kafka"]
+    pipe.start("run")
+    pipe.wait()
+    pipe.target.script("DELETE FROM tree; DELETE FROM pair; INSERT INTO word (w) VALUES (NULL)")
+    assert differences(pipe) == {
+        ("public.tree", "missing", "a.b"),
+        ("public.pair", "missing", "1"),
+        ("public.word", "extra", None),
+    }

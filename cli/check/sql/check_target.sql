@@ -5,7 +5,7 @@ WITH me AS (
            (SELECT oid FROM pg_roles WHERE rolname = coalesce(nullif($2, ''), current_user)) AS writer_oid
 ), wanted AS (
     SELECT t.*, format('%I.%I', t.schema, t.name) AS label, n.oid AS schema_oid, c.oid, c.relowner, c.relrowsecurity, c.relforcerowsecurity
-    FROM json_to_recordset($1) t(schema text, name text, columns json)
+    FROM json_to_recordset($1) t(schema text, name text, columns json, generated text[])
     LEFT JOIN pg_namespace n ON n.nspname = t.schema
     LEFT JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.name AND c.relkind IN ('r', 'p')
 ), columns AS (
@@ -65,6 +65,9 @@ SELECT * FROM (
     SELECT 'advice', format('column %I of table %s is %s here, and %s on the source', name, label, found, type),
            'A value that does not fit is parked.', format('ALTER TABLE %s ALTER %I TYPE %s;', label, name, type)
     FROM columns WHERE found <> type
+    UNION ALL
+    SELECT 'advice', format('column %I of table %s is generated on the source only, so nothing fills it', attname, label), 'Make it a generated column here too.', ''
+    FROM wanted w JOIN pg_attribute ON attrelid = w.oid AND attname = ANY (generated) AND attgenerated = ''
     UNION ALL
     SELECT 'advice', format('table %s has no index for its key, so each update reads all of it', label), '',
            format('CREATE UNIQUE INDEX ON %s (%s);', label, string_agg(quote_ident(name), ', ' ORDER BY n))

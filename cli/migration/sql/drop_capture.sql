@@ -1,5 +1,10 @@
 -- What removing capture $1 takes. A table that is published elsewhere may need its FULL.
 SELECT what, statement FROM (
+    -- Of the captures that share a table, the last to go puts its identity back.
+    SELECT 0, '', format('UPDATE millrace.capture_table t SET original_identity = own.original_identity FROM millrace.capture_table own '
+                         'WHERE own.capture = %L AND own.relid = t.relid AND t.original_identity IS NULL AND t.state <> ''excluded''', name)
+    FROM millrace.capture WHERE name = $1
+    UNION ALL
     SELECT 1, CASE method WHEN 'wal' THEN format('drop replication slot and publication %s', slot)
                           ELSE 'drop the snapshot logs that only capture reads' END,
            format('SELECT millrace.reset_capture(%L); DELETE FROM millrace.capture_reset WHERE name = %1$L', name)

@@ -1,0 +1,81 @@
+#include "cli/migration/sequences.h"
+
+#include "cli/sql.h"
+#include "common/log.h"
+#include "common/text.h"
+
+typedef struct {
+    const char *label;
+    LcrTable name;      /* Of the table that owns it, or else its own. */
+    const char *column; /* Or empty. */
+    const char *value;  /* Empty if it may not be read. */
+} Sequence;
+
+static bool refuse(const char *label, const char *place, const char *trouble, Error *err)
+{
+    error_set(err, ERROR_FOUND, "it is not safe to cut over: sequence %s of the %s %s", label,
+              place, trouble);
+    return FAIL_HINT(err, "\"millrace check\" names the rights that are missing; grant them, and "
+                          "restart capture. Or set it by hand, with capture.sequences: false.");
+}
+
+static bool compare(Migration *m, const Sequence *s, LcrTable name, const char *column, Error *err)
+{
+    PGresult *r = pg_query_often(&m->target, sql_cutover_counterpart,
+                                 PG_ARGS(name.schema, name.table, column), err);
+    if (!r)
+        return false;
+    const char *label = PQntuples(r) ? pg_keep(r, 0, "label", &m->arena) : NULL;
+    const char *increment = label ? pg_keep(r, 0, "increment", &m->arena) : NULL;
+    bool is_readable = label && pg_bool(r, 0, "is_readable");
+    bool is_behind;
+    PQclear(r);
+    if (!label) {
+        log_warning("the target has nothing to match sequence %s", s->label);
+        return true;
+    }
+    if (!*s->value)
+        return refuse(s->label, "source", "may not be read", err);
+    if (!is_readable)
+        return refuse(label, "target", "may not be read", err);
+    return pg_ask(&m->target,
+                  arena_format(&m->arena,
+                               "SELECT div($1::numeric - last_value + (NOT is_called)::int * "
+                               "$2::numeric, $2) > 0 FROM %s",
+                               label),
+                  PG_ARGS(s->value, increment), &is_behind, err) &&
+           (!is_behind || refuse(label, "target", "is behind", err));
+}
+
+static bool follow(Migration *m, const Sequence *s, Error *err)
+{
+    Journey own = {0};
+    if (!*s->column)
+        own = journey_plan(m->rules, m->config->name, &(Outline){s->name}, &m->arena);
+    const Journey *j = &own;
+    for (size_t i = 0; i < m->journey_count; i++)
+        if (lcr_same_table(m->journeys[i].table.name, s->name))
+            j = &m->journeys[i];
+    for (const Destination *d = j->destinations; d; d = d->next) {
+        const char *column = *s->column ? NULL : "";
+        for (size_t i = 0; i < d->columns.count; i++)
+            if (text_same(d->origins[i], s->column))
+                column = d->columns.names[i];
+        if (column && !journey_depends_on_history(j, d) && !compare(m, s, d->name, column, err))
+            return false;
+    }
+    return true;
+}
+
+bool sequences_confirm(Migration *m, const PGresult *used, Error *err)
+{
+    bool ok = migration_open(m, err);
+    for (int i = 0; ok && i < PQntuples(used); i++)
+        ok = follow(m,
+                    &(Sequence){pg_text(used, i, "label"),
+                                {pg_text(used, i, "schema_name"), pg_text(used, i, "table_name")},
+                                pg_text(used, i, "column_name"),
+                                pg_text(used, i, "value")},
+                    err);
+    return ok;
+}
