@@ -52,7 +52,7 @@ static bool choose(Copy *c, const Journey *j, Error *err)
     if (in_the_way.exists) {
         error_set(err, ERROR_SETUP,
                   "table %s would be made as %s and renamed, but the target has one of that name",
-                  j->destinations->label, j->label);
+                  j->destinations ? j->destinations->label : j->label, j->label);
         return FAIL_HINT(err,
                          "Create it by hand; \"millrace check --print-sql\" gives a statement.");
     }

@@ -7,6 +7,7 @@ import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
 
 from servers import Kafka, Postgres, example_environment, run, spawn
 
@@ -15,7 +16,7 @@ COLUMN_WIDTH = 7.9
 
 
 def transcript(program: Path, postgres: Postgres, kafka: Kafka, folder: Path) -> list[str]:
-    options = {"cwd": folder, "env": example_environment(program, postgres, kafka)}
+    options: dict[str, Any] = {"cwd": folder, "env": example_environment(program, postgres, kafka)}
 
     def shown(command: str) -> list[str]:
         return [f"$ {command}", *run(command.split(), **options).splitlines()]

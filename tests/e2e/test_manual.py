@@ -69,14 +69,18 @@ def test_what_the_readme_says_of_the_built_in_replication(pipe, item):
     pipe.schema("CREATE SEQUENCE ticket")
     pipe.target.script("ALTER TABLE item ADD CHECK (v <> 'bad')")
     pipe.source.script("SELECT setval('ticket', 9); CREATE PUBLICATION p FOR ALL TABLES")
-    pipe.target.script(f"CREATE SUBSCRIPTION {pipe.name} CONNECTION '{pipe.source.url}' PUBLICATION p")
+    pipe.target.script(
+        f"CREATE SUBSCRIPTION {pipe.name} CONNECTION '{pipe.source.url}' PUBLICATION p"
+    )
     try:
         eventually(lambda: pipe.target.value("SELECT srsubstate = 'r' FROM pg_subscription_rel"))
         pipe.source.script("""
             CREATE TABLE later (); INSERT INTO item VALUES (4, 'ok');
             INSERT INTO item VALUES (5, 'ok'), (6, 'bad'); INSERT INTO item VALUES (7, 'ok')""")
         eventually(lambda: pipe.target.server.log.read_text().count("contains (6, bad)") >= 2)
-        assert pipe.target.rows("SELECT max(id), to_regclass('later'), nextval('ticket') FROM item") == [(4, None, 1)]
+        assert pipe.target.rows(
+            "SELECT max(id), to_regclass('later'), nextval('ticket') FROM item"
+        ) == [(4, None, 1)]
     finally:
         pipe.target.script(f"DROP SUBSCRIPTION {pipe.name}")
 

@@ -4,6 +4,7 @@ import json
 import subprocess
 
 import pytest
+
 from harness import eventually
 from servers import Postgres
 
@@ -80,7 +81,8 @@ def test_copy_schema_follows_the_rules_and_leaves_ours_out(pipe):
           - {schema: public}""")
     pipe.rules("""
         positive:
-          - {table: '"S ales".person', subset: "region = 'EU'", transform: [{rename_table: eu.people}, {rename_column: {from: m, to: mood}}]}
+          - {table: '"S ales".person', subset: "region = 'EU'",
+             transform: [{rename_table: eu.people}, {rename_column: {from: m, to: mood}}]}
           - {table: '"S ales".person', subset: "region = 'US'", transform: [{rename_table: us.people}]}
           - {schema: public}""")
     pipe.config["capture"]["ddl"] = True
@@ -109,7 +111,8 @@ def test_a_restored_target_joins_at_the_exported_snapshot(pipe, method):
     bindir = pipe.source.server.bindir
     pipe.command("export-snapshot", "--run", f"""
         psql -c 'INSERT INTO entry VALUES (3)' {pipe.source.url} &&
-        {bindir}/pg_dump -a -t entry --snapshot $MILLRACE_SNAPSHOT {pipe.source.url} | {bindir}/psql {pipe.target.url}""")  # fmt: skip
+        {bindir}/pg_dump -a -t entry --snapshot $MILLRACE_SNAPSHOT {pipe.source.url} |
+        {bindir}/psql {pipe.target.url}""")  # fmt: skip
     assert pipe.target.value("SELECT count(*) FROM entry") == 2
     run = pipe.start("run")
     pipe.assert_equal()
@@ -213,7 +216,8 @@ def test_drop_keeps_a_users_table_and_another_sources_apply(pipe, new_pipeline):
     run.stop()
 
     pipe.target.script("CREATE TABLE millrace.mine AS SELECT 1")
-    for pipe.config["name"] in (pipe.name, f"{pipe.name}b"):
+    for name in (pipe.name, f"{pipe.name}b"):
+        pipe.config["name"] = name
         pipe.command("drop", "--yes")
     assert pipe.target.rows("TABLE millrace.mine") == [(1,)]
     assert pipe.source.value("SELECT relreplident FROM pg_class WHERE relname = 'bare'") == "d"

@@ -7,6 +7,7 @@ import urllib.request
 
 import psycopg2
 import pytest
+
 from harness import await_blocked_server, each_alone, eventually
 from servers import Postgres, free_port
 
@@ -95,10 +96,16 @@ def test_one_signal_reloads_both_rule_files_and_a_failure_ends_both(pipe, item, 
 
 
 def test_both_stages_share_one_address_and_status_needs_no_broker(pipe, item, alone):
-    address = pipe.config["capture"]["http"] = pipe.config["apply"]["http"] = f"127.0.0.1:{free_port()}"
+    address = pipe.config["capture"]["http"] = pipe.config["apply"]["http"] = (
+        f"127.0.0.1:{free_port()}"
+    )
     pipe.start("run")
     pipe.wait()
     eventually(lambda: pipe.run("status", "--max-lag", "30").returncode == 0, "a healthy status")
     with urllib.request.urlopen(f"http://{address}/metrics") as answer:
-        ready = [line for line in answer.read().decode().splitlines() if line.startswith("millrace_ready")]
+        ready = [
+            line
+            for line in answer.read().decode().splitlines()
+            if line.startswith("millrace_ready")
+        ]
     assert [line[-1] for line in ready] == ["1", "1"]

@@ -7,9 +7,6 @@ import subprocess
 from harness import PROGRAM, blocks
 
 
-
-
-
 def steady(text):
     """Masks times and positions."""
     return re.sub(r"\d{4}-\d\d-\d\dT[\d:]+Z|\d\d-\d\d \d\d:\d\d|scn \d+ \(LSN \S+\)", "#", text)

@@ -1,8 +1,5 @@
 """Snapshot logs and snapshots, which need neither Kafka nor logical WAL nor a superuser."""
 
-import json
-import subprocess
-
 import pytest
 
 from harness import await_blocked_server, eventually
@@ -23,8 +20,6 @@ class Shop:
         self.queries = {}
         self.run = pipe.command
         del pipe.config["kafka"]
-
-    
 
     def create(self, name, query, *words):
         self.queries[name] = query

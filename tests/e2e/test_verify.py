@@ -3,6 +3,7 @@
 import subprocess
 
 import pytest
+
 from harness import eventually
 
 
@@ -61,12 +62,14 @@ def test_it_sees_through_subsets_transformations_types_and_encodings(new_pipelin
     pipe.capture_rules("""
         negative: [{table: history, ops: [delete]}]
         positive:
-          - {table: person, subset: "region = 'EU'", transform: [{delete_column: card}, {mask: {column: email, with: hmac, key: k}}]}
+          - {table: person, subset: "region = 'EU'",
+             transform: [{delete_column: card}, {mask: {column: email, with: hmac, key: k}}]}
           - {table: word}
           - {table: history}""")
     pipe.rules("""
         positive:
-          - {table: person, transform: [{rename_table: eu}, {rename_column: {from: owes, to: debt}}, {add_column: {column: at, from: time}}]}
+          - {table: person,
+             transform: [{rename_table: eu}, {rename_column: {from: owes, to: debt}}, {add_column: {column: at, from: time}}]}
           - {schema: public}""")
     pipe.start("run")
     pipe.wait()
@@ -112,7 +115,9 @@ def test_it_finds_awkward_keys_and_passes_over_generated_columns(pipe):
     pipe.source.script("""
         CREATE TABLE word (w text PRIMARY KEY, a text, b text GENERATED ALWAYS AS (w) STORED, c int);
         INSERT INTO tree VALUES ('a.b'); INSERT INTO pair VALUES (1); INSERT INTO word VALUES ('x', 'x', DEFAULT, 1)""")
-    pipe.target.script("CREATE TABLE word (w text UNIQUE, a text GENERATED ALWAYS AS (w) STORED, b text, c int)")
+    pipe.target.script(
+        "CREATE TABLE word (w text UNIQUE, a text GENERATED ALWAYS AS (w) STORED, b text, c int)"
+    )
     assert "column b of table public.word is generated" in pipe.command("check")
     del pipe.config["kafka"]
     pipe.start("run")
