@@ -17,10 +17,11 @@ typedef struct {
 
 static size_t rank(const char *state)
 {
-    size_t i = 0;
-    while (i < COUNT_OF(STATES) && !text_same(state, STATES[i]))
-        i++;
-    return i;
+    for (size_t i = 0; i < COUNT_OF(STATES); i++)
+        if (text_same(state, STATES[i]))
+            return i;
+    /* A later version's, which must not pass for healthy. */
+    return 0;
 }
 
 static json_t *count_of(int64_t number)
