@@ -71,6 +71,10 @@ static bool check_topic(Session *s, Error *err)
     bool is_empty;
     bool ok = feed && find_last_own(s, feed, &arena, &last, &is_empty, err);
     if (ok && last.stream) {
+        /* The logs may have been filling since then. */
+        int64_t last_us = clock_parse(last.time);
+        if (s->source.uses_logs && last_us)
+            vitals_fall_behind(s->halt->vitals, last_us);
         ok = source_compare_topic(&s->source, &last, err);
     } else if (ok && !is_empty && !s->source.config->kafka.brokers) {
         const Config *config = s->source.config;

@@ -16,6 +16,7 @@ typedef struct {
         scn; /* Read before the snapshot is taken, which thus sees all that committed before it. */
     const char *snapshot;
     bool is_promised;
+    int64_t planned_us;
 } Step;
 
 typedef struct {
@@ -114,12 +115,14 @@ static bool ensure_connected(Stepper *s, Error *err)
 static bool plan_step(Stepper *s, Pg *pg, const char *begin, Error *err)
 {
     int64_t scn;
+    int64_t now_us = clock_wall_us();
     arena_reset(&s->arena);
     if (!pg_count(pg, "SELECT pg_current_wal_insert_lsn() - '0/0'", NULL, &scn, err))
         return false;
     s->step = (Step){(uint64_t)scn,
                      pg_string(pg, arena_format(&s->arena, "%sSELECT pg_current_snapshot()", begin),
-                               NULL, &s->arena, err)};
+                               NULL, &s->arena, err),
+                     .planned_us = now_us};
     return s->step.snapshot != NULL;
 }
 
@@ -142,20 +145,22 @@ static bool sweep_if_due(Stepper *s, Error *err)
 
 static bool poll_logs(Stepper *s, Error *err)
 {
+    Pulse *pulse = &s->publisher->pulse;
     if (is_awaited(s))
         s->heartbeat_due_ms = 0;
     bool even_empty = clock_ms() >= s->heartbeat_due_ms;
     if (!plan_step(s, &s->pg, "", err))
         return false;
     /* With the same snapshot, no transaction has ended since. */
-    if (!even_empty && strcmp(s->step.snapshot, buffer_string(&s->scanned)) == 0)
-        return true;
-    buffer_clear(&s->scanned);
-    buffer_add_string(&s->scanned, s->step.snapshot);
-    vitals_fall_behind(s->publisher->pulse.vitals, clock_wall_us());
-    if (!take_step(s, even_empty, err))
-        return false;
-    pulse_note_idle(&s->publisher->pulse, &s->publisher->durable);
+    if (even_empty || strcmp(s->step.snapshot, buffer_string(&s->scanned)) != 0) {
+        buffer_clear(&s->scanned);
+        buffer_add_string(&s->scanned, s->step.snapshot);
+        vitals_fall_behind(pulse->vitals, pulse->looked_us);
+        if (!take_step(s, even_empty, err))
+            return false;
+    }
+    pulse->looked_us = s->step.planned_us;
+    pulse_note_idle(pulse, &s->publisher->durable, s->step.scn);
     return true;
 }
 
@@ -180,6 +185,8 @@ static bool stop_at_snapshot(Tap *tap, Pg *reader, uint64_t *scn, Error *err)
               pg_take_any_bytes(reader, err) &&
               plan_step(s, reader, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; ", err) &&
               take_step(s, true, err);
+    if (ok)
+        s->publisher->pulse.looked_us = s->step.planned_us;
     *scn = s->step.scn;
     s->heartbeat_due_ms = 0;
     return ok;
@@ -207,5 +214,7 @@ Tap *stepper_new(Source *source, Roster *roster, Publisher *publisher)
                    source,
                    publisher,
                    {{source, roster, publisher}}};
+    int64_t behind_us = vitals_get(publisher->pulse.vitals, FIGURE_BEHIND_US);
+    publisher->pulse.looked_us = behind_us ? behind_us : clock_wall_us();
     return &s->tap;
 }

@@ -5,10 +5,10 @@
 void pulse_begin(Pulse *p, uint64_t scn, int64_t committed_us)
 {
     p->latest_scn = scn;
-    p->latest_us = committed_us;
+    p->latest_us = p->looked_us ? p->looked_us : committed_us;
     if (!p->timed_scn)
         p->timed_scn = scn;
-    vitals_fall_behind(p->vitals, committed_us);
+    vitals_fall_behind(p->vitals, p->latest_us);
 }
 
 void pulse_end(Pulse *p, const Lcr *framing)
@@ -31,10 +31,26 @@ void pulse_note_stored(Pulse *p, const Durable *durable)
     vitals_set(p->vitals, FIGURE_BEHIND_US, p->latest_us);
 }
 
-void pulse_note_idle(Pulse *p, const Durable *durable)
+void pulse_note_idle(Pulse *p, const Durable *durable, uint64_t passed_scn)
 {
+    vitals_set(p->vitals, FIGURE_PASSED_SCN, (int64_t)passed_scn);
+    if ((int64_t)passed_scn >= vitals_get(p->vitals, FIGURE_AWAITED_SCN))
+        vitals_set(p->vitals, FIGURE_UNREAD_US, 0);
     if (durable->pending)
         return;
     p->timed_scn = 0;
     vitals_set(p->vitals, FIGURE_BEHIND_US, 0);
+}
+
+/* What the last call found has had time to arrive, unless the source has gone back since. */
+void pulse_note_source(Vitals *v, int64_t flushed_scn, int64_t now_us)
+{
+    int64_t awaited_scn = vitals_get(v, FIGURE_AWAITED_SCN);
+    if (vitals_get(v, FIGURE_PASSED_SCN) < awaited_scn && awaited_scn <= flushed_scn) {
+        vitals_set(v, FIGURE_UNREAD_US, vitals_get(v, FIGURE_AWAITED_US));
+        return;
+    }
+    vitals_set(v, FIGURE_UNREAD_US, 0);
+    vitals_set(v, FIGURE_AWAITED_SCN, flushed_scn);
+    vitals_set(v, FIGURE_AWAITED_US, now_us);
 }

@@ -1,4 +1,5 @@
-/* Turns what the publisher does into capture's counts and its lag. Thread: capture's. */
+/* Turns what the publisher does into capture's counts and its lag. Thread: capture's,
+ * but for the last function. */
 #pragma once
 #include "common/monitor/vitals.h"
 #include "common/stream/transport.h"
@@ -9,6 +10,8 @@ typedef struct {
     uint64_t latest_scn; /* The source's last transaction to be begun... */
     int64_t latest_us;   /* ...and when it was committed. */
     uint64_t timed_scn;  /* The one that the lag is counted from. */
+    /* Snapshot logs have no commit times. What is new in them is as old as the last look. */
+    int64_t looked_us;
 } Pulse;
 
 /* For a transaction of the source's. */
@@ -16,5 +19,8 @@ void pulse_begin(Pulse *pulse, uint64_t scn, int64_t committed_us);
 /* For any transaction, with the framing that would follow its last record. */
 void pulse_end(Pulse *pulse, const Lcr *framing);
 void pulse_note_stored(Pulse *pulse, const Durable *durable);
-/* The source has nothing more at the moment. */
-void pulse_note_idle(Pulse *pulse, const Durable *durable);
+/* The source has sent all up to `passed_scn`, and nothing more at the moment. */
+void pulse_note_idle(Pulse *pulse, const Durable *durable, uint64_t passed_scn);
+/* The monitor: where the source's WAL ends. Without this, a capture that hears nothing, or is held
+ * up, would look like one that has nothing to do. */
+void pulse_note_source(Vitals *vitals, int64_t flushed_scn, int64_t now_us);

@@ -1,6 +1,8 @@
 #include "capture/monitor/watch.h"
 
+#include "capture/monitor/pulse.h"
 #include "capture/sql.h"
+#include "common/clock.h"
 
 #include <jansson.h>
 
@@ -18,10 +20,14 @@ static void describe(void *context, const Reading *reading, json_t *report)
 static bool sample(void *context, Pg *pg, Vitals *vitals, Error *err)
 {
     const Config *config = context;
-    int64_t bytes;
-    if (!pg_count(pg, sql_slot_retained, PG_ARGS(config->name), &bytes, err))
+    PGresult *r = pg_query(pg, sql_source_sample, PG_ARGS(config->name), err);
+    if (!r)
         return false;
-    vitals_set(vitals, FIGURE_RETAINED_BYTES, bytes);
+    if (PQntuples(r)) {
+        vitals_set(vitals, FIGURE_RETAINED_BYTES, pg_integer(r, 0, "retained_bytes"));
+        pulse_note_source(vitals, pg_integer(r, 0, "flushed_scn"), clock_wall_us());
+    }
+    PQclear(r);
     return true;
 }
 

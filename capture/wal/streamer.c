@@ -194,7 +194,7 @@ static bool await_more(Streamer *s, uint64_t limit_scn, int64_t deadline_ms, Err
         return run_bytes < TRICKLE_BYTES ? halt_sleep(s->walsender.pg.halt, NAP_MS, err)
                                          : walsender_await(&s->walsender, NAP_MS, err);
     if (!s->in_transaction)
-        pulse_note_idle(&s->publisher->pulse, durable);
+        pulse_note_idle(&s->publisher->pulse, durable, s->passed_scn);
     int64_t wait_ms =
         durable->pending || durable->position > s->confirmed_scn ? CONFIRM_MS : QUIET_WAIT_MS;
     int64_t left_ms = deadline_ms - clock_ms();

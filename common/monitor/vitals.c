@@ -43,7 +43,10 @@ static void enter_locked(Vitals *v, Phase phase, const char *reason)
     set_spell(&v->spell, phase == v->phase, reason);
     v->phase = phase;
     if (phase == PHASE_STANDBY) {
+        /* What it knew when it did the work would keep alerts firing, or muted. */
         vitals_set(v, FIGURE_BEHIND_US, 0);
+        vitals_set(v, FIGURE_UNACKNOWLEDGED, 0);
+        vitals_set(v, FIGURE_COPY_TABLES, 0);
         vitals_set(v, FIGURE_PARKED, 0);
         vitals_set(v, FIGURE_APPLIED_OFFSET, -1);
     } else if (phase != PHASE_STREAMING) {

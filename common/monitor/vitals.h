@@ -27,7 +27,11 @@ typedef enum {
     FIGURE_CHANGES,
     FIGURE_RETRIES,
     FIGURE_BEHIND_US, /* When the oldest commit that is not yet delivered was made, or 0. */
+    FIGURE_UNREAD_US, /* Since when its input has had something that is still not read, or 0. */
     /* Capture's. */
+    FIGURE_PASSED_SCN,  /* How far it had read when it was last idle. */
+    FIGURE_AWAITED_SCN, /* Where the source's WAL ended... */
+    FIGURE_AWAITED_US,  /* ...at this moment. */
     FIGURE_UNACKNOWLEDGED,
     FIGURE_RETAINED_BYTES,
     FIGURE_COPY_TABLES,
@@ -41,7 +45,6 @@ typedef enum {
     FIGURE_READ_OFFSET,
     FIGURE_FIRST_OFFSET,
     FIGURE_END_OFFSET,
-    FIGURE_UNREAD_US, /* Since when the topic has had records that are still not read, or 0. */
     FIGURE_COUNT,
 } Figure;
 

@@ -17,6 +17,19 @@ Test(vitals, a_session_after_a_failure_is_ready_only_once_it_has_lasted)
     vitals_free(&v);
 }
 
+Test(vitals, a_standby_forgets_the_work_that_it_did)
+{
+    Vitals v;
+    vitals_init(&v, "shop", "capture");
+    vitals_set(&v, FIGURE_COPY_TABLES, 3);
+    vitals_set(&v, FIGURE_UNACKNOWLEDGED, 40);
+    vitals_enter(&v, PHASE_STANDBY, "");
+    Reading reading = vitals_read(&v, clock_wall_us());
+    cr_assert_eq(reading.figures[FIGURE_COPY_TABLES], 0);
+    cr_assert_eq(reading.figures[FIGURE_UNACKNOWLEDGED], 0);
+    vitals_free(&v);
+}
+
 Test(metrics, two_stages_share_one_declaration_and_labels_stay_text)
 {
     Buffer out = {0};

@@ -2,9 +2,12 @@
 
 import contextlib
 import json
+import os
 import re
+import signal
 import socket
 import subprocess
+import time
 import urllib.error
 import urllib.request
 
@@ -227,6 +230,52 @@ def test_while_kafka_is_silent_nothing_is_ready(pipe, item):
         assert at_capture.metric("unacknowledged_records") >= 3
     at_capture.await_ready(200, "capture: streaming")
     at_apply.await_ready(200, "apply: streaming")
+
+
+@pytest.mark.slow
+def test_capture_lags_while_its_walsender_is_silent(pipe, item):
+    endpoint = Endpoint(pipe, "capture")
+    pipe.start_both()
+    sql = "SELECT active_pid FROM pg_replication_slots WHERE slot_name = %s"
+    walsender = pipe.source.value(sql, pipe.slot)
+    os.kill(walsender, signal.SIGSTOP)
+    try:
+        pipe.source.script("UPDATE item SET v = 'unheard'")
+        await_status(pipe, lambda report: report["capture"]["lag_seconds"] > 3)
+        assert "and --max-lag is 3" in status(pipe, "--max-lag", "3", expect=4)
+    finally:
+        os.kill(walsender, signal.SIGCONT)
+    pipe.assert_equal()
+    eventually(lambda: endpoint.metric("lag_seconds") == 0)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["wal", "snapshot_log"])
+def test_capture_lags_while_it_waits_for_a_lock(pipe, item, method):
+    pipe.config["capture"]["method"] = method
+    endpoint = Endpoint(pipe, "capture")
+    pipe.start_both()
+    with pipe.source.open_transaction("LOCK millrace.capture"):
+        eventually(lambda: pipe.source.rows("SELECT FROM pg_locks WHERE NOT granted"))
+        pipe.source.script("UPDATE item SET v = 'unread'")
+        eventually(lambda: endpoint.metric("lag_seconds") > 2)
+    pipe.assert_equal()
+    eventually(lambda: endpoint.metric("lag_seconds") == 0)
+
+
+def test_rows_that_waited_in_a_snapshot_log_count_from_before_the_restart(pipe, item):
+    pipe.config["capture"]["method"] = "snapshot_log"
+    pipe.start_both()[0].stop()
+    pipe.source.script("UPDATE item SET v = 'waited'")
+    written = time.monotonic()
+    endpoint = Endpoint(pipe, "capture")
+    with pipe.source.open_transaction("LOCK mlog$_item"):
+        pipe.start("capture")
+        endpoint.await_ready(200, "capture: streaming")
+        age = time.monotonic() - written
+        assert endpoint.metric("lag_seconds") >= age
+    pipe.assert_equal()
+    eventually(lambda: endpoint.metric("lag_seconds") == 0)
 
 
 def test_a_server_that_is_away_is_named_and_the_rest_is_shown(pipe, item):

@@ -1,2 +1,0 @@
-SELECT pg_current_wal_lsn() - restart_lsn FROM pg_replication_slots
-WHERE slot_name = 'millrace_' || translate($1, '-', '_') AND database = current_database() AND NOT pg_is_in_recovery()
