@@ -2,6 +2,8 @@
 
 #include "common/clock.h"
 
+enum { WAL_PAGE_BYTES = 8192, CUT_RECORD_BYTES = 4 * WAL_PAGE_BYTES };
+
 void pulse_begin(Pulse *p, uint64_t scn, int64_t committed_us)
 {
     p->latest_scn = scn;
@@ -51,6 +53,8 @@ void pulse_note_source(Vitals *v, int64_t flushed_scn, int64_t now_us)
         return;
     }
     vitals_set(v, FIGURE_UNREAD_US, 0);
-    vitals_set(v, FIGURE_AWAITED_SCN, flushed_scn);
+    /* Without a commit, whole pages are flushed, which cuts a record that nobody can read yet. */
+    bool may_be_cut = flushed_scn % WAL_PAGE_BYTES == 0;
+    vitals_set(v, FIGURE_AWAITED_SCN, flushed_scn - (may_be_cut ? CUT_RECORD_BYTES : 0));
     vitals_set(v, FIGURE_AWAITED_US, now_us);
 }

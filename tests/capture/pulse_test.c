@@ -47,6 +47,16 @@ Test(pulse, wal_that_the_source_no_longer_has_is_not_awaited)
     cr_assert_eq(lag_at(13), 0);
 }
 
+Test(pulse, half_a_record_of_an_open_transaction_is_not_awaited)
+{
+    pulse_note_source(&vitals, 8192, 10 * SECOND);
+    pulse_note_source(&vitals, 8192, 12 * SECOND);
+    cr_assert_eq(lag_at(13), 0);
+    pulse_note_source(&vitals, 819200, 14 * SECOND);
+    pulse_note_source(&vitals, 819200, 16 * SECOND);
+    cr_assert_eq(lag_at(17), 3);
+}
+
 Test(pulse, a_step_of_snapshot_logs_is_as_old_as_the_look_before_it)
 {
     pulse.looked_us = 10 * SECOND;
