@@ -83,8 +83,8 @@ def test_a_rename_there_and_back_uncovers_nothing_either(pipe, person):
     pipe.source.script("""
         ALTER TABLE person RENAME card TO pan; UPDATE person SET bio = 'short';
         ALTER TABLE person RENAME pan TO card""")
-    assert "copy_again" in pipe.start("capture").failure()
-    pipe.source.script(f"SELECT millrace.copy_again('{pipe.name}', 'person')")
+    assert "millrace resync" in pipe.start("capture").failure()
+    pipe.command("resync", "person")
     pipe.start_both()
     assert pipe.target.rows("SELECT id, bio FROM person") == [(1, "short")]
     assert_no_secret(pipe)

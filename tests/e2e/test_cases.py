@@ -35,11 +35,21 @@ def run_case(pipe, case, backlog, paused="apply"):
     (pipe.assert_same if case.stem.startswith("ddl-") else pipe.assert_equal)()
 
 
+def some(cases):
+    """Every fourth runs by default, and the others with the slow tests."""
+    return [
+        pytest.param(case, id=case.stem, marks=[pytest.mark.slow] if number % 4 else [])
+        for number, case in enumerate(cases)
+    ]
+
+
+@pytest.mark.parametrize("case", some(CASES))
+def test_live(pipe, case):
+    run_case(pipe, case, backlog=False)
+
+
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
 class TestCase:
-    def test_live(self, pipe, case):
-        run_case(pipe, case, backlog=False)
-
     @pytest.mark.sanitized
     def test_backlog(self, pipe, case):
         # One server takes the largest batches, and so folds the most.
@@ -70,9 +80,7 @@ class TestCase:
 
 
 @pytest.mark.parametrize("backlog", [pytest.param(False, marks=pytest.mark.slow), True])
-@pytest.mark.parametrize(
-    "case", [c for c in CASES if not c.stem.startswith("ddl-")], ids=lambda case: case.stem
-)
+@pytest.mark.parametrize("case", some(c for c in CASES if not c.stem.startswith("ddl-")))
 def test_from_snapshot_logs(pipe, case, backlog):
     pipe.config["capture"]["method"] = "snapshot_log"
     run_case(pipe, case, backlog, paused="capture")
@@ -80,8 +88,6 @@ def test_from_snapshot_logs(pipe, case, backlog):
         assert not any(r.get("again") for r in pipe.topic.records("copy_begin")), "a copy hid it"
 
 
-@pytest.mark.parametrize(
-    "case", [c for c in CASES if c.stem.startswith("ddl-")], ids=lambda case: case.stem
-)
+@pytest.mark.parametrize("case", some(c for c in CASES if c.stem.startswith("ddl-")))
 def test_ddl_that_capture_meets_only_afterwards(pipe, case):
     run_case(pipe, case, backlog=True, paused="capture")

@@ -52,7 +52,7 @@ def test_the_configuration_is_found_by_flag_then_variable_then_folder(tmp_path):
 @pytest.mark.sanitized
 def test_wait_says_what_it_waits_for(pipe, item):
     assert pipe.run("wait", "--timeout", "soon").returncode == 2
-    done = pipe.run("wait", "--timeout", "1", "--json")
+    done = pipe.run("wait", "--timeout", "3", "--json")
     assert (done.returncode, json.loads(done.stdout)) == (
         3,
         {"caught_up": False, "scn": None, "errors": None},

@@ -32,7 +32,7 @@ def test_another_order_castable_types_and_extra_columns_just_work(pipe):
         (
             "ALTER TABLE item RENAME TO gone",
             "42P01",
-            "CREATE TABLE",
+            "millrace copy-schema",
             "ALTER TABLE gone RENAME TO item",
         ),
         (

@@ -273,5 +273,5 @@ def test_sequences_that_are_restarted_replaced_or_locked(pipe):
 
     with pipe.source.open_transaction("DROP SEQUENCE held"):
         pipe.source.script("SELECT setval('up', 70)")
-        assert "has locked sequence public.held" in pipe.run("wait", "--timeout", "1").stderr
+        pipe.start("wait").await_log("has locked sequence public.held").kill()
         eventually(lambda: pipe.target.value("SELECT last_value FROM up") == 70, "the value")

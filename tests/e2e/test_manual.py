@@ -77,7 +77,7 @@ def test_what_the_readme_says_of_the_built_in_replication(pipe, item):
         pipe.source.script("""
             CREATE TABLE later (); INSERT INTO item VALUES (4, 'ok');
             INSERT INTO item VALUES (5, 'ok'), (6, 'bad'); INSERT INTO item VALUES (7, 'ok')""")
-        eventually(lambda: pipe.target.server.log.read_text().count("contains (6, bad)") >= 2)
+        eventually(lambda: pipe.target.server.log.read_bytes().count(b"contains (6, bad)") >= 2)
         assert pipe.target.rows(
             "SELECT max(id), to_regclass('later'), nextval('ticket') FROM item"
         ) == [(4, None, 1)]

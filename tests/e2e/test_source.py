@@ -34,11 +34,7 @@ def test_under_keep_a_table_that_loses_its_key_leaves_and_is_copied_on_its_retur
     capture, _ = pipe.start_both()
     pipe.source.script("ALTER TABLE item DROP CONSTRAINT item_pkey; DELETE FROM item WHERE id = 1")
     capture.await_log("table public.item is not captured")
-    waited = pipe.run("wait", "--timeout", "1")
-    assert (waited.returncode, "replica identity on table public.item" in waited.stderr) == (
-        3,
-        True,
-    )
+    pipe.start("wait").await_log("waiting for a replica identity on table public.item").kill()
     pipe.source.script("ALTER TABLE item ADD PRIMARY KEY (id)")
     pipe.assert_equal()
 
