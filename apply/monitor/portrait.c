@@ -2,6 +2,7 @@
 
 #include "common/monitor/report.h"
 #include "common/pg/quote.h"
+#include "common/stream/names_json.h"
 
 static const char *const ACTIVITY_NAMES[] = {[ACTIVITY_IDLE] = "idle",
                                              [ACTIVITY_EXECUTE] = "executing",
@@ -85,14 +86,6 @@ static json_t *of_parameters(const ApplyConfig *c)
         "write_alert_log", c->write_alert_log);
 }
 
-static json_t *of_names(LcrNames names)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < names.count; i++)
-        json_array_append_new(list, json_string(names.names[i]));
-    return list;
-}
-
 static json_t *of_rules(const Rule *rule, Arena *arena)
 {
     json_t *list = json_array();
@@ -111,7 +104,7 @@ static json_t *of_keys(const TableRule *table, Arena *arena)
     for (; table; table = table->next)
         json_array_append_new(list,
                               json_pack("{s:s, s:o}", "table", name_label(table->pattern, arena),
-                                        "columns", of_names(table->key_columns)));
+                                        "columns", names_to_json(table->key_columns)));
     return list;
 }
 
@@ -126,8 +119,9 @@ static json_t *of_links(const Link *link, Arena *arena)
         else if (link->kind == LINK_CHILD)
             json_array_append_new(list, json_pack("{s:s, s:s?}", "table", table, "parent", parent));
         else
-            json_array_append_new(list, json_pack("{s:s, s:s, s:o}", "table", table, "name",
-                                                  link->name, "columns", of_names(link->columns)));
+            json_array_append_new(list,
+                                  json_pack("{s:s, s:s, s:o}", "table", table, "name", link->name,
+                                            "columns", names_to_json(link->columns)));
     }
     return list;
 }

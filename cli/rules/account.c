@@ -2,15 +2,8 @@
 
 #include "apply/intake/sieve.h"
 #include "common/pg/quote.h"
+#include "common/stream/names_json.h"
 #include "rules/transform.h"
-
-static json_t *names_of(LcrNames names)
-{
-    json_t *list = json_array();
-    for (size_t i = 0; i < names.count; i++)
-        json_array_append_new(list, json_string(names.names[i]));
-    return list;
-}
 
 static json_t *cite(const Rule *rule, Arena *arena)
 {
@@ -57,7 +50,7 @@ static json_t *describe(const Rule *rule, const Outline *table, Arena *arena)
     json_object_update_new(
         item, json_pack("{s:o,s:s,s:o?,s:s?,s:b}", "transform", steps_of(rule, arena), "table",
                         quote_table_label(arena, lcr.schema, lcr.table), "columns",
-                        table->columns.names ? names_of(lcr.columns) : NULL, "enqueue",
+                        table->columns.names ? names_to_json(lcr.columns) : NULL, "enqueue",
                         rule->route.topic ? route_topic(rule->route.topic, route_name(&lcr), arena)
                                           : NULL,
                         "execute", rule->execute));

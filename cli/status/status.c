@@ -26,8 +26,13 @@ static bool read_limits(const Invocation *invocation, Limits *limits, Error *err
                           err);
 }
 
-static bool check_config(const Config *config, Error *err)
+static bool check_config(const Config *config, Limits limits, Error *err)
 {
+    if (limits.max_errors != UNKNOWN && !config->target) {
+        error_set(err, ERROR_USAGE, "--max-errors needs the error queue, but %s names no target",
+                  config->path);
+        return FAIL_HINT(err, "Add the target, or leave --max-errors out.");
+    }
     if (config->target || (config->source && config->apply.captured) ||
         (config->apply.rules && config->kafka.brokers))
         return true;
@@ -70,7 +75,7 @@ static Status look(const Invocation *invocation, Survey *survey, Limits limits, 
 static Status run(const Invocation *invocation, Error *err)
 {
     Limits limits;
-    if (!read_limits(invocation, &limits, err) || !check_config(invocation->config, err))
+    if (!read_limits(invocation, &limits, err) || !check_config(invocation->config, limits, err))
         return STATUS_USAGE;
     Survey survey = {invocation->config, invocation->stop};
     Status status = look(invocation, &survey, limits, true, err);

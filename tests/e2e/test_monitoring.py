@@ -301,7 +301,9 @@ def test_a_server_that_is_away_is_named_and_the_rest_is_shown(pipe, item):
     del pipe.config["target"], pipe.config["kafka"]
     report = await_status(pipe, lambda r: r["capture"]["standbys"] == 1)
     assert (report["state"], report["apply"], report["topic"]) == ("streaming", None, None)
-    pipe.start("status", "--watch", "--json", *HEALTHY).await_log('"pipeline"', times=2).stop()
+    pipe.start("status", "--watch", "--json", "--max-lag", "1h").await_log(
+        '"pipeline"', times=2
+    ).stop()
 
 
 def test_an_offset_for_lag_tools_is_no_place_for_a_router_to_start_from(pipe, item):
@@ -315,3 +317,8 @@ def test_an_offset_for_lag_tools_is_no_place_for_a_router_to_start_from(pipe, it
     pipe.start("apply")
     eventually(lambda: endpoint.metric("changes_total") == 3)
     await_status(pipe, lambda r: (r["state"], r["apply"]["lag_records"]) == ("streaming", 0))
+
+
+def test_a_limit_on_errors_is_refused_where_it_could_never_be_passed(pipe):
+    del pipe.config["target"]
+    assert "names no target" in status(pipe, "--max-errors", "0", expect=2)
