@@ -73,9 +73,7 @@ def test_so_they_do_when_unrelated_commits_may_pass_each_other():
 @pytest.fixture(scope="module")
 def tree(tmp_path_factory):
     folder = tmp_path_factory.mktemp("mutant")
-    for name in ("apply", "capture", "cli", "cmake", "common", "rules"):
-        shutil.copytree(ROOT / name, folder / name)
-    shutil.copy(ROOT / "CMakeLists.txt", folder)
+    shutil.copytree(ROOT, folder, ignore=shutil.ignore_patterns(".*", "build"), dirs_exist_ok=True)
     run(["cmake", "-G", "Ninja", "-B", "build", "-DCMAKE_BUILD_TYPE=Debug"], cwd=folder)
     return folder
 
