@@ -232,6 +232,14 @@ def test_while_kafka_is_silent_nothing_is_ready(pipe, item):
     at_apply.await_ready(200, "apply: streaming")
 
 
+def test_apply_stops_when_asked_though_kafka_is_silent(pipe, item):
+    endpoint = Endpoint(pipe, "apply")
+    _, apply = pipe.start_both()
+    with frozen(pipe.kafka):
+        endpoint.await_ready(503, "apply: waiting")
+        apply.stop()
+
+
 @pytest.mark.slow
 def test_capture_lags_while_its_walsender_is_silent(pipe, item):
     endpoint = Endpoint(pipe, "capture")

@@ -187,3 +187,27 @@ bool kafka_client_survey(KafkaClient *client, KafkaCluster *cluster, Error *err)
     rd_kafka_metadata_destroy(metadata);
     return ok;
 }
+
+/* Not rd_kafka_query_watermark_offsets(), which outwaits its timeout on a silent broker. */
+static rd_kafka_resp_err_t find_edge(KafkaClient *client, int64_t edge, int64_t *offset)
+{
+    rd_kafka_topic_partition_list_t *list = rd_kafka_topic_partition_list_new(1);
+    rd_kafka_topic_partition_t *place = rd_kafka_topic_partition_list_add(
+        list, client->config->topic, (int32_t)client->config->partition);
+    place->offset = edge;
+    rd_kafka_resp_err_t code =
+        rd_kafka_offsets_for_times(client->handle, list, 2 * KAFKA_REQUEST_MS);
+    code = code ? code : place->err;
+    if (!code && place->offset < 0)
+        code = RD_KAFKA_RESP_ERR_OFFSET_NOT_AVAILABLE;
+    if (!code)
+        *offset = place->offset;
+    rd_kafka_topic_partition_list_destroy(list);
+    return code;
+}
+
+rd_kafka_resp_err_t kafka_client_bounds(KafkaClient *client, int64_t *first, int64_t *end)
+{
+    rd_kafka_resp_err_t code = find_edge(client, RD_KAFKA_OFFSET_BEGINNING, first);
+    return code ? code : find_edge(client, RD_KAFKA_OFFSET_END, end);
+}

@@ -35,6 +35,8 @@ void kafka_client_close(KafkaClient *client);
 bool kafka_client_poll(KafkaClient *client, int timeout_ms, Error *err);
 /* Asks the brokers about themselves and the topic. */
 bool kafka_client_survey(KafkaClient *client, KafkaCluster *cluster, Error *err);
+/* The partition's oldest offset, and the next to be written. Waits a few seconds at most. */
+rd_kafka_resp_err_t kafka_client_bounds(KafkaClient *client, int64_t *first, int64_t *end);
 /* Fails with "could not `action` topic ...", of the kind that `code` deserves. */
 bool kafka_fail(const KafkaClient *client, const char *action, rd_kafka_resp_err_t code,
                 const char *reason, Error *err);

@@ -42,9 +42,7 @@ static bool bounds(Feed *feed, int64_t *first, int64_t *end, Error *err)
     KafkaClient *client = &((KafkaFeed *)feed)->client;
     /* A new topic has no leader for a moment. */
     for (int tries = 1;; tries++) {
-        rd_kafka_resp_err_t code = rd_kafka_query_watermark_offsets(
-            client->handle, client->config->topic, (int32_t)client->config->partition, first, end,
-            2 * KAFKA_REQUEST_MS);
+        rd_kafka_resp_err_t code = kafka_client_bounds(client, first, end);
         if (!code)
             return true;
         kafka_fail(client, "read", code, NULL, err);

@@ -24,8 +24,7 @@ static bool bounds(Tracker *tracker, int64_t *first, int64_t *end, Error *err)
 {
     KafkaClient *client = &((KafkaTracker *)tracker)->client;
     rd_kafka_poll(client->handle, 0);
-    rd_kafka_resp_err_t code = rd_kafka_query_watermark_offsets(
-        client->handle, client->config->topic, 0, first, end, KAFKA_REQUEST_MS);
+    rd_kafka_resp_err_t code = kafka_client_bounds(client, first, end);
     if (code)
         return kafka_fail(client, "reach", code, client->reason, err);
     client->reason[0] = '\0';
