@@ -1,3 +1,4 @@
+import collections
 import contextlib
 import os
 
@@ -13,6 +14,17 @@ SETTINGS = {
     "max_prepared_transactions": "4",
     "max_connections": "200",
 }
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """To keep CI short, two in three variants of a test with a pipeline count as slow."""
+    seen = collections.Counter()
+    for item in items:
+        if "new_pipeline" in item.fixturenames and not item.get_closest_marker("slow"):
+            if seen[item.function] % 3:
+                item.add_marker(pytest.mark.slow)
+            seen[item.function] += 1
 
 
 @pytest.fixture(scope="session")

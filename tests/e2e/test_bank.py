@@ -31,10 +31,12 @@ class Auditor(threading.Thread):
                 self.readings.append(self.target.rows(SUMS)[0])
 
 
-def run_bank(pipe, seed, kills):
+def run_bank(pipe, seed, kills, rate):
     run(pipe.source.pgbench("-i", "-q", "--foreign-keys"))
     run(pipe.target.pgbench("-i", "-I", "dtpf"))
-    load = pipe.launch(pipe.source.pgbench("-n", "-c", "4", "-R", "500", "-T", "3600"), "pgbench")
+    load = pipe.launch(
+        pipe.source.pgbench("-n", "-c", "4", "-R", str(rate), "-T", "3600"), "pgbench"
+    )
     eventually(lambda: pipe.source.value("SELECT count(*) FROM pgbench_history"), "the load")
     auditor = Auditor(pipe.target)
     auditor.start()
@@ -64,10 +66,11 @@ def run_bank(pipe, seed, kills):
 
 @pytest.mark.threaded
 def test_the_sums_always_agree(pipe, either_mode):
-    run_bank(pipe, seed=either_mode, kills=15)
+    # Under TSan on a busy machine, a higher rate only builds a backlog.
+    run_bank(pipe, seed=either_mode, kills=15, rate=100)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_the_sums_agree_through_many_kills(pipe, either_mode, seed):
-    run_bank(pipe, seed, kills=100)
+    run_bank(pipe, seed, kills=100, rate=500)

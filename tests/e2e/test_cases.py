@@ -36,7 +36,7 @@ def run_case(pipe, case, backlog, paused="apply"):
 
 
 def some(cases):
-    """Every fourth runs by default, and the others with the slow tests."""
+    """Three in four are left to the slow tests."""
     return [
         pytest.param(case, id=case.stem, marks=[pytest.mark.slow] if number % 4 else [])
         for number, case in enumerate(cases)

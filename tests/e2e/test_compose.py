@@ -137,6 +137,7 @@ def demo(tmp_path_factory):
         yield SimpleNamespace(launch=launch, ask=ask, source=source, kafka=kafka)
 
 
+@pytest.mark.slow
 def test_the_services_replicate_the_shop(demo):
     for service in ("load", "wait", "compare"):
         job = demo.launch(service)
@@ -144,6 +145,7 @@ def test_the_services_replicate_the_shop(demo):
     assert re.search(r"^public.orders\|\d{4}\|.*Both sides are equal", job.log, re.S | re.M)
 
 
+@pytest.mark.slow
 def test_the_processes_serve_every_metric_of_the_alerts_and_the_dashboard(demo):
     [group] = demo.ask("rules")["groups"]
     text = "".join(rule["query"] + " " for rule in group["rules"]) + DASHBOARD.read_text()
@@ -170,6 +172,7 @@ def test_the_alerts_fire_when_they_should():
     assert set(alerts) == set(re.findall(r"alertname: (\w+)", tests.read_text()))
 
 
+@pytest.mark.slow
 def test_the_deploy_file_replicates_with_secrets_from_files(demo, target_server, tmp_path):
     pipe = Pipeline(demo.source, target_server, demo.kafka, tmp_path)
     pipe.schema("CREATE TABLE item (id int PRIMARY KEY)")

@@ -59,6 +59,7 @@ def test_it_gives_way_to_ddl_even_while_kafka_is_stuck(pipe, large):
     assert "giving way to a statement that waits for table public.large" in capture.log
 
 
+@pytest.mark.slow
 def test_a_table_rewritten_after_the_snapshot_is_copied_at_a_later_one(pipe, large):
     pipe.schema("CREATE TABLE moved (id int PRIMARY KEY)")
     pipe.source.script("INSERT INTO moved VALUES (1), (2)")
@@ -82,6 +83,7 @@ def test_the_stream_flows_while_a_new_tables_snapshot_waits(pipe, item):
     pipe.assert_equal()
 
 
+@pytest.mark.slow
 def test_timeouts_meant_for_the_application_do_not_end_it(pipe, large):
     names = ["statement", "lock", "idle_in_transaction_session", "idle_session"]
     role = f"hasty_{pipe.name}"

@@ -56,6 +56,7 @@ def test_it_holds_a_later_transaction(pipe, kind, declared):
 
 @pytest.mark.parametrize("declared", [True, False])
 @pytest.mark.parametrize("kind", ["value in one table", "value in three", "object"])
+@pytest.mark.slow
 def test_it_orders_parallel_apply(pipe, kind, declared):
     declaration, table, row = KINDS[kind]
     declare(pipe, declared and declaration)

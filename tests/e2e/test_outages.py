@@ -85,6 +85,7 @@ def test_the_loss_of_any_one_connection_is_survived(pipe, bag):
             pids = await_connections(database, count, other_than=pids)
 
 
+@pytest.mark.slow
 def test_without_kafka_nothing_is_confirmed_and_the_source_can_still_shut_down(pipe, bag):
     capture, apply = pipe.start_both()
     pipe.kafka.stop()

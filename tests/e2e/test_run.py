@@ -62,6 +62,7 @@ def test_kills_standbys_and_a_crash_of_the_target_tear_and_lose_nothing(new_pipe
     pipe.assert_equal()
 
 
+@pytest.mark.slow
 def test_a_large_transaction_is_read_again_to_be_parked(pipe, picky, alone):
     pipe.config["apply"]["txn_lcr_spill_threshold"] = 100
     run = pipe.start("run")

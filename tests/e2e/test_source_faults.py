@@ -32,6 +32,7 @@ def test_uncaptured_wal_is_let_go(pipe, item, new_pipeline):
         eventually(is_released, "the slot to let the WAL go")
 
 
+@pytest.mark.slow
 def test_a_paused_broker_outlasting_the_sender_timeout_causes_no_reconnect(pipe, item):
     pipe.source.script(f"ALTER DATABASE {pipe.name} SET wal_sender_timeout = '2s'")
     capture, _ = pipe.start_both()
@@ -144,6 +145,7 @@ def test_sql_ascii_passes_what_is_utf8_and_names_the_column_of_what_is_not(new_p
     assert pipe.target.rows("SELECT spelling FROM word ORDER BY id") == [("café",), ("ÿ£",)]
 
 
+@pytest.mark.slow
 def test_money_arrives_as_the_same_amount_or_is_parked(new_pipeline, own):
     server = Postgres(QUICK)
     run(["localedef", "-i", "ja_JP", "-f", "UTF-8", server.folder / "ja_JP.UTF-8"])

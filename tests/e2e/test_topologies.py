@@ -32,6 +32,7 @@ def own_id(database):
 
 
 @pytest.mark.threaded
+@pytest.mark.slow
 def test_in_a_ring_each_change_goes_round_once_under_its_origin(new_pipeline, link):
     first, last = new_pipeline(), new_pipeline()
     sites = [first.source, first.target, last.target]
@@ -51,6 +52,7 @@ def test_in_a_ring_each_change_goes_round_once_under_its_origin(new_pipeline, li
     assert len(ring[1].topic.records("insert")) == 300
 
 
+@pytest.mark.slow
 def test_a_pair_does_not_pass_a_third_partys_change_back_and_forth(new_pipeline, link):
     first, last = new_pipeline(), new_pipeline()
     outside, a, b = first.source, first.target, last.target
@@ -68,6 +70,7 @@ def test_a_pair_does_not_pass_a_third_partys_change_back_and_forth(new_pipeline,
     ]
 
 
+@pytest.mark.slow
 def test_in_a_mesh_a_rule_on_the_tag_keeps_each_change_to_one_path(new_pipeline, link):
     first, last = new_pipeline(), new_pipeline()
     a, b, c = first.source, first.target, last.target
