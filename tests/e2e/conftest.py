@@ -29,7 +29,9 @@ def pytest_collection_modifyitems(items):
 
 @pytest.fixture(scope="session")
 def source_server():
-    with Postgres(SETTINGS) as server:
+    with Postgres(SETTINGS) as server, pytest.MonkeyPatch.context() as patch:
+        # copy-schema needs a pg_dump that is no older than the source.
+        patch.setenv("PATH", str(server.bindir), prepend=os.pathsep)
         yield server
 
 

@@ -359,7 +359,11 @@ class Pipeline:
         """Definitions as well as rows."""
         self.assert_equal()
         bindir = self.target.server.bindir
-        sides = [side.definitions(bindir).splitlines() for side in (self.source, self.target)]
+        dumps = [side.definitions(bindir) for side in (self.source, self.target)]
+        if int(self.source.value("SHOW server_version_num")) < 180000:
+            # The source has no names for these, so a newer target makes up its own.
+            dumps[1] = re.sub(r" CONSTRAINT \S+(?= NOT NULL)", "", dumps[1])
+        sides = [dump.splitlines() for dump in dumps]
         assert sides[0] == sides[1], "\n".join(difflib.unified_diff(*sides))
 
     def close(self):
