@@ -102,7 +102,9 @@ static bool announce_epoch(Session *s, Error *err)
     publisher_init(publisher, s->sink, source->config->name, source->stream, source->epoch,
                    source->announced ? source->resume : (Position){0});
     publisher->pulse.vitals = s->halt->vitals;
-    publisher->distrusts_text = pg_is_unencoded(&source->pg);
+    /* Before version 15, a "char" beyond ASCII is sent as a bare byte in any encoding. */
+    publisher->distrusts_text =
+        pg_is_unencoded(&source->pg) || PQserverVersion(source->pg.conn) < 150000;
     publisher->framing.money_shift = source->money_shift;
     return publisher_heartbeat(publisher, source->resume.scn, err) &&
            publisher_flush(publisher, err) && source_note_published(source, publisher->latest, err);

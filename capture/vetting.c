@@ -71,8 +71,7 @@ bool vetting_check_text(const Lcr *lcr, Error *err)
         has_names &= is_text(lcr->tables[i].schema) && is_text(lcr->tables[i].table);
     if (!value && has_names)
         return true;
-    error_set(err, ERROR_SETUP,
-              "a %s is not UTF-8, and the source's encoding, SQL_ASCII, does not say what it is",
+    error_set(err, ERROR_SETUP, "a %s is not UTF-8, and the source does not say what it is",
               value && is_text(value->name) ? "value" : "name");
     return blame(lcr, value, err);
 }

@@ -66,7 +66,10 @@ def new_pipeline(source_server, target_server, kafka, own, tmp_path, request):
 
 
 @pytest.fixture
-def pipe(new_pipeline):
+def pipe(new_pipeline, source_server, own, request):
+    is_needed = request.node.get_closest_marker("since_15")
+    if is_needed and int(source_server.psql("SHOW server_version_num")) < 150000:
+        return new_pipeline(own(Postgres(SETTINGS, "15")), own(Postgres(SETTINGS, "15")))
     return new_pipeline()
 
 

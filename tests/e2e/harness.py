@@ -109,6 +109,9 @@ class Database:
     def value(self, sql, *args):
         return self.rows(sql, *args)[0][0]
 
+    def is_before(self, major):
+        return int(self.value("SHOW server_version_num")) < major * 10000
+
     def fingerprint(self):
         return self.script(FINGERPRINT).splitlines()
 
@@ -360,7 +363,7 @@ class Pipeline:
         self.assert_equal()
         bindir = self.target.server.bindir
         dumps = [side.definitions(bindir) for side in (self.source, self.target)]
-        if int(self.source.value("SHOW server_version_num")) < 180000:
+        if self.source.is_before(18):
             # The source has no names for these, so a newer target makes up its own.
             dumps[1] = re.sub(r" CONSTRAINT \S+(?= NOT NULL)", "", dumps[1])
         sides = [dump.splitlines() for dump in dumps]

@@ -227,6 +227,7 @@ def test_messages_with_a_chosen_prefix_travel_in_their_transaction(pipe, item):
     assert (binary["content"], binary["binary"], binary["last"]) == (r"\x00ff", True, True)
 
 
+@pytest.mark.since_15
 def test_full_is_never_set_beside_another_publications_column_list(pipe, person):
     pipe.source.script("CREATE PUBLICATION theirs FOR TABLE person (id, region)")
     assert 'publication "theirs"' in pipe.run("rules", "check").stderr

@@ -16,11 +16,18 @@ def parts_of(case):
     return dict(zip(pieces[1::2], pieces[2::2], strict=True))
 
 
-def run_case(pipe, case, backlog, paused="apply"):
+def prepare(pipe, case):
     parts = parts_of(case)
+    if pipe.source.is_before(15):
+        parts["schema"] = parts["schema"].replace("numeric(3,-2)", "numeric(5)")
     pipe.config["capture"]["ddl"] = True
     pipe.schema("CREATE TABLE padding (n int);" + parts["schema"])
     pipe.source.script(parts.get("seed", ""))
+    return parts
+
+
+def run_case(pipe, case, backlog, paused="apply"):
+    parts = prepare(pipe, case)
     capture, apply = pipe.start_both()
     if backlog:
         (apply if paused == "apply" else capture).stop()
@@ -62,11 +69,8 @@ class TestCase:
 
     @pytest.mark.slow
     def test_without_a_broker(self, pipe, case):
-        parts = parts_of(case)
+        parts = prepare(pipe, case)
         del pipe.config["kafka"]
-        pipe.config["capture"]["ddl"] = True
-        pipe.schema("CREATE TABLE padding (n int);" + parts["schema"])
-        pipe.source.script(parts.get("seed", ""))
         pipe.start("run")
         pipe.wait()
         pipe.source.script(parts["changes"])

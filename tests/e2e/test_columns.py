@@ -113,11 +113,12 @@ def test_nothing_is_cut_or_rounded_in_silence(pipe):
 def test_a_column_of_the_same_type_takes_every_value(pipe):
     pipe.schema("""CREATE TABLE t (r float4, d float8, y interval year, m interval day to minute, s interval second(2),
                                    clock time(1), day date, c "char")""")
-    pipe.source.script("""
+    char = "g % 128" if pipe.source.is_before(15) else "g % 256 - 128"
+    pipe.source.script(f"""
         SELECT setseed(0.5);
         INSERT INTO t (r, d) SELECT 2 ^ e, 2 ^ (e * 7) FROM generate_series(-149, 127) e;
         INSERT INTO t SELECT (1 + random()) * 2 ^ (g % 270 - 145), random() * 10 ^ (g % 40), i, i, i, i,
-                             date '2000-01-01' - g * 20, (g % 256 - 128)::"char"
+                             date '2000-01-01' - g * 20, ({char})::"char"
         FROM generate_series(1, 60000) g, make_interval(0, g % 30, 0, g % 9, 0, 0, random() * 90000 - 45000) i""")
     pipe.start_both()
     pipe.assert_equal()

@@ -223,6 +223,7 @@ def test_drop_keeps_a_users_table_and_another_sources_apply(pipe, new_pipeline):
     assert pipe.source.value("SELECT relreplident FROM pg_class WHERE relname = 'bare'") == "d"
 
 
+@pytest.mark.since_15
 def test_cutover_refuses_a_sequence_that_apply_may_not_set(pipe):
     role = f"{pipe.name}_role"
     pipe.schema("CREATE TABLE item (id serial PRIMARY KEY)")

@@ -114,7 +114,7 @@ def test_the_apply_users_privileges_decide(pipe, item):
 
 def test_the_error_queue_needs_no_superuser(pipe, picky):
     login, user = f"login_{pipe.name}", f"user_{pipe.name}"
-    old_server = int(pipe.target.value("SHOW server_version_num")) < 150000
+    old_server = pipe.target.is_before(15)
     pipe.target.script(
         f"""
         CREATE ROLE {login} LOGIN; CREATE ROLE {user}; GRANT CREATE ON DATABASE {pipe.name} TO {login};

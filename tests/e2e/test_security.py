@@ -163,7 +163,7 @@ def test_all_of_it_runs_with_just_the_grants_that_the_manual_lists(pipe):
     on_source, on_target = re.search(
         r"-- On the source\n(.*?)-- On the target\n(.*?)```", manual, re.S
     ).groups()
-    if int(pipe.target.value("SHOW server_version_num")) < 150000:
+    if pipe.target.is_before(15):
         on_target = re.sub("GRANT SET ON .*", "ALTER ROLE millrace_apply SUPERUSER;", on_target)
     pipe.schema(f"""
         CREATE ROLE shop_owner; REVOKE ALL ON DATABASE {pipe.name} FROM PUBLIC;

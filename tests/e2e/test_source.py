@@ -104,7 +104,7 @@ def test_it_runs_without_a_superuser(pipe):
     pipe.source.script(f"ALTER ROLE {role} REPLICATION")
     pipe.start("capture").await_log("may not create event triggers")
     assert "GRANT SET ON PARAMETER session_replication_role" in pipe.start("apply").failure()
-    if int(pipe.target.value("SHOW server_version_num")) < 150000:
+    if pipe.target.is_before(15):
         pipe.target.script(f"ALTER ROLE {role} SUPERUSER")
     else:
         pipe.target.script(f"GRANT SET ON PARAMETER session_replication_role TO {role}")

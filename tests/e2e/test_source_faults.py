@@ -146,6 +146,20 @@ def test_sql_ascii_passes_what_is_utf8_and_names_the_column_of_what_is_not(new_p
 
 
 @pytest.mark.slow
+def test_a_bare_byte_from_postgresql_14_never_reaches_the_topic(new_pipeline, own):
+    pipe = new_pipeline(source=own(Postgres(QUICK, "14")))
+    pipe.schema('CREATE TABLE flag (id int PRIMARY KEY, c "char")')
+    capture, _ = pipe.start_both()
+    pipe.source.script('INSERT INTO flag VALUES (1, (-127)::"char")')
+    assert 'column "c" of table public.flag: a value is not UTF-8' in capture.failure()
+    pipe.source.script(
+        f"UPDATE flag SET c = 'x'; SELECT millrace.copy_again('{pipe.name}', 'flag')"
+    )
+    pipe.start("capture")
+    pipe.assert_equal()
+
+
+@pytest.mark.slow
 def test_money_arrives_as_the_same_amount_or_is_parked(new_pipeline, own):
     server = Postgres(QUICK)
     run(["localedef", "-i", "ja_JP", "-f", "UTF-8", server.folder / "ja_JP.UTF-8"])
