@@ -9,6 +9,13 @@ from harness import each_alone
 
 CASES = sorted(Path(__file__).with_name("cases").glob("*.sql"))
 assert CASES
+# Their own SQL fails on 14: a negative scale, an interval's range, a build without ICU.
+SINCE_15 = {
+    "datetime-and-interval-extremes",
+    "numeric-float-money-extremes",
+    "unique-partial-expression-collated",
+}
+assert SINCE_15.issubset(case.stem for case in CASES)
 
 
 def parts_of(case):
@@ -18,8 +25,6 @@ def parts_of(case):
 
 def prepare(pipe, case):
     parts = parts_of(case)
-    if pipe.source.is_before(15):
-        parts["schema"] = parts["schema"].replace("numeric(3,-2)", "numeric(5)")
     pipe.config["capture"]["ddl"] = True
     pipe.schema("CREATE TABLE padding (n int);" + parts["schema"])
     pipe.source.script(parts.get("seed", ""))
@@ -42,12 +47,14 @@ def run_case(pipe, case, backlog, paused="apply"):
     (pipe.assert_same if case.stem.startswith("ddl-") else pipe.assert_equal)()
 
 
+def param(case, is_slow=False):
+    marks = [pytest.mark.slow] * is_slow + [pytest.mark.since_15] * (case.stem in SINCE_15)
+    return pytest.param(case, id=case.stem, marks=marks)
+
+
 def some(cases):
     """Three in four are left to the slow tests."""
-    return [
-        pytest.param(case, id=case.stem, marks=[pytest.mark.slow] if number % 4 else [])
-        for number, case in enumerate(cases)
-    ]
+    return [param(case, is_slow=number % 4 > 0) for number, case in enumerate(cases)]
 
 
 @pytest.mark.parametrize("case", some(CASES))
@@ -55,7 +62,7 @@ def test_live(pipe, case):
     run_case(pipe, case, backlog=False)
 
 
-@pytest.mark.parametrize("case", CASES, ids=lambda case: case.stem)
+@pytest.mark.parametrize("case", [param(case) for case in CASES])
 class TestCase:
     @pytest.mark.sanitized
     def test_backlog(self, pipe, case):
