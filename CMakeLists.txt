@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(millrace VERSION 0.1.0 LANGUAGES C)
+project(millrace VERSION 0.2.0 LANGUAGES C)
 
 option(MILLRACE_TESTS "Build the Criterion tests" OFF)
 option(MILLRACE_WERROR "Treat warnings as errors" OFF)
@@ -16,7 +16,7 @@ set(CMAKE_C_STANDARD 17)
 set(CMAKE_C_STANDARD_REQUIRED ON)
 set(CMAKE_C_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
-add_compile_definitions(_GNU_SOURCE)
+add_compile_definitions(_GNU_SOURCE MILLRACE_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla
                     -Wno-missing-field-initializers $<$<BOOL:${MILLRACE_WERROR}>:-Werror>)
 if(MILLRACE_SANITIZE)
@@ -41,7 +41,6 @@ add_folder(snapshot millrace_common)
 add_folder(capture millrace_rules millrace_snapshot)
 add_folder(apply millrace_rules)
 add_folder(cli millrace_capture millrace_apply)
-target_compile_definitions(millrace_cli PRIVATE MILLRACE_VERSION="${PROJECT_VERSION}")
 
 add_executable(millrace cli/main.c)
 target_link_libraries(millrace PRIVATE millrace_cli)

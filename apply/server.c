@@ -272,7 +272,7 @@ Server *server_start(const Session *session, Error *err)
         free(s);
         return NULL;
     }
-    s->backend_pid = PQbackendPID(s->pg.conn);
+    s->backend_pid = s->pg.backend_pid;
     s->pipeline = (Pipeline){&s->pg, session->config->user};
     s->rebinder = (Rebinder){&s->pipeline, session->config, session->job.rules};
     s->orders = queue_new(sizeof(Order));

@@ -3,6 +3,7 @@
 #include "apply/coordinator.h"
 #include "apply/errors/entries.h"
 #include "apply/event.h"
+#include "apply/target/schema.h"
 #include "common/log.h"
 #include "common/stream/enqueued.h"
 #include "common/text.h"
@@ -58,6 +59,7 @@ static bool admit_user(Pg *control, const char *user, Error *err)
 static bool prepare(Session *s, Job *job, Error *err)
 {
     if (!lease_connect(s->lease, LEASE_OWN_SQL, s->control, err) ||
+        (!job->transport && !schema_require(s->control, &APPLY_SCHEMA, err)) ||
         !progress_take_over(s->progress, s->control, s->lease, s->config->name, s->topic, err) ||
         !check_kind_of_topic(s, err))
         return false;

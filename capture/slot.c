@@ -35,7 +35,7 @@ static void name_blockers(const PGresult *blockers)
 
 static bool look_at_blockers(Creation *c, Error *err)
 {
-    PgNumber pid = pg_number((uint64_t)PQbackendPID(c->replication.conn));
+    PgNumber pid = pg_number((uint64_t)c->replication.backend_pid);
     PGresult *blockers = pg_query(&c->source->pg, sql_slot_blockers, PG_ARGS(pid.text), err);
     bool ok = blockers != NULL;
     if (ok && PQntuples(blockers) > 0) {
@@ -118,7 +118,7 @@ bool slot_open_snapshot(Source *source, Pg *reader, uint64_t *scn, SlotMeanwhile
         lease_connect(source->lease, LEASE_REPLICATION, &c.replication, err)) {
         /* No capture's name starts with an underscore. */
         char name[64];
-        snprintf(name, sizeof name, "millrace__copy_%d", PQbackendPID(c.replication.conn));
+        snprintf(name, sizeof name, "millrace__copy_%d", c.replication.backend_pid);
         result = create(&c, name, "TEMPORARY LOGICAL pgoutput EXPORT_SNAPSHOT", err);
     }
     bool ok = result && import_snapshot(reader, result, scn, err);

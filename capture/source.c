@@ -1,8 +1,8 @@
 #include "capture/source.h"
 
+#include "capture/schema.h"
 #include "capture/slot.h"
 #include "common/log.h"
-#include "common/pg/schema.h"
 #include "common/stream/transport.h"
 
 #include "capture/rules/warden.h"
@@ -199,15 +199,11 @@ static bool create_publication(Source *source, Error *err)
 
 bool source_begin_epoch(Source *source, Error *err)
 {
-    static const char *const steps[] = {sql_source_v1, NULL};
-    static const char *const routines[] = {sql_source_routines, sql_ddl_facts,
-                                           sql_ddl_routines,    sql_sequence_routines,
-                                           sql_step_routines,   NULL};
     const Config *config = source->config;
     const RuleFile *rules = &source->book->current;
     DatabaseId id;
     Survey survey;
-    if (!schema_install(&source->pg, "capture", steps, routines, err) ||
+    if (!schema_install(&source->pg, &CAPTURE_SCHEMA, err) ||
         !origin_prepare(&source->pg, &id, err) || !take_survey(source, &survey, err) ||
         !check_survey(source, &survey, err) ||
         !(source->uses_logs ? install_logs : install_event_triggers)(source, err))

@@ -12,12 +12,16 @@ PgOptions master_options(const Config *config, const Halt *halt)
                        .keep_search_path = true};
 }
 
+const SchemaPart SNAPSHOT_LOG_SCHEMA = {
+    .name = "snapshot_log",
+    .steps = (const char *const[]){sql_master_v1, NULL},
+    .routines = (const char *const[]){sql_log_trigger_routines, sql_log_upkeep_routines,
+                                      sql_log_reader_routines, NULL},
+};
+
 bool master_install(Pg *source, Error *err)
 {
-    static const char *const steps[] = {sql_master_v1, NULL};
-    static const char *const routines[] = {sql_log_trigger_routines, sql_log_upkeep_routines,
-                                           sql_log_reader_routines, NULL};
-    return schema_install(source, "snapshot_log", steps, routines, err);
+    return schema_install(source, &SNAPSHOT_LOG_SCHEMA, err);
 }
 
 bool master_open(Pg *source, const Config *config, const Halt *halt, bool *has_logs, Error *err)

@@ -3,7 +3,10 @@
 
 #include "common/config/config.h"
 #include "common/pg/connect.h"
+#include "common/pg/schema.h"
 #include "snapshot/choice.h"
+
+extern const SchemaPart SNAPSHOT_LOG_SCHEMA;
 
 /* Both sides keep the role's own search path, so that names mean what they do in psql. */
 PgOptions master_options(const Config *config, const Halt *halt);

@@ -9,16 +9,20 @@
 
 #include <string.h>
 
+const SchemaPart SNAPSHOT_SCHEMA = {
+    .name = "snapshot",
+    .steps = (const char *const[]){sql_site_v1, NULL},
+};
+
 bool site_open(Pg *target, const Config *config, const Halt *halt, bool installs,
                bool *has_snapshots, Error *err)
 {
-    static const char *const steps[] = {sql_site_v1, NULL};
     PgOptions options = {config->target, "target", "millrace snapshot", halt,
                          .keep_search_path = true};
     *has_snapshots = installs;
     return pg_connect(target, &options, err) &&
            (installs || schema_has(target, "snapshot", has_snapshots, err)) &&
-           (!*has_snapshots || schema_install(target, "snapshot", steps, NULL, err));
+           (!*has_snapshots || schema_install(target, &SNAPSHOT_SCHEMA, err));
 }
 
 const char *site_describe(const Pg *target, Arena *arena)

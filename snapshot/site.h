@@ -2,8 +2,10 @@
 #pragma once
 
 #include "common/config/config.h"
-#include "common/pg/pg.h"
+#include "common/pg/schema.h"
 #include "snapshot/choice.h"
+
+extern const SchemaPart SNAPSHOT_SCHEMA;
 
 typedef struct {
     const char *const *names; /* Ends with NULL. */

@@ -1,7 +1,7 @@
 #include "apply/target/progress.h"
 
+#include "apply/target/schema.h"
 #include "common/memory.h"
-#include "common/pg/schema.h"
 #include "common/stream/transport.h"
 
 #include "apply/sql.h"
@@ -62,17 +62,11 @@ static bool load_ranges(Progress *p, Pg *pg, Error *err)
 bool progress_take_over(Progress *p, Pg *pg, const Lease *lease, const char *apply,
                         const char *topic, Error *err)
 {
-    static const char *const steps[] = {sql_target_v1, NULL};
-    static const char *const routines[] = {sql_routines_progress, sql_routines_tables,
-                                           sql_routines_errors,   sql_routines_references,
-                                           sql_routines_notes,    sql_routines_handlers,
-                                           sql_routines_ddl,      sql_routines_sequences,
-                                           sql_routines_views,    NULL};
     *p = (Progress){.apply = apply};
     /* The first fence clears the row's lock. A predecessor may still connect after it, so the
      * second ends any session that checked the generation before it was raised. */
     return lease_fence(lease, pg, err) && origin_prepare(pg, &p->own_id, err) &&
-           schema_install(pg, "apply", steps, routines, err) &&
+           schema_install(pg, &APPLY_SCHEMA, err) &&
            pg_ask(pg, "SELECT millrace.is_captured()", NULL, &p->is_captured, err) &&
            pg_run(pg, sql_progress_new_generation, PG_ARGS(apply), err) &&
            lease_fence(lease, pg, err) && load_watermark(p, pg, topic, err) &&

@@ -41,7 +41,7 @@ static bool give_way_to_ddl(void *context, Error *err)
     meter_show(&c->meter);
     if (!c->reader->conn || !clock_due(&c->look_due_ms, LOOK_MS))
         return true;
-    if (!courtesy_is_awaited(&c->source->pg, PQbackendPID(c->reader->conn), &awaited, err))
+    if (!courtesy_is_awaited(&c->source->pg, c->reader->backend_pid, &awaited, err))
         return false;
     if (awaited) {
         if (c->locked)

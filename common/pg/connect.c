@@ -105,7 +105,10 @@ static bool pin_settings(Pg *pg, const PgOptions *options, Error *err)
     buffer_add_string(&sql, sql_session_settings);
     if (!options->keep_search_path)
         buffer_add_string(&sql, "SET search_path = ''; SET millrace.internal = on;");
-    bool ok = pg_run(pg, buffer_string(&sql), NULL, err);
+    buffer_add_string(&sql, "SELECT pg_catalog.pg_backend_pid()");
+    int64_t pid;
+    bool ok = pg_count(pg, buffer_string(&sql), NULL, &pid, err);
+    pg->backend_pid = (int)pid;
     buffer_free(&sql);
     return ok;
 }

@@ -52,7 +52,7 @@ Courtesy *courtesy_start(const PgOptions *options, const Pg *reader)
     halt_init(&c->halt, options->halt);
     c->options = *options;
     c->options.halt = &c->halt;
-    c->reader_pid = PQbackendPID(reader->conn);
+    c->reader_pid = reader->backend_pid;
     c->thread = service_thread("courtesy", watch, c);
     return c;
 }

@@ -19,7 +19,8 @@ static bool draw(Pg *pg, bool always, DatabaseId *id, Error *err)
 bool origin_prepare(Pg *pg, DatabaseId *id, Error *err)
 {
     static const char *const steps[] = {sql_origin_v1, NULL};
-    return schema_install(pg, "origin", steps, NULL, err) && draw(pg, false, id, err);
+    static const SchemaPart part = {.name = "origin", .steps = steps};
+    return schema_install(pg, &part, err) && draw(pg, false, id, err);
 }
 
 bool origin_redraw(Pg *pg, DatabaseId *id, Error *err)

@@ -11,6 +11,8 @@ typedef struct {
     PGconn *conn;
     const Halt *halt;
     const char *role; /* "source" or "target", for messages. */
+    int backend_pid;  /* The server's own, where PQbackendPID() may give one that a pooler made up.
+                       */
     Map prepared;     /* By the address of their SQL. */
 } Pg;
 

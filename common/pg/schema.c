@@ -37,10 +37,28 @@ static bool upgrade(Pg *pg, const char *part, const char *const *steps, const ch
     return true;
 }
 
-bool schema_install(Pg *pg, const char *part, const char *const *steps, const char *const *routines,
-                    Error *err)
+bool schema_version(Pg *pg, const SchemaPart *part, int *version, Error *err)
 {
-    if (pg_run(pg, sql_schema_begin, NULL, err) && upgrade(pg, part, steps, routines, err) &&
+    bool has;
+    int64_t number = 0;
+    bool ok =
+        schema_has(pg, "schema_version", &has, err) &&
+        (!has || pg_count(pg, "SELECT max(version) FROM millrace.schema_version WHERE part = $1",
+                          PG_ARGS(part->name), &number, err));
+    *version = (int)number;
+    return ok;
+}
+
+bool schema_require(Pg *pg, const SchemaPart *part, Error *err)
+{
+    int version;
+    return schema_version(pg, part, &version, err);
+}
+
+bool schema_install(Pg *pg, const SchemaPart *part, Error *err)
+{
+    if (pg_run(pg, sql_schema_begin, NULL, err) &&
+        upgrade(pg, part->name, part->steps, part->routines, err) &&
         pg_run(pg, "COMMIT", NULL, err))
         return true;
     if (err->kind == ERROR_DATA)

@@ -1,11 +1,24 @@
-/* Installs and upgrades Millrace's own tables. Capture and apply each own a part of the "millrace"
- * schema, with a version of its own. */
+/* Installs and upgrades Millrace's own objects. Schema "millrace" has several parts, such as
+ * capture's and apply's, each with a version of its own. Thread: the connection's. */
 #pragma once
 #include "common/pg/pg.h"
 
-/* `steps[n]` leads from version n to n + 1. After any step, every script of `routines` runs, to
- * create or replace functions. NULL ends both lists. Refuses a newer version. */
-bool schema_install(Pg *pg, const char *part, const char *const *steps, const char *const *routines,
-                    Error *err);
+/* NULL ends both lists. */
+typedef struct {
+    const char *name;
+    /* `steps[n]` takes the tables from version n to n + 1. A released step is never edited. A step
+     * also drops each function or view that is retired, or that CREATE OR REPLACE cannot change. */
+    const char *const *steps;
+    /* Scripts that create or replace every function and view. All run when any has changed. */
+    const char *const *routines;
+} SchemaPart;
+
+/* Creates the part, or upgrades it. Refuses one that a newer program has installed. */
+bool schema_install(Pg *pg, const SchemaPart *part, Error *err);
+/* For a command that only looks. Gives the version of the part's tables, or 0 if it is not
+ * installed. Refuses one that a newer program has installed. */
+bool schema_version(Pg *pg, const SchemaPart *part, int *version, Error *err);
+/* For a command that calls the part's routines, and may not upgrade: also refuses an older one. */
+bool schema_require(Pg *pg, const SchemaPart *part, Error *err);
 /* Whether the schema has a table of that name. */
 bool schema_has(Pg *pg, const char *table, bool *has, Error *err);

@@ -1,3 +1,8 @@
+CREATE OR REPLACE VIEW millrace.apply_process_report AS
+SELECT apply AS apply_name, process, reported_at, report,
+       process IN (SELECT classid::bigint << 32 | objid::bigint FROM pg_locks WHERE locktype = 'advisory') AS is_alive
+FROM millrace.apply_process;
+
 -- The views for monitoring. docs/monitoring.md says which view of Oracle Streams each answers for.
 
 -- For each apply, the report of the process that does the work, or else of the last that did.

@@ -1,0 +1,67 @@
+-- Tables that FULL would break: such a publication's list must cover the replica identity.
+CREATE OR REPLACE VIEW millrace.column_list AS
+SELECT c.oid AS relid, u.pubname
+FROM pg_class c
+CROSS JOIN LATERAL (SELECT c.oid UNION ALL SELECT pg_partition_ancestors(c.oid)::oid WHERE c.relispartition) a(relid)
+-- The column is new in PostgreSQL 15. OFFSET keeps this a lookup by index.
+CROSS JOIN LATERAL (SELECT r.prpubid FROM pg_publication_rel r
+                    WHERE r.prrelid = a.relid AND to_jsonb(r) ->> 'prattrs' IS NOT NULL OFFSET 0) listed
+JOIN pg_publication u ON u.oid = listed.prpubid AND (u.pubupdate OR u.pubdelete);
+
+-- The index that finds a table's rows, if the stream can carry its columns and it never holds a
+-- duplicate. Under FULL that is the primary key.
+CREATE OR REPLACE VIEW millrace.table_key AS
+SELECT i.indrelid AS relid, (i.indkey::int2[])[0:i.indnkeyatts - 1] AS attnums
+FROM pg_index i
+JOIN pg_class c ON c.oid = i.indrelid
+WHERE CASE c.relreplident WHEN 'i' THEN i.indisreplident WHEN 'n' THEN false ELSE i.indisprimary END
+  AND i.indimmediate AND i.indisvalid
+  -- A generated column shows as a default, and most tables have none to look for.
+  AND NOT EXISTS (SELECT FROM pg_attrdef d
+                  JOIN pg_attribute a ON a.attrelid = d.adrelid AND a.attnum = d.adnum
+                  WHERE d.adrelid = i.indrelid AND a.attgenerated <> ''
+                    AND d.adnum = ANY ((i.indkey::int2[])[0:i.indnkeyatts - 1]));
+
+-- Whether a table's snapshot log has all that the capture needs. Only that method has those tables.
+CREATE OR REPLACE FUNCTION millrace.is_logged(capture_name text, table_oid oid) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN EXISTS (
+        SELECT FROM millrace.snapshot_log l JOIN millrace.snapshot_reader r USING (master)
+        WHERE master = table_oid AND r.id = 'capture:' || capture_name AND l.has_values AND millrace.log_is_sound(l));
+END $$;
+
+-- Every table that each capture could carry, and what is still to do about it. These tables fill faster
+-- than their statistics, so OFFSET 0 keeps each join a lookup by index.
+CREATE OR REPLACE VIEW millrace.candidate_table AS
+SELECT p.name AS capture, p.slot, p.method, c.oid AS relid, c.relreplident, t.state,
+       coalesce((SELECT 'keep' FROM millrace.column_list l WHERE l.relid = c.oid AND NOT s.identified LIMIT 1),
+                p.replica_identity) AS replica_identity,
+       format('%I.%I', n.nspname, c.relname) AS label, s.stamp, s.published, s.identified,
+       coalesce(t.stamp = s.stamp AND CASE t.state WHEN 'excluded' THEN NOT s.published
+                                      ELSE s.published AND s.identified END, false) AS settled
+FROM millrace.capture p
+CROSS JOIN pg_class c
+JOIN pg_namespace n ON n.oid = c.relnamespace
+LEFT JOIN LATERAL (SELECT relid FROM millrace.table_key WHERE relid = c.oid OFFSET 0) k ON true
+LEFT JOIN LATERAL (SELECT * FROM millrace.capture_table WHERE capture = p.name AND relid = c.oid OFFSET 0) t ON true
+LEFT JOIN pg_publication u ON u.pubname = p.slot
+LEFT JOIN LATERAL (SELECT oid, prpubid FROM pg_publication_rel WHERE prrelid = c.oid OFFSET 0) r ON r.prpubid = u.oid
+CROSS JOIN LATERAL (SELECT
+    -- When this changes, the table is judged again.
+    concat_ws(' ', p.rules, n.nspname, c.relname, c.relnatts,
+              CASE WHEN c.relispartition THEN pg_identify_object(c.tableoid, pg_partition_root(c.oid), 0)::text END,
+              CASE WHEN p.rules <> 0 THEN ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid ORDER BY 1) END,
+              CASE WHEN p.rules <> 0 AND t.guarded
+                   THEN md5(ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum)::text)
+              END) AS stamp,
+    CASE p.method WHEN 'wal' THEN r.oid IS NOT NULL ELSE millrace.is_logged(p.name, c.oid) END AS published,
+           p.method <> 'wal' OR c.relreplident = 'f' OR (p.replica_identity <> 'full' AND k.relid IS NOT NULL AND t.needs_old IS NOT TRUE) AS identified) s
+WHERE c.relkind = 'r' AND c.relpersistence = 'p' AND c.oid >= 16384 AND c.relname NOT LIKE 'mlog$\_%'
+  AND n.nspname NOT IN ('millrace', 'information_schema')
+  AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e' OFFSET 0);
+
+CREATE OR REPLACE VIEW millrace.capture_process_report AS
+SELECT capture AS capture_name, process, reported_at, report,
+       process IN (SELECT classid::bigint << 32 | objid::bigint FROM pg_locks WHERE locktype = 'advisory') AS is_alive
+FROM millrace.capture_process;
