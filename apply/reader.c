@@ -132,6 +132,15 @@ static bool keep_rules(Reader *r, Error *err)
             (!book->has_next || FAIL(err, ERROR_AGAIN, "the rules have changed")));
 }
 
+static void note_idle(Reader *r)
+{
+    Vitals *vitals = r->session->halt->vitals;
+    memory_trim();
+    if (!r->assembler.txn && r->bytes_released == r->assembler.bytes_made &&
+        vitals_get(vitals, FIGURE_READ_OFFSET) >= vitals_get(vitals, FIGURE_END_OFFSET))
+        vitals_note_progress(vitals, clock_wall_us());
+}
+
 /* Reads what is at hand, waiting only for the first record, so that nothing ready is held back. */
 static bool read_some(Reader *r, Error *err)
 {
@@ -143,7 +152,7 @@ static bool read_some(Reader *r, Error *err)
             !keep_rules(r, err) || !intake_accept(&r->intake, &record, err))
             return false;
         if (!record.data && !count && clock_ms() - started_ms >= IDLE_WAIT_MS)
-            memory_trim();
+            note_idle(r);
         r->has_more = record.data != NULL;
         r->records += r->has_more;
         if (record.data || record.offset)

@@ -83,6 +83,25 @@ static void count_commit(Board *b, ServerNotes *server, const Order *order)
     server->applied_us = clock_wall_us();
     if (!last->head.queued)
         move_watermarks(b, order, last, server->applied_us);
+    /* Every session goes through the entries that stay parked, and later batches may commit while
+     * the oldest fails each time. */
+    if (order->oldest && (!last->head.queued || freed))
+        vitals_note_progress(b->vitals, server->applied_us);
+}
+
+/* A later batch only waits to be the oldest, and holds nothing up meanwhile. */
+static void note_contention(Board *b, const Event *report)
+{
+    vitals_add(b->vitals, FIGURE_RETRIES, 1);
+    if (!report->order.oldest)
+        return;
+    Error why = *report->err;
+    const Txn *txn = report->order.first;
+    if (txn->table_count)
+        error_context(&why, "a transaction on table %s is being tried again", txn->tables[0]->label);
+    else
+        error_context(&why, "a transaction is being tried again");
+    vitals_stall(b->vitals, STALL_CONTENTION, why.message);
 }
 
 void board_note_report(Board *b, const Event *report)
@@ -106,7 +125,7 @@ void board_note_report(Board *b, const Event *report)
     }
     pthread_mutex_unlock(&b->lock);
     if (report->err && report->err->kind == ERROR_CONTENTION)
-        vitals_add(b->vitals, FIGURE_RETRIES, 1);
+        note_contention(b, report);
 }
 
 static void note_lag(Board *b, const Outlook *outlook)
@@ -134,6 +153,10 @@ void board_note_schedule(Board *b, const Scheduler *scheduler)
         Duty duty = scheduler_duty(scheduler, i);
         n->dependency_waits += duty.activity != s->activity && duty.activity == ACTIVITY_AWAIT_ROWS;
         n->commit_waits += duty.activity != s->activity && duty.activity == ACTIVITY_AWAIT_TURN;
+        if (duty.activity == ACTIVITY_EXECUTE && duty.first &&
+            (s->activity != ACTIVITY_EXECUTE || s->first.scn != duty.first->head.position.scn))
+            text_copy(s->table, sizeof s->table,
+                      duty.first->table_count ? duty.first->tables[0]->label : "");
         s->activity = duty.activity;
         s->awaited = duty.awaited;
         s->txn_count = duty.txn_count;

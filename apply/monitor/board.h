@@ -18,6 +18,7 @@ typedef struct {
     Activity activity;
     int awaited;
     Tag first; /* Of its batch. */
+    char table[ERROR_NAME_BYTES]; /* The first that the batch changes, or empty. */
     size_t txn_count;
     size_t changes;
     size_t part_changes; /* In the parts of a large transaction that it has run... */

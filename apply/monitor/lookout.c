@@ -20,6 +20,7 @@ struct Lookout {
     Tracker *tracker;
     int misses;
     int64_t looked_us;
+    int64_t applied_offset; /* At that look. */
 };
 
 static void show_place(Lookout *l)
@@ -27,6 +28,15 @@ static void show_place(Lookout *l)
     int64_t offset = vitals_get(l->end.vitals, FIGURE_APPLIED_OFFSET);
     if (*l->group && offset >= 0 && !l->misses)
         l->tracker->show(l->tracker, offset);
+}
+
+/* An apply with a target knows this better from its commits, and may have a queue to go through. */
+static void note_progress_of_router(Lookout *l, int64_t end)
+{
+    int64_t applied = vitals_get(l->end.vitals, FIGURE_APPLIED_OFFSET);
+    if (!end || applied >= end || (l->applied_offset >= 0 && applied > l->applied_offset))
+        vitals_note_progress(l->end.vitals, l->looked_us);
+    l->applied_offset = applied;
 }
 
 static void look(Lookout *l)
@@ -48,6 +58,8 @@ static void look(Lookout *l)
             vitals_stall(vitals, STALL_READING, err.message);
         return;
     }
+    if (!*l->group)
+        note_progress_of_router(l, end);
     l->misses = 0;
     l->looked_us = clock_wall_us();
     vitals_stall(vitals, STALL_READING, NULL);

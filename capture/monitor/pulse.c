@@ -19,12 +19,28 @@ void pulse_end(Pulse *p, const Lcr *framing)
         return;
     vitals_add(p->vitals, FIGURE_TRANSACTIONS, 1);
     vitals_add(p->vitals, FIGURE_CHANGES, (int64_t)framing->seq);
+    if ((int64_t)framing->position.scn <= vitals_get(p->vitals, FIGURE_FURTHEST_SCN))
+        return;
+    vitals_set(p->vitals, FIGURE_FURTHEST_SCN, (int64_t)framing->position.scn);
+    if (!p->new_scn)
+        p->new_scn = framing->position.scn;
+}
+
+/* While a table awaits its copy, the stream may flow between sessions that all fail in that copy. */
+static void note_progress(const Pulse *p, int64_t since_us)
+{
+    if (!vitals_get(p->vitals, FIGURE_COPY_TABLES))
+        vitals_note_progress(p->vitals, since_us);
 }
 
 /* One transaction at a time is timed. When that is stored, the latest takes its place. */
 void pulse_note_stored(Pulse *p, const Durable *durable)
 {
     vitals_set(p->vitals, FIGURE_UNACKNOWLEDGED, (int64_t)durable->pending);
+    if (p->new_scn && durable->position >= p->new_scn) {
+        p->new_scn = 0;
+        note_progress(p, clock_wall_us());
+    }
     if (durable->pending && !vitals_get(p->vitals, FIGURE_BEHIND_US))
         vitals_fall_behind(p->vitals, clock_wall_us());
     if (!p->timed_scn || (durable->pending && durable->position < p->timed_scn))
@@ -36,10 +52,15 @@ void pulse_note_stored(Pulse *p, const Durable *durable)
 void pulse_note_idle(Pulse *p, const Durable *durable, uint64_t passed_scn)
 {
     vitals_set(p->vitals, FIGURE_PASSED_SCN, (int64_t)passed_scn);
-    if ((int64_t)passed_scn >= vitals_get(p->vitals, FIGURE_AWAITED_SCN))
+    /* The monitor writes the moment after the position, so this is never the newer of the two. */
+    int64_t awaited_us = vitals_get(p->vitals, FIGURE_AWAITED_US);
+    bool has_caught_up = (int64_t)passed_scn >= vitals_get(p->vitals, FIGURE_AWAITED_SCN);
+    if (has_caught_up)
         vitals_set(p->vitals, FIGURE_UNREAD_US, 0);
     if (durable->pending)
         return;
+    if (has_caught_up)
+        note_progress(p, awaited_us);
     p->timed_scn = 0;
     vitals_set(p->vitals, FIGURE_BEHIND_US, 0);
 }

@@ -10,6 +10,7 @@ typedef struct {
     uint64_t latest_scn; /* The source's last transaction to be begun... */
     int64_t latest_us;   /* ...and when it was committed. */
     uint64_t timed_scn;  /* The one that the lag is counted from. */
+    uint64_t new_scn;    /* One that no earlier session sent whole, until it is stored. Or 0. */
     /* Snapshot logs have no commit times. What is new in them is as old as the last look. */
     int64_t looked_us;
 } Pulse;

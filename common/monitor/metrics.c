@@ -3,7 +3,7 @@
 #include "common/memory.h"
 
 /* What is worked out from a reading, numbered after its figures. */
-enum { READY = FIGURE_COUNT, STANDBY, STATE, STARTED, LAG_SECONDS, LAG_RECORDS };
+enum { READY = FIGURE_COUNT, STANDBY, STATE, STARTED, LAG_SECONDS, LAG_RECORDS, BLOCKED, OLDEST_PARKED };
 
 typedef struct {
     const char *name;
@@ -15,6 +15,7 @@ typedef struct {
 static const Family FAMILIES[] = {
     {"ready", READY, "Whether it is copying or streaming."},
     {"standby", STANDBY, "Whether it stands by while another process does the work."},
+    {"blocked", BLOCKED, "Whether a lock or a synchronous standby holds it up."},
     {"state", STATE, "1 for the state that it is in."},
     {"start_time_seconds", STARTED, "When it started, since 1970."},
     {"lag_seconds", LAG_SECONDS, "Age of the oldest source commit that it has yet to deliver."},
@@ -29,6 +30,9 @@ static const Family FAMILIES[] = {
     {"copy_tables_remaining", FIGURE_COPY_TABLES, "Tables that await their copy.", "capture"},
     {"copy_rows_total", FIGURE_COPY_ROWS, "Rows read for copies.", "capture"},
     {"parked_transactions", FIGURE_PARKED, "Transactions in the error queue.", "apply"},
+    {"failed_transactions", FIGURE_FAILED, "Parked transactions that the target refused.", "apply"},
+    {"held_transactions", FIGURE_HELD, "Parked transactions that wait behind a failed one.", "apply"},
+    {"oldest_parked_seconds", OLDEST_PARKED, "Age of the oldest parked transaction, or 0.", "apply"},
     {"servers_busy", FIGURE_SERVERS_BUSY, "Apply servers that have a batch.", "apply"},
 };
 
@@ -39,6 +43,10 @@ static double value_of(const Reading *r, int source)
         return phase_is_ready(r->phase);
     case STANDBY:
         return r->phase == PHASE_STANDBY;
+    case BLOCKED:
+        return r->is_blocked;
+    case OLDEST_PARKED:
+        return (double)r->oldest_parked_age_us / 1e6;
     case STARTED:
         return (double)r->started_us / 1e6;
     case LAG_SECONDS:

@@ -31,7 +31,7 @@ json_t *report_compose(const Reading *r, Pace *pace, int64_t now_ms)
     pace->samples[pace->count++].changes = f[FIGURE_CHANGES];
     int64_t elapsed_ms = now_ms - pace->samples->at_ms;
     return json_pack(
-        "{s:s, s:s, s:o, s:o, s:f, s:I, s:I, s:I, s:I, s:f, s:f}", "state", PHASE_NAMES[r->phase],
+        "{s:s, s:s, s:s, s:o, s:o, s:f, s:I, s:I, s:I, s:I, s:f, s:f}", "version", MILLRACE_VERSION, "state", PHASE_NAMES[r->phase],
         "reason", r->spell.reason, "since", report_time(r->spell.since_us), "started_at",
         report_time(r->started_us), "lag_seconds", to_tenths((double)r->lag_us / 1e6),
         "lag_records", (json_int_t)r->lag_records, "transactions",

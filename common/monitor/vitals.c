@@ -30,8 +30,9 @@ static void set_spell(Spell *spell, bool goes_on, const char *reason)
     text_add_printable(&safe, reason);
     text_copy(spell->reason, sizeof spell->reason, buffer_string(&safe));
     buffer_free(&safe);
+    spell->renewed_us = clock_wall_us();
     if (!goes_on)
-        spell->since_us = clock_wall_us();
+        spell->since_us = spell->renewed_us;
 }
 
 static void enter_locked(Vitals *v, Phase phase, const char *reason)
@@ -47,7 +48,11 @@ static void enter_locked(Vitals *v, Phase phase, const char *reason)
         vitals_set(v, FIGURE_BEHIND_US, 0);
         vitals_set(v, FIGURE_UNACKNOWLEDGED, 0);
         vitals_set(v, FIGURE_COPY_TABLES, 0);
+        v->copy_tables = 0;
         vitals_set(v, FIGURE_PARKED, 0);
+        vitals_set(v, FIGURE_FAILED, 0);
+        vitals_set(v, FIGURE_HELD, 0);
+        vitals_set(v, FIGURE_OLDEST_PARKED_US, 0);
         vitals_set(v, FIGURE_APPLIED_OFFSET, -1);
     } else if (phase != PHASE_STREAMING) {
         vitals_fall_behind(v, clock_wall_us());
@@ -73,31 +78,89 @@ void vitals_take_over(Vitals *v)
     pthread_mutex_unlock(&v->lock);
 }
 
+static bool has_progressed_since_failure(const Vitals *v)
+{
+    return vitals_get(v, FIGURE_PROGRESS_US) >= v->trouble.renewed_us ||
+           vitals_get(v, FIGURE_COPY_TABLES) < v->copy_tables ||
+           vitals_get(v, FIGURE_COPY_ROWS) > v->rows_to_pass;
+}
+
+static bool is_in_trouble(const Vitals *v, int64_t now_us)
+{
+    return now_us < v->settled_us || !has_progressed_since_failure(v);
+}
+
+/* A table's copy starts again from its first row, and may take hours. After one failure, any row
+ * counts as progress. If the same copy fails again, only rows well past that place do. */
+static void note_place_of_copy(Vitals *v)
+{
+    int64_t tables = vitals_get(v, FIGURE_COPY_TABLES);
+    int64_t rows = vitals_get(v, FIGURE_COPY_ROWS);
+    int64_t read = rows - v->copy_rows;
+    if (read)
+        v->rows_to_pass = rows + (v->copy_rows && tables == v->copy_tables ? 2 * read : 0);
+    v->copy_tables = tables;
+    v->copy_rows = rows;
+}
+
 void vitals_retry(Vitals *v, const char *reason)
 {
     if (!v)
         return;
     vitals_add(v, FIGURE_RETRIES, 1);
     pthread_mutex_lock(&v->lock);
-    set_spell(&v->trouble, v->phase == PHASE_WAITING || clock_wall_us() < v->settled_us, reason);
+    set_spell(&v->trouble, v->phase == PHASE_WAITING || is_in_trouble(v, clock_wall_us()), reason);
+    note_place_of_copy(v);
     enter_locked(v, PHASE_WAITING, reason);
     v->spell = v->trouble;
     pthread_mutex_unlock(&v->lock);
 }
 
-void vitals_stall(Vitals *v, Stall stall, const char *reason)
+static bool is_stalled(const Vitals *v, Stall stall)
+{
+    const Spell *spell = &v->stalls[stall];
+    return spell->since_us &&
+           (stall != STALL_CONTENTION || vitals_get(v, FIGURE_PROGRESS_US) < spell->renewed_us);
+}
+
+static bool counts_at_once(Stall stall)
+{
+    return stall == STALL_BLOCKED || stall == STALL_WRITING || stall == STALL_READING;
+}
+
+void vitals_stall_on_table(Vitals *v, Stall stall, uint32_t relid, const char *reason)
 {
     if (!v)
         return;
     pthread_mutex_lock(&v->lock);
     Spell *spell = &v->stalls[stall];
-    if ((reason != NULL) != (spell->since_us != 0))
+    if (counts_at_once(stall) && (reason != NULL) != is_stalled(v, stall))
         eventfd_write(v->changed_fd, 1);
     if (reason)
-        set_spell(spell, spell->since_us != 0, reason);
+        set_spell(spell, is_stalled(v, stall), reason);
     else
         spell->since_us = 0;
+    spell->relid = relid;
     pthread_mutex_unlock(&v->lock);
+}
+
+void vitals_stall(Vitals *v, Stall stall, const char *reason)
+{
+    vitals_stall_on_table(v, stall, 0, reason);
+}
+
+Spell vitals_get_stall(Vitals *v, Stall stall)
+{
+    pthread_mutex_lock(&v->lock);
+    Spell spell = is_stalled(v, stall) ? v->stalls[stall] : (Spell){0};
+    pthread_mutex_unlock(&v->lock);
+    return spell;
+}
+
+void vitals_note_progress(Vitals *v, int64_t since_us)
+{
+    if (since_us > vitals_get(v, FIGURE_PROGRESS_US))
+        vitals_set(v, FIGURE_PROGRESS_US, since_us);
 }
 
 void vitals_set(Vitals *v, Figure figure, int64_t value)
@@ -124,15 +187,17 @@ void vitals_fall_behind(Vitals *v, int64_t wall_us)
         vitals_set(v, FIGURE_BEHIND_US, wall_us);
 }
 
-/* A session that starts well and fails at once, again and again, is only retrying. */
-static const Spell *hindrance(const Vitals *v, int64_t now_us)
+/* The stall that a reading must show, or STALL_COUNT. Between sessions, all but what the monitor
+ * sees for itself is out of date. */
+static Stall find_stall(const Vitals *v, int64_t now_us)
 {
-    if (!phase_is_ready(v->phase))
-        return NULL;
-    for (const Spell *stall = v->stalls; stall < v->stalls + STALL_COUNT; stall++)
-        if (stall->since_us)
+    if (v->phase == PHASE_STARTING || v->phase == PHASE_WAITING)
+        return is_stalled(v, STALL_BLOCKED) ? STALL_BLOCKED : STALL_COUNT;
+    for (Stall stall = 0; phase_is_ready(v->phase) && stall < STALL_COUNT; stall++)
+        if (is_stalled(v, stall) &&
+            (counts_at_once(stall) || stall_has_lasted(&v->stalls[stall], now_us)))
             return stall;
-    return now_us < v->settled_us ? &v->trouble : NULL;
+    return STALL_COUNT;
 }
 
 static void derive_lag(Reading *r, int64_t now_us)
@@ -155,12 +220,21 @@ Reading vitals_read(Vitals *v, int64_t now_us)
 {
     Reading r = {v->pipeline, v->stage, v->started_us};
     pthread_mutex_lock(&v->lock);
-    const Spell *hindered = hindrance(v, now_us);
+    /* FIGURE_COPY_TABLES may rise again, which must not bring the failure back. */
+    if (has_progressed_since_failure(v))
+        v->trouble.renewed_us = 0;
+    Stall stall = find_stall(v, now_us);
+    const Spell *hindered = stall == STALL_COUNT ? NULL : &v->stalls[stall];
+    if (!hindered && phase_is_ready(v->phase) && is_in_trouble(v, now_us))
+        hindered = &v->trouble;
+    r.is_blocked = stall != STALL_COUNT && stall != STALL_WRITING && stall != STALL_READING;
     r.phase = hindered ? PHASE_WAITING : v->phase;
     r.spell = hindered ? *hindered : v->spell;
     pthread_mutex_unlock(&v->lock);
     for (Figure figure = 0; figure < FIGURE_COUNT; figure++)
         r.figures[figure] = vitals_get(v, figure);
     derive_lag(&r, now_us);
+    int64_t parked_us = r.figures[FIGURE_OLDEST_PARKED_US];
+    r.oldest_parked_age_us = parked_us && parked_us < now_us ? now_us - parked_us : 0;
     return r;
 }

@@ -1,6 +1,16 @@
 /* What capture or apply is doing, and its counts. The threads that work write here, and those that
  * monitor read. Thread: any; the lock is never held across a wait. Each function that writes also
- * takes NULL, for work that nobody watches. */
+ * takes NULL, for work that nobody watches.
+ *
+ * Invariant: a stage that cannot make progress does not read as copying or streaming.
+ *
+ * Two things override the phase that the work has entered, and make it read as waiting. A stall is
+ * a wait inside a session; most kinds count only once they have lasted VITALS_STALL_MS, so that the
+ * short lock waits of a busy database change nothing. A failed session counts until the stage has
+ * made progress after it, however well the next session starts.
+ *
+ * Rejected: forgetting a failure after a fixed time. A session can take minutes to reach the
+ * transaction that does not fit on the disk, and would look healthy for most of each attempt. */
 #pragma once
 #include "common/error.h"
 
@@ -28,7 +38,9 @@ typedef enum {
     FIGURE_RETRIES,
     FIGURE_BEHIND_US, /* When the oldest commit that is not yet delivered was made, or 0. */
     FIGURE_UNREAD_US, /* Since when its input has had something that is still not read, or 0. */
+    FIGURE_PROGRESS_US, /* See vitals_note_progress(). */
     /* Capture's. */
+    FIGURE_FURTHEST_SCN, /* Of the last source transaction that any session has sent whole. */
     FIGURE_PASSED_SCN,  /* How far it had read when it was last idle. */
     FIGURE_AWAITED_SCN, /* Where the source's WAL ended... */
     FIGURE_AWAITED_US,  /* ...at this moment. */
@@ -40,6 +52,9 @@ typedef enum {
     FIGURE_COPY_EXPECTED,
     /* Apply's. */
     FIGURE_PARKED,
+    FIGURE_FAILED,
+    FIGURE_HELD,
+    FIGURE_OLDEST_PARKED_US, /* When it was committed on the source, or 0. */
     FIGURE_SERVERS_BUSY,
     FIGURE_APPLIED_OFFSET, /* Negative before the first commit, and in a standby. */
     FIGURE_READ_OFFSET,
@@ -48,14 +63,30 @@ typedef enum {
     FIGURE_COUNT,
 } Figure;
 
-/* A wait that does not end the session. */
-typedef enum { STALL_WRITING, STALL_READING, STALL_COUNT } Stall;
+/* A wait that does not end the session. Of several, a reading shows the first. */
+typedef enum {
+    /* These count at once, since whoever reports them has waited already. */
+    STALL_BLOCKED, /* The monitor has found what in the database holds the stage up. */
+    STALL_WRITING, /* To Kafka. */
+    STALL_READING,
+    /* These count after VITALS_STALL_MS. */
+    STALL_CONTENTION,  /* Work gives way and is tried again. Progress ends this by itself. */
+    STALL_TABLE_SETUP, /* Capture cannot set a table up. */
+    STALL_TABLE_COPY,  /* Capture cannot lock a table to copy it. */
+    STALL_CONFIRMING,  /* Without a broker: the target does not confirm what it has stored. */
+    STALL_COUNT,
+} Stall;
 
-enum { VITALS_SETTLE_MS = 2000 };
+enum {
+    VITALS_SETTLE_MS = 2000, /* The least that a session must last to outlive a failure. */
+    VITALS_STALL_MS = 5000,
+};
 
 typedef struct {
     int64_t since_us;
     char reason[ERROR_TEXT_BYTES]; /* Printable. */
+    int64_t renewed_us;            /* When it was last reported. */
+    uint32_t relid;                /* Of the table that a stall is about, or 0. */
 } Spell;
 
 typedef struct Vitals {
@@ -69,8 +100,11 @@ typedef struct Vitals {
     Phase phase;
     Spell spell;
     Spell stalls[STALL_COUNT];
-    Spell trouble;      /* What ended the last session... */
-    int64_t settled_us; /* ...and when the next will have lasted long enough to forget that. */
+    Spell trouble;        /* What ended the last session. */
+    int64_t settled_us;   /* When the next will have lasted VITALS_SETTLE_MS. */
+    int64_t copy_tables;  /* FIGURE_COPY_TABLES and FIGURE_COPY_ROWS at that failure... */
+    int64_t copy_rows;
+    int64_t rows_to_pass; /* ...and the value of the latter past which a copy has got further. */
 } Vitals;
 
 typedef struct {
@@ -82,6 +116,8 @@ typedef struct {
     int64_t figures[FIGURE_COUNT];
     int64_t lag_us;
     int64_t lag_records;
+    bool is_blocked; /* It is waiting, and for a stall other than Kafka's. */
+    int64_t oldest_parked_age_us;
 } Reading;
 
 /* `stage` is "capture" or "apply". Borrows both. */
@@ -95,6 +131,13 @@ void vitals_take_over(Vitals *v);
 void vitals_retry(Vitals *v, const char *reason);
 /* A NULL `reason` ends the stall. */
 void vitals_stall(Vitals *v, Stall stall, const char *reason);
+/* The same for a stall that locks on a table may cause. The monitor adds who holds them. */
+void vitals_stall_on_table(Vitals *v, Stall stall, uint32_t relid, const char *reason);
+/* That stall, whether or not it counts yet. Its `since_us` is 0 if there is none. */
+Spell vitals_get_stall(Vitals *v, Stall stall);
+/* After `since_us`, the stage has delivered something that no earlier session had, or it has
+ * delivered all that there was at that moment. */
+void vitals_note_progress(Vitals *v, int64_t since_us);
 
 void vitals_set(Vitals *v, Figure figure, int64_t value);
 void vitals_add(Vitals *v, Figure figure, int64_t amount);
@@ -103,6 +146,11 @@ int64_t vitals_get(const Vitals *v, Figure figure);
 void vitals_fall_behind(Vitals *v, int64_t wall_us);
 
 Reading vitals_read(Vitals *v, int64_t now_us);
+
+static inline bool stall_has_lasted(const Spell *stall, int64_t now_us)
+{
+    return stall->since_us && now_us - stall->since_us >= VITALS_STALL_MS * INT64_C(1000);
+}
 
 static inline bool phase_is_ready(Phase phase)
 {
