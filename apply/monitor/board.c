@@ -1,5 +1,6 @@
 #include "apply/monitor/board.h"
 
+#include "common/pg/quote.h"
 #include "common/text.h"
 
 /* The later parts of a large transaction have no time of their own. */
@@ -96,12 +97,16 @@ static void note_contention(Board *b, const Event *report)
     if (!report->order.oldest)
         return;
     Error why = *report->err;
-    const Txn *txn = report->order.first;
-    if (txn->table_count)
-        error_context(&why, "a transaction on table %s is being tried again", txn->tables[0]->label);
+    Arena arena = {0};
+    /* Only this thread writes these names. */
+    const ServerNotes *server = &b->notes.servers[report->order.server];
+    if (*server->table)
+        error_context(&why, "a transaction on table %s is being tried again",
+                      quote_table_label(&arena, server->schema, server->table));
     else
         error_context(&why, "a transaction is being tried again");
     vitals_stall(b->vitals, STALL_CONTENTION, why.message);
+    arena_free(&arena);
 }
 
 void board_note_report(Board *b, const Event *report)
@@ -140,6 +145,13 @@ static void note_lag(Board *b, const Outlook *outlook)
         vitals_set(b->vitals, FIGURE_BEHIND_US, 0);
 }
 
+static void note_table(ServerNotes *server, const Txn *txn)
+{
+    LcrTable name = txn->table_count ? txn->tables[0]->name : (LcrTable){0};
+    text_copy(server->schema, sizeof server->schema, name.schema ? name.schema : "");
+    text_copy(server->table, sizeof server->table, name.table ? name.table : "");
+}
+
 void board_note_schedule(Board *b, const Scheduler *scheduler)
 {
     if (!b)
@@ -155,8 +167,7 @@ void board_note_schedule(Board *b, const Scheduler *scheduler)
         n->commit_waits += duty.activity != s->activity && duty.activity == ACTIVITY_AWAIT_TURN;
         if (duty.activity == ACTIVITY_EXECUTE && duty.first &&
             (s->activity != ACTIVITY_EXECUTE || s->first.scn != duty.first->head.position.scn))
-            text_copy(s->table, sizeof s->table,
-                      duty.first->table_count ? duty.first->tables[0]->label : "");
+            note_table(s, duty.first);
         s->activity = duty.activity;
         s->awaited = duty.awaited;
         s->txn_count = duty.txn_count;

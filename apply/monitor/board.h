@@ -18,7 +18,8 @@ typedef struct {
     Activity activity;
     int awaited;
     Tag first; /* Of its batch. */
-    char table[ERROR_NAME_BYTES]; /* The first that the batch changes, or empty. */
+    char schema[ERROR_NAME_BYTES]; /* Of the first table that the batch changes, or empty. */
+    char table[ERROR_NAME_BYTES];
     size_t txn_count;
     size_t changes;
     size_t part_changes; /* In the parts of a large transaction that it has run... */
