@@ -34,10 +34,12 @@ static void try_replication(Migration *m, Report *report)
     options.replication = true;
     if (!pg_connect(&pg, &options, &err)) {
         bool lacks_right = strstr(err.message, "42501") != NULL;
+        bool is_pooler = strstr(err.hint, "pooler") != NULL;
         report_add(
             report, "error", err.message,
-            lacks_right
-                ? ""
+            lacks_right ? ""
+            : is_pooler
+                ? err.hint
                 : "Capture needs a replication connection: see pg_hba.conf and max_wal_senders.",
             lacks_right ? arena_format(&m->arena, "ALTER ROLE %s REPLICATION;",
                                        quote_name_label(&m->arena, PQuser(m->source.conn)))

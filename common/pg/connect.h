@@ -11,7 +11,8 @@ typedef struct {
     bool keep_search_path; /* For a session that runs the user's own functions. */
 } PgOptions;
 
-/* A server that is away gives ERROR_OUTAGE, and a wrong password or setting ERROR_SETUP. */
+/* A server that is away, or keeps clients out for now, gives ERROR_OUTAGE. A wrong password or
+ * setting, or a transaction pooler, gives ERROR_SETUP. */
 bool pg_connect(Pg *pg, const PgOptions *options, Error *err);
 /* Also takes a zeroed or closed Pg. */
 void pg_close(Pg *pg);

@@ -57,7 +57,10 @@ bool pg_fail(const Pg *pg, const PGresult *result, Error *err)
     const char *detail = PQresultErrorField(result, PG_DIAG_MESSAGE_DETAIL);
     const char *constraint = PQresultErrorField(result, PG_DIAG_CONSTRAINT_NAME);
     const char *hint = PQresultErrorField(result, PG_DIAG_MESSAGE_HINT);
-    error_set(err, pg_error_kind(sqlstate), "%s",
+    /* PgBouncer calls every failure a protocol violation. The server's own name their source. */
+    bool is_poolers =
+        strcmp(sqlstate, "08P01") == 0 && !PQresultErrorField(result, PG_DIAG_SOURCE_FILE);
+    error_set(err, is_poolers ? ERROR_OUTAGE : pg_error_kind(sqlstate), "%s",
               PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY));
     text_copy(err->sqlstate, sizeof err->sqlstate, sqlstate);
     if (constraint)

@@ -215,6 +215,40 @@ class Postgres(Server):
         return run(command, input=sql, env=environment).removesuffix("\n")
 
 
+class PgBouncer(Server):
+    """In front of every database of one server."""
+
+    def __init__(self, server: Postgres, settings: Mapping[str, str] | None = None) -> None:
+        super().__init__("pgbouncer")
+        self.server = server
+        self.settings = {
+            "listen_addr": "127.0.0.1",
+            "listen_port": str(self.port),
+            "unix_socket_dir": "",
+            "auth_type": "trust",
+            "auth_file": str(self.folder / "users"),
+            **(settings or {}),
+        }
+
+    def create(self) -> None:
+        self.folder.chmod(0o755)  # It runs as the server's owner, since it refuses root too.
+        (self.folder / "users").write_text('"postgres" ""\n')
+        lines = ["[databases]", f"* = host=127.0.0.1 port={self.server.port}", "[pgbouncer]"]
+        lines += [f"{name} = {value}" for name, value in self.settings.items()]
+        (self.folder / "pgbouncer.ini").write_text("\n".join(lines) + "\n")
+
+    def start(self) -> None:
+        if not self.process:
+            program = shutil.which("pgbouncer") or "/usr/sbin/pgbouncer"
+            command = [Path(program), self.folder / "pgbouncer.ini"]
+            self.process = spawn(command, self.log, **self.server.as_owner)
+        probe = [str(self.server.bindir / "pg_isready"), "-q", "-d", self.url()]
+        self.await_ready(lambda: subprocess.run(probe, check=False).returncode == 0)
+
+    def url(self, database: str = "postgres") -> str:
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
+
+
 POM = """<project><modelVersion>4.0.0</modelVersion>
 <groupId>millrace</groupId><artifactId>jars</artifactId><version>1</version>
 <dependencies>{}</dependencies></project>"""

@@ -31,8 +31,17 @@ SELECT * FROM (
            concat(CASE WHEN writer_oid IS NULL THEN format('CREATE ROLE %s; ', writer) END, format('GRANT %s TO %s;', writer, name))
     FROM me WHERE pg_has_role(writer_oid, 'MEMBER') IS NOT TRUE
     UNION ALL
-    SELECT 'error', format('apply needs %s connections, more than the server or the role allows', $4::int + 4), 'Lower apply.parallelism, or raise the limit.', ''
-    FROM pg_roles WHERE rolname = current_user AND $4::int + 4 > least(nullif(rolconnlimit, -1), current_setting('max_connections')::int)
+    -- From 16 on, whoever creates a role is a member of it without that right.
+    SELECT 'error', format('the role may not SET ROLE to apply.user %s', writer), '', format('GRANT %s TO %s WITH SET TRUE;', writer, name)
+    FROM me WHERE pg_has_role(writer_oid, 'MEMBER')
+      AND NOT pg_has_role(writer_oid, CASE WHEN current_setting('server_version_num')::int < 160000 THEN 'MEMBER' ELSE 'SET' END)
+    UNION ALL
+    SELECT 'error', format('apply needs %s connections, more than the server, the database or the role allows', $4::int + 4), 'Lower apply.parallelism, or raise the limit.', ''
+    FROM pg_roles, pg_database
+    WHERE rolname = current_user AND datname = current_database() AND $4::int + 4 > CASE
+        WHEN rolsuper THEN current_setting('max_connections')::int
+        ELSE least(nullif(rolconnlimit, -1), nullif(datconnlimit, -1),
+                   current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int) END
     UNION ALL
     SELECT 'error', format('table %s does not exist', label), '"millrace copy-schema" makes it with all its indexes, and is better than this:',
            concat(CASE WHEN schema_oid IS NULL THEN format('CREATE SCHEMA IF NOT EXISTS %I; ', schema) END, 'CREATE TABLE ', label, ' (', k.list, ');')
