@@ -4,12 +4,13 @@
 
 const SchemaPart APPLY_SCHEMA = {
     .name = "apply",
+    .has_leases = true,
     .steps = (const char *const[]){sql_target_v1, sql_target_step_copies, sql_target_step_hidden,
                                    sql_target_step_pairs, sql_target_step_history,
                                    sql_target_step_stalls, NULL},
     .routines =
         (const char *const[]){sql_routines_progress, sql_routines_versions, sql_routines_tables,
                               sql_routines_copies, sql_routines_errors, sql_routines_references,
-                              sql_routines_notes, sql_routines_handlers, sql_routines_ddl,
-                              sql_routines_sequences, sql_routines_views, NULL},
+                              sql_routines_notes, sql_routines_handlers, sql_routines_types,
+                              sql_routines_ddl, sql_routines_sequences, sql_routines_views, NULL},
 };

@@ -1,5 +1,6 @@
 #include "cli/errors/desk.h"
 
+#include "apply/target/schema.h"
 #include "cli/page.h"
 #include "cli/render.h"
 #include "common/log.h"
@@ -88,13 +89,20 @@ static bool mention_other_applies(Desk *desk, Error *err)
     return ok;
 }
 
+/* Before a command that writes has asked a running apply to release its lease. */
+static bool check_version(Desk *desk, const DeskJob *job, Error *err)
+{
+    int version;
+    return job->use == DESK_WRITES ? schema_require(&desk->pg, &APPLY_SCHEMA, err)
+                                   : schema_version(&desk->pg, &APPLY_SCHEMA, &version, err);
+}
+
 static bool open_desk(Desk *desk, const DeskJob *job, IdSet *named, Error *err)
 {
-
     return parse_selection(desk, job, named, err) &&
            (job->use == DESK_BROWSES ||
             rule_file_load_for(&desk->rules, desk->config, STAGE_APPLY, err)) &&
-           connect_to_target(desk, &desk->pg, err) &&
+           connect_to_target(desk, &desk->pg, err) && check_version(desk, job, err) &&
            entries_exist(&desk->pg, &desk->exists, err) &&
            (!named->count || check_named(desk, named, err)) &&
            (!desk->exists || (entries_select(&desk->pg, &desk->selection, &desk->chosen, err) &&

@@ -1,8 +1,9 @@
 #include "cli/migration/migration.h"
 
+#include "apply/target/schema.h"
+#include "capture/schema.h"
 #include "cli/sql.h"
 #include "common/pg/lease.h"
-#include "common/pg/schema.h"
 #include "common/stream/kafka/kafka.h"
 #include "common/text.h"
 
@@ -36,7 +37,12 @@ PgOptions migration_options(const Migration *m, const char *role)
 bool migration_connect(Migration *m, Pg *pg, const char *role, Error *err)
 {
     PgOptions options = migration_options(m, role);
-    return pg->conn || pg_connect(pg, &options, err);
+    const SchemaPart *part = strcmp(role, "source") == 0 ? &CAPTURE_SCHEMA : &APPLY_SCHEMA;
+    int version;
+    if (pg->conn || (pg_connect(pg, &options, err) && schema_version(pg, part, &version, err)))
+        return true;
+    pg_close(pg);
+    return false;
 }
 
 bool migration_load_rules(Migration *m, Error *err)

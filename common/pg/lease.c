@@ -5,6 +5,7 @@
 #include "common/map.h"
 #include "common/memory.h"
 #include "common/monitor/vitals.h"
+#include "common/pg/pooler.h"
 #include "common/service.h"
 
 #include "common/sql.h"
@@ -39,13 +40,24 @@ struct Lease {
     Error why; /* Owner: the pinging thread, until it is joined. */
 };
 
+typedef enum { LOCK_HOLDER, LOCK_MEMBERS, LOCK_VISITOR } LeaseLock;
+
+/* Every version must derive the same keys, or two could run at once. */
+static PgNumber lock_key(const char *job, const char *name, LeaseLock lock)
+{
+    char application[128];
+    snprintf(application, sizeof application, APPLICATION_FORMAT, job, name);
+    return pg_number(hash_string(application, lock) >> 1);
+}
+
 static bool is_still_ours(Lease *lease, Error *err)
 {
     bool alone;
     /* A notification only wakes us; the lock says whether anybody is there. */
     for (PGnotify *knock; (knock = PQnotifies(lease->pg.conn));)
         PQfreemem(knock);
-    if (!pg_ask(&lease->pg, NO_VISITOR, PG_ARGS(lease->visitor_lock.text), &alone, err))
+    if (!pooler_check_again(&lease->pg, err) ||
+        !pg_ask(&lease->pg, NO_VISITOR, PG_ARGS(lease->visitor_lock.text), &alone, err))
         return false;
     if (!alone && !lease->wanted)
         log_info("stepping aside while a command works on the error queue");
@@ -127,10 +139,9 @@ Lease *lease_acquire(const char *conninfo, const char *role, const char *job, co
 {
     Lease *lease = memory_new(sizeof *lease);
     snprintf(lease->application, sizeof lease->application, APPLICATION_FORMAT, job, name);
-    /* Every version must derive the same keys, or two could run at once. */
-    lease->holder_lock = pg_number(hash_string(lease->application, 0) >> 1);
-    lease->members_lock = pg_number(hash_string(lease->application, 1) >> 1);
-    lease->visitor_lock = pg_number(hash_string(lease->application, 2) >> 1);
+    lease->holder_lock = lock_key(job, name, LOCK_HOLDER);
+    lease->members_lock = lock_key(job, name, LOCK_MEMBERS);
+    lease->visitor_lock = lock_key(job, name, LOCK_VISITOR);
     lease->options = (PgOptions){conninfo, role, lease->application, .halt = halt};
     lease->job = job;
     lease->session = halt;
@@ -194,10 +205,20 @@ bool lease_fence(const Lease *lease, Pg *pg, Error *err)
     }
 }
 
+PgNumber lease_members_lock(const char *job, const char *name)
+{
+    return lock_key(job, name, LOCK_MEMBERS);
+}
+
 bool lease_is_held(Pg *pg, const char *job, const char *name, bool *held, Error *err)
 {
-    char application[128];
-    snprintf(application, sizeof application, APPLICATION_FORMAT, job, name);
-    return pg_ask(pg, sql_lease_is_held, PG_ARGS(pg_number(hash_string(application, 0) >> 1).text),
-                  held, err);
+    return pg_ask(pg, sql_lease_is_held, PG_ARGS(lock_key(job, name, LOCK_HOLDER).text), held, err);
+}
+
+bool lease_revoke(Pg *pg, const char *job, const char *name, bool *was_held, Error *err)
+{
+    return pg_ask(
+        pg, sql_lease_revoke,
+        PG_ARGS(lock_key(job, name, LOCK_HOLDER).text, lock_key(job, name, LOCK_MEMBERS).text),
+        was_held, err);
 }

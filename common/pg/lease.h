@@ -30,5 +30,9 @@ bool lease_connect(const Lease *lease, LeaseUse use, Pg *pg, Error *err);
 /* Ends every such connection but `pg`, and waits until they are gone. Open more only after it. */
 bool lease_fence(const Lease *lease, Pg *pg, Error *err);
 
+/* The advisory lock that every connection from lease_connect() holds in shared mode. */
+PgNumber lease_members_lock(const char *job, const char *name);
 /* For another process: whether some process holds that lease in the database of `pg`. */
 bool lease_is_held(Pg *pg, const char *job, const char *name, bool *held, Error *err);
+/* Ends all the connections of the process that holds that lease, unless `pg` is one of them. */
+bool lease_revoke(Pg *pg, const char *job, const char *name, bool *was_held, Error *err);

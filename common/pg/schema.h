@@ -6,6 +6,9 @@
 /* NULL ends both lists. */
 typedef struct {
     const char *name;
+    /* Whether processes hold leases on it. The table with the part's name then lists them. */
+    bool has_leases;
+    const char *prologue; /* Runs first in every upgrade, or is NULL. */
     /* `steps[n]` takes the tables from version n to n + 1. A released step is never edited. A step
      * also drops each function or view that is retired, or that CREATE OR REPLACE cannot change. */
     const char *const *steps;
@@ -18,6 +21,8 @@ bool schema_install(Pg *pg, const SchemaPart *part, Error *err);
 /* For a command that only looks. Gives the version of the part's tables, or 0 if it is not
  * installed. Refuses one that a newer program has installed. */
 bool schema_version(Pg *pg, const SchemaPart *part, int *version, Error *err);
+/* The same, for whether it is installed, and older than this program's. */
+bool schema_awaits_upgrade(Pg *pg, const SchemaPart *part, bool *awaits, Error *err);
 /* For a command that calls the part's routines, and may not upgrade: also refuses an older one. */
 bool schema_require(Pg *pg, const SchemaPart *part, Error *err);
 /* Whether the schema has a table of that name. */
