@@ -8,6 +8,7 @@
 
 #include "capture/rules/warden.h"
 #include "common/pg/courtesy.h"
+#include "rules/omission.h"
 
 #include <inttypes.h>
 
@@ -96,6 +97,8 @@ static bool send_bound(Publisher *publisher, const Charter *charter, Lcr *bound,
     publisher_stamp(publisher, bound);
     bound->origin = bound->tag = NULL;
     bool ok = policy_decide(&charter->policy, bound, arena, &ruling, err);
+    if (ok)
+        omission_note(&charter->policy, bound, ruling.products, arena);
     for (Product *product = ruling.products; ok && product; product = product->next) {
         Lcr *lcr = &product->lcr;
         lcr->again = lcr->op == LCR_COPY_BEGIN &&

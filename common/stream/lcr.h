@@ -68,6 +68,12 @@ typedef struct {
     const char *table;
 } LcrTable;
 
+/* A commit in the source's WAL. With its time, it tells one history of that WAL from another. */
+typedef struct {
+    uint64_t scn;
+    uint64_t time_us;
+} SourceCommit;
+
 typedef struct {
     const char *stream;
     uint64_t epoch;
@@ -76,6 +82,9 @@ typedef struct {
     bool has_prev;
     Position prev;
     bool last;
+    /* On seq 0 of a transaction that capture made up: the last commit that it had read from the
+     * WAL. With time 0, it has read none past that scn. Absent if scn is 0. */
+    SourceCommit last_commit;
 
     const char *source;
     uint64_t xid; /* 0 in a transaction that capture made up. */
@@ -89,6 +98,8 @@ typedef struct {
     const char *schema;
     const char *table;
     LcrTable root; /* Of a partition. */
+    /* Its name in the topic, if apply's rules gave it another. DDL may have only the schema. */
+    LcrTable renamed_from;
     LcrNames key;
     LcrRow old;
     LcrRow new;
@@ -96,6 +107,7 @@ typedef struct {
     int money_shift;    /* How many more places the source's money has than its text shows. */
     LcrTable *tables;   /* truncate */
     LcrTable *roots;    /* truncate: one for each table, or NULL if none is a partition. */
+    LcrTable *renamed;  /* truncate: `renamed_from` for each table, or NULL. */
     size_t table_count;
     LcrNames columns;    /* copy_begin */
     bool again;          /* copy_begin: the stream has carried this table before. */
@@ -106,6 +118,11 @@ typedef struct {
     const char *problem; /* invalid, and a ddl that is not to run as it is */
     const char *value;   /* sequence. If a column owns it, the table and `columns` name that. */
 
+    /* copy_begin and copy_end: the ops that rules keep from this table's readers. */
+    LcrNames omits;
+    LcrNames omits_some;   /* The same, for only some changes. */
+    const char *kept_when; /* A condition under which a row's delete is sure to be omitted. */
+
     /* ddl. It may have a schema and a table, the resulting `columns`, in `new` what added ones are
      * filled with, and in `tables` those near it that await a copy. */
     const char *command;
@@ -113,7 +130,12 @@ typedef struct {
     const char *current_schema;
     const char *user;
     LcrRow settings;
-    bool skipped; /* Its kind is not replicated. */
+    bool skipped;            /* Its kind is not replicated. */
+    LcrTable *used_by;       /* The tables that use the type which it is about. */
+    LcrTable *used_by_roots; /* As `roots`. */
+    size_t used_by_count;
+    LcrNames types;       /* Those that it starts to use, innermost first. */
+    LcrNames definitions; /* The statement that creates each. */
 
     uint64_t piece;
     uint64_t piece_count; /* 0 in a whole record. */
@@ -135,6 +157,8 @@ Lcr lcr_as(const Lcr *update, LcrOp op, Arena *arena);
 Lcr lcr_truncate_part(const Lcr *truncate, size_t index);
 /* Adds such a part to `whole`, which starts with no tables. */
 void lcr_truncate_add(Lcr *whole, const Lcr *part, Arena *arena);
+/* Sets `renamed_from` if apply's rules have made `lcr` from an `original` with another name. */
+void lcr_note_renamed(Lcr *lcr, const Lcr *original);
 /* Sets `content` and `binary` from any bytes. */
 void lcr_set_content(Lcr *lcr, const char *data, size_t length, Arena *arena);
 

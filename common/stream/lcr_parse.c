@@ -125,20 +125,45 @@ static bool parse_root(const Parser *p, const json_t *owner, LcrTable *root)
            wrong(p, "root", "an object with \"schema\" and \"table\"");
 }
 
-static bool parse_tables(const Parser *p, Lcr *lcr)
+static bool parse_renamed(const Parser *p, const json_t *owner, LcrTable *was)
 {
-    const json_t *array = get(p, "tables");
+    const json_t *object = json_object_get(owner, "renamed_from");
+    const json_t *table = json_object_get(object, "table");
+    return !object || json_is_null(object) ||
+           (to_text(p, json_object_get(object, "schema"), &was->schema) &&
+            (!table || to_text(p, table, &was->table))) ||
+           wrong(p, "renamed_from", "an object with \"schema\" and perhaps \"table\"");
+}
+
+/* `renamed` may be NULL. */
+static bool parse_tables(const Parser *p, const char *field, LcrTable **tables, LcrTable **roots,
+                         LcrTable **renamed, size_t *count)
+{
+    const json_t *array = get(p, field);
     if (!array)
         return true;
-    lcr->table_count = json_array_size(array);
-    lcr->tables = ARENA_NEW(p->arena, LcrTable, lcr->table_count);
-    lcr->roots = ARENA_NEW(p->arena, LcrTable, lcr->table_count);
+    *count = json_array_size(array);
+    *tables = ARENA_NEW(p->arena, LcrTable, *count);
+    *roots = ARENA_NEW(p->arena, LcrTable, *count);
+    if (renamed)
+        *renamed = ARENA_NEW(p->arena, LcrTable, *count);
     bool ok = json_is_array(array);
-    for (size_t i = 0; ok && i < lcr->table_count; i++) {
+    for (size_t i = 0; ok && i < *count; i++) {
         const json_t *item = json_array_get(array, i);
-        ok = to_table(p, item, &lcr->tables[i]) && parse_root(p, item, &lcr->roots[i]);
+        ok = to_table(p, item, *tables + i) && parse_root(p, item, *roots + i) &&
+             (!renamed || parse_renamed(p, item, *renamed + i));
     }
-    return ok || wrong(p, "tables", "an array of objects with \"schema\" and \"table\"");
+    return ok || wrong(p, field, "an array of objects with \"schema\" and \"table\"");
+}
+
+static bool parse_types(const Parser *p, Lcr *lcr)
+{
+    return parse_tables(p, "used_by", &lcr->used_by, &lcr->used_by_roots, NULL,
+                        &lcr->used_by_count) &&
+           parse_names(p, "types", &lcr->types) &&
+           parse_names(p, "definitions", &lcr->definitions) &&
+           (lcr->types.count == lcr->definitions.count ||
+            wrong(p, "definitions", "as long as \"types\""));
 }
 
 static bool parse_framing(const Parser *p, Lcr *lcr)
@@ -162,6 +187,7 @@ static bool parse_framing(const Parser *p, Lcr *lcr)
            parse_number(p, "scn", &lcr->position.scn) &&
            parse_number(p, "sub", &lcr->position.sub) && parse_number(p, "seq", &lcr->seq) &&
            parse_pair(p, "prev", &lcr->prev.scn, &lcr->prev.sub) &&
+           parse_pair(p, "last_commit", &lcr->last_commit.scn, &lcr->last_commit.time_us) &&
            parse_flag(p, "last", &lcr->last) && parse_number(p, "step", &lcr->step) &&
            parse_text(p, "data", &lcr->data) &&
            parse_pair(p, "piece", &lcr->piece, &lcr->piece_count) &&
@@ -183,8 +209,9 @@ static bool parse_content(const Parser *p, Lcr *lcr)
            parse_text(p, "schema", &lcr->schema) && parse_text(p, "table", &lcr->table) &&
            parse_names(p, "key", &lcr->key) && parse_row(p, "old", &lcr->old) &&
            parse_row(p, "new", &lcr->new) && parse_names(p, "unchanged", &lcr->unchanged) &&
-           parse_names(p, "columns", &lcr->columns) && parse_tables(p, lcr) &&
-           parse_money(p, lcr) && parse_number(p, "rows", &lcr->rows) &&
+           parse_names(p, "columns", &lcr->columns) &&
+           parse_tables(p, "tables", &lcr->tables, &lcr->roots, &lcr->renamed, &lcr->table_count) &&
+           parse_types(p, lcr) && parse_money(p, lcr) && parse_number(p, "rows", &lcr->rows) &&
            parse_flag(p, "again", &lcr->again) && parse_root(p, p->record, &lcr->root) &&
            parse_text(p, "origin", &lcr->origin) && parse_names(p, "via", &lcr->via) &&
            parse_text(p, "tag", &lcr->tag) && parse_text(p, "prefix", &lcr->prefix) &&
@@ -193,7 +220,10 @@ static bool parse_content(const Parser *p, Lcr *lcr)
            parse_text(p, "command", &lcr->command) && parse_text(p, "sql", &lcr->sql) &&
            parse_text(p, "current_schema", &lcr->current_schema) &&
            parse_text(p, "user", &lcr->user) && parse_row(p, "settings", &lcr->settings) &&
-           parse_flag(p, "skipped", &lcr->skipped);
+           parse_flag(p, "skipped", &lcr->skipped) && parse_names(p, "omits", &lcr->omits) &&
+           parse_names(p, "omits_some", &lcr->omits_some) &&
+           parse_text(p, "kept_when", &lcr->kept_when) &&
+           parse_renamed(p, p->record, &lcr->renamed_from);
 }
 
 bool lcr_parse_content(const json_t *record, Arena *arena, Lcr *lcr, Error *err)

@@ -64,7 +64,8 @@ Lcr lcr_truncate_part(const Lcr *truncate, size_t index)
     part.schema = truncate->tables[index].schema;
     part.table = truncate->tables[index].table;
     part.root = truncate->roots ? truncate->roots[index] : (LcrTable){0};
-    part.tables = part.roots = NULL;
+    part.renamed_from = truncate->renamed ? truncate->renamed[index] : (LcrTable){0};
+    part.tables = part.roots = part.renamed = NULL;
     part.table_count = 0;
     return part;
 }
@@ -73,8 +74,19 @@ void lcr_truncate_add(Lcr *whole, const Lcr *part, Arena *arena)
 {
     whole->tables = with_room(whole->tables, whole->table_count, sizeof(LcrTable), arena);
     whole->roots = with_room(whole->roots, whole->table_count, sizeof(LcrTable), arena);
+    whole->renamed = with_room(whole->renamed, whole->table_count, sizeof(LcrTable), arena);
     whole->tables[whole->table_count] = (LcrTable){part->schema, part->table};
+    whole->renamed[whole->table_count] = part->renamed_from;
     whole->roots[whole->table_count++] = part->root;
+}
+
+void lcr_note_renamed(Lcr *lcr, const Lcr *original)
+{
+    LcrTable was = {original->schema, original->table};
+    if (lcr->schema == was.schema && lcr->table == was.table)
+        return;
+    if (was.schema && !lcr_same_table(was, (LcrTable){lcr->schema, lcr->table}))
+        lcr->renamed_from = was;
 }
 
 void lcr_set_content(Lcr *lcr, const char *data, size_t length, Arena *arena)

@@ -200,7 +200,9 @@ static bool scan_framing(Scanner *s, Lcr *lcr)
 
 static bool scan_origin(Scanner *s, Lcr *lcr)
 {
-    return (!skip(s, ",\"source\":") || scan_text(s, &lcr->source)) &&
+    return (!skip(s, ",\"last_commit\":[") ||
+            scan_pair(s, &lcr->last_commit.scn, &lcr->last_commit.time_us)) &&
+           (!skip(s, ",\"source\":") || scan_text(s, &lcr->source)) &&
            (!skip(s, ",\"xid\":") || scan_number(s, &lcr->xid)) &&
            (!skip(s, ",\"time\":") || scan_text(s, &lcr->time)) &&
            (!skip(s, ",\"origin\":") || scan_text(s, &lcr->origin)) &&
@@ -226,6 +228,7 @@ static bool scan_content(Scanner *s, Lcr *lcr)
            (!skip(s, ",\"schema\":") || scan_text(s, &lcr->schema)) &&
            (!skip(s, ",\"table\":") || scan_text(s, &lcr->table)) &&
            (!skip(s, ",\"root\":{\"schema\":") || scan_table(s, &lcr->root)) &&
+           (!skip(s, ",\"renamed_from\":{\"schema\":") || scan_table(s, &lcr->renamed_from)) &&
            (!skip(s, ",\"key\":[") || scan_names(s, &lcr->key)) &&
            (!skip(s, ",\"old\":{") || scan_row(s, &lcr->old)) &&
            (!skip(s, ",\"new\":{") || scan_row(s, &lcr->new)) &&

@@ -87,6 +87,31 @@ static void write_root(Buffer *out, LcrTable root)
     buffer_add_char(out, '}');
 }
 
+static void write_renamed(Buffer *out, LcrTable was)
+{
+    if (!was.schema)
+        return;
+    write_text(out, ",\"renamed_from\":{\"schema\":", was.schema);
+    write_text(out, ",\"table\":", was.table);
+    buffer_add_char(out, '}');
+}
+
+/* `roots` and `renamed` may be NULL. */
+static void write_tables(Buffer *out, const char *lead, const LcrTable *tables,
+                         const LcrTable *roots, const LcrTable *renamed, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        buffer_add_string(out, i ? "," : lead);
+        write_text(out, "{\"schema\":", tables[i].schema);
+        write_text(out, ",\"table\":", tables[i].table);
+        if (roots)
+            write_root(out, roots[i]);
+        if (renamed)
+            write_renamed(out, renamed[i]);
+        buffer_add_string(out, i + 1 < count ? "}" : "}]");
+    }
+}
+
 static void write_row(Buffer *out, const char *lead, const LcrRow *row)
 {
     if (!row->values)
@@ -111,6 +136,11 @@ void lcr_write_header(Buffer *out, const Lcr *lcr)
         write_number(out, ",", lcr->prev.sub);
         buffer_add_char(out, ']');
     }
+    if (lcr->last_commit.scn) {
+        write_number(out, ",\"last_commit\":[", lcr->last_commit.scn);
+        write_number(out, ",", lcr->last_commit.time_us);
+        buffer_add_char(out, ']');
+    }
     write_text(out, ",\"source\":", lcr->source);
     if (lcr->xid)
         write_number(out, ",\"xid\":", lcr->xid);
@@ -133,11 +163,15 @@ static void write_definition(Buffer *out, const Lcr *lcr)
     write_row(out, ",\"settings\":", &lcr->settings);
     if (lcr->skipped)
         buffer_add_string(out, ",\"skipped\":true");
+    write_tables(out, ",\"used_by\":[", lcr->used_by, lcr->used_by_roots, NULL, lcr->used_by_count);
+    write_names(out, ",\"types\":[", &lcr->types);
+    write_names(out, ",\"definitions\":[", &lcr->definitions);
 }
 
 void lcr_write_content(Buffer *out, const Lcr *lcr)
 {
     write_root(out, lcr->root);
+    write_renamed(out, lcr->renamed_from);
     write_names(out, ",\"key\":[", &lcr->key);
     write_row(out, ",\"old\":", &lcr->old);
     write_row(out, ",\"new\":", &lcr->new);
@@ -145,17 +179,17 @@ void lcr_write_content(Buffer *out, const Lcr *lcr)
     if (lcr->money_shift)
         write_number(out, ",\"money_places\":", (unsigned)(LCR_MONEY_PLACES + lcr->money_shift));
     write_names(out, ",\"columns\":[", &lcr->columns);
-    for (size_t i = 0; i < lcr->table_count; i++) {
-        write_text(out, i ? ",{\"schema\":" : ",\"tables\":[{\"schema\":", lcr->tables[i].schema);
-        write_text(out, ",\"table\":", lcr->tables[i].table);
-        if (lcr->roots)
-            write_root(out, lcr->roots[i]);
-        buffer_add_string(out, i + 1 < lcr->table_count ? "}" : "}]");
-    }
+    if (lcr->table_count)
+        write_tables(out, ",\"tables\":[", lcr->tables, lcr->roots, lcr->renamed, lcr->table_count);
     if (lcr->op == LCR_COPY_END)
         write_number(out, ",\"rows\":", lcr->rows);
     if (lcr->again)
         buffer_add_string(out, ",\"again\":true");
+    if (lcr_is_of_table(lcr->op)) {
+        write_names(out, ",\"omits\":[", &lcr->omits);
+        write_names(out, ",\"omits_some\":[", &lcr->omits_some);
+        write_text(out, ",\"kept_when\":", lcr->kept_when);
+    }
     write_text(out, ",\"prefix\":", lcr->prefix);
     write_text(out, ",\"content\":", lcr->content);
     if (lcr->binary)

@@ -65,6 +65,8 @@ DECLARE
 BEGIN
     IF lcr ? 'problem' THEN
         RAISE '% cannot be replayed: %', lcr ->> 'command', lcr ->> 'problem' USING ERRCODE = 'MR005';
+    ELSIF NOT millrace.prepare_types(lcr) THEN
+        RETURN;
     ELSIF lcr ? 'tables' THEN
         PERFORM millrace.run_ddl_over_stale(lcr, subject);
     ELSE
