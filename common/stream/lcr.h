@@ -104,6 +104,7 @@ typedef struct {
     LcrRow old;
     LcrRow new;
     LcrNames unchanged; /* update: the columns that `new` lacks. */
+    LcrNames former;    /* Earlier names of its table and columns; see rules/former.h. */
     int money_shift;    /* How many more places the source's money has than its text shows. */
     LcrTable *tables;   /* truncate */
     LcrTable *roots;    /* truncate: one for each table, or NULL if none is a partition. */

@@ -207,8 +207,9 @@ static bool parse_content(const Parser *p, Lcr *lcr)
     return parse_text(p, "source", &lcr->source) && parse_number(p, "xid", &lcr->xid) &&
            parse_text(p, "time", &lcr->time) && parse_text(p, "op", &lcr->op_name) &&
            parse_text(p, "schema", &lcr->schema) && parse_text(p, "table", &lcr->table) &&
-           parse_names(p, "key", &lcr->key) && parse_row(p, "old", &lcr->old) &&
-           parse_row(p, "new", &lcr->new) && parse_names(p, "unchanged", &lcr->unchanged) &&
+           parse_names(p, "former", &lcr->former) && parse_names(p, "key", &lcr->key) &&
+           parse_row(p, "old", &lcr->old) && parse_row(p, "new", &lcr->new) &&
+           parse_names(p, "unchanged", &lcr->unchanged) &&
            parse_names(p, "columns", &lcr->columns) &&
            parse_tables(p, "tables", &lcr->tables, &lcr->roots, &lcr->renamed, &lcr->table_count) &&
            parse_types(p, lcr) && parse_money(p, lcr) && parse_number(p, "rows", &lcr->rows) &&

@@ -229,6 +229,7 @@ static bool scan_content(Scanner *s, Lcr *lcr)
            (!skip(s, ",\"table\":") || scan_text(s, &lcr->table)) &&
            (!skip(s, ",\"root\":{\"schema\":") || scan_table(s, &lcr->root)) &&
            (!skip(s, ",\"renamed_from\":{\"schema\":") || scan_table(s, &lcr->renamed_from)) &&
+           (!skip(s, ",\"former\":[") || scan_names(s, &lcr->former)) &&
            (!skip(s, ",\"key\":[") || scan_names(s, &lcr->key)) &&
            (!skip(s, ",\"old\":{") || scan_row(s, &lcr->old)) &&
            (!skip(s, ",\"new\":{") || scan_row(s, &lcr->new)) &&

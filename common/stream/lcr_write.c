@@ -172,6 +172,7 @@ void lcr_write_content(Buffer *out, const Lcr *lcr)
 {
     write_root(out, lcr->root);
     write_renamed(out, lcr->renamed_from);
+    write_names(out, ",\"former\":[", &lcr->former);
     write_names(out, ",\"key\":[", &lcr->key);
     write_row(out, ",\"old\":", &lcr->old);
     write_row(out, ",\"new\":", &lcr->new);
