@@ -212,6 +212,19 @@ void board_note_reader(Board *b, const ReaderNews *news)
     pthread_mutex_unlock(&b->lock);
 }
 
+const char *board_table_of_server(Board *b, int backend_pid, Arena *arena)
+{
+    const char *label = NULL;
+    pthread_mutex_lock(&b->lock);
+    for (unsigned i = 0; i < b->notes.server_count; i++) {
+        const ServerNotes *s = &b->notes.servers[i];
+        if (s->backend_pid == backend_pid && *s->table)
+            label = quote_table_label(arena, s->schema, s->table);
+    }
+    pthread_mutex_unlock(&b->lock);
+    return label;
+}
+
 void board_copy(Board *b, Notes *notes)
 {
     pthread_mutex_lock(&b->lock);

@@ -17,7 +17,7 @@ typedef struct {
     int backend_pid;
     Activity activity;
     int awaited;
-    Tag first; /* Of its batch. */
+    Tag first;                     /* Of its batch. */
     char schema[ERROR_NAME_BYTES]; /* Of the first table that the batch changes, or empty. */
     char table[ERROR_NAME_BYTES];
     size_t txn_count;
@@ -87,3 +87,5 @@ typedef struct {
 void board_note_reader(Board *board, const ReaderNews *news);
 /* Any. */
 void board_copy(Board *board, Notes *notes);
+/* Any: the first table of the batch that this backend runs, in `arena`, or NULL. */
+const char *board_table_of_server(Board *board, int backend_pid, Arena *arena);

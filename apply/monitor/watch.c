@@ -1,5 +1,6 @@
 #include "apply/monitor/watch.h"
 
+#include "apply/errors/backlog.h"
 #include "apply/monitor/portrait.h"
 #include "apply/sql.h"
 #include "common/log.h"
@@ -7,24 +8,44 @@
 
 #include <stdlib.h>
 
-static void describe(void *board, const Reading *reading, json_t *report)
+static void describe(void *context, const Reading *reading, json_t *report)
 {
+    ApplyWatch *w = context;
     Notes *notes = memory_new(sizeof *notes);
-    board_copy(board, notes);
+    board_copy(&w->board, notes);
     portrait_add_notes(report, notes);
     free(notes);
     json_object_set_new(report, "end_offset", json_integer(reading->figures[FIGURE_END_OFFSET]));
 }
 
+/* From the table, since commands change the queue too. A standby leaves it to the one at work. */
+static bool sample(void *context, Pg *pg, bool is_set_up, Vitals *vitals, Error *err)
+{
+    const ApplyWatch *w = context;
+    ErrorBacklog backlog = {0};
+    if (is_set_up && vitals_phase(vitals) != PHASE_STANDBY &&
+        !error_backlog_read(pg, w->apply, &backlog, err))
+        return false;
+    vitals_set(vitals, FIGURE_FAILED, backlog.failed);
+    vitals_set(vitals, FIGURE_HELD, backlog.held);
+    vitals_set(vitals, FIGURE_OLDEST_PARKED_US, backlog.oldest_us);
+    return true;
+}
+
+static const char *backend_table(void *context, int backend_pid, Arena *arena)
+{
+    return board_table_of_server(&((ApplyWatch *)context)->board, backend_pid, arena);
+}
+
 void apply_watch_start(ApplyWatch *w, const Config *config, const Transport *transport,
                        const Halt *stop)
 {
-    *w = (ApplyWatch){0};
+    *w = (ApplyWatch){.apply = config->apply.name};
     pthread_mutex_init(&w->board.lock, NULL);
-    w->monitor = monitor_start(&(MonitorOptions){config->name, "apply", config->apply.http,
-                                                 config->target, "target", config->apply.name,
-                                                 sql_apply_report, describe, NULL, &w->board},
-                               stop);
+    w->monitor = monitor_start(
+        &(MonitorOptions){config->name, "apply", config->apply.http, config->target, "target",
+                          config->apply.name, sql_apply_report, describe, sample, w, backend_table},
+        stop);
     w->halt = monitor_halt(w->monitor);
     w->board.vitals = w->halt->vitals;
     w->lookout = lookout_start(transport, config->target ? config->apply.name : NULL, w->halt);

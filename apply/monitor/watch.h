@@ -7,6 +7,7 @@
 
 typedef struct {
     Board board;
+    const char *apply; /* Its name. */
     Monitor *monitor;
     Lookout *lookout;
     const Halt *halt; /* For the work: a child of `stop` that carries the vitals. */

@@ -16,8 +16,34 @@ static void describe(void *context, const Reading *reading, json_t *report)
                         json_integer(reading->figures[FIGURE_COPY_EXPECTED]));
 }
 
+/* The copy passes over a locked table and comes back to it, ever more rarely. That is a stall once
+ * there is nothing else to copy, and so no rows are being read. */
+static bool look_for_locked_table(const Config *config, Pg *pg, Vitals *vitals, Error *err)
+{
+    int64_t rows = vitals_get(vitals, FIGURE_COPY_ROWS);
+    bool is_reading = rows != vitals_get(vitals, FIGURE_COPY_ROWS_SEEN);
+    vitals_set(vitals, FIGURE_COPY_ROWS_SEEN, rows);
+    if (is_reading || !vitals_get(vitals, FIGURE_COPY_TABLES)) {
+        vitals_stall(vitals, STALL_TABLE_COPY, NULL);
+        return true;
+    }
+    PGresult *r = pg_query(pg, sql_locked_uncopied_table, PG_ARGS(config->name), err);
+    if (!r)
+        return false;
+    Arena arena = {0};
+    if (PQntuples(r))
+        vitals_stall_on_table(
+            vitals, STALL_TABLE_COPY, (uint32_t)pg_integer(r, 0, "relid"),
+            arena_format(&arena, "waiting to copy table %s", pg_text(r, 0, "label")));
+    else
+        vitals_stall(vitals, STALL_TABLE_COPY, NULL);
+    arena_free(&arena);
+    PQclear(r);
+    return true;
+}
+
 /* Here and not in a session, since the WAL piles up just when none can run. */
-static bool sample(void *context, Pg *pg, Vitals *vitals, Error *err)
+static bool sample(void *context, Pg *pg, bool is_set_up, Vitals *vitals, Error *err)
 {
     const Config *config = context;
     PGresult *r = pg_query(pg, sql_source_sample, PG_ARGS(config->name), err);
@@ -28,7 +54,7 @@ static bool sample(void *context, Pg *pg, Vitals *vitals, Error *err)
         pulse_note_source(vitals, pg_integer(r, 0, "flushed_scn"), clock_wall_us());
     }
     PQclear(r);
-    return true;
+    return !is_set_up || look_for_locked_table(config, pg, vitals, err);
 }
 
 Monitor *capture_watch_start(const Config *config, const Halt *stop)

@@ -38,17 +38,32 @@ static json_t *age_of(int64_t then_us, int64_t now_us)
 /* Only what a living process says is still true. */
 static json_t *live(const StageFacts *stage, const char *key)
 {
-    json_t *value = stage->is_alive ? json_object_get(stage->report, key) : NULL;
+    json_t *value =
+        stage->is_alive && !*stage->unreported ? json_object_get(stage->report, key) : NULL;
     return value ? json_incref(value) : json_null();
 }
 
-static Condition judge_stage(const StageFacts *s)
+static Condition judge_unreported(const char *sqlstate, Arena *arena)
+{
+    const char *cause = "the database refuses it";
+    if (text_same(sqlstate, "53100"))
+        cause = "the database's disk is full";
+    else if (text_same(sqlstate, "55P03"))
+        cause = "the table for reports is locked";
+    return (Condition){"waiting",
+                       arena_format(arena, "its process cannot write its report: %s (SQLSTATE %s)",
+                                    cause, sqlstate)};
+}
+
+static Condition judge_stage(const StageFacts *s, Arena *arena)
 {
     const char *said = facts_reported(s, "state");
     Condition reported = {said, facts_reported(s, "reason")};
     bool claims_work = rank(said) >= rank("copying");
     if (s->problem)
         return (Condition){"unreachable", s->problem};
+    if (s->is_alive && *s->unreported)
+        return judge_unreported(s->unreported, arena);
     if (s->is_alive && (s->is_running || !claims_work))
         return reported;
     if (s->is_alive)
@@ -60,6 +75,13 @@ static Condition judge_stage(const StageFacts *s)
     if (!s->is_set_up)
         return (Condition){"not set up", "it has never run"};
     return (Condition){"stopped", "no process is running"};
+}
+
+static json_t *version_of(const StageFacts *s)
+{
+    const char *version = facts_reported(s, "version");
+    /* That is the one release that did not report its version. */
+    return s->is_alive ? json_string(*version ? version : "0.1.0") : json_null();
 }
 
 static json_t *describe_stage(const StageFacts *s, Condition condition)
@@ -80,6 +102,7 @@ static json_t *describe_stage(const StageFacts *s, Condition condition)
                                        "changes_per_second"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         json_object_set_new(stage, keys[i], live(s, keys[i]));
+    json_object_set_new(stage, "version", version_of(s));
     /* A standby knows nothing of the work. */
     if (text_same(condition.state, "standby")) {
         json_object_set_new(stage, "lag_seconds", json_null());
@@ -88,9 +111,9 @@ static json_t *describe_stage(const StageFacts *s, Condition condition)
     return stage;
 }
 
-static json_t *describe_capture(const Facts *f)
+static json_t *describe_capture(const Facts *f, Arena *arena)
 {
-    Condition condition = judge_stage(&f->capture);
+    Condition condition = judge_stage(&f->capture, arena);
     if (f->slot_problem)
         condition = (Condition){"failed", f->slot_problem};
     json_t *stage = describe_stage(&f->capture, condition);
@@ -110,7 +133,7 @@ static json_t *describe_capture(const Facts *f)
 
 static json_t *describe_apply(const Facts *f, Arena *arena)
 {
-    Condition condition = judge_stage(&f->apply);
+    Condition condition = judge_stage(&f->apply, arena);
     if (f->only_routes && f->apply.is_running)
         condition = (Condition){"streaming", ""};
     if (text_same(condition.state, "streaming") && f->tables_loading > 0)
@@ -128,9 +151,10 @@ static json_t *describe_apply(const Facts *f, Arena *arena)
             json_object_set_new(stage, "lag_seconds", age_of(f->unapplied_us, f->apply.asked_us));
     }
     json_object_set_new(stage, "next_offset", count_of(f->next_offset));
-    json_object_set_new(
-        stage, "parked",
-        json_pack("{s:o, s:o}", "failed", count_of(f->failed), "held", count_of(f->held)));
+    json_object_set_new(stage, "parked",
+                        json_pack("{s:o, s:o, s:o}", "failed", count_of(f->failed), "held",
+                                  count_of(f->held), "oldest_seconds",
+                                  age_of(f->oldest_parked_us, f->apply.asked_us)));
     json_object_set_new(stage, "servers", f->servers ? json_incref(f->servers) : json_array());
     return stage;
 }
@@ -167,7 +191,7 @@ static json_t *whole_lag(const json_t *capture, const json_t *apply)
 
 json_t *diagnosis_make(const char *pipeline, const Facts *f, Arena *arena)
 {
-    json_t *capture = f->capture.is_asked ? describe_capture(f) : json_null();
+    json_t *capture = f->capture.is_asked ? describe_capture(f, arena) : json_null();
     json_t *apply = f->apply.is_asked ? describe_apply(f, arena) : json_null();
     Condition overall = {"streaming", NULL};
     weigh(&overall, "capture", capture, arena);
@@ -196,6 +220,14 @@ bool diagnosis_check(const json_t *d, Limits limits, Error *err)
     if (limits.max_lag_ms != UNKNOWN && json_number_value(lag) * 1000 > (double)limits.max_lag_ms)
         return FAIL(err, ERROR_FOUND, "the lag is %.1f seconds, and --max-lag is %g",
                     json_number_value(lag), (double)limits.max_lag_ms / 1000);
+    const json_t *queue = json_object_get(json_object_get(d, "apply"), "parked");
+    double parked_seconds = json_number_value(json_object_get(queue, "oldest_seconds"));
+    if (limits.max_lag_ms != UNKNOWN && parked_seconds * 1000 > (double)limits.max_lag_ms) {
+        error_set(err, ERROR_FOUND,
+                  "the oldest parked transaction is %.1f seconds old, and --max-lag is %g",
+                  parked_seconds, (double)limits.max_lag_ms / 1000);
+        return FAIL_HINT(err, "See \"millrace errors summary\".");
+    }
     if (limits.max_errors == UNKNOWN || parked <= limits.max_errors)
         return true;
     error_set(err, ERROR_FOUND,

@@ -30,11 +30,11 @@ static const char *as_count(const json_t *object, const char *key, Arena *arena)
                : "-";
 }
 
-static const char *as_lag(const json_t *stage, Arena *arena)
+static const char *as_age(const json_t *object, const char *key, Arena *arena)
 {
-    double seconds = json_number_value(json_object_get(stage, "lag_seconds"));
+    double seconds = json_number_value(json_object_get(object, key));
     long long whole = (long long)seconds;
-    if (!has(stage, "lag_seconds"))
+    if (!has(object, key))
         return "-";
     if (whole < 120)
         return arena_format(arena, "%.1f s", seconds);
@@ -68,7 +68,7 @@ static void print_stage(const char *name, const json_t *stage, Arena *arena)
     if (!json_is_object(stage))
         return;
     page_row(widths,
-             (const char *[]){name, text_at(stage, "state"), as_lag(stage, arena),
+             (const char *[]){name, text_at(stage, "state"), as_age(stage, "lag_seconds", arena),
                               as_count(stage, "lag_records", arena),
                               as_count(stage, "transactions_per_second", arena),
                               as_count(stage, "changes_per_second", arena),
@@ -163,14 +163,38 @@ static void print_servers(const json_t *servers, Arena *arena)
                    arena_format(arena, "%zu of %zu idle", idle, json_array_size(servers)));
 }
 
+static void print_versions(const json_t *capture, const json_t *apply, Arena *arena)
+{
+    const char *of_capture = text_at(capture, "version");
+    const char *of_apply = text_at(apply, "version");
+    if (of_capture && of_apply)
+        print_line("version", arena_format(arena, "capture %s, apply %s", of_capture, of_apply));
+    else if (of_capture || of_apply)
+        print_line("version", arena_format(arena, "%s %s", of_capture ? "capture" : "apply",
+                                           of_capture ? of_capture : of_apply));
+}
+
+/* What is parked comes before the lag, so that it stays on the first line of a narrow terminal. */
+static void print_headline(const json_t *d, Arena *arena)
+{
+    const json_t *queue = json_object_get(json_object_get(d, "apply"), "parked");
+    const char *parked = "";
+    const char *lag = "";
+    if (count_at(d, "parked"))
+        parked = arena_format(arena, ", %lld parked (oldest %s)", count_at(d, "parked"),
+                              as_age(queue, "oldest_seconds", arena));
+    if (has(d, "lag_seconds"))
+        lag = arena_format(arena, ", %s%s behind", *parked ? "the rest " : "",
+                           as_age(d, "lag_seconds", arena));
+    page_paragraph(0, "%s: %s%s%s", text_at(d, "pipeline"), text_at(d, "state"), parked, lag);
+}
+
 void display_diagnosis(const json_t *d)
 {
     Arena arena = {0};
     const json_t *capture = json_object_get(d, "capture");
     const json_t *apply = json_object_get(d, "apply");
-    page_paragraph(0, "%s: %s%s", text_at(d, "pipeline"), text_at(d, "state"),
-                   has(d, "lag_seconds") ? arena_format(&arena, ", %s behind", as_lag(d, &arena))
-                                         : "");
+    print_headline(d, &arena);
     putchar('\n');
     print_stage("", NULL, &arena);
     print_stage("capture", capture, &arena);
@@ -180,5 +204,6 @@ void display_diagnosis(const json_t *d)
     print_topic(json_object_get(d, "topic"), &arena);
     print_parked(json_object_get(apply, "parked"), &arena);
     print_servers(json_object_get(apply, "servers"), &arena);
+    print_versions(capture, apply, &arena);
     arena_free(&arena);
 }

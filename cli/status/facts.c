@@ -30,6 +30,6 @@ const char *facts_reported(const StageFacts *stage, const char *key)
 
 bool facts_is_streaming(const StageFacts *stage)
 {
-    return stage->is_running && stage->is_alive &&
+    return stage->is_running && stage->is_alive && !*stage->unreported &&
            strcmp(facts_reported(stage, "state"), "streaming") == 0;
 }

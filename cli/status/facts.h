@@ -14,9 +14,10 @@ typedef struct {
     bool is_asked;       /* The configuration names the server that knows. */
     const char *problem; /* Why that server did not answer, or NULL. */
     bool is_set_up;
-    bool is_running; /* It holds its lease, or is a member of its group. */
-    bool is_alive;   /* The process that wrote `report`. */
-    json_t *report;  /* Or NULL. */
+    bool is_running;    /* It holds its lease, or is a member of its group. */
+    bool is_alive;      /* The process that wrote `report`. */
+    json_t *report;     /* Or NULL. */
+    char unreported[6]; /* The SQLSTATE with which it has failed to renew `report`, or empty. */
     int64_t standbys;
     int64_t asked_us;
 } StageFacts;
@@ -34,6 +35,7 @@ typedef struct {
     int64_t next_offset;
     int64_t failed;
     int64_t held;
+    int64_t oldest_parked_us; /* Or 0. */
     int64_t tables_loading;
     json_t *servers; /* An array, or NULL. */
 

@@ -60,6 +60,10 @@ static Status look(const Invocation *invocation, Survey *survey, Limits limits, 
     Facts facts = survey_look(survey, &arena);
     json_t *diagnosis = diagnosis_make(invocation->config->name, &facts, &arena);
     Status status = halt_check(invocation->stop, err) ? STATUS_OK : STATUS_FAILED;
+    if (status == STATUS_OK && survey->refusal.kind) {
+        *err = survey->refusal;
+        status = STATUS_FAILED;
+    }
     if (status == STATUS_OK) {
         print(invocation, diagnosis, is_first);
         if ((limits.max_lag_ms != UNKNOWN || limits.max_errors != UNKNOWN) &&
@@ -93,10 +97,12 @@ const Command COMMAND_STATUS = {
         "Shows what capture and apply are doing or waiting for, how far behind each is,\n"
         "and what is parked. It shows what it can if a server is away, and changes\n"
         "nothing. With a limit it is a health check: it returns 4 if that is passed, if\n"
-        "the pipeline is neither copying nor streaming, or if a server does not answer.",
+        "the pipeline is neither copying nor streaming, or if a server does not answer.\n"
+        "A parked transaction counts for --max-lag too.",
     .example = "millrace status --max-lag 30 --max-errors 0",
     .options = {[WATCH] = {"watch", 'w', NULL, "show it again every second"},
-                [MAX_LAG] = {"max-lag", 0, "SECONDS", "fail if the lag is greater; also 5m or 1h"},
+                [MAX_LAG] = {"max-lag", 0, "SECONDS",
+                             "fail if anything unapplied is older; also 5m or 1h"},
                 [MAX_ERRORS] = {"max-errors", 0, "N", "fail if more transactions are parked"},
                 [JSON] = JSON_OPTION},
     .run = run,

@@ -1,8 +1,12 @@
 #include "cli/status/survey.h"
 
+#include "apply/errors/backlog.h"
 #include "apply/router.h"
+#include "apply/target/schema.h"
+#include "capture/schema.h"
 #include "cli/sql.h"
 #include "common/clock.h"
+#include "common/monitor/monitor.h"
 #include "common/pg/lease.h"
 #include "common/pg/schema.h"
 #include "common/stream/kafka/kafka.h"
@@ -15,6 +19,16 @@ typedef bool Question(Survey *s, Facts *facts, Arena *arena, Error *err);
 static int64_t number(const PGresult *r, const char *column)
 {
     return *pg_text(r, 0, column) ? pg_integer(r, 0, column) : UNKNOWN;
+}
+
+static bool check_schema(Survey *s, Pg *pg, const SchemaPart *part, Error *err)
+{
+    int version;
+    if (schema_version(pg, part, &version, err))
+        return true;
+    if (err->kind == ERROR_SETUP)
+        s->refusal = *err;
+    return false;
 }
 
 /* Sets `*row` to the answer to `sql`, or NULL if the stage has never set that database up. */
@@ -34,7 +48,18 @@ static bool ask_stage(Pg *pg, const char *stage, const char *name, const char *s
     facts->is_alive = pg_bool(*row, 0, "is_alive");
     facts->standbys = pg_integer(*row, 0, "standbys");
     facts->report = json_loads(pg_text(*row, 0, "report"), 0, NULL);
-    return true;
+    if (!facts->is_alive)
+        return true;
+    Arena arena = {0};
+    const char *sqlstate =
+        pg_string(pg, sql_status_unreported,
+                  PG_ARGS(pg_text(*row, 0, "process"), MONITOR_UNREPORTED), &arena, err);
+    if (sqlstate)
+        text_copy(facts->unreported, sizeof facts->unreported, sqlstate);
+    else
+        PQclear(*row);
+    arena_free(&arena);
+    return sqlstate != NULL;
 }
 
 static bool reach(Survey *s, Pg *pg, const char *conninfo, const char *role, Error *err)
@@ -47,6 +72,7 @@ static bool ask_source(Survey *s, Facts *f, Arena *arena, Error *err)
 {
     PGresult *r;
     if (!reach(s, &s->source, s->config->source, "source", err) ||
+        !check_schema(s, &s->source, &CAPTURE_SCHEMA, err) ||
         !ask_stage(&s->source, "capture", s->config->name, sql_status_source, &f->capture, &r, err))
         return false;
     if (f->capture.is_set_up) {
@@ -66,19 +92,24 @@ static bool ask_target(Survey *s, Facts *f, Arena *arena, Error *err)
     PGresult *r;
     (void)arena;
     if (!reach(s, &s->target, s->config->target, "target", err) ||
+        !check_schema(s, &s->target, &APPLY_SCHEMA, err) ||
         !ask_stage(&s->target, "apply", s->config->apply.name, sql_status_target, &f->apply, &r,
                    err))
         return false;
-    f->failed = f->held = 0;
+    ErrorBacklog backlog = {0};
+    bool ok = !r || error_backlog_read(&s->target, s->config->apply.name, &backlog, err);
+    if (ok) {
+        f->failed = backlog.failed;
+        f->held = backlog.held;
+        f->oldest_parked_us = backlog.oldest_us;
+    }
     if (r) {
         f->next_offset = number(r, "next_offset");
-        f->failed = number(r, "failed");
-        f->held = number(r, "held");
         f->tables_loading = number(r, "tables_loading");
         f->servers = json_loads(pg_text(r, 0, "servers"), 0, NULL);
     }
     PQclear(r);
-    return true;
+    return ok;
 }
 
 static bool ask_group(Survey *s, Facts *f, Arena *arena, Error *err)

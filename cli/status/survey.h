@@ -17,6 +17,8 @@ typedef struct {
     Feed *feed;
     Group *group;
     Arena names;
+    Error
+        refusal; /* Its kind is set once a database has a schema that is newer than the program. */
 } Survey;
 
 Facts survey_look(Survey *survey, Arena *arena);

@@ -6,8 +6,10 @@
 #include "common/monitor/http.h"
 #include "common/monitor/report.h"
 #include "common/pg/connect.h"
+#include "common/pg/lease.h"
 #include "common/service.h"
 #include "common/sql.h"
+#include "common/text.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -16,7 +18,16 @@
 #include <sys/random.h>
 #include <unistd.h>
 
-enum { TICK_MS = 1000, REST_MS = 50, SAMPLE_MS = 2000, TURN_MS = 10000, FAREWELL_MS = 500 };
+enum {
+    TICK_MS = 1000,
+    QUICK_TICK_MS = 200,
+    REST_MS = 50,
+    SAMPLE_MS = 2000,
+    TURN_MS = 10000,
+    FAREWELL_MS = 500,
+    NEWS_MS = 5000,      /* The least time between two lines about a stall... */
+    REMINDER_MS = 30000, /* ...and the most. */
+};
 
 struct Monitor {
     MonitorOptions options; /* Read-only. */
@@ -31,7 +42,12 @@ struct Monitor {
     PgNumber number; /* Names the row, and the advisory lock that says that its process lives. */
     Pace pace;
     char *written;
+    Blockers blockers;
+    char logged_stall[ERROR_TEXT_BYTES]; /* Empty while there is none. */
+    int64_t logged_ms;
     int64_t sample_due_ms;
+    bool is_set_up;
+    bool is_unreported;
     bool is_listening;
     bool has_warned_of_port;
     bool has_warned_of_row;
@@ -58,6 +74,8 @@ static void disconnect(Monitor *m)
     pg_close(&m->pg);
     free(m->written);
     m->written = NULL;
+    m->is_set_up = m->is_unreported = false;
+    vitals_stall(&m->vitals, STALL_BLOCKED, NULL);
 }
 
 static bool ensure_connected(Monitor *m, Error *err)
@@ -87,6 +105,16 @@ static char *compose(Monitor *m)
     return text;
 }
 
+static bool set_unreported(Monitor *m, const char *sqlstate, Error *err)
+{
+    if (!sqlstate && !m->is_unreported)
+        return true;
+    m->is_unreported = sqlstate != NULL;
+    return sqlstate ? pg_run(&m->pg, "SELECT set_config('application_name', $1 || $2, false)",
+                             PG_ARGS(MONITOR_UNREPORTED, sqlstate), err)
+                    : pg_run(&m->pg, "RESET application_name", NULL, err);
+}
+
 /* Each write is a commit, which an idle database is spared. */
 static bool write_if_changed(Monitor *m, Error *err)
 {
@@ -98,41 +126,83 @@ static bool write_if_changed(Monitor *m, Error *err)
     m->written = ok ? text : NULL;
     if (!ok)
         free(text);
-    return ok;
+    if (ok)
+        return set_unreported(m, NULL, err);
+    Error ignored;
+    if (!*err->sqlstate || !set_unreported(m, err->sqlstate, &ignored))
+        m->is_unreported = false;
+    return false;
 }
 
-/* Also the ping that keeps the session, which a frozen process thus loses. */
 static bool sample_if_due(Monitor *m, Error *err)
 {
-    if (!clock_due(&m->sample_due_ms, SAMPLE_MS))
-        return true;
-    return m->options.sample ? m->options.sample(m->options.context, &m->pg, &m->vitals, err)
-                             : pg_run(&m->pg, "SELECT", NULL, err);
+    return !clock_due(&m->sample_due_ms, SAMPLE_MS) ||
+           m->options.sample(m->options.context, &m->pg, m->is_set_up, &m->vitals, err);
 }
 
-/* The work itself reports an outage, and sets the schema up. */
-static void take_turn(Monitor *m, const Halt *parent, int limit_ms)
+/* A standby would take the connections of the process that does the work for its own. Either way
+ * this is also the ping that keeps the session, which a frozen process thus loses. */
+static bool look_for_blockers(Monitor *m, Error *err)
+{
+    if (vitals_phase(&m->vitals) != PHASE_STANDBY)
+        return blockers_look(&m->blockers, &m->pg, err);
+    vitals_stall(&m->vitals, STALL_BLOCKED, NULL);
+    return pg_run(&m->pg, "SELECT", NULL, err);
+}
+
+/* Returns whether the connection is still of use. The work itself reports an outage. */
+static bool survives(Monitor *m, const Error *err)
+{
+    if (err->kind == ERROR_DATA && !m->has_warned_of_row)
+        log_warning("\"millrace status\" will lack details of this %s: %s", m->options.stage,
+                    err->message);
+    m->has_warned_of_row |= err->kind == ERROR_DATA;
+    return err->kind == ERROR_DATA || err->kind == ERROR_CONTENTION ||
+           (m->is_unreported && *err->sqlstate && PQstatus(m->pg.conn) == CONNECTION_OK);
+}
+
+/* The work itself sets the schema up. A look that is refused must not keep the report from being
+ * written. */
+static void take_turn(Monitor *m, const Halt *parent, int limit_ms, bool looks)
 {
     Error err;
-    bool is_set_up = m->written != NULL;
     if (!m->options.conninfo)
         return;
     halt_init(&m->turn, parent);
     m->turn.deadline_ms = clock_ms() + limit_ms;
-    if (!ensure_connected(m, &err)) {
+    bool ok = ensure_connected(m, &err);
+    if (ok && !m->is_set_up)
+        ok =
+            pg_ask(&m->pg, sql_monitor_has_table, PG_ARGS(m->options.stage), &m->is_set_up, &err) ||
+            survives(m, &err);
+    if (ok && looks)
+        ok = (sample_if_due(m, &err) || survives(m, &err)) &&
+             (look_for_blockers(m, &err) || survives(m, &err));
+    if (ok && m->is_set_up)
+        ok = write_if_changed(m, &err) || survives(m, &err);
+    if (!ok)
         disconnect(m);
-    } else if (!sample_if_due(m, &err) ||
-               (!is_set_up && !pg_ask(&m->pg, sql_monitor_has_table, PG_ARGS(m->options.stage),
-                                      &is_set_up, &err)) ||
-               (is_set_up && !write_if_changed(m, &err))) {
-        if (err.kind != ERROR_DATA && err.kind != ERROR_CONTENTION)
-            disconnect(m);
-        if (err.kind == ERROR_DATA && !m->has_warned_of_row)
-            log_warning("\"millrace status\" will lack details of this %s: %s", m->options.stage,
-                        err.message);
-        m->has_warned_of_row |= err.kind == ERROR_DATA;
-    }
     halt_free(&m->turn);
+}
+
+/* Failed sessions and Kafka's silence are logged where they are met. */
+static void log_stall(Monitor *m)
+{
+    Reading reading = vitals_read(&m->vitals, clock_wall_us());
+    int64_t quiet_ms = clock_ms() - m->logged_ms;
+    if (!reading.is_blocked) {
+        if (*m->logged_stall && phase_is_ready(reading.phase)) {
+            log_info("%s is no longer blocked", m->options.stage);
+            *m->logged_stall = '\0';
+        }
+        return;
+    }
+    bool is_news = !text_same(reading.spell.reason, m->logged_stall);
+    if (*m->logged_stall && quiet_ms < (is_news ? NEWS_MS : REMINDER_MS))
+        return;
+    log_warning("%s is blocked: %s", m->options.stage, reading.spell.reason);
+    text_copy(m->logged_stall, sizeof m->logged_stall, reading.spell.reason);
+    m->logged_ms = clock_ms();
 }
 
 static void *run(void *context)
@@ -141,10 +211,12 @@ static void *run(void *context)
     Error ended;
     eventfd_t changes;
     listen_if_asked(m);
-    while (halt_poll(&m->end, m->vitals.changed_fd, POLLIN, TICK_MS, &ended)) {
+    while (halt_poll(&m->end, m->vitals.changed_fd, POLLIN,
+                     blockers_are_elusive(&m->blockers) ? QUICK_TICK_MS : TICK_MS, &ended)) {
         eventfd_read(m->vitals.changed_fd, &changes);
         listen_if_asked(m);
-        take_turn(m, &m->end, TURN_MS);
+        take_turn(m, &m->end, TURN_MS, true);
+        log_stall(m);
         halt_sleep(&m->end, REST_MS, &ended);
     }
     return NULL;
@@ -159,6 +231,8 @@ Monitor *monitor_start(const MonitorOptions *options, const Halt *stop)
     m->options = *options;
     m->number = pg_number(number >> 1);
     vitals_init(&m->vitals, options->pipeline, options->stage);
+    m->blockers = (Blockers){&m->vitals, lease_members_lock(options->stage, options->name),
+                             options->backend_table, options->context};
     halt_init(&m->work, stop);
     m->work.vitals = &m->vitals;
     halt_init(&m->end, NULL);
@@ -177,8 +251,9 @@ void monitor_stop(Monitor *m, Phase phase, const char *reason)
     pthread_join(m->thread, NULL);
     http_withdraw(&m->vitals);
     vitals_enter(&m->vitals, phase, reason);
-    take_turn(m, NULL, FAREWELL_MS);
+    take_turn(m, NULL, FAREWELL_MS, false);
     disconnect(m);
+    blockers_free(&m->blockers);
     halt_free(&m->end);
     halt_free(&m->work);
     vitals_free(&m->vitals);

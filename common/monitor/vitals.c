@@ -216,6 +216,14 @@ static void derive_lag(Reading *r, int64_t now_us)
     r->lag_records = f[FIGURE_UNACKNOWLEDGED] + (end > applied ? end - applied : 0);
 }
 
+Phase vitals_phase(Vitals *v)
+{
+    pthread_mutex_lock(&v->lock);
+    Phase phase = v->phase;
+    pthread_mutex_unlock(&v->lock);
+    return phase;
+}
+
 Reading vitals_read(Vitals *v, int64_t now_us)
 {
     Reading r = {v->pipeline, v->stage, v->started_us};

@@ -36,19 +36,20 @@ typedef enum {
     FIGURE_TRANSACTIONS,
     FIGURE_CHANGES,
     FIGURE_RETRIES,
-    FIGURE_BEHIND_US, /* When the oldest commit that is not yet delivered was made, or 0. */
-    FIGURE_UNREAD_US, /* Since when its input has had something that is still not read, or 0. */
+    FIGURE_BEHIND_US,   /* When the oldest commit that is not yet delivered was made, or 0. */
+    FIGURE_UNREAD_US,   /* Since when its input has had something that is still not read, or 0. */
     FIGURE_PROGRESS_US, /* See vitals_note_progress(). */
     /* Capture's. */
     FIGURE_FURTHEST_SCN, /* Of the last source transaction that any session has sent whole. */
-    FIGURE_PASSED_SCN,  /* How far it had read when it was last idle. */
-    FIGURE_AWAITED_SCN, /* Where the source's WAL ended... */
-    FIGURE_AWAITED_US,  /* ...at this moment. */
+    FIGURE_PASSED_SCN,   /* How far it had read when it was last idle. */
+    FIGURE_AWAITED_SCN,  /* Where the source's WAL ended... */
+    FIGURE_AWAITED_US,   /* ...at this moment. */
     FIGURE_UNACKNOWLEDGED,
     FIGURE_RETAINED_BYTES,
     FIGURE_COPY_TABLES,
     FIGURE_COPY_ROWS,
-    FIGURE_COPY_DONE, /* These two are of the copy under way. */
+    FIGURE_COPY_ROWS_SEEN, /* The same at the monitor's last look. */
+    FIGURE_COPY_DONE,      /* These two are of the copy under way. */
     FIGURE_COPY_EXPECTED,
     /* Apply's. */
     FIGURE_PARKED,
@@ -100,9 +101,9 @@ typedef struct Vitals {
     Phase phase;
     Spell spell;
     Spell stalls[STALL_COUNT];
-    Spell trouble;        /* What ended the last session. */
-    int64_t settled_us;   /* When the next will have lasted VITALS_SETTLE_MS. */
-    int64_t copy_tables;  /* FIGURE_COPY_TABLES and FIGURE_COPY_ROWS at that failure... */
+    Spell trouble;       /* What ended the last session. */
+    int64_t settled_us;  /* When the next will have lasted VITALS_SETTLE_MS. */
+    int64_t copy_tables; /* FIGURE_COPY_TABLES and FIGURE_COPY_ROWS at that failure... */
     int64_t copy_rows;
     int64_t rows_to_pass; /* ...and the value of the latter past which a copy has got further. */
 } Vitals;
@@ -145,6 +146,8 @@ int64_t vitals_get(const Vitals *v, Figure figure);
 /* Something from that moment is undelivered. An earlier moment stays. */
 void vitals_fall_behind(Vitals *v, int64_t wall_us);
 
+/* The phase that the work has entered, whatever overrides it. */
+Phase vitals_phase(Vitals *v);
 Reading vitals_read(Vitals *v, int64_t now_us);
 
 static inline bool stall_has_lasted(const Spell *stall, int64_t now_us)

@@ -1,7 +1,15 @@
 CREATE OR REPLACE VIEW millrace.apply_process_report AS
-SELECT apply AS apply_name, process, reported_at, report,
-       process IN (SELECT classid::bigint << 32 | objid::bigint FROM pg_locks WHERE locktype = 'advisory') AS is_alive
-FROM millrace.apply_process;
+SELECT apply AS apply_name, process, reported_at,
+       -- A process that cannot write its report, as on a full disk, says so in its application_name.
+       CASE WHEN m.sqlstate IS NULL THEN report
+            ELSE report || jsonb_build_object('state', 'waiting', 'reason', 'its process cannot write its report: SQLSTATE ' || m.sqlstate)
+       END AS report,
+       m.pid IS NOT NULL AS is_alive
+FROM millrace.apply_process
+LEFT JOIN (SELECT l.classid::bigint << 32 | l.objid::bigint AS process, max(l.pid) AS pid,
+                  max(substring(a.application_name FROM '^millrace monitor, cannot report: (.*)')) AS sqlstate
+           FROM pg_locks l LEFT JOIN pg_stat_activity a USING (pid)
+           WHERE l.locktype = 'advisory' GROUP BY 1) m USING (process);
 
 -- The views for monitoring. docs/monitoring.md says which view of Oracle Streams each answers for.
 
@@ -25,7 +33,10 @@ SELECT a.name AS apply_name, a.topic,
        ARRAY(SELECT jsonb_array_elements_text(s.setup -> 'ddl_handlers')) AS ddl_handlers,
        ARRAY(SELECT jsonb_array_elements_text(s.setup -> 'precommit_handlers')) AS precommit_handlers,
        ARRAY(SELECT jsonb_array_elements_text(s.setup -> 'message_handlers')) AS message_handlers,
-       greatest(a.scn, (SELECT max(scn) FROM millrace.apply_range WHERE apply = a.name)) AS max_applied_scn
+       greatest(a.scn, (SELECT max(scn) FROM millrace.apply_range WHERE apply = a.name)) AS max_applied_scn,
+       CASE WHEN r.is_alive THEN coalesce(r.report ->> 'version', '0.1.0') END AS version,
+       (SELECT count(*) FROM millrace.error WHERE apply = a.name AND state = 'failed') AS failed_transactions,
+       (SELECT count(*) FROM millrace.error WHERE apply = a.name AND state = 'held') AS held_transactions
 FROM millrace.apply a
 LEFT JOIN millrace.apply_report r ON r.apply_name = a.name
 LEFT JOIN millrace.apply_setup s ON s.apply = a.name;

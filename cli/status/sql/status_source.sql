@@ -1,4 +1,4 @@
-SELECT coalesce(c.slot_ready, false) AS is_set_up, r.is_alive, r.report,
+SELECT coalesce(c.slot_ready, false) AS is_set_up, r.is_alive, r.report, r.process,
        (SELECT count(*) FROM millrace.capture_process_report
         WHERE capture_name = $1 AND is_alive AND report ->> 'state' = 'standby') AS standbys,
        CASE WHEN s.slot_name IS NOT NULL THEN greatest(w.lsn - s.confirmed_flush_lsn, 0) END AS lag_bytes,
@@ -10,7 +10,7 @@ SELECT coalesce(c.slot_ready, false) AS is_set_up, r.is_alive, r.report,
 FROM (SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END AS lsn) w
 LEFT JOIN millrace.capture c ON c.name = $1
 LEFT JOIN pg_replication_slots s ON s.slot_name = c.slot AND c.method = 'wal'
-LEFT JOIN (SELECT is_alive, report FROM millrace.capture_process_report WHERE capture_name = $1
+LEFT JOIN (SELECT is_alive, report, process FROM millrace.capture_process_report WHERE capture_name = $1
            ORDER BY is_alive DESC, report ->> 'state' IN ('streaming', 'copying') DESC,
                     report ->> 'state' = 'standby', reported_at DESC LIMIT 1) r ON true
 CROSS JOIN (SELECT count(*) FILTER (WHERE state = 'copied') AS tables_copied,
