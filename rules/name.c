@@ -1,6 +1,10 @@
 #include "rules/name.h"
 
 #include "common/pg/quote.h"
+#include "common/text.h"
+#include "rules/pasted.h"
+
+#include <stdlib.h>
 
 /* Stands for a wildcard in a parsed pattern. No UTF-8 text has this byte. */
 static const char ANY = '\xff';
@@ -11,26 +15,65 @@ static bool is_bare(char c)
            c == '$' || c == '*' || ((unsigned char)c >= 0x80 && c != ANY);
 }
 
+/* Writes the character of an escape such as \00A0, or of \\, and moves to its last byte. */
+static bool take_escape(const char **in, char **out)
+{
+    enum { DIGITS = 4 };
+    if ((*in)[1] == '\\') {
+        *(*out)++ = *++*in;
+        return true;
+    }
+    if (strspn(*in + 1, "0123456789abcdefABCDEF") < DIGITS)
+        return false;
+    char digits[DIGITS + 1] = {0};
+    unsigned long code = strtoul(memcpy(digits, *in + 1, DIGITS), NULL, 16);
+    int more = (code >= 0x80) + (code >= 0x800);
+    char *start = *out;
+    *(*out)++ = (char)((more ? more == 1 ? 0xc0 : 0xe0 : 0) | code >> 6 * more);
+    while (more--)
+        *(*out)++ = (char)(0x80 | (code >> 6 * more & 0x3f));
+    *in += DIGITS;
+    return text_is_valid(start, (size_t)(*out - start));
+}
+
 /* Takes a name, quoted or not or partly so, and moves past it. Returns NULL if there is none. */
 static const char *take_part(const char **text, Arena *arena)
 {
-    const char *in = *text;
+    bool has_escapes = strncasecmp(*text, "u&\"", 3) == 0;
+    const char *in = *text + (has_escapes ? 2 : 0);
     char *part = arena_alloc(arena, strlen(in) + 1);
     char *out = part;
     bool quoted = false;
     for (; *in && (quoted || *in == '"' || is_bare(*in)); in++) {
-        if (*in == '"' && !(quoted && in[1] == '"'))
+        if (*in == '\\' && has_escapes) {
+            if (!take_escape(&in, &out))
+                return NULL;
+        } else if (*in == '"' && !(quoted && in[1] == '"')) {
             quoted = !quoted;
-        else if (quoted)
+        } else if (quoted) {
             *out++ = *(*in == '"' ? ++in : in);
-        else if (*in == '*')
+        } else if (*in == '*') {
             *out++ = ANY;
-        else
+        } else {
             *out++ = (char)(*in >= 'A' && *in <= 'Z' ? *in + ('a' - 'A') : *in);
+        }
     }
     *out = '\0';
     *text = in;
     return quoted || out == part ? NULL : part;
+}
+
+/* PostgreSQL would take these characters for letters, and the name would match nothing. */
+static bool check_characters(const char *text, Error *err)
+{
+    for (bool quoted = false; *text; quoted = !quoted) {
+        size_t length = strcspn(text, "\"");
+        if (!pasted_check(text, length, quoted, err))
+            return FAIL_HINT(err, "Type it again, with plain spaces and quotes. If the name does "
+                                  "have that character, spell it as in SQL: U&\"a\\00A0b\".");
+        text += length + (text[length] == '"');
+    }
+    return true;
 }
 
 static bool refuse(const char *text, const char *what, Error *err)
@@ -44,7 +87,8 @@ bool name_parse(const char *text, Arena *arena, const char **name, Error *err)
 {
     const char *rest = text;
     *name = take_part(&rest, arena);
-    return (*name && !*rest && !strchr(*name, ANY)) || refuse(text, "column", err);
+    return check_characters(text, err) &&
+           ((*name && !*rest && !strchr(*name, ANY)) || refuse(text, "column", err));
 }
 
 bool name_parse_pattern(const char *text, Arena *arena, TablePattern *pattern, Error *err)
@@ -56,7 +100,8 @@ bool name_parse_pattern(const char *text, Arena *arena, TablePattern *pattern, E
         pattern->schema = pattern->table;
         pattern->table = take_part(&rest, arena);
     }
-    return (pattern->table && !*rest) || refuse(text, "table", err);
+    return check_characters(text, err) &&
+           ((pattern->table && !*rest) || refuse(text, "table", err));
 }
 
 static bool part_matches(const char *pattern, const char *name)

@@ -25,7 +25,7 @@ bool rulebook_consider(Rulebook *book, RulebookCheck *check, void *context, Erro
         return true;
     }
     book->has_next = rule_file_load_for(&book->next, book->config, book->current.stage, err) &&
-                     rule_file_check_written(&book->next, err) && check(context, &book->next, err);
+                     check(context, &book->next, err);
     if (book->has_next)
         return true;
     rule_file_free(&book->next);

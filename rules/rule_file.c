@@ -92,6 +92,16 @@ static bool is_rule_set(const Node *section)
     return strcmp(section->key, "positive") == 0 || strcmp(section->key, "negative") == 0;
 }
 
+/* Keys without values are what a failed template leaves, too. Only {} says "no rules" on purpose.
+ */
+static bool is_blank(const Node *root)
+{
+    const Node *section = root->first;
+    while (section && section->kind == NODE_EMPTY)
+        section = section->next;
+    return root->kind == NODE_EMPTY || (root->first && !section);
+}
+
 bool rule_file_load(RuleFile *file, const char *path, Stage stage, bool allow_duplicate_rows,
                     Error *err)
 {
@@ -102,7 +112,7 @@ bool rule_file_load(RuleFile *file, const char *path, Stage stage, bool allow_du
     *file = loading.file;
     file->arena = arena;
     file->path = root ? root->file : NULL;
-    file->is_empty = root && root->kind == NODE_EMPTY;
+    file->is_empty = root && is_blank(root);
     for (const Node *section = ok && root ? root->first : NULL; section; section = section->next) {
         if (is_rule_set(section))
             file->version = document_hash(section, file->version) | 1;
@@ -140,6 +150,11 @@ static bool check_routes(const RuleFile *file, const Config *config, Error *err)
     bool routes = false;
     for (const Rule *rule = file->positive; rule; rule = rule->next) {
         routes |= rule->route.topic != NULL;
+        /* `rules check --file` may have no configuration, and so no name. */
+        if (rule->route.topic && config->name && !config->kafka.brokers) {
+            error_set(err, ERROR_USAGE, "a rule that enqueues needs kafka.brokers");
+            return document_blame(rule->node, err);
+        }
         if (rule->route.topic && text_same(rule->route.topic, config->kafka.topic)) {
             error_set(err, ERROR_USAGE, "a rule cannot enqueue to the topic that apply reads");
             return document_blame(rule->node, err);
@@ -156,12 +171,21 @@ static bool check_routes(const RuleFile *file, const Config *config, Error *err)
                      "have no tables, dependencies or handlers.");
 }
 
+static bool check_written(const RuleFile *file, Error *err)
+{
+    if (!file->is_empty)
+        return true;
+    error_set(err, ERROR_USAGE, "%s: the file is empty", file->path);
+    return FAIL_HINT(err, "If everything is to pass as it is, write {} in it.");
+}
+
 bool rule_file_load_for(RuleFile *file, const Config *config, Stage stage, Error *err)
 {
     bool captures = stage == STAGE_CAPTURE;
     return rule_file_load(file, captures ? config->capture.rules : config->apply.rules, stage,
                           config->apply.allow_duplicate_rows, err) &&
-           (captures ? rule_file_check_written(file, err) && check_messages(file, config, err)
+           check_written(file, err) &&
+           (captures ? check_messages(file, config, err)
                      : check_routes(file, config, err) && audit_own_names(file, err));
 }
 
@@ -176,12 +200,4 @@ const TableRule *rule_file_find_table(const RuleFile *file, LcrTable table)
     while (rule && !name_matches(rule->pattern, table))
         rule = rule->next;
     return rule;
-}
-
-bool rule_file_check_written(const RuleFile *file, Error *err)
-{
-    if (!file->is_empty)
-        return true;
-    error_set(err, ERROR_USAGE, "%s: the file is empty", file->path);
-    return FAIL_HINT(err, "If everything is to pass as it is, write {} in it.");
 }

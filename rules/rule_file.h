@@ -79,12 +79,10 @@ typedef struct {
  * Call rule_file_free() whether or not these succeed. */
 bool rule_file_load(RuleFile *file, const char *path, Stage stage, bool allow_duplicate_rows,
                     Error *err);
-/* The file that the configuration names, if it suits the rest of that. */
+/* The file that the configuration names, if it is not empty and suits the rest of that. */
 bool rule_file_load_for(RuleFile *file, const Config *config, Stage stage, Error *err);
 void rule_file_free(RuleFile *file);
 /* The first entry under `tables` that matches, or NULL. */
 const TableRule *rule_file_find_table(const RuleFile *file, LcrTable table);
 /* The resolver whose list has `column`, or else the one without a list, or NULL. */
 const Resolver *resolver_for(const Resolver *first, const char *column);
-/* Fails if it is empty, as it is for a moment while being saved. */
-bool rule_file_check_written(const RuleFile *file, Error *err);

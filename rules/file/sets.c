@@ -2,6 +2,7 @@
 #include "common/stream/kafka/properties.h"
 #include "common/text.h"
 #include "rules/file/section.h"
+#include "rules/pasted.h"
 #include "rules/route.h"
 
 enum { MOST_PARTITIONS = 10000 };
@@ -19,6 +20,15 @@ static bool keep_node(const Setting *s, const Node *node, Arena *arena, void *fi
     const char *text;
     *(const Node **)field = node;
     return (node->kind == NODE_LIST && node->first) || setting_text(s, node, arena, &text, err);
+}
+
+static bool read_globs(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
+{
+    for (const Node *item = document_first(node); item; item = document_next(node, item))
+        if (item->text && !pasted_check(item->text, strlen(item->text), false, err))
+            return FAIL_HINT(err, "Type it again, with plain spaces and quotes. If that character "
+                                  "is meant, write * in its place.");
+    return section_globs(s, node, arena, field, err);
 }
 
 static bool read_topic(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
@@ -52,9 +62,9 @@ static const Setting SETTINGS[] = {
     {"schema", .read = keep_node, offsetof(Draft, schema)},
     {"table", .read = keep_node, offsetof(Draft, tables)},
     {"ops", .read = section_ops, FIELD(ops)},
-    {"source", .read = section_globs, FIELD(sources)},
-    {"tag", .read = section_globs, FIELD(tags), .min = true},
-    {"prefix", .read = section_globs, FIELD(prefixes)},
+    {"source", .read = read_globs, FIELD(sources)},
+    {"tag", .read = read_globs, FIELD(tags), .min = true},
+    {"prefix", .read = read_globs, FIELD(prefixes)},
     {"when", .read = section_condition, FIELD(when), .min = true},
     {"subset", .read = section_condition, FIELD(subset)},
     {"transform", .read = section_edits, FIELD(edits)},
