@@ -196,9 +196,19 @@ static bool check_padding(Audit *a, const Rule *rule, const Outline *table)
 static bool check_may_be_full(Audit *a, const RuleFile *file, const Policy *policy,
                               const Outline *table)
 {
-    if (!table->listed_by || table->full || table->partitioned || !policy_needs_old(policy, table))
+    if (table->full || table->partitioned || !(table->listed_by || table->has_virtual) ||
+        !policy_needs_old(policy, table))
         return true;
     Error finding;
+    if (!table->listed_by) {
+        error_set(&finding, ERROR_USAGE,
+                  "%s: the rules need REPLICA IDENTITY FULL on %s, which has a virtual generated "
+                  "column",
+                  file->path, label_of(table->name, &a->arena));
+        error_hint(&finding, "Together they would make every update and delete fail. Make that "
+                             "column STORED, or remove the rule's condition.");
+        return report(a, FINDING_MISTAKE, &finding);
+    }
     error_set(&finding, ERROR_USAGE,
               "%s: the rules need REPLICA IDENTITY FULL on %s, and publication \"%s\" has a column "
               "list for it",

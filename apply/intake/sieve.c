@@ -5,7 +5,9 @@
 #include "common/memory.h"
 #include "common/text.h"
 #include "rules/audit.h"
+#include "rules/omission.h"
 #include "rules/transform.h"
+#include "rules/types.h"
 
 #include <stdlib.h>
 
@@ -118,12 +120,16 @@ static bool sift_one(Sieve *s, const Lcr *lcr, Arena *arena, Sifted *sifted, Err
     Known *known = look_up(s, lcr);
     Ruling ruling;
     if (lcr->op == LCR_DDL) {
-        ruling = policy_decide_ddl(s->rules, &known->outline, &known->policy, lcr, arena);
+        ruling = types_decide_ddl(s->rules, &known->outline, &known->policy, lcr, arena);
+        for (Product *product = ruling.products; product; product = product->next)
+            lcr_note_renamed(&product->lcr, lcr);
         *sifted = (Sifted){ruling.rule, ruling.products};
         return true;
     }
     if (!policy_decide(&known->policy, lcr, arena, &ruling, err))
         return false;
+    if (lcr_is_of_table(lcr->op))
+        omission_note(&known->policy, lcr, ruling.products, arena);
     audit_once(known, lcr, arena);
     sifted->rule = ruling.rule;
     sifted->executed = NULL;
@@ -138,6 +144,7 @@ static bool sift_one(Sieve *s, const Lcr *lcr, Arena *arena, Sifted *sifted, Err
             continue;
         if (lcr_is_of_table(lcr->op) && !claim(s, lcr, product, err))
             return false;
+        lcr_note_renamed(&product->lcr, lcr);
         link = &product->next;
     }
     *link = NULL;

@@ -109,13 +109,13 @@ bool judge_table(const Court *court, const Dossier *d, Arena *arena, Judgement *
     if (!check_table(court, d, &policy, arena, &lineage, err))
         return false;
     *j = (Judgement){.wanted = policy.ops != 0, .needs_old = policy_needs_old(&policy, &table)};
-    j->identified =
-        court->has_old_rows || table.full ||
-        (table.key.count && !j->needs_old && strcmp(court->replica_identity, "full") != 0);
+    j->identified = court->has_old_rows || (table.full && !table.has_virtual) ||
+                    (!table.full && table.key.count && !j->needs_old &&
+                     strcmp(court->replica_identity, "full") != 0);
     bool copies = find_shape(court, &policy, &table, arena, j);
     bool is_in = d->published && d->state != TABLE_UNKNOWN && d->state != TABLE_EXCLUDED;
-    if (!j->wanted ||
-        (!j->identified && (table.listed_by || strcmp(court->replica_identity, "keep") == 0)))
+    if (!j->wanted || (!j->identified && (table.listed_by || table.has_virtual ||
+                                          strcmp(court->replica_identity, "keep") == 0)))
         j->state = TABLE_EXCLUDED;
     else if (!copies)
         j->state = TABLE_COPIED;

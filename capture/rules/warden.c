@@ -76,7 +76,7 @@ bool warden_audit_names(Source *source, Error *err)
     return ok;
 }
 
-enum { SCHEMAS, TABLES, ADMITS, NEEDS_OLD, LISTS };
+enum { SCHEMAS, TABLES, ADMITS, NEEDS_OLD, GUARDS, LISTS };
 
 static void add_patterns(const Rule *rule, const char *source, ArrayText *lists, Arena *arena)
 {
@@ -89,6 +89,7 @@ static void add_patterns(const Rule *rule, const char *source, ArrayText *lists,
         array_text_add(&lists[TABLES], name_as_like(rule->pattern.table, arena));
         array_text_add(&lists[ADMITS], rule->negative ? refusal : "t");
         array_text_add(&lists[NEEDS_OLD], rule_needs_old(rule, (LcrNames){0}) ? "t" : "f");
+        array_text_add(&lists[GUARDS], rule->edits || rule_restricts(rule) ? "t" : "f");
     }
 }
 
@@ -105,7 +106,8 @@ bool warden_write_patterns(Source *source, Error *err)
                      PG_ARGS(name), err) &&
               pg_run(&source->pg, sql_patterns_write,
                      PG_ARGS(name, array_text(&lists[SCHEMAS]), array_text(&lists[TABLES]),
-                             array_text(&lists[ADMITS]), array_text(&lists[NEEDS_OLD])),
+                             array_text(&lists[ADMITS]), array_text(&lists[NEEDS_OLD]),
+                             array_text(&lists[GUARDS])),
                      err);
     for (size_t i = 0; i < LISTS; i++)
         array_text_free(&lists[i]);

@@ -41,6 +41,7 @@ Outline outline_parse(const char *json, Arena *arena)
     const json_t *widths = json_object_get(object, "widths");
     outline.is_unlogged = json_is_true(json_object_get(object, "unlogged"));
     outline.is_extensions = json_is_true(json_object_get(object, "extensions"));
+    outline.has_virtual = json_is_true(json_object_get(object, "virtual"));
     outline.listed_by = listed_by ? arena_string(arena, listed_by) : NULL;
     outline.widths = widths ? ARENA_NEW(arena, size_t, outline.columns.count) : NULL;
     for (size_t i = 0; widths && i < outline.columns.count; i++)

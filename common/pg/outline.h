@@ -15,6 +15,7 @@ typedef struct {
     size_t *widths;        /* As `columns`: the n of a char(n), else 0. NULL if unknown. */
     bool is_unlogged;
     bool is_extensions; /* It belongs to one. */
+    bool has_virtual;   /* A virtual generated column, which rules FULL out. */
 } Outline;
 
 typedef struct {

@@ -40,7 +40,9 @@ static bool read_topic(const Setting *s, const Node *node, Arena *arena, void *f
     if (kafka_is_topic_name(route_topic(*topic, (LcrTable){"s", "t"}, arena)))
         return true;
     error_set(err, ERROR_USAGE, "\"%s\" is not a name that Kafka allows", *topic);
-    return FAIL_HINT(err, "Use letters, digits, dots, _ and -, and {schema} and {table}.");
+    return FAIL_HINT(err,
+                     "Use at most %d letters, digits, dots, _ and -, and {schema} and {table}.",
+                     KAFKA_LONGEST_TOPIC);
 }
 
 static bool read_route(const Setting *s, const Node *node, Arena *arena, void *field, Error *err)
