@@ -128,6 +128,7 @@ bool publisher_add(Publisher *p, Lcr *lcr, Error *err)
     lcr->seq = p->framing.seq++;
     lcr->has_prev = lcr->seq == 0;
     lcr->prev = p->latest;
+    lcr->last_commit = lcr->seq == 0 && !lcr->xid ? p->last_commit : (SourceCommit){0};
     lcr_write_header(&p->held, lcr);
     p->held_header_length = p->held.length;
     lcr_write_content(&p->held, lcr);

@@ -19,8 +19,9 @@ typedef struct {
     Sink *sink;
     Chore chore;
     bool distrusts_text;
-    Position latest;      /* The last transaction ended, or where this epoch began. */
-    uint64_t changed_scn; /* This epoch's last transaction to change a table. */
+    Position latest;          /* The last transaction ended, or where this epoch began. */
+    uint64_t changed_scn;     /* This epoch's last transaction to change a table. */
+    SourceCommit last_commit; /* Set by the WAL's reader, for transactions that capture makes up. */
     Durable durable; /* Its position is an scn up to which Kafka has acknowledged everything. */
 
     Lcr framing; /* Of the next record. */
