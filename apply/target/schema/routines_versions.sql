@@ -1,3 +1,17 @@
+-- A table and its partitions. Unlike pg_partition_tree(), it takes no lock.
+CREATE OR REPLACE FUNCTION millrace.table_tree(target oid)
+RETURNS oid[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    tree  oid[] := ARRAY[target];
+    level oid[] := ARRAY(SELECT oid FROM pg_class WHERE oid = target AND relkind = 'p');
+BEGIN
+    WHILE level <> '{}' LOOP
+        level := ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = ANY (level) ORDER BY 1);
+        tree := tree || level;
+    END LOOP;
+    RETURN tree;
+END $$;
+
 -- Changes whenever anything does that apply's statements or dependencies are built from. Foreign
 -- keys show as triggers, on both of their tables.
 CREATE OR REPLACE FUNCTION millrace.table_version(schema_ text, table_ text)
@@ -8,10 +22,16 @@ BEGIN
             ARRAY(SELECT (attnum, attname, atttypid, atttypmod, attcollation, attnotnull, attidentity, attgenerated)
                   FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
             ARRAY(SELECT (indexrelid, indisvalid) FROM pg_index
-                  WHERE indrelid = c.oid AND (indisunique OR indisexclusion) ORDER BY indexrelid),
-            ARRAY(SELECT (oid, tgenabled) FROM pg_trigger WHERE tgrelid = c.oid ORDER BY tgname),
-            ARRAY(SELECT (oid, ev_enabled) FROM pg_rewrite WHERE ev_class = c.oid ORDER BY rulename)), 0)::text
-        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+                  WHERE indrelid = ANY (tree) AND (indisunique OR indisexclusion) ORDER BY indexrelid),
+            ARRAY(SELECT (oid, tgenabled) FROM pg_trigger WHERE tgrelid = ANY (tree) ORDER BY tgrelid, tgname),
+            ARRAY(SELECT (oid, ev_type, ev_enabled) FROM pg_rewrite WHERE ev_class = c.oid ORDER BY rulename),
+            -- For a table that is captured in turn, what each apply knows of its place in the topology.
+            CASE WHEN EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = ANY (tree))
+                 THEN ARRAY(SELECT (o.apply, o.origin, s.adopted_at - 'epoch') FROM millrace.origin o JOIN millrace.apply_source s USING (apply)
+                            WHERE o.server = -1 ORDER BY o.apply)::text
+                      || ARRAY(SELECT oid FROM pg_publication_rel WHERE prrelid = ANY (tree) ORDER BY oid)::text END), 0)::text
+        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace,
+             LATERAL (SELECT CASE c.relkind WHEN 'p' THEN millrace.table_tree(c.oid) ELSE ARRAY[c.oid] END OFFSET 0) t(tree)
         WHERE n.nspname = schema_ AND c.relname = table_), '');
 END $$;
 

@@ -1,1 +1,27 @@
-SELECT;
+-- What each apply knows of its source's place in the topology. See routines_two_way.sql.
+CREATE TABLE IF NOT EXISTS millrace.apply_source (
+    apply       text PRIMARY KEY,
+    stream      text NOT NULL,
+    adopted_at  timestamptz NOT NULL DEFAULT clock_timestamp(),  -- When the apply first read that stream.
+    -- The heartbeat that last named the source's upstream databases.
+    scn         bigint NOT NULL,
+    sub         bigint NOT NULL,
+    -- Table applied_xid lacks this apply's transactions up to this id.
+    tracked_xid bigint NOT NULL DEFAULT 0
+);
+
+-- The ids of the latest transactions in which an apply wrote to a captured table. A newer id takes
+-- over the slot of an older one, which bounds the table.
+CREATE TABLE IF NOT EXISTS millrace.applied_xid (
+    slot  integer PRIMARY KEY,
+    apply text NOT NULL,
+    xid   bigint NOT NULL
+);
+
+-- Version 1 recorded no ids, but it wrote to millrace.origin in each such transaction.
+INSERT INTO millrace.apply_source (apply, stream, scn, sub, tracked_xid)
+SELECT name, stream, 0, 0,
+       greatest(0, pg_current_xact_id()::text::bigint
+                   - (SELECT min(age(o.xmin)) FROM millrace.origin o WHERE o.apply = name AND age(o.xmin) > 0))
+FROM millrace.apply WHERE stream <> 'enqueued'
+ON CONFLICT DO NOTHING;

@@ -1,0 +1,100 @@
+-- Two-way pairs and rings.
+--
+-- A database is in one if its own changes come back to it. No setting says so, and apply never contacts
+-- its source, so the stream does: each heartbeat names the databases upstream of the source. Apply stores
+-- them, with the source itself, in its row of millrace.origin for server -1. A capture of this database
+-- reads that row from the WAL, and passes the names on. The database that finds its own id there is in a
+-- cycle, and its capture then sets REPLICA IDENTITY FULL. The middle of a plain chain never finds it.
+--
+-- Changes from before that moment have no old values, and could overwrite a crossing write unseen. So such
+-- a change may touch only a row whose latest version was not written locally, which its xmin tells.
+--
+-- Of two crossing changes at least one meets that check. A change escapes it only if it was made after
+-- the other side's apply first read the stream, and before its own side's did. That cannot hold for both.
+
+CREATE OR REPLACE FUNCTION millrace.note_upstream(apply_name text, stream_ text, scn_ bigint, sub_ bigint, ids text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    DELETE FROM millrace.apply_source WHERE apply = apply_name AND stream <> stream_;
+    -- A new session reads some heartbeats again, and those must not undo a later one.
+    INSERT INTO millrace.apply_source AS s (apply, stream, scn, sub) VALUES (apply_name, stream_, scn_, sub_)
+    ON CONFLICT (apply) DO UPDATE SET scn = scn_, sub = sub_ WHERE (s.scn, s.sub) < (scn_, sub_);
+    IF FOUND THEN
+        INSERT INTO millrace.origin AS o VALUES (apply_name, -1, ids, 'millrace.upstream')
+        ON CONFLICT (apply, server) DO UPDATE SET origin = ids WHERE o.origin <> ids;
+    END IF;
+END $$;
+
+-- Whether this database's changes reach the source of that apply, or with NULL of any.
+CREATE OR REPLACE FUNCTION millrace.is_in_cycle(apply_name text)
+RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM millrace.origin o, millrace.identity i
+                   WHERE o.server = -1 AND o.apply = coalesce(apply_name, o.apply) AND i.id = ANY (string_to_array(o.origin, ' ')))
+       AND EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = 'millrace.origin'::regclass);
+END $$;
+
+-- The 64-bit id that is nearest to the present.
+CREATE OR REPLACE FUNCTION millrace.widen_xid(short xid, present bigint)
+RETURNS bigint LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT present + ((short::text::bigint - present + 2147483648) & 4294967295) - 2147483648
+$$;
+
+-- The transaction from which on a capture reads the table or a partition of it, or NULL if none does.
+CREATE OR REPLACE FUNCTION millrace.captured_since(target regclass)
+RETURNS bigint LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    captures oid[] := ARRAY(SELECT prpubid FROM pg_publication_rel WHERE prrelid = 'millrace.origin'::regclass);
+    present  bigint;
+BEGIN
+    IF captures = '{}' THEN
+        RETURN NULL;
+    END IF;
+    present := pg_snapshot_xmax(pg_current_snapshot())::text;
+    -- An id that seems to lie ahead is so old that it has wrapped around.
+    RETURN (SELECT min(CASE WHEN since <= present THEN since ELSE 0 END)
+            FROM pg_publication_rel r, millrace.widen_xid(r.xmin, present) since
+            WHERE r.prpubid = ANY (captures) AND r.prrelid = ANY (millrace.table_tree(target)));
+END $$;
+
+-- Whether local changes to the table travel back to the source of that apply.
+CREATE OR REPLACE FUNCTION millrace.sends_back(apply_name text, target regclass)
+RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN millrace.is_in_cycle(apply_name) AND millrace.captured_since(target) IS NOT NULL;
+END $$;
+
+-- Records that the rows which this transaction, or subtransaction, writes are not local writes.
+CREATE OR REPLACE FUNCTION millrace.note_applied_xid(apply_name text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    own    bigint := pg_current_xact_id()::text;
+    writer bigint;
+BEGIN
+    -- Only the xmin of a row shows a subtransaction's id, so that takes a second round.
+    LOOP
+        INSERT INTO millrace.applied_xid AS a VALUES (own % 65536, apply_name, own)
+        ON CONFLICT (slot) DO UPDATE SET apply = excluded.apply, xid = excluded.xid
+        RETURNING millrace.widen_xid(a.xmin, own) INTO writer;
+        EXIT WHEN writer = own;
+        own := writer;
+    END LOOP;
+END $$;
+
+-- Whether a visible row with that xmin was written after transaction `horizon`, and not by that apply. It is
+-- VOLATILE to have a snapshot of its own, as a statement that has waited for a row lock sees a newer row.
+CREATE OR REPLACE FUNCTION millrace.is_local_write(row_xmin xid, horizon bigint, apply_name text)
+RETURNS boolean LANGUAGE plpgsql VOLATILE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    present bigint := pg_snapshot_xmax(pg_current_snapshot())::text;
+    writer  bigint := millrace.widen_xid(row_xmin, present);
+BEGIN
+    IF writer <= horizon OR writer >= present
+       OR EXISTS (SELECT FROM millrace.applied_xid WHERE slot = writer % 65536 AND xid = writer AND apply = apply_name) THEN
+        RETURN false;
+    END IF;
+    -- A visible row of a transaction in progress is our own.
+    RETURN pg_xact_status(writer::text::xid8) IS DISTINCT FROM 'in progress';
+END $$;
+
+REVOKE ALL ON FUNCTION millrace.note_upstream, millrace.note_applied_xid FROM PUBLIC;
