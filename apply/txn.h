@@ -2,6 +2,7 @@
  * Thread: the reader builds it and gives it to the coordinator, which lends it to one server. */
 #pragma once
 #include "apply/rows/change.h"
+#include "common/clock.h"
 #include "common/stream/lcr.h"
 
 typedef enum {
@@ -33,6 +34,7 @@ typedef struct {
     Position after; /* The transaction before it in the topic. */
     uint64_t epoch;
     uint64_t xid;
+    SourceCommit last_commit; /* As its first record has it. */
     bool is_users; /* Not a part of a copy, nor a heartbeat. */
     int64_t first_offset;
     bool queued;     /* It comes from the error queue, not the topic. */
@@ -103,3 +105,10 @@ bool txn_counts(const Txn *txn);
 size_t txn_bytes(const Txn *txn);
 /* Frees a whole list. */
 void txn_free(Txn *first);
+
+/* The source's last commit up to and including it. */
+static inline SourceCommit txn_last_commit(const Txn *txn)
+{
+    return txn->head.xid ? (SourceCommit){txn->head.position.scn, (uint64_t)clock_parse(txn->time)}
+                         : txn->head.last_commit;
+}

@@ -1,17 +1,18 @@
 -- Runs in the same transaction as the data. Only the oldest batch moves the watermark.
 CREATE OR REPLACE FUNCTION millrace.record_progress(
     apply_name text, my_generation bigint, is_oldest boolean, from_scn bigint, from_sub bigint,
-    to_scn bigint, to_sub bigint, to_epoch bigint, to_offset bigint)
+    to_scn bigint, to_sub bigint, to_epoch bigint, to_offset bigint, to_commit_scn bigint DEFAULT 0, to_commit_time_us bigint DEFAULT 0)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF is_oldest THEN
         DELETE FROM millrace.apply_range WHERE apply = apply_name AND (scn, sub) <= (to_scn, to_sub);
         UPDATE millrace.apply
-        SET epoch = to_epoch, scn = to_scn, sub = to_sub, next_offset = to_offset, applied_at = clock_timestamp()
+        SET epoch = to_epoch, scn = to_scn, sub = to_sub, next_offset = to_offset, applied_at = clock_timestamp(),
+            commit_scn = to_commit_scn, commit_time_us = to_commit_time_us
         WHERE name = apply_name AND generation = my_generation AND (scn, sub) <= (from_scn, from_sub);
     ELSE
         INSERT INTO millrace.apply_range
-        SELECT name, generation, from_scn, from_sub, to_scn, to_sub
+        SELECT name, generation, from_scn, from_sub, to_scn, to_sub, to_commit_scn, to_commit_time_us
         FROM millrace.apply WHERE name = apply_name AND generation = my_generation;
     END IF;
     IF NOT FOUND THEN
@@ -53,7 +54,8 @@ CREATE OR REPLACE FUNCTION millrace.reset_apply(apply_name text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     UPDATE millrace.apply
-    SET generation = generation + 1, topic = NULL, stream = NULL, epoch = 0, scn = 0, sub = 0, next_offset = NULL
+    SET generation = generation + 1, topic = NULL, stream = NULL, epoch = 0, scn = 0, sub = 0, next_offset = NULL,
+        commit_scn = 0, commit_time_us = 0
     WHERE name = apply_name;
     IF NOT FOUND THEN
         RAISE EXCEPTION 'this database has no apply named "%"', apply_name
