@@ -203,8 +203,8 @@ bool source_begin_epoch(Source *source, Error *err)
     const RuleFile *rules = &source->book->current;
     DatabaseId id;
     Survey survey;
-    if (!schema_install(&source->pg, &CAPTURE_SCHEMA, err) ||
-        !origin_prepare(&source->pg, &id, err) || !take_survey(source, &survey, err) ||
+    if (!origin_prepare(&source->pg, &id, err) ||
+        !schema_install(&source->pg, &CAPTURE_SCHEMA, err) || !take_survey(source, &survey, err) ||
         !check_survey(source, &survey, err) ||
         !(source->uses_logs ? install_logs : install_event_triggers)(source, err))
         return false;
