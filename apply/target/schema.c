@@ -9,8 +9,10 @@ const SchemaPart APPLY_SCHEMA = {
                                    sql_target_step_pairs, sql_target_step_history,
                                    sql_target_step_stalls, NULL},
     .routines =
-        (const char *const[]){sql_routines_progress, sql_routines_versions, sql_routines_tables,
-                              sql_routines_copies, sql_routines_errors, sql_routines_references,
-                              sql_routines_notes, sql_routines_handlers, sql_routines_types,
-                              sql_routines_ddl, sql_routines_sequences, sql_routines_views, NULL},
+        (const char *const[]){sql_routines_progress, sql_routines_versions, sql_routines_two_way,
+                              sql_routines_guards, sql_routines_tables, sql_routines_copies,
+                              sql_routines_merge, sql_routines_shared, sql_routines_postponed,
+                              sql_routines_errors, sql_routines_references, sql_routines_notes,
+                              sql_routines_handlers, sql_routines_types, sql_routines_ddl,
+                              sql_routines_sequences, sql_routines_views, NULL},
 };

@@ -183,10 +183,10 @@ static bool run_scripts(Pg *pg, const SchemaPart *part, const SchemaStamp *found
                   "CREATE OR REPLACE FUNCTION millrace.%s_stamp() RETURNS jsonb LANGUAGE sql AS $$"
                   "SELECT '{\"tables\": %d, \"routines\": \"%s\", \"program\": \"%s\", "
                   "\"replaced\": \"%s\"}'::jsonb$$;"
-                  "INSERT INTO millrace.schema_version SELECT '%s', generate_series(1, %d) "
-                  "ON CONFLICT DO NOTHING; COMMIT",
+                  "DELETE FROM millrace.schema_version WHERE part = '%s';"
+                  "INSERT INTO millrace.schema_version VALUES ('%s', %d); COMMIT",
                   part->name, next.tables, next.routines, next.program, next.replaced, part->name,
-                  next.tables);
+                  part->name, next.tables);
     bool ok = pg_run(pg, buffer_string(&sql), NULL, err);
     buffer_free(&sql);
     return ok;
@@ -216,8 +216,8 @@ static bool try_upgrade(Pg *pg, const SchemaPart *part, Error *err)
         return restore_version_row(pg, part, &found, err) && pg_run(pg, "COMMIT", NULL, err);
     if (!pg_run(pg, sql_schema_limits, NULL, err))
         return false;
-    if (found.tables && part->has_leases &&
-        (!stop_other_processes(pg, part, err) || !become_owner(pg, part, err)))
+    if (found.tables && ((part->has_leases && !stop_other_processes(pg, part, err)) ||
+                         !become_owner(pg, part, err)))
         return false;
     if (!run_scripts(pg, part, &found, err))
         return false;

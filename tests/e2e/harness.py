@@ -36,10 +36,10 @@ def eventually(condition, what=None, seconds=PATIENCE):
     return result
 
 
-def millrace(*words, **options):
+def millrace(*words, program=PROGRAM, **options):
     """Runs a command to its end."""
     options = {"capture_output": True, "encoding": "utf-8", "timeout": 2 * PATIENCE, **options}
-    done = subprocess.run([PROGRAM, *words], check=False, **options)
+    done = subprocess.run([program, *words], check=False, **options)
     assert not any(sign in done.stderr for sign in SANITIZER_SIGNS), done.stderr
     return done
 
@@ -262,6 +262,7 @@ class Pipeline:
         self.topic = Topic(kafka, f"millrace.{self.name}")
         self.slot = f"millrace_{self.name}"
         self.processes = []
+        self.program = PROGRAM
         self.config = {
             "name": self.name,
             "source": self.source.url,
@@ -282,7 +283,7 @@ class Pipeline:
         return path
 
     def run(self, *words, **options):
-        return millrace(*words, "-c", self.config_file(), **options)
+        return millrace(*words, "-c", self.config_file(), program=self.program, **options)
 
     def command(self, *words, status=0, **options):
         """Runs one that must end so, and returns its output, parsed if it is JSON."""
@@ -297,7 +298,9 @@ class Pipeline:
         return self.processes[-1]
 
     def start(self, command, *words, **options):
-        return self.launch([PROGRAM, command, *words, "-c", self.config_file()], command, **options)
+        return self.launch(
+            [self.program, command, *words, "-c", self.config_file()], command, **options
+        )
 
     def start_both(self):
         """Returns capture and apply once the copy is on the target."""
