@@ -1,11 +1,13 @@
 import collections
 import contextlib
+import fcntl
 import os
+import shutil
 
 import pytest
 
-from harness import Pipeline
-from servers import Kafka, Postgres
+from harness import RELEASE, ROOT, Pipeline
+from servers import CACHE, Kafka, Postgres, run
 
 SETTINGS = {
     "wal_level": "logical",
@@ -46,6 +48,26 @@ def kafka():
     quick_retention = {"log.initial.task.delay.ms": "0", "log.retention.check.interval.ms": "500"}
     with Kafka(quick_retention) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def release():
+    """0.1.0, built once from this repository's history."""
+    folder = CACHE / f"release-{RELEASE}"
+    program = folder / "millrace"
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not program.exists():
+            tree = folder / "tree"
+            shutil.rmtree(tree, ignore_errors=True)
+            run(["git", "archive", "--prefix=tree/", "-o", folder / "tree.tar", RELEASE], cwd=ROOT)
+            run(["tar", "-xf", "tree.tar"], cwd=folder)
+            run(["cmake", "-G", "Ninja", "-B", "build", "-DCMAKE_BUILD_TYPE=Debug"], cwd=tree)
+            run(["cmake", "--build", "build", "--target", "millrace"], cwd=tree)
+            (tree / "build/millrace").rename(program)
+            shutil.rmtree(tree)
+    return program
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ from servers import run, spawn
 
 ROOT = Path(__file__).resolve().parents[2]
 PROGRAM = Path(os.environ.get("MILLRACE_PROGRAM", ROOT / "build/test/millrace"))
+RELEASE = "6579d11"  # 0.1.0
 FINGERPRINT = (ROOT / "scripts/lib/fingerprint.sql").read_text()
 PATIENCE = int(os.environ.get("MILLRACE_TEST_PATIENCE", "120"))
 SANITIZER_SIGNS = ("Sanitizer", "runtime error:")

@@ -2,38 +2,14 @@
 
 import collections
 import contextlib
-import fcntl
 import itertools
 import re
-import shutil
 import threading
 
 import pytest
 
-from harness import PROGRAM, ROOT, eventually, ids
-from servers import CACHE, run
-
-RELEASE = "6579d11"
-
-
-@pytest.fixture(scope="session")
-def release():
-    """0.1.0, built once from this repository's history."""
-    folder = CACHE / f"release-{RELEASE}"
-    program = folder / "millrace"
-    folder.mkdir(parents=True, exist_ok=True)
-    with (folder / "lock").open("w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not program.exists():
-            tree = folder / "tree"
-            shutil.rmtree(tree, ignore_errors=True)
-            run(["git", "archive", "--prefix=tree/", "-o", folder / "tree.tar", RELEASE], cwd=ROOT)
-            run(["tar", "-xf", "tree.tar"], cwd=folder)
-            run(["cmake", "-G", "Ninja", "-B", "build", "-DCMAKE_BUILD_TYPE=Debug"], cwd=tree)
-            run(["cmake", "--build", "build", "--target", "millrace"], cwd=tree)
-            (tree / "build/millrace").rename(program)
-            shutil.rmtree(tree)
-    return program
+from harness import PROGRAM, RELEASE, ROOT, eventually, ids
+from servers import run
 
 
 def own_objects(database):
@@ -302,7 +278,15 @@ def test_newer_routines_are_refused_by_every_command(pipe, item):
         process.stop()
     restamp(pipe.source, "capture", routines="0123", program="10.0.0")
     restamp(pipe.target, "apply", routines="0123", program="10.0.0")
-    for words in ("capture", "apply", "wait", "errors list", "verify", "resync item", "drop --yes"):
+    for words in (
+        "capture",
+        "apply",
+        "wait --timeout 60",
+        "errors list",
+        "verify",
+        "resync item",
+        "drop --yes",
+    ):
         assert "Millrace 10.0.0 has upgraded them" in pipe.command(*words.split(), status=1)
     assert "newer than this program" in pipe.command("check", status=4)
 
