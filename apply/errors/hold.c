@@ -1,3 +1,14 @@
+/* The keys of what is parked.
+ *
+ * Invariant: a transaction that shares a key with a parked one is held. One that shares neither a
+ * table nor a constraint with any is not.
+ *
+ * Keys are kept exactly up to a limit, and past it in a Bloom filter of fixed size, which one UPDATE
+ * of 50 million rows saturates. So the filter is asked only about a change to a table or constraint
+ * that has put keys into it. At worst, that holds those tables whole.
+ *
+ * This relies on how dependency.c lists keys: beside each key of a row or a value, a change has one
+ * that is named after the table or the constraint. Those are few, and always kept exactly. */
 #include "apply/errors/hold.h"
 
 #include "common/map.h"
@@ -13,7 +24,7 @@ typedef struct {
     Map exact;
     size_t exact_limit;
     uint64_t *filter;
-    int64_t filter_blocker;
+    Map filtered; /* The names of the tables and constraints that have keys in the filter. */
 } Index;
 
 struct Hold {
@@ -28,7 +39,7 @@ Hold *hold_new(int64_t room, size_t exact_keys)
     Hold *hold = memory_new(sizeof *hold);
     hold->room = room;
     hold->parked.exact_limit = exact_keys;
-    hold->judged.exact_limit = SIZE_MAX; /* A batch is bounded. */
+    hold->judged.exact_limit = SIZE_MAX / 2; /* A batch is bounded. */
     return hold;
 }
 
@@ -38,6 +49,7 @@ void hold_free(Hold *hold)
         return;
     map_free(&hold->parked.exact);
     free(hold->parked.filter);
+    map_free(&hold->parked.filtered);
     map_free(&hold->judged.exact);
     map_free(&hold->failed);
     free(hold);
@@ -48,42 +60,115 @@ static uint64_t filter_bit(Key key, unsigned probe)
     return hash_bytes(&key, sizeof key, probe) % FILTER_BITS;
 }
 
-static int64_t index_get(const Index *index, Key key)
+static bool filter_has(const Index *index, Key key)
 {
-    int64_t blocker = (int64_t)map_get(&index->exact, key).number;
-    if (blocker || !index->filter)
-        return blocker;
     for (unsigned probe = 0; probe < FILTER_PROBES; probe++) {
         uint64_t bit = filter_bit(key, probe);
         if (!(index->filter[bit / 64] >> bit % 64 & 1))
-            return 0;
+            return false;
     }
-    return index->filter_blocker;
+    return true;
 }
 
-static void index_put(Index *index, Key key, int64_t blocker)
+static void filter_put(Index *index, Key key)
 {
-    if (map_get(&index->exact, key).number)
-        return;
-    if (index->exact.count < index->exact_limit) {
-        map_put(&index->exact, key)->number = (uint64_t)blocker;
-        return;
-    }
     if (!index->filter)
         index->filter = memory_new(FILTER_BITS / 8);
-    index->filter_blocker = blocker;
     for (unsigned probe = 0; probe < FILTER_PROBES; probe++) {
         uint64_t bit = filter_bit(key, probe);
         index->filter[bit / 64] |= UINT64_C(1) << bit % 64;
     }
 }
 
+static int64_t index_get(const Index *index, Key key)
+{
+    return (int64_t)map_get(&index->exact, key).number;
+}
+
+static void put_unless_known(Map *map, uint64_t key, int64_t blocker)
+{
+    if (!map_get(map, key).number)
+        map_put(map, key)->number = (uint64_t)blocker;
+}
+
+static int64_t older_of(int64_t a, int64_t b)
+{
+    return a && (!b || a < b) ? a : b;
+}
+
+/* A table or a constraint has two names: its id, and the complement of that. */
+static bool is_named_after(Key key, uint64_t id)
+{
+    return key_name(key) == key_name(id) || key_name(key) == key_name(~id);
+}
+
+static bool names_table_or_constraint(const Table *table, Key key)
+{
+    for (size_t i = 0; i < table->constraint_count; i++)
+        if (is_named_after(key, table->constraints[i].id))
+            return true;
+    return is_named_after(key, table->id);
+}
+
+/* Returns whether it may have keys in the filter, and if so notes for which tables and constraints.
+ * A barrier has no keys of rows, and may have those of other tables. */
+static bool admit_to_filter(Index *index, const Change *change, int64_t blocker)
+{
+    bool is_admitted = false;
+    if (!change->table || change->barrier)
+        return false;
+    for (const Key *key = change->keys; key < change->keys + change->key_count; key++) {
+        if (!names_table_or_constraint(change->table, *key))
+            continue;
+        put_unless_known(&index->filtered, key_name(*key), blocker);
+        put_unless_known(&index->filtered, key_name(~*key), blocker);
+        is_admitted = true;
+    }
+    return is_admitted;
+}
+
 static void index_add(Index *index, const Txn *txn, int64_t blocker)
 {
-    for (const Change *change = txn->changes; change; change = change->next)
-        for (const Key *key = change->keys; key < change->keys + change->key_count; key++)
-            if (!(*key & KEY_ORDERS_ONLY))
-                index_put(index, key_make(*key, key_use(*key)), blocker);
+    /* A large transaction leaves room, so that small ones after it still hold only their rows. */
+    size_t limit = txn->extent == TXN_WHOLE ? 2 * index->exact_limit : index->exact_limit;
+    for (const Change *change = txn->changes; change; change = change->next) {
+        bool overflows = index->exact.count >= limit && admit_to_filter(index, change, blocker);
+        for (const Key *key = change->keys; key < change->keys + change->key_count; key++) {
+            if (*key & KEY_ORDERS_ONLY)
+                continue;
+            if (overflows && !names_table_or_constraint(change->table, *key))
+                filter_put(index, key_make(*key, key_use(*key)));
+            else
+                put_unless_known(&index->exact, key_make(*key, key_use(*key)), blocker);
+        }
+    }
+}
+
+/* The entry that is taken to hold the change if the filter has a key of it, or 0 if it cannot. */
+static int64_t blocker_in_filter(const Index *index, const Change *change)
+{
+    int64_t blocker = 0;
+    for (size_t i = 0; index->filter && i < change->key_count; i++)
+        blocker = older_of(blocker, (int64_t)map_get(&index->filtered, key_name(change->keys[i])).number);
+    return blocker;
+}
+
+static int64_t blocker_of_key(const Index *index, Key key, int64_t filter_blocker)
+{
+    int64_t oldest = 0;
+    if (key & KEY_ORDERS_ONLY)
+        return 0;
+    /* The filter has only rows and values, and a false hit on a table's own key would hold it all. */
+    bool asks_filter = filter_blocker && !map_get(&index->filtered, key_name(key)).number;
+    for (KeyUse use = KEY_READS; use < KEY_USES; use++) {
+        if (!(key_comes_after(key) >> use & 1))
+            continue;
+        int64_t blocker = index_get(index, key_make(key, use));
+        if (!blocker && asks_filter && filter_has(index, key_make(key, use)))
+            blocker = filter_blocker;
+        oldest = older_of(blocker, oldest);
+    }
+    return oldest;
 }
 
 /* Returns `oldest`, unless the index has an older blocker. */
@@ -92,19 +177,15 @@ static int64_t index_find(const Index *index, Txn *txn, int64_t oldest)
     if (!index->exact.count && !index->filter)
         return oldest;
     /* A new copy supersedes its table's parked rows, and waits only for its parked DDL. */
-    if (txn->renews) {
-        int64_t blocker = index_get(index, key_of_definition(txn->renews, KEY_WRITES));
-        return blocker && (!oldest || blocker < oldest) ? blocker : oldest;
-    }
+    if (txn->renews)
+        return older_of(index_get(index, key_of_definition(txn->renews, KEY_WRITES)), oldest);
     for (const Change *change = txn->changes; change; change = change->next) {
+        int64_t filter_blocker = blocker_in_filter(index, change);
         for (const Key *key = change->keys; key < change->keys + change->key_count; key++) {
-            for (KeyUse use = KEY_READS; use < KEY_USES && !(*key & KEY_ORDERS_ONLY); use++) {
-                int64_t blocker =
-                    key_comes_after(*key) >> use & 1 ? index_get(index, key_make(*key, use)) : 0;
-                if (blocker && (!oldest || blocker < oldest)) {
-                    oldest = blocker;
-                    txn->held_table = change->table;
-                }
+            int64_t blocker = blocker_of_key(index, *key, filter_blocker);
+            if (older_of(blocker, oldest) != oldest) {
+                oldest = blocker;
+                txn->held_table = change->table;
             }
         }
     }

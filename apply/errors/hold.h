@@ -8,7 +8,7 @@ typedef struct Hold Hold;
 enum { HOLD_EXACT_KEYS = 1000000 };
 
 /* The queue may grow by `room` entries. Keys past `exact_keys` go into a filter of fixed size,
- * which misses none and on rare occasions holds too much. */
+ * which misses none, and may hold too much of the tables that they belong to. */
 Hold *hold_new(int64_t room, size_t exact_keys);
 void hold_free(Hold *hold);
 
