@@ -57,9 +57,19 @@ bool kafka_fail(const KafkaClient *client, const char *action, rd_kafka_resp_err
     return false;
 }
 
+/* Callbacks run on the thread that polls the handle, and last on the one that destroys it. */
+static _Thread_local bool is_closing_thread;
+
+bool kafka_is_closing(void)
+{
+    return is_closing_thread;
+}
+
 static void on_error(rd_kafka_t *handle, int code, const char *reason, void *context)
 {
     (void)handle;
+    if (kafka_is_closing())
+        return;
     KafkaClient *client = context;
     if (code == RD_KAFKA_RESP_ERR__ALL_BROKERS_DOWN) {
         client->all_down = true;
@@ -113,6 +123,7 @@ bool kafka_client_aim(KafkaClient *client, const KafkaConfig *config, Error *err
 
 static void *destroy(void *handle)
 {
+    is_closing_thread = true;
     rd_kafka_destroy(handle);
     return NULL;
 }
@@ -160,6 +171,9 @@ static bool read_survey(const KafkaClient *client, const rd_kafka_metadata_t *me
     if (topic->err)
         return kafka_fail(client, "look up", topic->err, NULL, err);
     cluster->partitions = topic->partition_cnt;
+    for (int i = 0; i < topic->partition_cnt; i++)
+        if (topic->partitions[i].replica_cnt > cluster->replicas)
+            cluster->replicas = topic->partitions[i].replica_cnt;
     if (topic->partition_cnt == 1 || client->config->partitions)
         return true;
     error_set(err, ERROR_SETUP,

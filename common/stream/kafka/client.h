@@ -21,8 +21,9 @@ typedef struct {
 } KafkaClient;
 
 typedef struct {
-    int brokers;
+    int brokers; /* That are up. */
     int partitions; /* 0 if the topic does not exist. A stream's has just one. */
+    int replicas; /* The most that a partition has. */
 } KafkaCluster;
 
 /* Takes `conf`. `client` must stay where it is. Call kafka_client_close() in any case. */
@@ -31,6 +32,9 @@ bool kafka_client_open(KafkaClient *client, const KafkaConfig *config, rd_kafka_
 /* Turns an open client to the topic of another `config`. */
 bool kafka_client_aim(KafkaClient *client, const KafkaConfig *config, Error *err);
 void kafka_client_close(KafkaClient *client);
+/* For a callback, which must then not touch its context: a close that takes too long is left to
+ * finish by itself, after the client's owner has been freed. */
+bool kafka_is_closing(void);
 /* Serves callbacks for at most `timeout_ms`. Fails if the handle is of no more use. */
 bool kafka_client_poll(KafkaClient *client, int timeout_ms, Error *err);
 /* Asks the brokers about themselves and the topic. */

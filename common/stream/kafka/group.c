@@ -30,8 +30,10 @@ static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
 {
     Group *g = context;
     bool assigned = event == RD_KAFKA_RESP_ERR__ASSIGN_PARTITIONS;
-    g->owns = assigned && partitions->cnt > 0;
-    g->lost |= !g->owns;
+    if (!kafka_is_closing()) {
+        g->owns = assigned && partitions->cnt > 0;
+        g->lost |= !g->owns;
+    }
     /* This handle fetches nothing. */
     rd_kafka_topic_partition_list_t *none = rd_kafka_topic_partition_list_new(0);
     rd_kafka_assign(handle, assigned ? none : NULL);
@@ -55,6 +57,8 @@ static void on_commit(rd_kafka_t *handle, rd_kafka_resp_err_t code,
                       rd_kafka_topic_partition_list_t *offsets, void *context)
 {
     (void)handle;
+    if (kafka_is_closing())
+        return;
     Group *g = context;
     g->storing = false;
     if (!code && offsets && offsets->cnt && !(code = offsets->elems->err))

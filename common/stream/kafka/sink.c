@@ -30,6 +30,8 @@ typedef struct {
 static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, void *context)
 {
     (void)handle;
+    if (kafka_is_closing())
+        return;
     KafkaSink *self = (KafkaSink *)((char *)context - offsetof(KafkaSink, client));
     uintptr_t mark = (uintptr_t)message->_private;
     /* Reports come in order, and nothing after a failure counts. */
@@ -72,6 +74,25 @@ static void note_stall(const KafkaSink *self, const char *reason)
         vitals_stall(self->client.halt->vitals, STALL_WRITING, reason);
 }
 
+/* librdkafka retries a broker's refusal, such as for too few replicas, without telling of it. */
+static const char *cause_of_silence(const KafkaClient *client, Arena *arena)
+{
+    const char *cause = *client->reason ? client->reason : "no answer";
+    const rd_kafka_metadata_t *metadata;
+    if (rd_kafka_metadata(client->handle, false, client->topic, &metadata, KAFKA_REQUEST_MS))
+        return cause;
+    for (int i = 0; metadata->topic_cnt && i < metadata->topics->partition_cnt; i++) {
+        const rd_kafka_metadata_partition_t *partition = &metadata->topics->partitions[i];
+        if (partition->leader < 0)
+            cause = arena_format(arena, "topic \"%s\" has no leader", metadata->topics->topic);
+        else if (partition->isr_cnt < partition->replica_cnt)
+            cause = arena_format(arena, "topic \"%s\" has only %d of its %d replicas in sync",
+                                 metadata->topics->topic, partition->isr_cnt, partition->replica_cnt);
+    }
+    rd_kafka_metadata_destroy(metadata);
+    return cause;
+}
+
 /* Records never time out, so silence is the only sign of an outage. */
 static void watch_for_silence(KafkaSink *self)
 {
@@ -85,9 +106,11 @@ static void watch_for_silence(KafkaSink *self)
         self->client.reason[0] = '\0';
     } else if (self->durable.pending && clock_due(&self->warning_due_ms, REMINDER_MS)) {
         self->warned = true;
-        note_stall(self, "Kafka does not acknowledge what is sent to it");
-        log_warning("waiting for Kafka to acknowledge; nothing is lost meanwhile: %s",
-                    *self->client.reason ? self->client.reason : "no answer");
+        Arena arena = {0};
+        const char *cause = cause_of_silence(&self->client, &arena);
+        note_stall(self, arena_format(&arena, "Kafka does not acknowledge what is sent to it: %s", cause));
+        log_warning("waiting for Kafka to acknowledge; nothing is lost meanwhile: %s", cause);
+        arena_free(&arena);
     }
 }
 

@@ -53,6 +53,8 @@ static void on_commit(rd_kafka_t *handle, rd_kafka_resp_err_t code,
                       rd_kafka_topic_partition_list_t *offsets, void *context)
 {
     (void)handle;
+    if (kafka_is_closing())
+        return;
     KafkaTracker *self = (KafkaTracker *)((char *)context - offsetof(KafkaTracker, client));
     self->is_showing = false;
     if (!code && offsets && offsets->cnt && !(code = offsets->elems->err))
