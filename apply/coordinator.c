@@ -24,7 +24,9 @@ typedef struct {
     unsigned server_count;
     const Error *reader_end; /* Why to stop once all that was read is committed. */
     Verdict *verdict;
+    Position *needs_savepoints;
     int64_t deadlock_check_due_ms;
+    bool is_probing;
 } Coordinator;
 
 /* A dry run is one transaction. */
@@ -33,16 +35,22 @@ static unsigned servers_for(const Session *s)
     return s->job.dry_run ? 1 : (unsigned)s->config->parallelism;
 }
 
+/* A command shares the role's connections with the apply that has stepped aside for it, and makes
+ * do with those that are left. */
 static bool start_threads(Coordinator *c, Error *err)
 {
     const Session *s = c->session;
     for (; c->server_count < servers_for(s); c->server_count++) {
         c->servers[c->server_count] = server_start(s, err);
+        if (!c->servers[c->server_count] && !s->feed && c->server_count && err->kind == ERROR_OUTAGE)
+            break;
         if (!c->servers[c->server_count])
             return false;
         board_note_server(s->job.board, c->server_count,
                           server_backend_pid(c->servers[c->server_count]));
     }
+    c->scheduler = scheduler_new(c->server_count,
+                                 strcmp(s->config->commit_serialization, "full") == 0, c->hold);
     c->reader = reader_start(s, err);
     if (c->reader)
         vitals_enter(s->halt->vitals, PHASE_STREAMING, "");
@@ -115,6 +123,8 @@ static bool take_report(Coordinator *c, const Event *report, Error *err)
     board_note_report(c->session->job.board, report);
     if (report->err) {
         *err = *report->err;
+        if (report->needs_savepoints)
+            *c->needs_savepoints = order->first->head.position;
         if (err->kind == ERROR_AGAIN)
             log_info("%s", err->message);
         if (err->kind == ERROR_SETUP && order->txn_count == 1)
@@ -142,11 +152,28 @@ static bool take_report(Coordinator *c, const Event *report, Error *err)
     return !hold_is_full(c->hold) || FAIL(err, ERROR_AGAIN, "the error queue is full");
 }
 
+/* Whatever blocks the oldest batch may itself be queued behind a later one, so any lock counts. */
+static bool take_probe(Coordinator *c, const Event *answer, Error *err)
+{
+    unsigned oldest;
+    c->is_probing = false;
+    if (answer->err) {
+        *err = *answer->err;
+        return false;
+    }
+    if (scheduler_may_be_deadlocked(c->scheduler, &oldest) &&
+        server_backend_pid(c->servers[oldest]) == answer->probed_pid)
+        scheduler_break_deadlock(c->scheduler);
+    return true;
+}
+
 /* Returns false if the session must end at once. */
 static bool take_event(Coordinator *c, const Event *event, Error *err)
 {
     if (event->kind == EVENT_REPORT)
         return take_report(c, event, err);
+    if (event->kind == EVENT_PROBED)
+        return take_probe(c, event, err);
     scheduler_expect_more(c->scheduler, event->has_more);
     if (event->kind == EVENT_READ)
         scheduler_submit(c->scheduler, event->txns);
@@ -171,27 +198,23 @@ static bool mind_time_limit(Coordinator *c, int *timeout_ms, Error *err)
     return !scheduler_is_idle(c->scheduler) || FAIL(err, ERROR_DONE, "the time is up");
 }
 
-/* Whatever blocks the oldest batch may itself be queued behind a later one, so any lock counts. */
-static bool look_for_deadlock(Coordinator *c, int *timeout_ms, Error *err)
+/* A batch that waits has an idle connection, so the question needs none of its own. Returns how long
+ * until the next look, or -1. */
+static int look_for_deadlock(Coordinator *c)
 {
-    unsigned server;
-    bool blocked = false;
-    *timeout_ms = -1;
-    if (!scheduler_may_be_deadlocked(c->scheduler, &server)) {
+    unsigned oldest;
+    if (!scheduler_may_be_deadlocked(c->scheduler, &oldest)) {
         c->deadlock_check_due_ms = 0;
-        return true;
+        return -1;
     }
     if (!c->deadlock_check_due_ms)
         c->deadlock_check_due_ms = clock_ms() + DEADLOCK_CHECK_MS;
-    if (clock_due(&c->deadlock_check_due_ms, DEADLOCK_CHECK_MS) &&
-        !pg_ask(c->session->control, "SELECT cardinality(pg_blocking_pids($1)) > 0",
-                PG_ARGS(pg_number((uint64_t)server_backend_pid(c->servers[server])).text), &blocked,
-                err))
-        return false;
-    if (blocked)
-        scheduler_break_deadlock(c->scheduler);
-    *timeout_ms = blocked ? 0 : DEADLOCK_CHECK_MS;
-    return true;
+    if (!c->is_probing && clock_due(&c->deadlock_check_due_ms, DEADLOCK_CHECK_MS)) {
+        c->is_probing = true;
+        server_probe(c->servers[scheduler_waiting_server(c->scheduler)],
+                     server_backend_pid(c->servers[oldest]));
+    }
+    return c->is_probing ? -1 : DEADLOCK_CHECK_MS;
 }
 
 /* Stepping aside would waste the parts of a large transaction, unless the rest is not coming. */
@@ -206,7 +229,6 @@ static int64_t busy_until(const Coordinator *c)
 static void coordinate(Coordinator *c, Error *err)
 {
     while (!c->reader_end || !scheduler_is_drained(c->scheduler)) {
-        int timeout_ms;
         if (lease_is_wanted(c->session->lease) && !scheduler_is_in_parts(c->scheduler)) {
             error_set(err, ERROR_AGAIN, "stepped aside");
             return;
@@ -215,7 +237,8 @@ static void coordinate(Coordinator *c, Error *err)
             server_send(c->servers[order.server], &order);
         board_note_schedule(c->session->job.board, c->scheduler);
         lease_keep_until(c->session->lease, busy_until(c));
-        if (!look_for_deadlock(c, &timeout_ms, err) || !mind_time_limit(c, &timeout_ms, err))
+        int timeout_ms = look_for_deadlock(c);
+        if (!mind_time_limit(c, &timeout_ms, err))
             return;
         for (Event event; queue_pop(c->session->events, &event, timeout_ms); timeout_ms = 0)
             if (!take_event(c, &event, err))
@@ -224,13 +247,11 @@ static void coordinate(Coordinator *c, Error *err)
     *err = *c->reader_end;
 }
 
-Verdict *coordinator_run(const Session *session, Error *err)
+Verdict *coordinator_run(const Session *session, Position *needs_savepoints, Error *err)
 {
     const ApplyConfig *config = session->config;
     int64_t room = session->feed ? config->max_errors - session->queue_length : INT32_MAX;
-    Coordinator c = {.session = session, .hold = hold_new(room, HOLD_EXACT_KEYS)};
-    c.scheduler = scheduler_new(servers_for(session),
-                                strcmp(config->commit_serialization, "full") == 0, c.hold);
+    Coordinator c = {.session = session, .hold = hold_new(room, HOLD_EXACT_KEYS), .needs_savepoints = needs_savepoints};
     if (start_threads(&c, err))
         coordinate(&c, err);
     stop_threads(&c);

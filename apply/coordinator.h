@@ -4,5 +4,5 @@
 #include "apply/session.h"
 
 /* Runs on the caller's thread until the session ends, and says why in `err`. Returns what the next
- * session must know, for the caller to free(), or NULL. */
-Verdict *coordinator_run(const Session *session, Error *err);
+ * session must know, for the caller to free(), or NULL. It may also set `*needs_savepoints`. */
+Verdict *coordinator_run(const Session *session, Position *needs_savepoints, Error *err);

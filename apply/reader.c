@@ -21,7 +21,6 @@ struct Reader {
     _Atomic size_t bytes_released; /* The coordinator writes, the reader reads. */
 
     /* Owner: the reader's thread. */
-    Pg catalog;
     Assembler assembler;
     Intake intake;
     bool has_more; /* The last look at the topic did not find its end. */
@@ -97,18 +96,15 @@ static bool is_retried(const Job *job, int64_t entry)
 static bool read_queue(Reader *r, Error *err)
 {
     const Session *s = r->session;
-    Pg pg = {0};
-    ParkedScan scan = {&pg};
+    ParkedScan scan = {s->control};
     ParkedLcr parked = {.entry = 1};
-    bool ok = lease_connect(s->lease, LEASE_OWN_SQL, &pg, err) &&
-              parked_open(&scan, s->config->name, NULL, err);
+    bool ok = parked_open(&scan, s->config->name, NULL, err);
     for (unsigned count = 1; ok && parked.entry; count++)
         ok =
             parked_next(&scan, &parked, err) &&
             assembler_add_parked(&r->assembler, &parked, !is_retried(&s->job, parked.entry), err) &&
             ((count % HANDOVER_RECORDS && !is_over_budget(r)) || hand_over(r, err));
     parked_close(&scan);
-    pg_close(&pg);
     /* No batch may mix the two, as only the topic's transactions move the watermark. */
     r->assembler.barrier_owed = true;
     return ok;
@@ -117,7 +113,7 @@ static bool read_queue(Reader *r, Error *err)
 static bool check_new_rules(void *context, const RuleFile *rules, Error *err)
 {
     Reader *r = context;
-    Dictionary *dictionary = dictionary_new(&r->catalog, r->session->config, rules);
+    Dictionary *dictionary = dictionary_new(r->session->control, r->session->config, rules);
     bool ok = dictionary_check_rules(dictionary, err);
     dictionary_free(dictionary);
     return ok;
@@ -188,22 +184,18 @@ static void *run(void *context)
 
 Reader *reader_start(const Session *session, Error *err)
 {
+    if (!pg_favor_lookups(session->control, err))
+        return NULL;
     Reader *r = memory_new(sizeof *r);
     r->session = session;
-    if (!lease_connect(session->lease, LEASE_OWN_SQL, &r->catalog, err) ||
-        !pg_favor_lookups(&r->catalog, err)) {
-        pg_close(&r->catalog);
-        free(r);
-        return NULL;
-    }
-    r->assembler = (Assembler){dictionary_new(&r->catalog, session->config, session->job.rules),
+    r->assembler = (Assembler){dictionary_new(session->control, session->config, session->job.rules),
                                (size_t)session->config->txn_lcr_spill_threshold,
                                session->job.verdicts,
                                session->progress->is_captured,
                                session->job.dry_run,
                                await_target,
                                r};
-    r->intake = intake_new(session, &r->catalog, &r->assembler);
+    r->intake = intake_new(session, session->control, &r->assembler);
     r->thread = service_thread("apply reader", run, r);
     return r;
 }
@@ -219,6 +211,5 @@ void reader_stop(Reader *r)
     assembler_free(&r->assembler);
     dictionary_free(r->assembler.dictionary);
     intake_free(&r->intake);
-    pg_close(&r->catalog);
     free(r);
 }

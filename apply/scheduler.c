@@ -370,16 +370,21 @@ static bool waits_with_locks(const Batch *b)
     return b->holds_locks && (b->state == WAIT_ROWS || b->state == WAIT_TURN);
 }
 
+int scheduler_waiting_server(const Scheduler *s)
+{
+    for (unsigned i = 0; i < s->server_count; i++)
+        if (waits_with_locks(&s->batches[i]))
+            return (int)i;
+    return -1;
+}
+
 bool scheduler_may_be_deadlocked(const Scheduler *s, unsigned *server)
 {
     const Batch *oldest = oldest_batch(s);
     if (!oldest || oldest->state != BUSY)
         return false;
     *server = oldest->order.server;
-    for (unsigned i = 0; i < s->server_count; i++)
-        if (waits_with_locks(&s->batches[i]))
-            return true;
-    return false;
+    return scheduler_waiting_server(s) >= 0;
 }
 
 void scheduler_break_deadlock(Scheduler *s)

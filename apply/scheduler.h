@@ -57,6 +57,8 @@ Course scheduler_report(Scheduler *s, unsigned server, Outcome outcome, int64_t 
 /* Whether some batch is waiting, with its locks, while the oldest runs on `*server`. If that one is
  * blocked, this may be a deadlock that the database cannot see. */
 bool scheduler_may_be_deadlocked(const Scheduler *s, unsigned *server);
+/* The server of such a waiting batch, or -1. */
+int scheduler_waiting_server(const Scheduler *s);
 /* Rolls those waiting batches back. */
 void scheduler_break_deadlock(Scheduler *s);
 

@@ -19,14 +19,23 @@ enum {
     DDL_PAUSE_MS = 1000, /* For those who have queued up behind its lock. */
     REMINDER_MS = 30000,
     LEAST_TXNS_TO_FOLD = 16,
-    IDLE_MS = 500
+    IDLE_MS = 500,
+    /* A backend caches 64 subtransactions. Past that, every snapshot on the target has to look in
+     * pg_subtrans until the commit. */
+    MOST_SAVEPOINTS = 48,
 };
+
+/* One with neither `order.first` nor `probed_pid` ends the server. */
+typedef struct {
+    Order order;
+    int probed_pid;
+} Request;
 
 struct Server {
     const Session *session; /* Read-only. */
     int backend_pid;        /* Read-only. */
     pthread_t thread;       /* Owner: the coordinator. */
-    Queue *orders; /* The coordinator pushes, this server pops. One without `first` ends it. */
+    Queue *requests; /* The coordinator pushes, this server pops. */
 
     /* Owner: this server's thread. */
     Pg pg;
@@ -35,7 +44,10 @@ struct Server {
     Rebinder rebinder;
     int64_t lock_notice_due_ms;
     bool in_transaction;
+    unsigned savepoints; /* That the parts of the open transaction have used. */
+    bool needs_savepoints;
     Error err;
+    Error probe_err;
 };
 
 static bool run_bound(Server *s, const Order *order, Care care, Error *err)
@@ -80,11 +92,33 @@ static bool run_rows(Server *s, const Order *order, Care care, Error *err)
     return rebinder_apply(&s->rebinder, txn, run_stretch, &(Manner){s, care}, err);
 }
 
+/* A dry run starts from its first transaction each time, and so could not remember them all. */
+static bool may_take_savepoint(const Server *s, const Txn *part)
+{
+    const Job *job = &s->session->job;
+    return s->savepoints < MOST_SAVEPOINTS || job->dry_run ||
+           position_equal(job->needs_savepoints, part->head.position);
+}
+
+static bool run_part_without_savepoint(Server *s, const Order *order, Error *err)
+{
+    if (run_rows(s, order, CARE_FOLDED, err) && pipeline_sync(&s->pipeline, err))
+        return true;
+    s->needs_savepoints = err->kind == ERROR_DATA;
+    return s->needs_savepoints &&
+           FAIL(err, ERROR_AGAIN, "a large transaction is read again, to be applied with more care");
+}
+
 /* The earlier parts of a large transaction are no longer in memory, so when this one is refused,
  * only it may be undone and run with more care. */
 static bool run_part(Server *s, const Order *order, Error *err)
 {
     Pipeline *pipeline = &s->pipeline;
+    if (!order->first->continues)
+        s->savepoints = 0;
+    if (!may_take_savepoint(s, order->first))
+        return run_part_without_savepoint(s, order, err);
+    s->savepoints++;
     if (!pipeline_send(pipeline, "SAVEPOINT part", NULL, err))
         return false;
     for (Care care = CARE_FOLDED; !run_rows(s, order, care, err) || !pipeline_sync(pipeline, err);
@@ -207,29 +241,46 @@ static void recover(Server *s, const Order *order)
 }
 
 /* What a backlog has grown is given back once it is over. */
-static bool await_order(Server *s, Order *order)
+static bool await_request(Server *s, Request *request)
 {
-    if (queue_pop(s->orders, order, IDLE_MS))
+    if (queue_pop(s->requests, request, IDLE_MS))
         return true;
     plan_free(&s->plan);
     s->plan = (Plan){0};
     buffer_free(&s->pipeline.data);
-    return queue_pop(s->orders, order, -1);
+    return queue_pop(s->requests, request, -1);
+}
+
+static Event answer_order(Server *s, const Order *order)
+{
+    int64_t started_ms = clock_ms();
+    Event report = {.kind = EVENT_REPORT, .order = *order};
+    if (!carry_out(s, order, &s->err)) {
+        recover(s, order);
+        report.err = &s->err;
+        report.needs_savepoints = s->needs_savepoints;
+    }
+    report.busy_ms = clock_ms() - started_ms;
+    return report;
+}
+
+static Event answer_probe(Server *s, int backend_pid)
+{
+    int64_t blockers = 0;
+    bool ok = pipeline_leave(&s->pipeline, &s->probe_err) &&
+              pg_count(&s->pg, "SELECT pg_catalog.cardinality(pg_catalog.pg_blocking_pids($1))",
+                       PG_ARGS(pg_number((uint64_t)backend_pid).text), &blockers, &s->probe_err);
+    return (Event){.kind = EVENT_PROBED, .probed_pid = blockers ? backend_pid : 0, .err = ok ? NULL : &s->probe_err};
 }
 
 static void *serve(void *context)
 {
     Server *s = context;
-    Order order;
-    while (await_order(s, &order) && order.first) {
-        int64_t started_ms = clock_ms();
-        Event report = {.kind = EVENT_REPORT, .order = order};
-        if (!carry_out(s, &order, &s->err)) {
-            recover(s, &order);
-            report.err = &s->err;
-        }
-        report.busy_ms = clock_ms() - started_ms;
-        queue_push(s->session->events, &report);
+    Request request;
+    while (await_request(s, &request) && (request.order.first || request.probed_pid)) {
+        Event answer = request.probed_pid ? answer_probe(s, request.probed_pid)
+                                          : answer_order(s, &request.order);
+        queue_push(s->session->events, &answer);
     }
     return NULL;
 }
@@ -275,7 +326,7 @@ Server *server_start(const Session *session, Error *err)
     s->backend_pid = s->pg.backend_pid;
     s->pipeline = (Pipeline){&s->pg, session->config->user};
     s->rebinder = (Rebinder){&s->pipeline, session->config, session->job.rules};
-    s->orders = queue_new(sizeof(Order));
+    s->requests = queue_new(sizeof(Request));
     s->thread = service_thread("apply server", serve, s);
     return s;
 }
@@ -288,13 +339,18 @@ void server_stop(Server *s)
     pipeline_free(&s->pipeline);
     rebinder_free(&s->rebinder);
     plan_free(&s->plan);
-    queue_free(s->orders);
+    queue_free(s->requests);
     free(s);
 }
 
 void server_send(Server *s, const Order *order)
 {
-    queue_push(s->orders, order);
+    queue_push(s->requests, &(Request){*order});
+}
+
+void server_probe(Server *s, int backend_pid)
+{
+    queue_push(s->requests, &(Request){.probed_pid = backend_pid});
 }
 
 int server_backend_pid(const Server *s)

@@ -10,4 +10,7 @@ Server *server_start(const Session *session, Error *err);
 /* Raise the session's Halt first, so that it gives up. Its open work rolls back. */
 void server_stop(Server *server);
 void server_send(Server *server, const Order *order);
+/* For a server that has no order: asks on its connection whether that backend waits for a lock. It
+ * answers with an EVENT_PROBED. */
+void server_probe(Server *server, int backend_pid);
 int server_backend_pid(const Server *server);

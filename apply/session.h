@@ -1,5 +1,6 @@
 /* One session of apply: it takes the lease, goes through the error queue, applying what nothing
- * holds any more, and then follows the topic. */
+ * holds any more, and then follows the topic. It has a connection for each server, one for the
+ * lease and one for the reader. */
 #pragma once
 #include "apply/assembler.h"
 #include "apply/monitor/board.h"
@@ -21,6 +22,8 @@ typedef struct {
     int64_t deadline_ms; /* Or 0. */
     int64_t txns_left;
     Verdict *verdicts;
+    /* A large transaction that was refused in a part which had no savepoint. It gets one for each. */
+    Position needs_savepoints;
     Board *board; /* Or NULL. Locks itself. */
 
     /* Either may end the session by failing. The first is called once the lease is held, and the
@@ -39,7 +42,7 @@ typedef struct {
     Halt *halt;
     int64_t queue_length;
     Queue *events;      /* Of Event, to the coordinator. Locks itself. */
-    Pg *control;        /* Owner: the coordinator. */
+    Pg *control;        /* Owner: the reader, once it runs. */
     Feed *feed;         /* Owner: the reader. NULL without a transport. */
     Progress *progress; /* Owner: the reader; servers read only its `generation`. */
 } Session;

@@ -2,7 +2,6 @@
 
 #include "apply/assembler.h"
 #include "apply/errors/hold.h"
-#include "common/pg/connect.h"
 
 typedef struct {
     const IdSet *of;
@@ -27,13 +26,13 @@ static void take_ready(Search *s, Assembler *assembler, Hold *hold)
     txn_free(ready);
 }
 
-static bool search_once(Search *s, Pg *reading, Pg *catalog, const ApplyConfig *config,
+static bool search_once(Search *s, Pg *pg, const ApplyConfig *config,
                         const RuleFile *rules, Error *err)
 {
-    Assembler assembler = {dictionary_new(catalog, config, rules),
+    Assembler assembler = {dictionary_new(pg, config, rules),
                            (size_t)config->txn_lcr_spill_threshold};
     Hold *hold = hold_new(0, HOLD_EXACT_KEYS);
-    ParkedScan scan = {reading};
+    ParkedScan scan = {pg};
     ParkedLcr parked = {.entry = 1};
     bool ok = parked_open(&scan, config->name, NULL, err);
     s->again = false;
@@ -52,12 +51,9 @@ static bool search_once(Search *s, Pg *reading, Pg *catalog, const ApplyConfig *
 bool dependents_find(Pg *pg, const Config *config, const RuleFile *rules, const IdSet *of,
                      IdSet *found, Error *err)
 {
-    Pg reading = {0};
     Search search = {of, found, .again = true};
-    bool ok = pg_connect(
-        &reading, &(PgOptions){config->target, "target", "millrace errors", .halt = pg->halt}, err);
-    while (ok && search.again)
-        ok = search_once(&search, &reading, pg, &config->apply, rules, err);
-    pg_close(&reading);
-    return ok;
+    while (search.again)
+        if (!search_once(&search, pg, &config->apply, rules, err))
+            return false;
+    return true;
 }

@@ -4,6 +4,5 @@
 #include "common/config/config.h"
 #include "rules/rule_file.h"
 
-/* Opens a second connection beside `pg`. */
 bool dependents_find(Pg *pg, const Config *config, const RuleFile *rules, const IdSet *of,
                      IdSet *found, Error *err);

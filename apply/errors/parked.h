@@ -13,13 +13,18 @@ typedef struct {
     size_t original_length;
 } ParkedLcr;
 
-/* Set `pg` in a zeroed one. The connection is busy until the end has been read. */
+/* Set `pg` in a zeroed one. */
 typedef struct {
     Pg *pg;
     char *line;
+    const char *apply; /* If it goes by pages. */
+    PGresult *page;
+    int row; /* The next of `page`. */
 } ParkedScan;
 
-/* Reads all of an apply's entries, or else those in the array literal `ids`. */
+/* Reads the entries in the array literal `ids`, and the connection is busy until the end. If that
+ * is NULL, it reads all of `apply`'s a page at a time, and the connection is free between calls.
+ * Borrows `apply`. */
 bool parked_open(ParkedScan *scan, const char *apply, const char *ids, Error *err);
 /* Lends the texts until the next call. */
 bool parked_next(ParkedScan *scan, ParkedLcr *lcr, Error *err);

@@ -1,6 +1,7 @@
 #include "apply/errors/dependents.h"
 #include "cli/errors/desk.h"
 #include "cli/page.h"
+#include "common/pg/connect.h"
 #include "common/text.h"
 
 #include <errno.h>
@@ -53,7 +54,9 @@ static bool export_lcr(void *context, const ParkedLcr *parked, const Lcr *lcr, E
 
 static bool export(Deletion *d, const char *ids, Error *err)
 {
-    return desk_scan(d->desk, ids, export_lcr, d, err) &&
+    bool ok = desk_scan(d->desk, ids, export_lcr, d, err);
+    pg_close(&d->desk->reading);
+    return ok &&
            ((fflush(d->file) == 0 && (fsync(fileno(d->file)) == 0 || errno == EINVAL)) ||
             export_failed(d, err));
 }
@@ -131,6 +134,8 @@ static bool ask_and_delete(Deletion *d, Tally *tally, Error *err)
         return false;
     if (!desk->json || (!desk->invocation->yes && isatty(STDOUT_FILENO)))
         announce(d);
+    /* The visit needs every connection that the role has left. */
+    pg_close(&desk->pg);
     Visit visit = {desk->config, &desk->rules, remove_entries, d};
     return command_confirm(desk->invocation, "deleting", err) &&
            (!d->path || open_export(d, err)) &&

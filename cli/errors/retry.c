@@ -1,5 +1,6 @@
 #include "cli/errors/desk.h"
 #include "cli/page.h"
+#include "common/pg/connect.h"
 #include "common/text.h"
 
 #include <inttypes.h>
@@ -12,7 +13,8 @@ static bool count_remaining(Desk *desk, int64_t *remaining, Error *err)
 {
     IdSet left = {0};
     Selection same = {.ids = id_set_literal(&desk->chosen, 0, SIZE_MAX, &desk->arena)};
-    bool ok = entries_select(&desk->pg, &same, &left, err);
+    bool ok = pg_connect(&desk->pg, &(PgOptions){desk->config->target, "target", "millrace errors", .halt = desk->invocation->stop}, err) &&
+              entries_select(&desk->pg, &same, &left, err);
     *remaining = (int64_t)left.count;
     id_set_free(&left);
     return ok;
@@ -47,6 +49,8 @@ static bool retry(Desk *desk, Error *err)
     Visit visit = {desk->config, &desk->rules, .retried = &desk->chosen,
                    .dry_run = desk->invocation->options[DRY_RUN] != NULL};
     Tally tally = {0};
+    /* The visit needs every connection that the role has left. */
+    pg_close(&desk->pg);
     if (desk->chosen.count && !visit_run(&visit, desk->invocation->stop, &tally, err))
         return false;
     int64_t remaining = (int64_t)desk->chosen.count - tally.applied;
