@@ -42,7 +42,8 @@ static bool start_threads(Coordinator *c, Error *err)
     const Session *s = c->session;
     for (; c->server_count < servers_for(s); c->server_count++) {
         c->servers[c->server_count] = server_start(s, err);
-        if (!c->servers[c->server_count] && !s->feed && c->server_count && err->kind == ERROR_OUTAGE)
+        if (!c->servers[c->server_count] && !s->feed && c->server_count &&
+            err->kind == ERROR_OUTAGE)
             break;
         if (!c->servers[c->server_count])
             return false;
@@ -198,8 +199,8 @@ static bool mind_time_limit(Coordinator *c, int *timeout_ms, Error *err)
     return !scheduler_is_idle(c->scheduler) || FAIL(err, ERROR_DONE, "the time is up");
 }
 
-/* A batch that waits has an idle connection, so the question needs none of its own. Returns how long
- * until the next look, or -1. */
+/* A batch that waits has an idle connection, so the question needs none of its own. Returns how
+ * long until the next look, or -1. */
 static int look_for_deadlock(Coordinator *c)
 {
     unsigned oldest;
@@ -251,7 +252,9 @@ Verdict *coordinator_run(const Session *session, Position *needs_savepoints, Err
 {
     const ApplyConfig *config = session->config;
     int64_t room = session->feed ? config->max_errors - session->queue_length : INT32_MAX;
-    Coordinator c = {.session = session, .hold = hold_new(room, HOLD_EXACT_KEYS), .needs_savepoints = needs_savepoints};
+    Coordinator c = {.session = session,
+                     .hold = hold_new(room, HOLD_EXACT_KEYS),
+                     .needs_savepoints = needs_savepoints};
     if (start_threads(&c, err))
         coordinate(&c, err);
     stop_threads(&c);

@@ -6,11 +6,11 @@ typedef enum { EVENT_READ, EVENT_READER_ENDED, EVENT_REPORT, EVENT_PROBED } Even
 
 typedef struct {
     EventKind kind;
-    Txn *txns;        /* Read: a list, perhaps empty, for the coordinator to take. */
-    bool has_more;    /* Read: the next will follow at once. */
-    Order order;      /* Report */
+    Txn *txns;             /* Read: a list, perhaps empty, for the coordinator to take. */
+    bool has_more;         /* Read: the next will follow at once. */
+    Order order;           /* Report */
     bool needs_savepoints; /* Report: see Job. */
-    int probed_pid; /* Probed: the backend, if it is blocked. Else 0. */
-    int64_t busy_ms;  /* Report */
-    const Error *err; /* NULL if all went well. Lent until the sender's next order, if any. */
+    int probed_pid;        /* Probed: the backend, if it is blocked. Else 0. */
+    int64_t busy_ms;       /* Report */
+    const Error *err;      /* NULL if all went well. Lent until the sender's next order, if any. */
 } Event;

@@ -188,13 +188,14 @@ Reader *reader_start(const Session *session, Error *err)
         return NULL;
     Reader *r = memory_new(sizeof *r);
     r->session = session;
-    r->assembler = (Assembler){dictionary_new(session->control, session->config, session->job.rules),
-                               (size_t)session->config->txn_lcr_spill_threshold,
-                               session->job.verdicts,
-                               session->progress->is_captured,
-                               session->job.dry_run,
-                               await_target,
-                               r};
+    r->assembler =
+        (Assembler){dictionary_new(session->control, session->config, session->job.rules),
+                    (size_t)session->config->txn_lcr_spill_threshold,
+                    session->job.verdicts,
+                    session->progress->is_captured,
+                    session->job.dry_run,
+                    await_target,
+                    r};
     r->intake = intake_new(session, session->control, &r->assembler);
     r->thread = service_thread("apply reader", run, r);
     return r;

@@ -35,7 +35,7 @@ struct Server {
     const Session *session; /* Read-only. */
     int backend_pid;        /* Read-only. */
     pthread_t thread;       /* Owner: the coordinator. */
-    Queue *requests; /* The coordinator pushes, this server pops. */
+    Queue *requests;        /* The coordinator pushes, this server pops. */
 
     /* Owner: this server's thread. */
     Pg pg;
@@ -106,7 +106,8 @@ static bool run_part_without_savepoint(Server *s, const Order *order, Error *err
         return true;
     s->needs_savepoints = err->kind == ERROR_DATA;
     return s->needs_savepoints &&
-           FAIL(err, ERROR_AGAIN, "a large transaction is read again, to be applied with more care");
+           FAIL(err, ERROR_AGAIN,
+                "a large transaction is read again, to be applied with more care");
 }
 
 /* The earlier parts of a large transaction are no longer in memory, so when this one is refused,
@@ -153,12 +154,15 @@ static bool record_progress(Server *s, const Order *order, Error *err)
                                  PG_ARGS(apply, generation.text), err);
     for (size_t i = 1; i < order->txn_count; i++)
         last = last->next;
+    SourceCommit commit = txn_last_commit(last);
     return pipeline_send_own(
-        &s->pipeline, "SELECT millrace.record_progress($1, $2, $3, $4, $5, $6, $7, $8, $9)",
+        &s->pipeline,
+        "SELECT millrace.record_progress($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)",
         PG_ARGS(apply, generation.text, order->oldest ? "t" : "f",
                 pg_number(first->head.after.scn).text, pg_number(first->head.after.sub).text,
                 pg_number(last->head.position.scn).text, pg_number(last->head.position.sub).text,
-                pg_number(last->head.epoch).text, pg_number((uint64_t)last->next_offset).text),
+                pg_number(last->head.epoch).text, pg_number((uint64_t)last->next_offset).text,
+                pg_number(commit.scn).text, pg_number(commit.time_us).text),
         err);
 }
 
@@ -270,7 +274,9 @@ static Event answer_probe(Server *s, int backend_pid)
     bool ok = pipeline_leave(&s->pipeline, &s->probe_err) &&
               pg_count(&s->pg, "SELECT pg_catalog.cardinality(pg_catalog.pg_blocking_pids($1))",
                        PG_ARGS(pg_number((uint64_t)backend_pid).text), &blockers, &s->probe_err);
-    return (Event){.kind = EVENT_PROBED, .probed_pid = blockers ? backend_pid : 0, .err = ok ? NULL : &s->probe_err};
+    return (Event){.kind = EVENT_PROBED,
+                   .probed_pid = blockers ? backend_pid : 0,
+                   .err = ok ? NULL : &s->probe_err};
 }
 
 static void *serve(void *context)

@@ -106,7 +106,8 @@ void session_run(void *context, Halt *halt, Error *err)
                  .events = queue_new(sizeof(Event)),
                  .control = &control,
                  .progress = &progress};
-    Verdict *verdict = prepare(&s, job, err) ? coordinator_run(&s, &job->needs_savepoints, err) : NULL;
+    Verdict *verdict =
+        prepare(&s, job, err) ? coordinator_run(&s, &job->needs_savepoints, err) : NULL;
     /* A dry run starts from the beginning each time, and so needs them all. */
     if (!job->dry_run)
         session_forget(job);

@@ -22,7 +22,8 @@ typedef struct {
     int64_t deadline_ms; /* Or 0. */
     int64_t txns_left;
     Verdict *verdicts;
-    /* A large transaction that was refused in a part which had no savepoint. It gets one for each. */
+    /* A large transaction that was refused in a part which had no savepoint. It gets one for each.
+     */
     Position needs_savepoints;
     Board *board; /* Or NULL. Locks itself. */
 

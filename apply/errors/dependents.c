@@ -26,8 +26,8 @@ static void take_ready(Search *s, Assembler *assembler, Hold *hold)
     txn_free(ready);
 }
 
-static bool search_once(Search *s, Pg *pg, const ApplyConfig *config,
-                        const RuleFile *rules, Error *err)
+static bool search_once(Search *s, Pg *pg, const ApplyConfig *config, const RuleFile *rules,
+                        Error *err)
 {
     Assembler assembler = {dictionary_new(pg, config, rules),
                            (size_t)config->txn_lcr_spill_threshold};

@@ -3,9 +3,9 @@
  * Invariant: a transaction that shares a key with a parked one is held. One that shares neither a
  * table nor a constraint with any is not.
  *
- * Keys are kept exactly up to a limit, and past it in a Bloom filter of fixed size, which one UPDATE
- * of 50 million rows saturates. So the filter is asked only about a change to a table or constraint
- * that has put keys into it. At worst, that holds those tables whole.
+ * Keys are kept exactly up to a limit, and past it in a Bloom filter of fixed size, which one
+ * UPDATE of 50 million rows saturates. So the filter is asked only about a change to a table or
+ * constraint that has put keys into it. At worst, that holds those tables whole.
  *
  * This relies on how dependency.c lists keys: beside each key of a row or a value, a change has one
  * that is named after the table or the constraint. Those are few, and always kept exactly. */
@@ -149,7 +149,8 @@ static int64_t blocker_in_filter(const Index *index, const Change *change)
 {
     int64_t blocker = 0;
     for (size_t i = 0; index->filter && i < change->key_count; i++)
-        blocker = older_of(blocker, (int64_t)map_get(&index->filtered, key_name(change->keys[i])).number);
+        blocker =
+            older_of(blocker, (int64_t)map_get(&index->filtered, key_name(change->keys[i])).number);
     return blocker;
 }
 
@@ -158,7 +159,8 @@ static int64_t blocker_of_key(const Index *index, Key key, int64_t filter_blocke
     int64_t oldest = 0;
     if (key & KEY_ORDERS_ONLY)
         return 0;
-    /* The filter has only rows and values, and a false hit on a table's own key would hold it all. */
+    /* The filter has only rows and values, and a false hit on a table's own key would hold it all.
+     */
     bool asks_filter = filter_blocker && !map_get(&index->filtered, key_name(key)).number;
     for (KeyUse use = KEY_READS; use < KEY_USES; use++) {
         if (!(key_comes_after(key) >> use & 1))

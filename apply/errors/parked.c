@@ -12,10 +12,10 @@
 bool parked_open(ParkedScan *scan, const char *apply, const char *ids, Error *err)
 {
     scan->apply = ids ? NULL : apply;
-    return !ids ||
-           (pg_run(scan->pg, NO_SORTING, NULL, err) &&
-            pg_run(scan->pg, "SELECT set_config('millrace.scan_ids', $1, false)", PG_ARGS(ids), err) &&
-            pg_run(scan->pg, sql_error_scan, NULL, err));
+    return !ids || (pg_run(scan->pg, NO_SORTING, NULL, err) &&
+                    pg_run(scan->pg, "SELECT set_config('millrace.scan_ids', $1, false)",
+                           PG_ARGS(ids), err) &&
+                    pg_run(scan->pg, sql_error_scan, NULL, err));
 }
 
 static bool turn_page(ParkedScan *scan, Error *err)
@@ -23,8 +23,9 @@ static bool turn_page(ParkedScan *scan, Error *err)
     PGresult *last = scan->page;
     const char *const *args = PG_ARGS(scan->apply, last ? pg_text(last, scan->row - 1, "id") : "0",
                                       last ? pg_text(last, scan->row - 1, "seq") : "0");
-    scan->page =
-        pg_run(scan->pg, NO_SORTING, NULL, err) ? pg_query(scan->pg, sql_error_page, args, err) : NULL;
+    scan->page = pg_run(scan->pg, NO_SORTING, NULL, err)
+                     ? pg_query(scan->pg, sql_error_page, args, err)
+                     : NULL;
     scan->row = 0;
     PQclear(last);
     return scan->page && pg_run(scan->pg, "RESET enable_sort", NULL, err);

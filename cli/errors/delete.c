@@ -56,9 +56,8 @@ static bool export(Deletion *d, const char *ids, Error *err)
 {
     bool ok = desk_scan(d->desk, ids, export_lcr, d, err);
     pg_close(&d->desk->reading);
-    return ok &&
-           ((fflush(d->file) == 0 && (fsync(fileno(d->file)) == 0 || errno == EINVAL)) ||
-            export_failed(d, err));
+    return ok && ((fflush(d->file) == 0 && (fsync(fileno(d->file)) == 0 || errno == EINVAL)) ||
+                  export_failed(d, err));
 }
 
 /* More may have been held since the question was asked. */

@@ -13,7 +13,10 @@ static bool count_remaining(Desk *desk, int64_t *remaining, Error *err)
 {
     IdSet left = {0};
     Selection same = {.ids = id_set_literal(&desk->chosen, 0, SIZE_MAX, &desk->arena)};
-    bool ok = pg_connect(&desk->pg, &(PgOptions){desk->config->target, "target", "millrace errors", .halt = desk->invocation->stop}, err) &&
+    bool ok = pg_connect(&desk->pg,
+                         &(PgOptions){desk->config->target, "target", "millrace errors",
+                                      .halt = desk->invocation->stop},
+                         err) &&
               entries_select(&desk->pg, &same, &left, err);
     *remaining = (int64_t)left.count;
     id_set_free(&left);

@@ -71,10 +71,11 @@ typedef enum {
     STALL_WRITING, /* To Kafka. */
     STALL_READING,
     /* These count after VITALS_STALL_MS. */
-    STALL_CONTENTION,  /* Work gives way and is tried again. Progress ends this by itself. */
-    STALL_TABLE_SETUP, /* Capture cannot set a table up. */
-    STALL_TABLE_COPY,  /* Capture cannot lock a table to copy it. */
-    STALL_CONFIRMING,  /* Without a broker: the target does not confirm what it has stored. */
+    STALL_CONTENTION,     /* Work gives way and is tried again. Progress ends this by itself. */
+    STALL_TABLE_SETUP,    /* Capture cannot set a table up. */
+    STALL_TABLE_COPY,     /* Capture cannot lock a table to copy it. */
+    STALL_CONFIRMING,     /* Without a broker: the target does not confirm what it has stored. */
+    STALL_SOURCE_STANDBY, /* Capture waits until the source's synchronous standbys have a commit. */
     STALL_COUNT,
 } Stall;
 

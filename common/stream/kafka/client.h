@@ -21,9 +21,9 @@ typedef struct {
 } KafkaClient;
 
 typedef struct {
-    int brokers; /* That are up. */
+    int brokers;    /* That are up. */
     int partitions; /* 0 if the topic does not exist. A stream's has just one. */
-    int replicas; /* The most that a partition has. */
+    int replicas;   /* The most that a partition has. */
 } KafkaCluster;
 
 /* Takes `conf`. `client` must stay where it is. Call kafka_client_close() in any case. */

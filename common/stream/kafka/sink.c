@@ -86,8 +86,9 @@ static const char *cause_of_silence(const KafkaClient *client, Arena *arena)
         if (partition->leader < 0)
             cause = arena_format(arena, "topic \"%s\" has no leader", metadata->topics->topic);
         else if (partition->isr_cnt < partition->replica_cnt)
-            cause = arena_format(arena, "topic \"%s\" has only %d of its %d replicas in sync",
-                                 metadata->topics->topic, partition->isr_cnt, partition->replica_cnt);
+            cause =
+                arena_format(arena, "topic \"%s\" has only %d of its %d replicas in sync",
+                             metadata->topics->topic, partition->isr_cnt, partition->replica_cnt);
     }
     rd_kafka_metadata_destroy(metadata);
     return cause;
@@ -108,7 +109,8 @@ static void watch_for_silence(KafkaSink *self)
         self->warned = true;
         Arena arena = {0};
         const char *cause = cause_of_silence(&self->client, &arena);
-        note_stall(self, arena_format(&arena, "Kafka does not acknowledge what is sent to it: %s", cause));
+        note_stall(
+            self, arena_format(&arena, "Kafka does not acknowledge what is sent to it: %s", cause));
         log_warning("waiting for Kafka to acknowledge; nothing is lost meanwhile: %s", cause);
         arena_free(&arena);
     }

@@ -137,15 +137,17 @@ static bool create(KafkaClient *client, rd_kafka_queue_t *queue, bool only_valid
             return false;
         if (brokers >= replicas) {
             error_set(err, ERROR_OUTAGE,
-                      "Kafka topic \"%s\" is to have %d replica%s, and too few of the %d brokers are up to create it",
+                      "Kafka topic \"%s\" is to have %d replica%s, and too few of the %d brokers "
+                      "are up to create it",
                       config->topic, replicas, text_plural(replicas), brokers);
             return FAIL_HINT(err, "Start the other brokers. If the cluster has no more, set "
                                   "kafka.replication_factor to the number that it has.");
         }
         if (config->replication_factor) {
-            error_set(err, ERROR_SETUP,
-                      "kafka.replication_factor is %d, and Kafka has only %d of the brokers for that",
-                      replicas, brokers);
+            error_set(
+                err, ERROR_SETUP,
+                "kafka.replication_factor is %d, and Kafka has only %d of the brokers for that",
+                replicas, brokers);
             return FAIL_HINT(err, "Lower it, or leave it out.");
         }
     }
@@ -185,10 +187,13 @@ static bool check_setting(const KafkaConfig *config, const char *name, const cha
     if (strcmp(name, "unclean.leader.election.enable") == 0 && strcasecmp(value, "true") == 0 &&
         replicas > 1) {
         error_set(err, ERROR_SETUP,
-                  "Kafka topic \"%s\" allows unclean leader election, which would lose acknowledged changes",
+                  "Kafka topic \"%s\" allows unclean leader election, which would lose "
+                  "acknowledged changes",
                   config->topic);
-        return FAIL_HINT(err, "Set its unclean.leader.election.enable to false, with kafka-configs.sh "
-                              "--alter --topic %s --add-config unclean.leader.election.enable=false.", config->topic);
+        return FAIL_HINT(err,
+                         "Set its unclean.leader.election.enable to false, with kafka-configs.sh "
+                         "--alter --topic %s --add-config unclean.leader.election.enable=false.",
+                         config->topic);
     }
     if (config->partitions)
         return true;
@@ -204,8 +209,8 @@ static bool check_setting(const KafkaConfig *config, const char *name, const cha
     return true;
 }
 
-static bool check_settings(KafkaClient *client, rd_kafka_queue_t *queue, int replicas, int64_t *batch_bytes,
-                           Error *err)
+static bool check_settings(KafkaClient *client, rd_kafka_queue_t *queue, int replicas,
+                           int64_t *batch_bytes, Error *err)
 {
     rd_kafka_ConfigResource_t *request =
         rd_kafka_ConfigResource_new(RD_KAFKA_RESOURCE_TOPIC, client->config->topic);
@@ -224,7 +229,8 @@ static bool check_settings(KafkaClient *client, rd_kafka_queue_t *queue, int rep
     const rd_kafka_ConfigEntry_t **entries = rd_kafka_ConfigResource_configs(topic, &count);
     for (size_t i = 0; ok && i < count; i++) {
         const char *value = rd_kafka_ConfigEntry_value(entries[i]);
-        ok = !value || check_setting(client->config, rd_kafka_ConfigEntry_name(entries[i]), value, replicas, batch_bytes, err);
+        ok = !value || check_setting(client->config, rd_kafka_ConfigEntry_name(entries[i]), value,
+                                     replicas, batch_bytes, err);
     }
     rd_kafka_event_destroy(event);
     return ok;
@@ -261,8 +267,8 @@ bool kafka_topic_ensure(KafkaClient *client, int *partitions, int64_t *batch_byt
     if (!kafka_client_survey(client, &cluster, err))
         return false;
     rd_kafka_queue_t *queue = rd_kafka_queue_new(client->handle);
-    bool ok = (cluster.partitions || (create(client, queue, false, err) &&
-                                      await_topic(client, &cluster, err))) &&
+    bool ok = (cluster.partitions ||
+               (create(client, queue, false, err) && await_topic(client, &cluster, err))) &&
               check_settings(client, queue, cluster.replicas, &topic_bytes, err);
     rd_kafka_queue_destroy(queue);
     *partitions = cluster.partitions;
@@ -297,7 +303,8 @@ bool kafka_topic_inspect(const KafkaConfig *config, const Halt *halt, bool *exis
     *exists = cluster.partitions > 0;
     if (ok && *exists)
         ok = kafka_topic_ensure(&client, &cluster.partitions, &batch_bytes, err);
-    else if (ok && cluster.brokers < (config->replication_factor ? config->replication_factor : USUAL_REPLICAS)) {
+    else if (ok && cluster.brokers <
+                       (config->replication_factor ? config->replication_factor : USUAL_REPLICAS)) {
         rd_kafka_queue_t *queue = rd_kafka_queue_new(client.handle);
         ok = create(&client, queue, true, err);
         rd_kafka_queue_destroy(queue);
