@@ -35,7 +35,7 @@ LcrValue lcr_value(const char *name, uint32_t type, const char *text, size_t len
         return (LcrValue){name, NULL, 0, VALUE_NULL};
     if (type != BOOL_OID)
         return (LcrValue){name, text, length,
-                          type == INT2_OID || type == INT4_OID ? VALUE_NUMBER : VALUE_STRING};
+                          type == INT2_OID || type == INT4_OID ? VALUE_NUMBER : VALUE_STRING, type};
     const char *truth = length && *text == 't' ? "true" : "false";
     return (LcrValue){name, truth, strlen(truth), VALUE_BOOLEAN};
 }

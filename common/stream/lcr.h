@@ -50,6 +50,8 @@ typedef struct {
     const char *text; /* NULL for NULL. Ends with a NUL if it was decoded. */
     size_t length;
     ValueKind kind;
+    uint32_t type;     /* Its OID on the source. Only capture knows it. */
+    const char *money; /* Where the text holds money, as common/money.h spells that, or NULL. */
 } LcrValue;
 
 /* In these lists, a NULL pointer means that the record lacks the field. */
@@ -92,7 +94,8 @@ typedef struct {
     const char *origin;
     LcrNames via; /* The databases between the origin and the source. */
     const char *tag;
-    uint64_t step; /* On a routed topic, numbers the records that one LCR has become. */
+    LcrNames upstream; /* heartbeat: the databases whose changes reach the source. */
+    uint64_t step;     /* On a routed topic, numbers the records that one LCR has become. */
     LcrOp op;
     const char *op_name; /* Set by decoding. */
     const char *schema;
@@ -106,6 +109,7 @@ typedef struct {
     LcrNames unchanged; /* update: the columns that `new` lacks. */
     LcrNames former;    /* Earlier names of its table and columns; see rules/former.h. */
     int money_shift;    /* How many more places the source's money has than its text shows. */
+    bool lists_money;   /* Every value that holds money has its `money` set. */
     LcrTable *tables;   /* truncate */
     LcrTable *roots;    /* truncate: one for each table, or NULL if none is a partition. */
     LcrTable *renamed;  /* truncate: `renamed_from` for each table, or NULL. */
@@ -163,6 +167,8 @@ void lcr_note_renamed(Lcr *lcr, const Lcr *original);
 /* Sets `content` and `binary` from any bytes. */
 void lcr_set_content(Lcr *lcr, const char *data, size_t length, Arena *arena);
 
+/* Gives the values of `old` and `new` what the record's field "money" says of them. */
+void lcr_list_money(Lcr *lcr, const LcrRow *layouts);
 /* Returns false for more than any locale has. */
 bool lcr_set_money_places(Lcr *lcr, uint64_t places);
 /* The fields that a rule or a statement can take a value from. */

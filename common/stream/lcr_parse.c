@@ -198,6 +198,10 @@ static bool parse_framing(const Parser *p, Lcr *lcr)
 static bool parse_money(const Parser *p, Lcr *lcr)
 {
     uint64_t places = LCR_MONEY_PLACES;
+    LcrRow layouts = {0};
+    if (!parse_row(p, "money", &layouts))
+        return false;
+    lcr_list_money(lcr, &layouts);
     return parse_number(p, "money_places", &places) &&
            (lcr_set_money_places(lcr, places) || wrong(p, "money_places", "at most 10"));
 }
@@ -212,7 +216,8 @@ static bool parse_content(const Parser *p, Lcr *lcr)
            parse_names(p, "unchanged", &lcr->unchanged) &&
            parse_names(p, "columns", &lcr->columns) &&
            parse_tables(p, "tables", &lcr->tables, &lcr->roots, &lcr->renamed, &lcr->table_count) &&
-           parse_types(p, lcr) && parse_money(p, lcr) && parse_number(p, "rows", &lcr->rows) &&
+           parse_types(p, lcr) && parse_money(p, lcr) &&
+           parse_names(p, "upstream", &lcr->upstream) && parse_number(p, "rows", &lcr->rows) &&
            parse_flag(p, "again", &lcr->again) && parse_root(p, p->record, &lcr->root) &&
            parse_text(p, "origin", &lcr->origin) && parse_names(p, "via", &lcr->via) &&
            parse_text(p, "tag", &lcr->tag) && parse_text(p, "prefix", &lcr->prefix) &&

@@ -96,6 +96,17 @@ void lcr_set_content(Lcr *lcr, const char *data, size_t length, Arena *arena)
         lcr->binary ? text_hex(arena, "\\x", data, length) : arena_text(arena, data, length);
 }
 
+void lcr_list_money(Lcr *lcr, const LcrRow *layouts)
+{
+    lcr->lists_money = layouts->values != NULL;
+    for (size_t i = 0; lcr->lists_money && i < lcr->new.count + lcr->old.count; i++) {
+        LcrValue *value =
+            i < lcr->new.count ? &lcr->new.values[i] : &lcr->old.values[i - lcr->new.count];
+        const LcrValue *layout = lcr_find(layouts, value->name);
+        value->money = layout ? layout->text : NULL;
+    }
+}
+
 bool lcr_set_money_places(Lcr *lcr, uint64_t places)
 {
     enum { MOST_PLACES = 10 };

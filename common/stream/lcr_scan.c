@@ -174,6 +174,8 @@ static bool scan_row(Scanner *s, LcrRow *row)
     do {
         row->values = make_room(s, row->values, row->count, sizeof *row->values);
         LcrValue *value = &row->values[row->count];
+        value->type = 0;
+        value->money = NULL;
         if (!scan_text(s, &value->name) || is_repeated(row, value->name, filter) || !skip(s, ":") ||
             !scan_value(s, value))
             return false;
@@ -219,7 +221,11 @@ static bool scan_table(Scanner *s, LcrTable *name)
 static bool scan_money(Scanner *s, Lcr *lcr)
 {
     uint64_t places;
-    return scan_number(s, &places) && lcr_set_money_places(lcr, places);
+    LcrRow layouts = {0};
+    if (!scan_number(s, &places) || (skip(s, ",\"money\":{") && !scan_row(s, &layouts)))
+        return false;
+    lcr_list_money(lcr, &layouts);
+    return lcr_set_money_places(lcr, places);
 }
 
 static bool scan_content(Scanner *s, Lcr *lcr)

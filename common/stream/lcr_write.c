@@ -168,6 +168,26 @@ static void write_definition(Buffer *out, const Lcr *lcr)
     write_names(out, ",\"definitions\":[", &lcr->definitions);
 }
 
+static void write_money(Buffer *out, const Lcr *lcr)
+{
+    write_number(out, ",\"money_places\":", (unsigned)(LCR_MONEY_PLACES + lcr->money_shift));
+    if (!lcr->lists_money)
+        return;
+    const char *separator = "";
+    buffer_add_string(out, ",\"money\":{");
+    for (size_t i = 0; i < lcr->new.count + lcr->old.count; i++) {
+        bool is_old = i >= lcr->new.count;
+        const LcrValue *value = is_old ? &lcr->old.values[i - lcr->new.count] : &lcr->new.values[i];
+        const LcrValue *twin = is_old && value->money ? lcr_find(&lcr->new, value->name) : NULL;
+        if (!value->money || (twin && twin->money))
+            continue;
+        write_text(out, separator, value->name);
+        write_text(out, ":", value->money);
+        separator = ",";
+    }
+    buffer_add_char(out, '}');
+}
+
 void lcr_write_content(Buffer *out, const Lcr *lcr)
 {
     write_root(out, lcr->root);
@@ -178,7 +198,8 @@ void lcr_write_content(Buffer *out, const Lcr *lcr)
     write_row(out, ",\"new\":", &lcr->new);
     write_names(out, ",\"unchanged\":[", &lcr->unchanged);
     if (lcr->money_shift)
-        write_number(out, ",\"money_places\":", (unsigned)(LCR_MONEY_PLACES + lcr->money_shift));
+        write_money(out, lcr);
+    write_names(out, ",\"upstream\":[", &lcr->upstream);
     write_names(out, ",\"columns\":[", &lcr->columns);
     if (lcr->table_count)
         write_tables(out, ",\"tables\":[", lcr->tables, lcr->roots, lcr->renamed, lcr->table_count);
