@@ -36,9 +36,9 @@ SELECT * FROM (
     FROM me WHERE pg_has_role(writer_oid, 'MEMBER')
       AND NOT pg_has_role(writer_oid, CASE WHEN current_setting('server_version_num')::int < 160000 THEN 'MEMBER' ELSE 'SET' END)
     UNION ALL
-    SELECT 'error', format('apply needs %s connections, more than the server, the database or the role allows', $4::int + 4), 'Lower apply.parallelism, or raise the limit.', ''
+    SELECT 'error', format('apply needs %s connections, more than the server, the database or the role allows', greatest($4::int + 4, 6)), 'Lower apply.parallelism, or raise the limit.', ''
     FROM pg_roles, pg_database
-    WHERE rolname = current_user AND datname = current_database() AND $4::int + 4 > CASE
+    WHERE rolname = current_user AND datname = current_database() AND greatest($4::int + 4, 6) > CASE
         WHEN rolsuper THEN current_setting('max_connections')::int
         ELSE least(nullif(rolconnlimit, -1), nullif(datconnlimit, -1),
                    current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int) END
