@@ -15,8 +15,36 @@ void publisher_init(Publisher *p, Sink *sink, const char *source, const char *st
                      .framing = {.stream = stream, .epoch = epoch, .source = source}};
 }
 
+/* `ids` has spaces between. */
+static void add_upstream(Publisher *p, const char *ids)
+{
+    Arena arena = {0};
+    char *rest = arena_string(&arena, ids);
+    for (const char *id; (id = strsep(&rest, " "));) {
+        if (!*id || lcr_names_include(p->upstream, id))
+            continue;
+        p->upstream = lcr_names_with(p->upstream, arena_string(&p->arena, id), &p->arena);
+        p->has_new_upstream = true;
+    }
+    arena_free(&arena);
+}
+
+bool publisher_attach(Publisher *p, Pg *source, Error *err)
+{
+    p->source = source;
+    const char *ids = pg_string(
+        source,
+        "SELECT string_agg(origin, ' ' ORDER BY apply) FROM millrace.origin WHERE server = -1",
+        NULL, &p->arena, err);
+    if (ids)
+        add_upstream(p, ids);
+    return ids != NULL;
+}
+
 void publisher_free(Publisher *p)
 {
+    money_columns_free(&p->money);
+    arena_free(&p->arena);
     buffer_free(&p->held);
     buffer_free(&p->piece);
 }
@@ -83,6 +111,9 @@ static void begin(Publisher *p, Position position, uint32_t xid, int64_t wall_us
 
 void publisher_set_origin(Publisher *p, const char *path, const char *tag, Arena *arena)
 {
+    /* Apply's routines_two_way.sql writes such a row, in a transaction of its own. */
+    if (strcmp(tag, "millrace.upstream") == 0)
+        add_upstream(p, path);
     lcr_set_path(&p->framing, path, arena);
     p->framing.tag = tag;
 }
@@ -123,6 +154,8 @@ bool publisher_add(Publisher *p, Lcr *lcr, Error *err)
     if (!vetting_check_size(lcr, 0, err) || (p->distrusts_text && !vetting_check_text(lcr, err)))
         return false;
     publisher_stamp(p, lcr);
+    if (p->framing.money_shift && p->source && !money_columns_mark(&p->money, p->source, lcr, err))
+        return false;
     if (lcr->op <= LCR_TRUNCATE || lcr->op == LCR_DDL)
         p->changed_scn = lcr->position.scn;
     lcr->seq = p->framing.seq++;
@@ -162,8 +195,9 @@ bool publisher_add_truncated(const Publisher *p, const Policy *policy, const Rel
 
 bool publisher_end(Publisher *p, Error *err)
 {
+    /* Readers must hear of it before any later change. */
     if (!p->held.length)
-        return true;
+        return !p->has_new_upstream || publisher_heartbeat(p, p->framing.position.scn, err);
     p->latest = p->framing.position;
     pulse_end(&p->pulse, &p->framing);
     return send_held(p, true, err);
@@ -177,5 +211,6 @@ bool publisher_send_alone(Publisher *p, uint64_t scn, Lcr *lcr, Error *err)
 
 bool publisher_heartbeat(Publisher *p, uint64_t scn, Error *err)
 {
-    return publisher_send_alone(p, scn, &(Lcr){.op = LCR_HEARTBEAT}, err);
+    p->has_new_upstream = false;
+    return publisher_send_alone(p, scn, &(Lcr){.op = LCR_HEARTBEAT, .upstream = p->upstream}, err);
 }

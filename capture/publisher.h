@@ -1,6 +1,7 @@
 /* Frames transactions as LCRs and hands them to the sink, waiting while that is full.
  * Thread: capture's. */
 #pragma once
+#include "capture/money_columns.h"
 #include "capture/monitor/pulse.h"
 #include "capture/relation.h"
 #include "common/clock.h"
@@ -31,11 +32,20 @@ typedef struct {
     Buffer piece;
     unsigned since_poll;
     Pulse pulse;
+
+    Pg *source; /* For the catalog, or NULL. */
+    MoneyColumns money;
+    Arena arena;
+    LcrNames upstream; /* The databases whose changes reach the source. */
+    bool has_new_upstream;
 } Publisher;
 
 /* Borrows the sink and the strings. The first transaction names `prev` as its forerunner. */
 void publisher_init(Publisher *publisher, Sink *sink, const char *source, const char *stream,
                     uint64_t epoch, Position prev);
+/* Borrows a connection to the source that is idle whenever a record is added, and reads there what
+ * heartbeats are to say. */
+bool publisher_attach(Publisher *publisher, Pg *source, Error *err);
 void publisher_free(Publisher *publisher);
 
 /* Begins a transaction of the source's. One that gets no record leaves no trace. */

@@ -1,5 +1,6 @@
 #include "apply/rows/binder.h"
 
+#include "apply/rows/amounts.h"
 #include "apply/rows/dependency.h"
 #include "apply/rows/fit.h"
 #include "apply/rows/statement.h"
@@ -23,6 +24,7 @@ struct Binder {
     uint16_t set[TABLE_MAX_COLUMNS];
     uint16_t match[TABLE_MAX_COLUMNS];
     uint16_t compare[TABLE_MAX_COLUMNS];
+    uint16_t lacking[TABLE_MAX_COLUMNS];
 };
 
 Binder *binder_new(void)
@@ -226,11 +228,50 @@ static void choose_set(Binder *b, Shape *shape)
         b->set[shape->set.count++] = (uint16_t)spare;
 }
 
+/* A stage has only the columns that the source sends. */
+static bool can_check_owner(const Shape *shape)
+{
+    const Table *table = shape->table;
+    for (size_t i = 0; table->is_stage && i < table->rule->owns->column_count; i++) {
+        int column = table_find_column(table, table->rule->owns->columns[i].name, 0);
+        if (!columns_contain(shape->set, (uint16_t)column))
+            return false;
+    }
+    return true;
+}
+
+static void choose_checks(Binder *b, Shape *shape, const Lcr *lcr)
+{
+    shape->checks_owner = shape->table->owned && can_check_owner(shape);
+    if (!shape->table->rule && !shape->table->crosses_until)
+        return;
+    shape->check = old_values_check(shape->table, lcr, b->lacking, &shape->lacking);
+    /* Each change must meet the row as the one before has left it. */
+    shape->ordered |= shape->check == CHECK_VALUES;
+}
+
+static bool check_rewrite_rules(const Shape *shape, Error *err)
+{
+    const Table *table = shape->table;
+    const Error *refusal = table->rewrite_refusals[shape->kind];
+    /* An update that may change an identity column is also a delete and an insert. */
+    for (size_t i = 0; !refusal && shape->kind == CHANGE_UPDATE && i < shape->set.count; i++)
+        if (table->columns[shape->set.at[i]].identity_always)
+            refusal =
+                table->rewrite_refusals[table->rewrite_refusals[CHANGE_DELETE] ? CHANGE_DELETE
+                                                                               : CHANGE_INSERT];
+    if (!refusal || table->is_stage)
+        return true;
+    *err = *refusal;
+    return false;
+}
+
 static bool same_shape(const Shape *a, const Shape *b)
 {
     return a->table == b->table && a->kind == b->kind && a->action == b->action &&
            (a->table || a->row_sql == b->row_sql) && a->finding == b->finding &&
-           a->foldable == b->foldable && columns_equal(a->set, b->set) &&
+           a->foldable == b->foldable && a->check == b->check &&
+           columns_equal(a->lacking, b->lacking) && columns_equal(a->set, b->set) &&
            columns_equal(a->match, b->match) && columns_equal(a->compare, b->compare);
 }
 
@@ -253,6 +294,8 @@ static const Shape *intern(Binder *b, const Shape *wanted)
     keep_columns(&shape->set, &b->arena);
     keep_columns(&shape->match, &b->arena);
     keep_columns(&shape->compare, &b->arena);
+    if (shape->lacking.count)
+        keep_columns(&shape->lacking, &b->arena);
     if (shape->table)
         statement_build(shape, &b->arena);
     map_put(&b->shapes, hash)->pointer = shape;
@@ -288,8 +331,8 @@ static void take_values(const RowImage *image, uint64_t seq, Arena *arena, Chang
         *rest = arena_format(arena, "%" PRIu64, seq);
 }
 
-bool binder_bind(Binder *b, const Table *table, const Lcr *lcr, Arena *arena, Change **out,
-                 Error *err)
+static bool bind_row(Binder *b, const Table *table, const Lcr *lcr, Arena *arena, Change **out,
+                     Error *err)
 {
     RowImage *image = &b->image;
     Change *change = *out = ARENA_NEW(arena, Change, 1);
@@ -311,12 +354,29 @@ bool binder_bind(Binder *b, const Table *table, const Lcr *lcr, Arena *arena, Ch
         return false;
     }
     dependency_list(table, image, arena, change);
-    if (!has_columns || !check_new_values(table, image, err) || !fit_check_money(table, lcr, err))
+    if (!has_columns || !check_new_values(table, image, err))
         return false;
     choose_set(b, &shape);
+    choose_checks(b, &shape, lcr);
+    if (!check_rewrite_rules(&shape, err))
+        return false;
     change->shape = intern(b, &shape);
     take_values(image, lcr->seq, arena, change);
     return true;
+}
+
+bool binder_bind(Binder *b, const Table *table, const Lcr *lcr, Arena *arena, Change **out,
+                 Error *err)
+{
+    if (!amounts_may_differ(table, lcr))
+        return bind_row(b, table, lcr, arena, out, err);
+    Lcr converted = *lcr;
+    if (amounts_convert(table, &converted, arena, err))
+        return bind_row(b, table, &converted, arena, out, err);
+    Error ignored;
+    bind_row(b, table, lcr, arena, out, &ignored);
+    (*out)->shape = &SHAPE_NONE;
+    return false;
 }
 
 Change *binder_call(Binder *b, const char *sql, const char *action, const char *const *args,

@@ -2,7 +2,7 @@
  * Thread: a Shape is read-only once made; a Change belongs to whoever has its transaction. */
 #pragma once
 #include "apply/rows/key.h"
-#include "apply/rows/table.h"
+#include "apply/rows/old_values.h"
 
 /* In the order that is least likely to meet a unique index on the way. */
 typedef enum {
@@ -23,11 +23,14 @@ typedef enum {
 typedef struct {
     unsigned id; /* Small, and unique in the session. */
     ChangeKind kind;
-    const Table *table; /* NULL for a call. */
-    const char *action; /* For messages. */
-    ColumnList set;     /* The columns written, in the table's order. */
-    ColumnList match;   /* The columns that find the row. An insert may have its key here. */
-    ColumnList compare; /* The other columns whose old values the row must still have. */
+    const Table *table;  /* NULL for a call. */
+    const char *action;  /* For messages. */
+    ColumnList set;      /* The columns written, in the table's order. */
+    ColumnList match;    /* The columns that find the row. An insert may have its key here. */
+    ColumnList compare;  /* The other columns whose old values the row must still have. */
+    OldValueCheck check; /* What stands in for the old values... */
+    ColumnList lacking;  /* ...of these columns. */
+    bool checks_owner;   /* The row must be owned, both as it is found and as it is written. */
     Finding finding;
     bool foldable;     /* The text of `match` names the row, so its changes may merge or move. */
     bool ordered;      /* It may read or write any row, so nothing may pass it. */

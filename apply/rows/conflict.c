@@ -1,5 +1,6 @@
 #include "apply/rows/conflict.h"
 
+#include "apply/rows/old_values.h"
 #include "common/text.h"
 
 typedef enum { UNTOUCHED, INCOMING_WINS, TARGET_WINS, BOTH_COUNT } Winner;
@@ -112,6 +113,38 @@ static bool settle_column(const Case *c, const char *column)
     return true;
 }
 
+static bool lacks_old_value(const Case *c, const char *column)
+{
+    c->out->kind = CONFLICT_NONE;
+    if (c->resolvers || !c->seen->is_local)
+        error_refuse(c->err, "MR002",
+                     "the %s lacks the old value of column \"%s\", which the table's conflict "
+                     "rules need",
+                     lcr_op_name(c->lcr->op), column);
+    else
+        error_refuse(c->err, "MR002",
+                     "the row was also written on the target, and the %s lacks the old value of "
+                     "column \"%s\" to show whether the two crossed",
+                     lcr_op_name(c->lcr->op), column);
+    return old_values_advise(c->table, c->err);
+}
+
+/* Without its old value, a column is settled only if the outcome does not depend on that. */
+static bool settle_doubted(const Case *c, const char *column)
+{
+    const Resolver *resolver = resolver_for(c->resolvers, column);
+    const LcrValue *new = lcr_find(&c->lcr->new, column);
+    if (!new || (resolver && resolver->method == METHOD_DELTA))
+        return lacks_old_value(c, column);
+    if (text_same(new->text, lcr_find(&c->seen->current, column)->text))
+        return true;
+    if (!resolver || !resolver->by)
+        return lacks_old_value(c, column);
+    return settle_column(c, column) ||
+           (strcmp(c->err->sqlstate, SQLSTATES[CONFLICT_ROW_CHANGED]) == 0 &&
+            lacks_old_value(c, column));
+}
+
 static bool add_delta(const Case *c, LcrValue *value)
 {
     const LcrValue *old = lcr_find(&c->lcr->old, value->name);
@@ -175,6 +208,9 @@ static bool resolve_present(Case *c)
         if (is_changed(lcr, c->seen->differing.names[i]) &&
             !settle_column(c, c->seen->differing.names[i]))
             return false;
+    for (size_t i = 0; i < c->seen->doubted.count; i++)
+        if (!settle_doubted(c, c->table->columns[c->seen->doubted.at[i]].name))
+            return false;
     if (!*c->out->methods)
         c->out->kind = CONFLICT_NONE;
     if (!rewrite(c))
@@ -201,6 +237,8 @@ bool conflict_resolve(const Table *table, const Lcr *lcr, const Sighting *seen,
                      ? "Remove the extra rows from the target."
                      : "Remove the extra rows from the target, or set allow_duplicate_rows.");
     }
+    if (seen->is_foreign)
+        return table_refuse_unowned(table, err);
     resolution->kind = CONFLICT_ROW_MISSING;
     if (seen->rows)
         resolution->kind = lcr->op == LCR_INSERT ? CONFLICT_ROW_EXISTS : CONFLICT_ROW_CHANGED;

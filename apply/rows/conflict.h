@@ -8,6 +8,11 @@ typedef struct {
     size_t rows;        /* 0, 1, or 2 for more. */
     LcrRow current;     /* Every column of the row, if there is one. */
     LcrNames differing; /* The compared columns that no longer have the LCR's old value. */
+    bool is_foreign;    /* It is outside what this apply owns. */
+    bool is_local;      /* Its latest version is a local write to a table that is captured. */
+    /* Set by the caller: the columns that may have been changed, as the LCR lacks their old values.
+     */
+    ColumnList doubted;
 } Sighting;
 
 typedef struct Arithmetic {

@@ -63,6 +63,7 @@ bool declared_add(const RuleFile *rules, Table *table, Arena *arena, Error *err)
         TableRule *own = arena_copy(arena, table->rule, sizeof *own);
         own->key_columns = among_owned(table, own->key_columns, arena);
         table->rule = own;
+        table->owned = own->owns ? condition_sql(own->owns, arena) : NULL;
         table->refuses_duplicates = !own->allow_duplicate_rows;
     }
     for (const Link *link = rules->links; link; link = link->next) {

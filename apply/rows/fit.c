@@ -155,29 +155,6 @@ bool fit_check(const Column *column, const char *text, Error *err)
                   text[shown] ? "..." : "");
 }
 
-bool fit_check_money(const Table *table, const Lcr *lcr, Error *err)
-{
-    for (size_t i = 0; (lcr->money_shift || table->money_shift) && i < lcr->new.count; i++) {
-        const LcrValue *value = &lcr->new.values[i];
-        int found = table_find_column(table, value->name, i);
-        if (found < 0 || !value->text)
-            continue;
-        const Column *column = &table->columns[found];
-        int from = strchr(value->text, '$') ? lcr->money_shift : 0;
-        int to = column->money ? table->money_shift : 0;
-        if (from == to || !(column->money || column->integer || column->decimal) ||
-            !strpbrk(value->text, DIGITS))
-            continue;
-        error_refuse(err, "22003",
-                     "column \"%s\" would get another amount, as money has %d decimal places on "
-                     "the source and %d on the target",
-                     column->name, LCR_MONEY_PLACES + from, LCR_MONEY_PLACES + to);
-        return FAIL_HINT(err, "Give the column the source's type, and the target the source's "
-                              "locale: ALTER DATABASE ... SET lc_monetary.");
-    }
-    return true;
-}
-
 static const LcrValue *with_text(const LcrValue *value, const char *text, Arena *arena)
 {
     return arena_copy(arena, &(LcrValue){value->name, text, strlen(text), VALUE_STRING},

@@ -4,8 +4,5 @@
 
 /* Refuses what PostgreSQL would round or cut without raising an error. `text` is not NULL. */
 bool fit_check(const Column *column, const char *text, Error *err);
-/* Money travels as the number that is stored, so the same text is another amount in a database
- * whose locale gives it other places. */
-bool fit_check_money(const Table *table, const Lcr *lcr, Error *err);
 /* Returns `value`, or the same number as the column's type can read it: 5 for 5.00, say. */
 const LcrValue *fit_respell(const Column *column, const LcrValue *value, Arena *arena);

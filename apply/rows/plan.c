@@ -119,7 +119,8 @@ static bool fold(Plan *plan, PlanRow *earlier, const Change *change)
         return false;
     /* The first old values are the ones to compare. */
     bool updates = earlier->shape->kind == CHANGE_UPDATE;
-    if (updates && !columns_equal(earlier->shape->compare, shape->compare))
+    if (updates && (earlier->shape->check != shape->check ||
+                    !columns_equal(earlier->shape->compare, shape->compare)))
         return false;
     if (updates && !shape->compare.count && includes(shape->set, earlier->shape->set)) {
         earlier->shape = shape;

@@ -4,7 +4,8 @@
 
 #include <inttypes.h>
 
-/* The table is always "t", and a set of values "v". */
+/* The table is always "t", and a set of values "v". The columns of v are named like parameters, as
+ * the condition of `owns` names the table's columns without "t". */
 typedef struct {
     Buffer sql;
     const Shape *shape;
@@ -29,7 +30,7 @@ static const Column *match_column(const Builder *b, size_t i)
 
 static void add_value(Builder *b, size_t index, const Column *column)
 {
-    buffer_format(&b->sql, "%s%zu::%s", b->for_set ? "v.c" : "$", index + 1, column->type);
+    buffer_format(&b->sql, b->for_set ? "v.\"$%zu\"::%s" : "$%zu::%s", index + 1, column->type);
 }
 
 /* As the column holds it, rounded or padded, so that it can be compared with what is there. */
@@ -108,6 +109,13 @@ static void add_text_match(Builder *b)
     add(b, ")");
 }
 
+static void add_is_owned(Builder *b)
+{
+    if (b->shape->checks_owner)
+        buffer_format(&b->sql, " AND %s", b->table->owned);
+}
+
+/* Where no index says that the key is unique, other sources' rows may have it too. */
 static void add_match(Builder *b)
 {
     add(b, " WHERE ");
@@ -115,12 +123,40 @@ static void add_match(Builder *b)
         add_key_match(b);
     } else if (b->shape->finding == FIND_BY_KEY) {
         add_text_match(b);
+        add_is_owned(b);
     } else {
         add(b, "(t.tableoid, t.ctid) = (SELECT t.tableoid, t.ctid FROM ");
         add_table(b);
         add(b, " WHERE ");
         add_text_match(b);
+        add_is_owned(b);
         add(b, " LIMIT 1)");
+    }
+}
+
+/* Its place among the columns written, or their count. */
+static size_t place_in_set(const Builder *b, const char *name)
+{
+    size_t place = 0;
+    while (place < b->shape->set.count && strcmp(set_column(b, place)->name, name) != 0)
+        place++;
+    return place;
+}
+
+/* True where the incoming value is right whatever the old one was. conflict.c judges the rest. */
+static void add_needs_no_old_value(Builder *b, const Column *column)
+{
+    const Resolver *resolver =
+        resolver_for(table_resolvers(b->table, CONFLICT_ROW_CHANGED), column->name);
+    size_t place = place_in_set(b, resolver && resolver->by ? resolver->by : column->name);
+    if (place == b->shape->set.count || (resolver && resolver->method == METHOD_DELTA)) {
+        add(b, "false");
+    } else if (resolver && resolver->by) {
+        buffer_format(&b->sql, "t.%s %s ", set_column(b, place)->quoted,
+                      resolver->method == METHOD_MAXIMUM ? "<" : ">");
+        add_value(b, place, set_column(b, place));
+    } else {
+        add_same_text(b, (ColumnList){b->shape->set.at + place, 1}, place);
     }
 }
 
@@ -128,11 +164,19 @@ static void add_where(Builder *b)
 {
     const Shape *shape = b->shape;
     add_match(b);
-    if (!shape->compare.count)
-        return;
-    add(b, " AND ");
-    add_same_text(b, shape->compare, shape->set.count + shape->match.count);
     if (shape->finding == FIND_BY_INDEX)
+        add_is_owned(b);
+    if (shape->check == CHECK_WRITER)
+        buffer_format(&b->sql, " AND %s", b->table->is_applied_sql);
+    for (size_t i = 0; shape->check == CHECK_VALUES && i < shape->lacking.count; i++) {
+        add(b, " AND ");
+        add_needs_no_old_value(b, &b->table->columns[shape->lacking.at[i]]);
+    }
+    if (shape->compare.count) {
+        add(b, " AND ");
+        add_same_text(b, shape->compare, shape->set.count + shape->match.count);
+    }
+    if (shape->finding == FIND_BY_INDEX || (!shape->compare.count && !shape->check))
         return;
     /* The old values must not hide that the key is ambiguous. */
     add(b, " AND NOT EXISTS (SELECT FROM ");
@@ -171,13 +215,26 @@ static void add_image(Builder *b, const char *keyword)
     add(b, ") AS r) AS image");
 }
 
+/* What a statement returns of a row that it has written. It fails on one that is not owned. */
+static void add_written_image(Builder *b, const char *keyword)
+{
+    add_image(b, keyword);
+    if (!b->shape->checks_owner)
+        return;
+    buffer_format(&b->sql, ", CASE WHEN %s THEN true ELSE millrace.refuse_unowned('",
+                  b->table->owned);
+    for (const char *at = b->table->owned; *at; at++)
+        buffer_add(&b->sql, *at == '\'' ? "''" : at, *at == '\'' ? 2 : 1);
+    add(b, "') END");
+}
+
 static void add_value_arrays(Builder *b, const char *keyword)
 {
     if (!b->for_set)
         return;
     buffer_format(&b->sql, " %s (SELECT ", keyword);
     for (size_t i = 1; i <= b->shape->parameter_count; i++)
-        buffer_format(&b->sql, "%spg_catalog.unnest($%zu::pg_catalog.text[]) AS c%zu",
+        buffer_format(&b->sql, "%spg_catalog.unnest($%zu::pg_catalog.text[]) AS \"$%zu\"",
                       i > 1 ? ", " : "", i, i);
     add(b, ") AS v");
 }
@@ -196,6 +253,9 @@ static void build_insert(Builder *b)
         add_set_columns(b);
     if (b->for_set) {
         add(b, " FROM STDIN");
+        /* A row that is left out shows in the count. */
+        if (b->shape->checks_owner)
+            buffer_format(&b->sql, " WHERE %s", b->table->owned);
         return;
     }
     add(b, " OVERRIDING SYSTEM VALUE SELECT ");
@@ -247,7 +307,7 @@ static void build_update(Builder *b, bool returning)
 {
     bool assigns = b->shape->set.count > count_identities(b);
     if (!assigns)
-        add_image(b, "SELECT");
+        add_written_image(b, "SELECT");
     add(b, assigns ? "UPDATE " : " FROM ");
     add_table(b);
     const char *separator = " SET ";
@@ -261,8 +321,8 @@ static void build_update(Builder *b, bool returning)
     add_value_arrays(b, assigns ? "FROM" : ",");
     add_where(b);
     add_identities_stay(b, " AND (");
-    if (assigns && returning)
-        add_image(b, " RETURNING");
+    if (assigns && (returning || b->shape->checks_owner))
+        add_written_image(b, " RETURNING");
 }
 
 static void add_reinsert(Builder *b)
@@ -301,7 +361,7 @@ static void add_update_or_reinsert(Builder *b)
     add_identities_stay(b, " AND NOT (");
     add(b, " RETURNING t.*), back AS (");
     add_reinsert(b);
-    add_image(b, " RETURNING");
+    add_written_image(b, " RETURNING");
     add(b, "), done AS (TABLE kept UNION ALL TABLE back)");
 }
 
@@ -312,7 +372,9 @@ static void build_plain(Builder *b, bool returning)
         return;
     }
     (b->shape->kind == CHANGE_INSERT ? build_insert : build_delete)(b);
-    if (returning)
+    if (b->shape->kind == CHANGE_INSERT && b->shape->checks_owner && !b->for_set)
+        add_written_image(b, " RETURNING");
+    else if (returning)
         add_image(b, " RETURNING");
 }
 
@@ -365,12 +427,23 @@ static const char *build(const Shape *shape, bool for_set, Arena *arena)
     return finish(&b, arena);
 }
 
+/* COPY's WHERE sees a row before its generated columns are computed. */
+static bool copy_can_check_owner(const Shape *shape)
+{
+    const Table *table = shape->table;
+    for (size_t i = 0; shape->checks_owner && i < table->rule->owns->column_count; i++)
+        if (table->columns[table_find_column(table, table->rule->owns->columns[i].name, 0)]
+                .generated)
+            return false;
+    return true;
+}
+
 void statement_build(Shape *shape, Arena *arena)
 {
     bool inserts = shape->kind == CHANGE_INSERT;
-    bool has_set_form =
-        inserts ? shape->set.count && !shape->ordered && !shape->checks_key && !shape->notes
-                : shape->foldable && !shape->table->own_casts;
+    bool has_set_form = inserts ? shape->set.count && !shape->ordered && !shape->checks_key &&
+                                      !shape->notes && copy_can_check_owner(shape)
+                                : shape->foldable && !shape->table->own_casts;
     shape->value_count =
         shape->set.count + shape->match.count + shape->compare.count + shape->notes;
     shape->parameter_count = inserts && shape->foldable ? shape->set.count : shape->value_count;
@@ -389,7 +462,9 @@ const char *statement_probe(const Shape *shape, bool lock, Arena *arena)
         add(&b, i ? ", NOT " : "NOT ");
         add_same_text(&b, (ColumnList){shape->compare.at + i, 1}, shape->match.count + i);
     }
-    add(&b, "]::pg_catalog.bool[] FROM ");
+    buffer_format(&b.sql, "]::pg_catalog.bool[], %s, %s FROM ",
+                  b.table->owned ? b.table->owned : "true",
+                  b.table->is_applied_sql ? b.table->is_applied_sql : "true");
     add_table(&b);
     add_match(&b);
     add(&b, lock ? " LIMIT 2 FOR UPDATE" : " LIMIT 2");

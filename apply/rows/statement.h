@@ -7,5 +7,6 @@
 /* Sets `row_sql`, `set_sql` and the two counts from the rest of a row change's shape. */
 void statement_build(Shape *shape, Arena *arena);
 /* A query for at most two of the rows that a delete's key finds. It gives every column, then a
- * boolean[] of whether each of `compare` differs. The shape must not note. */
+ * boolean[] of whether each of `compare` differs, then whether the row is owned, and whether it is
+ * free of local writes. The shape must not note. */
 const char *statement_probe(const Shape *shape, bool lock, Arena *arena);

@@ -37,6 +37,13 @@ const Resolver *table_resolvers(const Table *table, ConflictKind kind)
     return table->rule ? table->rule->resolvers[kind] : NULL;
 }
 
+bool table_refuse_unowned(const Table *table, Error *err)
+{
+    error_refuse(err, "MR022", "the row is outside what this apply owns: %s", table->owned);
+    return FAIL_HINT(err, "It may be another source's. Give the sources keys that differ, or "
+                          "correct \"owns\" in the rule file, or skip the change.");
+}
+
 bool columns_equal(ColumnList a, ColumnList b)
 {
     return a.count == b.count && (a.count == 0 || memcmp(a.at, b.at, a.count * sizeof *a.at) == 0);

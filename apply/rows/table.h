@@ -28,7 +28,8 @@ typedef struct {
     bool canonical;          /* Equal values always have equal text... */
     bool decimal;            /* ...but for the zeros that end a fraction. */
     bool integer;
-    bool money; /* Or an array of it. */
+    const char
+        *money_layout; /* As in common/money.h; NULL if the type has no parts and is no money. */
     bool nullable;
     bool generated;
     bool identity_always;
@@ -69,10 +70,11 @@ typedef struct {
     const char *label;
     const char *quoted;
     bool partitioned;
-    bool fires;      /* It has a trigger or rule that runs during apply. */
-    bool deferrable; /* It has a key that may hold duplicates for a while. */
-    bool own_casts;  /* A cast from text might read one of its types differently. */
-    int money_shift; /* As an LCR's, for the target. */
+    bool fires;       /* It has a trigger that runs during apply. */
+    bool deferrable;  /* It has a key that may hold duplicates for a while. */
+    bool own_casts;   /* A cast from text might read one of its types differently. */
+    int money_shift;  /* As an LCR's, for the target. */
+    bool nests_money; /* Some column has a `money_layout` that is more than money. */
     const Column *columns;
     size_t column_count;
     const Constraint *constraints;
@@ -88,6 +90,16 @@ typedef struct {
     bool refuses_duplicates; /* Of several equal rows, none may be picked. */
     bool enforces;           /* Its foreign keys, and those that refer to it, are to be checked. */
     bool notes;              /* Its changes leave notes for the checks at a transaction's end. */
+    const char *owned;       /* `owns` as SQL, or NULL. */
+    /* For a delete, an update and an insert: if not NULL, a CREATE RULE would rewrite it. */
+    const Error *rewrite_refusals[3];
+    bool is_stage;    /* It only collects the rows of a new copy. */
+    bool is_resolved; /* Its LCRs come from conflict resolution, and are in the target's terms. */
+
+    /* These are NULL unless a capture reads the table in turn. */
+    const char *apply;          /* This apply's name. */
+    const char *is_applied_sql; /* A condition: the latest version of row t is no local write. */
+    const char *crosses_until;  /* A change with an earlier `time` may cross a local one. */
 } Table;
 
 uint64_t table_id_of(LcrTable name);
@@ -99,6 +111,8 @@ LcrNames table_key(const Table *table, const Lcr *lcr);
 bool table_key_covers(const Table *table, LcrNames key, const Constraint *constraint);
 /* NULL if such a conflict parks its transaction. */
 const Resolver *table_resolvers(const Table *table, ConflictKind kind);
+/* Says that a row is not among those that this apply owns. Returns false. */
+bool table_refuse_unowned(const Table *table, Error *err);
 bool columns_equal(ColumnList a, ColumnList b);
 bool columns_contain(ColumnList list, uint16_t column);
 /* Whether every column of `part` is in `whole`. */

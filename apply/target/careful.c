@@ -1,7 +1,9 @@
 #include "apply/target/careful.h"
 
 #include "apply/blame.h"
+#include "apply/rows/amounts.h"
 #include "apply/rows/binder.h"
+#include "apply/rows/handler_guards.h"
 #include "apply/rows/handling.h"
 #include "apply/target/probe.h"
 #include "common/text.h"
@@ -64,7 +66,9 @@ static bool run_instead(Careful *c, const Lcr *lcr, Error *err)
     Binder *binder = binder_new();
     Change *change;
     long count;
-    bool ok = binder_bind(binder, c->change->table, lcr, &c->arena, &change, err) &&
+    Table table = *c->change->table;
+    table.is_resolved = true;
+    bool ok = binder_bind(binder, &table, lcr, &c->arena, &change, err) &&
               run_statement(c, change, &count, err);
     binder_free(binder);
     return ok;
@@ -93,7 +97,10 @@ static bool resolve(Careful *c, const Sighting *seen, Error *err)
 {
     Resolution resolution;
     const Table *table = c->change->table;
-    if (!conflict_resolve(table, &c->lcr, seen, &(Arithmetic){compare, shift, c}, &c->arena,
+    Lcr converted = c->lcr;
+    if (!amounts_convert(table, &converted, &c->arena, err))
+        return false;
+    if (!conflict_resolve(table, &converted, seen, &(Arithmetic){compare, shift, c}, &c->arena,
                           &resolution, err)) {
         c->conflict = resolution.kind;
         blame_row(table, &c->lcr, err);
@@ -151,11 +158,16 @@ static bool apply_row(Careful *c, Error *err)
         return apply_insert(c, err);
     if (!run_statement(c, change, &count, err))
         return false;
-    Sighting seen = {.rows = (size_t)count};
-    if (!count && !probe_row(c->pg, change->table, &c->lcr, true, &c->arena, &seen, err))
+    if (count)
+        return count == 1 || resolve(c, &(Sighting){.rows = (size_t)count}, err);
+    Sighting seen;
+    if (!probe_row(c->pg, change->table, &c->lcr, true, &c->arena, &seen, err))
         return false;
+    if (change->shape->check == CHECK_VALUES || seen.is_local)
+        seen.doubted = change->shape->lacking;
     /* If the row is there as expected and was not changed, a trigger turned the change away. */
-    return (seen.rows == 1 && !seen.differing.count) || resolve(c, &seen, err);
+    return (seen.rows == 1 && !seen.differing.count && !seen.doubted.count && !seen.is_foreign) ||
+           resolve(c, &seen, err);
 }
 
 /* The fault lies with an earlier change, which may be in an earlier part and so gone. */
@@ -192,13 +204,44 @@ static bool apply_change(Careful *c, Error *err)
     return kind == CHANGE_NONE || (kind == CHANGE_CALL ? apply_call : apply_row)(c, err);
 }
 
+/* Once for each transaction or subtransaction that writes to a captured table. */
+static bool note_xid(Careful *c, bool *noted, Error *err)
+{
+    const Table *table = c->change->table;
+    if (*noted || !table || !table->apply)
+        return true;
+    *noted = true;
+    return pipeline_note_xid(c->pipeline, table, err) && pipeline_leave(c->pipeline, err);
+}
+
+/* Returns the LCR for the error handler, or NULL. That may settle a conflict as it likes, but must
+ * keep to this apply's own rows. */
+static const char *prepare_error_handler(Careful *c, Error *err)
+{
+    const Change *change = c->change;
+    if (!change->table)
+        return change->json;
+    Binder *binder = binder_new();
+    const Change *guard =
+        handler_guards_prepend(binder, change->table, &(Lcr){.op = LCR_INSERT}, NULL, &c->arena);
+    long count;
+    Lcr lcr;
+    bool ok = (!guard || run_statement(c, guard, &count, err)) &&
+              lcr_decode(change->json, strlen(change->json), &c->arena, &lcr, err);
+    binder_free(binder);
+    if (!ok || !amounts_may_differ(change->table, &lcr))
+        return ok ? change->json : NULL;
+    return amounts_convert(change->table, &lcr, &c->arena, err) ? lcr_text(&lcr, &c->arena) : NULL;
+}
+
 static bool call_error_handler(Careful *c, Error *err)
 {
     Error cause = *err;
     const char *description = handling_describe(&cause, c->conflict, &c->arena);
     if (!pipeline_leave(c->pipeline, err) || !pg_run(c->pg, "ROLLBACK TO lcr", NULL, err))
         return false;
-    if (!pg_run(c->pg, c->change->rescue, PG_ARGS(c->change->json, description), err)) {
+    const char *lcr = note_xid(c, &(bool){false}, err) ? prepare_error_handler(c, err) : NULL;
+    if (!lcr || !pg_run(c->pg, c->change->rescue, PG_ARGS(lcr, description), err)) {
         error_detail(err, "The error handler was called for: %s.", cause.message);
         return false;
     }
@@ -209,7 +252,7 @@ static bool call_error_handler(Careful *c, Error *err)
 /* Runs all the changes that one LCR has become, and leaves `change` at the last. */
 static bool apply_with_rescue(Careful *c, Error *err)
 {
-    if (!pg_run(c->pg, "SAVEPOINT lcr", NULL, err))
+    if (!pg_run(c->pg, "SAVEPOINT lcr", NULL, err) || !note_xid(c, &(bool){false}, err))
         return false;
     bool ok = apply_change(c, err);
     while (!c->change->json) {
@@ -224,8 +267,10 @@ bool careful_apply(Pipeline *pipeline, const char *apply, Txn *txn, Error *err)
 {
     Careful c = {pipeline, pipeline->pg, apply, txn};
     bool ok = pipeline_leave(pipeline, err);
+    bool noted = false;
     for (c.change = txn->changes; ok && c.change; c.change = c.change->next) {
-        ok = (c.change->rescue ? apply_with_rescue : apply_change)(&c, err);
+        ok = note_xid(&c, &noted, err) &&
+             (c.change->rescue ? apply_with_rescue : apply_change)(&c, err);
         if (!ok && err->kind == ERROR_DATA)
             txn_fail(txn, c.change, c.conflict, err);
     }

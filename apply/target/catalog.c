@@ -2,6 +2,7 @@
 
 #include "common/map.h"
 #include "common/memory.h"
+#include "common/pg/money_layout.h"
 #include "common/pg/quote.h"
 
 #include "apply/sql.h"
@@ -12,6 +13,14 @@ static int index_of(const char *name, const char *const *names, int count)
     while (--count > 0 && strcmp(name, names[count]) != 0)
         continue;
     return count;
+}
+
+static bool load_money_layout(Pg *pg, uint32_t type, Arena *arena, Column *column, Error *err)
+{
+    const char *layout = money_layout_read(pg, type, arena, err);
+    if (layout && strpbrk(layout, "$#("))
+        column->money_layout = layout;
+    return layout != NULL;
 }
 
 static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Error *err)
@@ -26,7 +35,8 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
         return false;
     Column *columns = ARENA_NEW(arena, Column, (size_t)PQntuples(r));
     bool has_money = false;
-    for (int i = 0; i < PQntuples(r); i++) {
+    bool ok = true;
+    for (int i = 0; ok && i < PQntuples(r); i++) {
         columns[i] = (Column){
             .name = arena_string(arena, pg_text(r, i, "attname")),
             .quoted = quote_name(arena, pg_text(r, i, "attname")),
@@ -35,7 +45,6 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
             .canonical = pg_bool(r, i, "canonical"),
             .decimal = pg_bool(r, i, "is_decimal"),
             .integer = pg_bool(r, i, "is_integer"),
-            .money = pg_bool(r, i, "is_money"),
             .fit = (Fit)index_of(pg_text(r, i, "fit"), fits, COUNT_OF(fits)),
             .fit_limit = (int)pg_integer(r, i, "fit_limit"),
             .nullable = pg_bool(r, i, "nullable"),
@@ -47,12 +56,16 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
         else if (columns[i].canonical)
             columns[i].equals = "OPERATOR(pg_catalog.=)";
         table->own_casts |= pg_bool(r, i, "own_cast");
-        has_money |= columns[i].money;
+        ok = !pg_bool(r, i, "may_hold_money") ||
+             load_money_layout(pg, (uint32_t)pg_integer(r, i, "type_oid"), arena, &columns[i], err);
+        const char *layout = columns[i].money_layout;
+        has_money |= layout && strchr(layout, '$');
+        table->nests_money |= layout && layout[1];
     }
     table->columns = columns;
     table->column_count = (size_t)PQntuples(r);
     PQclear(r);
-    return !has_money || pg_money_shift(pg, &table->money_shift, err);
+    return ok && (!has_money || pg_money_shift(pg, &table->money_shift, err));
 }
 
 /* Only PostgreSQL can be trusted to spell a uuid or a time in one way. */
@@ -129,6 +142,42 @@ static bool load_ancestors(Pg *pg, const char *oid, Arena *arena, Table *table, 
     return true;
 }
 
+static bool load_rewrite_rules(Pg *pg, const char *oid, Arena *arena, Table *table, Error *err)
+{
+    PGresult *r =
+        pg_query(pg,
+                 "SELECT r.* FROM unnest('{DELETE,UPDATE,INSERT}'::text[]) WITH ORDINALITY "
+                 "c(command, n), millrace.rewrite_refusal($1::oid, command) r ORDER BY n",
+                 PG_ARGS(oid), err);
+    if (!r)
+        return false;
+    for (int i = 0; i < PQntuples(r); i++) {
+        if (!*pg_text(r, i, "message"))
+            continue;
+        Error *refusal = ARENA_NEW(arena, Error, 1);
+        error_refuse(refusal, "MR021", "%s", pg_text(r, i, "message"));
+        error_hint(refusal, "%s", pg_text(r, i, "hint"));
+        table->rewrite_refusals[i] = refusal;
+    }
+    PQclear(r);
+    return true;
+}
+
+static bool load_way_back(Pg *pg, const char *apply, const char *oid, Arena *arena, Table *table,
+                          Error *err)
+{
+    PGresult *r = pg_query_often(pg, sql_catalog_way_back, PG_ARGS(oid, apply), err);
+    if (!r)
+        return false;
+    if (PQntuples(r)) {
+        table->apply = apply;
+        table->is_applied_sql = pg_keep(r, 0, "is_applied_sql", arena);
+        table->crosses_until = pg_keep(r, 0, "crosses_until", arena);
+    }
+    PQclear(r);
+    return true;
+}
+
 static void note_absence(Table *table, const char *kind, Arena *arena)
 {
     Error *absence = ARENA_NEW(arena, Error, 1);
@@ -166,11 +215,16 @@ bool catalog_load(Pg *pg, const ApplyConfig *apply, LcrTable name, Arena *arena,
                          pg_integer(r, 0, "superseded_upto")};
     if (*kind != 'r' && *kind != 'p')
         note_absence(table, kind, arena);
-    bool ok = table->absence || load_columns(pg, oid, arena, table, err);
+    /* A handler may take an absent table's rows, money and all. */
+    bool ok = table->absence ? pg_money_shift(pg, &table->money_shift, err)
+                             : load_columns(pg, oid, arena, table, err);
     if (!apply->captured)
         distrust_spelling(table, arena);
     ok = ok && (table->absence ||
                 (load_constraints(pg, oid, arena, table, err) &&
+                 (!pg_bool(r, 0, "has_rules") || load_rewrite_rules(pg, oid, arena, table, err)) &&
+                 (!pg_bool(r, 0, "is_published") ||
+                  load_way_back(pg, apply->name, oid, arena, table, err)) &&
                  (!pg_bool(r, 0, "relispartition") || load_ancestors(pg, oid, arena, table, err))));
     PQclear(r);
     return ok;

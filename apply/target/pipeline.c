@@ -229,12 +229,21 @@ static bool send_step(Pipeline *p, const Step *step, Error *err)
     return true;
 }
 
+bool pipeline_note_xid(Pipeline *p, const Table *table, Error *err)
+{
+    return pipeline_send_own(p, "SELECT millrace.note_applied_xid($1)", PG_ARGS(table->apply), err);
+}
+
 bool pipeline_send_plan(Pipeline *p, Plan *plan, Error *err)
 {
     Step step;
-    while (plan_next(plan, &step))
-        if (!send_step(p, &step, err))
+    for (bool noted = false; plan_next(plan, &step);) {
+        const Table *table = step.rows->origin->table;
+        bool notes = !noted && table && table->apply;
+        if ((notes && !pipeline_note_xid(p, table, err)) || !send_step(p, &step, err))
             return false;
+        noted |= notes;
+    }
     return true;
 }
 

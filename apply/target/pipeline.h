@@ -30,6 +30,9 @@ bool pipeline_send_plan(Pipeline *pipeline, Plan *plan, Error *err);
 bool pipeline_begin_own(Pipeline *pipeline, Error *err);
 bool pipeline_end_own(Pipeline *pipeline, Error *err);
 bool pipeline_send_own(Pipeline *pipeline, const char *sql, const char *const *args, Error *err);
+/* Records that what the open transaction or savepoint writes to a captured table is no local write.
+ */
+bool pipeline_note_xid(Pipeline *pipeline, const Table *table, Error *err);
 
 /* Waits for every result. Unless it meets an outage, the pipeline is then empty and usable. */
 bool pipeline_sync(Pipeline *pipeline, Error *err);

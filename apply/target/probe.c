@@ -1,5 +1,6 @@
 #include "apply/target/probe.h"
 
+#include "apply/rows/amounts.h"
 #include "apply/rows/binder.h"
 #include "apply/rows/statement.h"
 
@@ -28,6 +29,8 @@ static void take_row(const PGresult *result, const Shape *shape, Arena *arena, S
                                             (size_t)PQgetlength(result, 0, c));
     }
     const char *flags = PQgetvalue(result, 0, (int)table->column_count); /* Such as {t,f}. */
+    seen->is_foreign = *PQgetvalue(result, 0, (int)table->column_count + 1) != 't';
+    seen->is_local = *PQgetvalue(result, 0, (int)table->column_count + 2) != 't';
     seen->differing.names = ARENA_NEW(arena, const char *, shape->compare.count);
     for (size_t i = 0; i < shape->compare.count; i++)
         if (flags[1 + 2 * i] == 't')
@@ -41,9 +44,14 @@ bool probe_row(Pg *pg, const Table *table, const Lcr *lcr, bool lock, Arena *are
     *seen = (Sighting){0};
     if ((lcr->op == LCR_INSERT || lcr->op == LCR_COPY) && !table_key(table, lcr).count)
         return true;
+    Lcr converted = *lcr;
+    if (!amounts_convert(table, &converted, arena, err))
+        return false;
     Table plain = *table;
     plain.notes = false;
-    Lcr removal = as_delete(table, lcr, arena);
+    plain.is_resolved = true;
+    plain.rewrite_refusals[CHANGE_DELETE] = NULL;
+    Lcr removal = as_delete(table, &converted, arena);
     Binder *binder = binder_new();
     Change *change;
     PGresult *result = NULL;

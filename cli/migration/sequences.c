@@ -9,6 +9,8 @@ typedef struct {
     LcrTable name;      /* Of the table that owns it, or else its own. */
     const char *column; /* Or empty. */
     const char *value;  /* Empty if it may not be read. */
+    const char *start;
+    const char *increment;
 } Sequence;
 
 static bool refuse(const char *label, const char *place, const char *trouble, Error *err)
@@ -19,6 +21,34 @@ static bool refuse(const char *label, const char *place, const char *trouble, Er
                           "restart capture. Or set it by hand, with capture.sequences: false.");
 }
 
+/* Asks the routine that apply goes by, so that the two agree. */
+static bool judge(Migration *m, const Sequence *s, const char *label, const char *relid, Error *err)
+{
+    const char *verdict = pg_string(
+        &m->target,
+        "SELECT verdict FROM pg_sequence s, millrace.judge_sequence(s, "
+        "$2, $3, $4, $5) WHERE seqrelid = $1",
+        PG_ARGS(relid, s->value, s->start, s->increment, m->config->apply.name), &m->arena, err);
+    if (!verdict)
+        return false;
+    if (strcmp(verdict, "apart") == 0)
+        log_warning("sequence %s of the target has a range of its own, and stays in it", label);
+    if (strcmp(verdict, "behind") == 0) {
+        refuse(label, "target", "is behind", err);
+        error_detail(err, "SELECT setval(%s, %s) on the target sets it.", relid, s->value);
+        return false;
+    }
+    if (strcmp(verdict, "adrift") != 0)
+        return true;
+    refuse(label, "target", "is far behind, or has a range of its own", err);
+    return FAIL_HINT(
+        err,
+        "If each side of the pair has a range, say so on the source with ALTER SEQUENCE "
+        "... START and the first value of its range. If not, run SELECT setval(%s, %s) "
+        "on the target.",
+        relid, s->value);
+}
+
 static bool compare(Migration *m, const Sequence *s, LcrTable name, const char *column, Error *err)
 {
     PGresult *r = pg_query_often(&m->target, sql_cutover_counterpart,
@@ -26,9 +56,8 @@ static bool compare(Migration *m, const Sequence *s, LcrTable name, const char *
     if (!r)
         return false;
     const char *label = PQntuples(r) ? pg_keep(r, 0, "label", &m->arena) : NULL;
-    const char *increment = label ? pg_keep(r, 0, "increment", &m->arena) : NULL;
+    const char *relid = label ? pg_keep(r, 0, "relid", &m->arena) : NULL;
     bool is_readable = label && pg_bool(r, 0, "is_readable");
-    bool is_behind;
     PQclear(r);
     if (!label) {
         log_warning("the target has nothing to match sequence %s", s->label);
@@ -38,13 +67,7 @@ static bool compare(Migration *m, const Sequence *s, LcrTable name, const char *
         return refuse(s->label, "source", "may not be read", err);
     if (!is_readable)
         return refuse(label, "target", "may not be read", err);
-    return pg_ask(&m->target,
-                  arena_format(&m->arena,
-                               "SELECT div($1::numeric - last_value + (NOT is_called)::int * "
-                               "$2::numeric, $2) > 0 FROM %s",
-                               label),
-                  PG_ARGS(s->value, increment), &is_behind, err) &&
-           (!is_behind || refuse(label, "target", "is behind", err));
+    return judge(m, s, label, relid, err);
 }
 
 static bool follow(Migration *m, const Sequence *s, Error *err)
@@ -75,7 +98,9 @@ bool sequences_confirm(Migration *m, const PGresult *used, Error *err)
                     &(Sequence){pg_text(used, i, "label"),
                                 {pg_text(used, i, "schema_name"), pg_text(used, i, "table_name")},
                                 pg_text(used, i, "column_name"),
-                                pg_text(used, i, "value")},
+                                pg_text(used, i, "value"),
+                                pg_text(used, i, "start"),
+                                pg_text(used, i, "increment")},
                     err);
     return ok;
 }

@@ -25,3 +25,7 @@ SELECT name, stream, 0, 0,
                    - (SELECT min(age(o.xmin)) FROM millrace.origin o WHERE o.apply = name AND age(o.xmin) > 0))
 FROM millrace.apply WHERE stream <> 'enqueued'
 ON CONFLICT DO NOTHING;
+INSERT INTO millrace.origin SELECT apply, -1, split_part(stream, '-', 1), 'millrace.upstream' FROM millrace.apply_source
+ON CONFLICT DO NOTHING;
+
+DROP FUNCTION IF EXISTS millrace.advance_sequence(text, text, text, numeric);

@@ -16,7 +16,8 @@ SELECT a.attname, NOT a.attnotnull AS nullable, a.attgenerated <> '' AS generate
         -- A fixed length leaves one spelling for each value.
         OR (r.type = 'bpchar'::regtype AND r.typmod >= 0)) AS canonical,
        r.type = 'numeric'::regtype AS is_decimal, r.type = ANY ('{int2,int4,int8}'::regtype[]) AS is_integer,
-       'money'::regtype IN (r.type, t.typelem, (SELECT typbasetype FROM pg_type WHERE oid = t.typelem)) AS is_money,
+       r.type AS type_oid,
+       'money'::regtype IN (r.type, t.typelem) OR (r.type >= 16384 AND (t.typtype IN ('c', 'r', 'm') OR t.typelem <> 0)) AS may_hold_money,
        f.fit, f.fit_limit,
        (SELECT format('OPERATOR(%s.%s)', o.oprnamespace::regnamespace, o.oprname)
         FROM pg_index i

@@ -1,7 +1,8 @@
 -- Table $1.$2, and how far apply $3 is with copying it. There is a row even if it does not exist.
 SELECT c.oid, c.relkind, c.relispartition, millrace.table_version($1::text, $2::text) AS version,
-       EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (tree.oids) AND tgenabled IN ('A', 'R'))
-       OR EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_enabled IN ('A', 'R')) AS fires,
+       EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (tree.oids) AND tgenabled IN ('A', 'R')) AS fires,
+       EXISTS (SELECT FROM pg_rewrite WHERE ev_class = c.oid AND ev_enabled IN ('A', 'R')) AS has_rules,
+       EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = ANY (tree.oids)) AS is_published,
        EXISTS (SELECT FROM pg_index WHERE indrelid = ANY (tree.oids) AND NOT indimmediate) AS has_deferrable,
        a.state AS copy_state, a.superseded_upto
 FROM (SELECT) one

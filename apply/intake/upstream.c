@@ -1,0 +1,24 @@
+#include "apply/intake/upstream.h"
+
+#include "common/map.h"
+
+bool upstream_note(Pg *target, const char *apply, const Lcr *lcr, uint64_t *noted, Error *err)
+{
+    if (lcr->op != LCR_HEARTBEAT)
+        return true;
+    Arena arena = {0};
+    const char *source = lcr_database(lcr->stream, &arena);
+    const char *ids = source;
+    for (size_t i = 0; i < lcr->upstream.count; i++)
+        if (strcmp(lcr->upstream.names[i], source) != 0)
+            ids = arena_format(&arena, "%s %s", ids, lcr->upstream.names[i]);
+    uint64_t hash = hash_string(ids, 0);
+    bool ok =
+        hash == *noted || pg_run(target, "SELECT millrace.note_upstream($1, $2, $3, $4, $5)",
+                                 PG_ARGS(apply, lcr->stream, pg_number(lcr->position.scn).text,
+                                         pg_number(lcr->position.sub).text, ids),
+                                 err);
+    *noted = hash;
+    arena_free(&arena);
+    return ok || FAIL_CONTEXT(err, "could not record which databases feed the stream");
+}

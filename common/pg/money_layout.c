@@ -1,0 +1,41 @@
+#include "common/pg/money_layout.h"
+
+#include "common/sql.h"
+
+#include <string.h>
+
+enum { MONEY_OID = 790, MONEY_ARRAY_OID = 791, FIRST_USER_OID = 16384 };
+
+bool money_layout_is_possible(uint32_t type)
+{
+    return type == MONEY_OID || type == MONEY_ARRAY_OID || type >= FIRST_USER_OID;
+}
+
+static const char *join_parts(Pg *pg, const PGresult *parts, Arena *arena, Error *err)
+{
+    const char *list = "";
+    for (int i = 0; i < PQntuples(parts) && *pg_text(parts, i, "part"); i++) {
+        const char *part =
+            money_layout_read(pg, (uint32_t)pg_integer(parts, i, "part"), arena, err);
+        if (!part)
+            return NULL;
+        list = arena_format(arena, "%s%s%s", list, i ? "," : "", part);
+    }
+    const char *opening = pg_text(parts, 0, "opening");
+    /* A composite keeps its fields, so that a value shows when it has gained or lost one. */
+    if (*opening != '(' && strcmp(list, "_") == 0)
+        return list;
+    return arena_format(arena, "%s%s%s", opening, list, pg_text(parts, 0, "closing"));
+}
+
+const char *money_layout_read(Pg *pg, uint32_t type, Arena *arena, Error *err)
+{
+    if (type == MONEY_OID)
+        return "$";
+    PGresult *parts = pg_query(pg, sql_type_parts, PG_ARGS(pg_number(type).text), err);
+    if (!parts)
+        return NULL;
+    const char *layout = PQntuples(parts) ? join_parts(pg, parts, arena, err) : "?";
+    PQclear(parts);
+    return layout;
+}
