@@ -2,17 +2,20 @@
 
 #include "common/clock.h"
 #include "common/log.h"
+#include "common/monitor/vitals.h"
 
+#include "capture/identity.h"
 #include "capture/rules/warden.h"
 #include "capture/sql.h"
 #include "common/pg/quote.h"
 
-enum { RETRY_MS = 1000, REMINDER_MS = 60000, NAMED_TABLES = 10 };
+enum { RETRY_MS = 1000, REMINDER_MS = 60000, PURGE_MS = 600000, NAMED_TABLES = 10 };
 
 static const char HINT_IDENTITY[] = "Add a primary key that is not deferrable, or run ALTER TABLE "
                                     "... REPLICA IDENTITY FULL, or set "
                                     "capture.replica_identity to auto. FULL is never set on a "
-                                    "table for which another publication has a column list.";
+                                    "table for which another publication has a column list, and "
+                                    "cannot be used with a virtual generated column.";
 
 static bool lacks_identity(const Judgement *judgement)
 {
@@ -113,6 +116,7 @@ static bool judge_all(Source *source, const Dossier *tables, size_t count, Arena
 static bool enroll_all(Roster *roster, Source *source, bool *again, Error *err)
 {
     Arena arena = {0};
+    Vitals *vitals = source->pg.halt->vitals;
     Dossier *tables = NULL;
     size_t count = 0;
     bool ok = (!source->book->current.version ||
@@ -128,8 +132,12 @@ static bool enroll_all(Roster *roster, Source *source, bool *again, Error *err)
         ok = err->kind == ERROR_CONTENTION || (err->kind == ERROR_DATA && source->slot_ready);
         if (ok)
             warn_now_and_then(roster, tables[i].relid, err);
+        if (ok && !*again)
+            vitals_stall_on_table(vitals, STALL_TABLE_SETUP, tables[i].relid, err->message);
         *again = true;
     }
+    if (ok && !*again)
+        vitals_stall(vitals, STALL_TABLE_SETUP, NULL);
     arena_free(&arena);
     return ok;
 }
@@ -161,6 +169,16 @@ static bool load_uncopied(Roster *roster, Source *source, Error *err)
     return true;
 }
 
+static bool purge_if_due(Roster *roster, Source *source, Error *err)
+{
+    return !source->has_event_triggers || !clock_due(&roster->purge_due_ms, PURGE_MS) ||
+           pg_run(
+               &source->pg,
+               "SELECT millrace.purge_ddl_notes() FROM set_config('lock_timeout', '100ms', true)",
+               NULL, err) ||
+           err->kind == ERROR_CONTENTION;
+}
+
 bool roster_refresh(Roster *roster, Source *source, Error *err)
 {
     for (;;) {
@@ -168,7 +186,8 @@ bool roster_refresh(Roster *roster, Source *source, Error *err)
         if (!enroll_all(roster, source, &again, err))
             return false;
         if (!again || source->slot_ready)
-            return load_uncopied(roster, source, err);
+            return identity_adjust(source, &roster->identity_retries, err) &&
+                   purge_if_due(roster, source, err) && load_uncopied(roster, source, err);
         if (!halt_sleep(source->pg.halt, RETRY_MS, err))
             return false;
     }
@@ -218,4 +237,5 @@ void roster_free(Roster *roster)
     arena_free(&roster->arena);
     map_free(&roster->muted);
     map_free(&roster->warned);
+    map_free(&roster->identity_retries);
 }

@@ -17,6 +17,8 @@ typedef struct {
     size_t uncopied_count;
     Map muted;  /* Tables whose changes a coming copy will include. */
     Map warned; /* Tables that could not be enrolled, to when to say so again. */
+    Map identity_retries;
+    int64_t purge_due_ms;
 } Roster;
 
 /* Judges new and changed tables by the rules, publishes them, mends replica identities, and reads

@@ -7,6 +7,7 @@
 #include "common/pg/quote.h"
 #include "common/text.h"
 #include "rules/sql/tailor.h"
+#include "rules/types.h"
 
 #include <string.h>
 
@@ -63,6 +64,18 @@ static bool recover(Herald *h, Notice *n, Arena *arena)
     return true;
 }
 
+/* The table is gone, and so are rules that may have hidden something of it. Its statements must
+ * still pass, since a later DROP or LIKE means this table, and not one that had its name before. */
+static void withhold_values(Notice *n, Arena *arena)
+{
+    n->lcr.new = (LcrRow){0};
+    n->new_type_count = 0;
+    if (!replay_has_values(&n->lcr, arena))
+        return;
+    n->lcr.sql = "";
+    n->lcr.problem = "its table was dropped, and rules that may have hidden its values are gone";
+}
+
 /* The rules for its table's rows, which may go by a name or a parent that the table once had. */
 static bool find_policy(Herald *h, Notice *n, Arena *arena, Policy *policy, Error *err)
 {
@@ -87,12 +100,7 @@ static bool find_policy(Herald *h, Notice *n, Arena *arena, Policy *policy, Erro
     if (!warden_charter(source, &relation, h->publisher->framing.xid, arena, &charter, err))
         return false;
     if (charter.is_orphaned)
-        *lcr = (Lcr){.op = LCR_DDL,
-                     .schema = lcr->schema,
-                     .table = lcr->table,
-                     .command = lcr->command,
-                     .sql = "",
-                     .skipped = true};
+        withhold_values(n, arena);
     else if (charter.is_known && lcr_same_table(relation.name, n->subject.name))
         *policy = charter.policy;
     return true;
@@ -108,12 +116,32 @@ static bool may_differ(Herald *h, const Notice *n, const Relative *table, const 
     *differs = table->is_filled || !*lcr->sql || replay_adds_column(lcr, arena);
     if (*differs || !table->is_converted)
         return true;
-    *differs = replay_draws_values(lcr, arena);
+    *differs = !conversion_is_repeatable(lcr, &n->conversion, arena);
     for (size_t i = 0; i < policy->count; i++)
         *differs |= policy->rules[i]->subset || policy->rules[i]->edits;
     LcrNames calls = replay_calls(lcr, arena);
     return *differs || pg_ask(&h->source->pg, sql_calls_may_vary,
                               PG_ARGS(quote_array(arena, calls.names, calls.count)), differs, err);
+}
+
+/* Whether a table that was not yet published at the statement will get a copy. The statement's
+ * locks keep capture from publishing it, so that copy comes later in the stream. */
+static bool awaits_first_copy(Herald *h, const Relative *table, Arena *arena, bool *awaits,
+                              Error *err)
+{
+    Source *source = h->source;
+    *awaits = table->published_by.names && !lcr_names_include(table->published_by, source->slot);
+    if (!*awaits || !source->book->current.version)
+        return true;
+    Dossier *dossier;
+    if (!warden_await_dossier(source, table->relid, h->publisher->framing.xid, arena, &dossier,
+                              err))
+        return false;
+    Outline outline = dossier->merged;
+    outline.name = outline.name.table ? outline.name : table->name;
+    *awaits =
+        policy_for(&source->book->current, &outline, source->config->name, arena).ops & OP_INSERT;
+    return true;
 }
 
 /* Where an apply ran the statement, its own source's copy is about to bring the right rows. */
@@ -130,9 +158,58 @@ static bool call_for_copies(Herald *h, Notice *n, const Policy *policy, Arena *a
              (differs && !roster_copy_again(h->roster, h->source, table->relid,
                                             h->publisher->framing.xid, err))))
             return false;
-        if (roster_is_muted(h->roster, table->relid))
+        bool awaits = roster_is_muted(h->roster, table->relid);
+        if (!awaits && text_same(n->lcr.command, "ALTER TABLE") &&
+            !awaits_first_copy(h, table, arena, &awaits, err))
+            return false;
+        if (awaits)
             lcr_truncate_add(
                 &n->lcr, &(Lcr){.schema = table->name.schema, .table = table->name.table}, arena);
+    }
+    return true;
+}
+
+static bool hides_all(const Policy *policy, LcrNames columns)
+{
+    for (size_t i = 0; i < columns.count; i++)
+        if (!policy_hides(policy, columns.names[i]))
+            return false;
+    return true;
+}
+
+/* An enum's labels are values, so those of a hidden column stay behind. */
+static void add_new_types(Notice *n, const Policy *policy, Arena *arena)
+{
+    for (const NewType *type = n->new_types; type < n->new_types + n->new_type_count; type++) {
+        if (!type->name || !type->definition || hides_all(policy, type->columns))
+            continue;
+        n->lcr.types = lcr_names_with(n->lcr.types, type->name, arena);
+        n->lcr.definitions = lcr_names_with(n->lcr.definitions, type->definition, arena);
+    }
+}
+
+/* Finds the tables through which readers see the statement's type. A renamed label changes what a
+ * subset or a mask makes of the rows, which only a copy can bring. */
+static bool find_users(Herald *h, Notice *n, Arena *arena, Outlines *users, Error *err)
+{
+    Source *source = h->source;
+    bool renames = n->user_count && replay_renames_label(&n->lcr, arena);
+    *users = (Outlines){ARENA_NEW(arena, Outline, n->user_count)};
+    for (const TypeUser *user = n->users; user < n->users + n->user_count; user++) {
+        Policy policy =
+            policy_for(&source->book->current, &user->outline, source->config->name, arena);
+        bool differs = false;
+        for (size_t i = 0; renames && i < user->columns.count; i++)
+            differs |= types_label_matters(&policy, user->columns.names[i]);
+        if (differs && !roster_is_muted(h->roster, user->relid) &&
+            !roster_copy_again(h->roster, source, user->relid, h->publisher->framing.xid, err))
+            return false;
+        if (hides_all(&policy, user->columns))
+            continue;
+        users->tables[users->count++] = user->outline;
+        LcrTable name = user->outline.name;
+        if (policy.ops && roster_is_muted(h->roster, user->relid))
+            lcr_truncate_add(&n->lcr, &(Lcr){.schema = name.schema, .table = name.table}, arena);
     }
     return true;
 }
@@ -140,12 +217,15 @@ static bool call_for_copies(Herald *h, Notice *n, const Policy *policy, Arena *a
 static bool announce_ddl(Herald *h, Notice *n, const Policy *policy, Arena *arena, Error *err)
 {
     Lcr *lcr = &n->lcr;
-    if (!call_for_copies(h, n, policy, arena, err))
+    Outlines users;
+    if (!call_for_copies(h, n, policy, arena, err) || !find_users(h, n, arena, &users, err))
         return false;
+    add_new_types(n, policy, arena);
     for (size_t i = 0; i < n->bounded.count; i++)
         if (policy_hides(policy, n->bounded.names[i]) && replay_has_bounds(lcr, arena))
             tailor_withhold(lcr, n->bounded.names[i], arena);
-    Ruling ruling = policy_decide_ddl(&h->source->book->current, &n->subject, policy, lcr, arena);
+    Ruling ruling =
+        types_decide_ddl_for(&h->source->book->current, &n->subject, policy, lcr, users, arena);
     for (Product *product = ruling.products; product; product = product->next)
         if (!publisher_add(h->publisher, &product->lcr, err))
             return false;
@@ -183,7 +263,8 @@ bool herald_accept(Herald *h, const PgoutputRow *row, Arena *arena, Error *err)
     const Config *config = h->source->config;
     Notice n = notice_read(row, arena);
     h->old_schema = h->new_schema = NULL;
-    if (n.lcr.op == LCR_DDL ? !config->capture.ddl : !text_same(n.capture, config->name))
+    if ((n.capture && !text_same(n.capture, config->name)) ||
+        (n.lcr.op == LCR_DDL && !config->capture.ddl))
         return true;
     bool remains = n.lcr.op != LCR_DDL || recover(h, &n, arena);
     return announce_left_out(h, &n, arena, err) && (!remains || announce(h, &n, arena, err));

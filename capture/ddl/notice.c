@@ -26,6 +26,35 @@ static const char *json_in(const json_t *object, const char *field, Arena *arena
     return copy;
 }
 
+/* NULL names if the field is absent. */
+static LcrNames names_in(const json_t *object, const char *field, Arena *arena)
+{
+    return json_is_array(json_object_get(object, field))
+               ? outline_parse_names(json_in(object, field, arena), arena)
+               : (LcrNames){0};
+}
+
+static void read_types(const json_t *facts, Notice *n, Arena *arena)
+{
+    const json_t *users = json_object_get(facts, "users");
+    n->user_count = json_array_size(users);
+    n->users = ARENA_NEW(arena, TypeUser, n->user_count);
+    for (size_t i = 0; i < n->user_count; i++) {
+        const json_t *item = json_array_get(users, i);
+        n->users[i] = (TypeUser){number_in(item, "relid"),
+                                 outline_parse(json_in(item, "outline", arena), arena),
+                                 names_in(item, "columns", arena)};
+    }
+    const json_t *types = json_object_get(facts, "new_types");
+    n->new_type_count = json_array_size(types);
+    n->new_types = ARENA_NEW(arena, NewType, n->new_type_count);
+    for (size_t i = 0; i < n->new_type_count; i++) {
+        const json_t *item = json_array_get(types, i);
+        n->new_types[i] = (NewType){text_in(item, "name", arena), text_in(item, "sql", arena),
+                                    names_in(item, "columns", arena)};
+    }
+}
+
 static void read_relatives(const json_t *list, Notice *n, Arena *arena)
 {
     n->relative_count = json_array_size(list);
@@ -38,7 +67,8 @@ static void read_relatives(const json_t *list, Notice *n, Arena *arena)
                        {text_in(item, "schema", arena), text_in(item, "table", arena)},
                        reasons != 0,
                        reasons & REWRITTEN_FOR_DEFAULT,
-                       reasons & REWRITTEN_FOR_TYPE};
+                       reasons & REWRITTEN_FOR_TYPE,
+                       names_in(item, "published_by", arena)};
     }
 }
 
@@ -69,6 +99,11 @@ static bool read_facts(const json_t *facts, Notice *n, Arena *arena)
     const json_t *partition = json_object_get(facts, "partition");
     n->partition =
         (Partition){text_in(partition, "table", arena), text_in(partition, "bounds", arena)};
+    const json_t *conversion = json_object_get(facts, "conversion");
+    n->conversion = (Conversion){conversion != NULL, names_in(conversion, "varying", arena),
+                                 names_in(conversion, "temporal", arena),
+                                 names_in(conversion, "textual", arena)};
+    read_types(facts, n, arena);
     read_strangers(json_object_get(facts, "strangers"), n, arena);
     n->place = text_in(facts, "place", arena);
     n->ordinal = number_in(facts, "ordinal");

@@ -1,5 +1,6 @@
 /* A row of millrace.notice, as ddl_routines.sql writes it. Pure. */
 #pragma once
+#include "capture/ddl/conversion.h"
 #include "capture/ddl/replay.h"
 #include "capture/ddl/script.h"
 #include "capture/wal/pgoutput.h"
@@ -11,7 +12,23 @@ typedef struct {
     bool is_rewritten;
     bool is_filled;    /* The rewrite was for a new column's sake. */
     bool is_converted; /* Or for a new type's. */
+    /* Of one that is only referred to: the publications that had it. Else NULL names. */
+    LcrNames published_by;
 } Relative;
+
+/* A table that uses the type which a statement is about, or once did. */
+typedef struct {
+    uint32_t relid;
+    Outline outline;  /* Only its names. */
+    LcrNames columns; /* Those that do. */
+} TypeUser;
+
+/* A type that the statement starts to use. */
+typedef struct {
+    const char *name;
+    const char *definition;
+    LcrNames columns;
+} NewType;
 
 typedef struct {
     Lcr lcr;             /* A DDL's `sql` is NULL while it must be found in a script. */
@@ -23,6 +40,11 @@ typedef struct {
     size_t relative_count;
     LcrNames bounded; /* The columns of its partition key. */
     Partition partition;
+    Conversion conversion;
+    TypeUser *users;
+    size_t user_count;
+    NewType *new_types;
+    size_t new_type_count;
     Stranger *strangers; /* With a GRANT or a REVOKE. */
     size_t stranger_count;
     const char *place; /* "client", "context" or "function": what `text` is. */

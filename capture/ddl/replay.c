@@ -1,5 +1,6 @@
 #include "capture/ddl/replay.h"
 
+#include "common/memory.h"
 #include "common/text.h"
 #include "rules/sql/phrase.h"
 
@@ -91,12 +92,23 @@ void replay_prepare(Lcr *lcr, bool is_own, Arena *arena)
     }
 }
 
-/* 'now', 'today' and the like. */
+/* Whether it is a string with a word that a date or a time takes from the clock. */
 static bool may_read_clock(const Word *word, Arena *arena)
 {
-    const char *text = arena_text(arena, word->lexeme.start, word->lexeme.length);
-    return word->lexeme.kind == LEXEME_LITERAL &&
-           (strcasestr(text, "now") || strcasestr(text, "day") || strcasestr(text, "tomorrow"));
+    static const char *const clock_words[] = {"now", "today", "tomorrow", "yesterday"};
+    if (word->lexeme.kind != LEXEME_LITERAL)
+        return false;
+    char *text = arena_text(arena, word->lexeme.start, word->lexeme.length);
+    text_lower(text);
+    while (*text) {
+        size_t length = strspn(text, "abcdefghijklmnopqrstuvwxyz");
+        for (size_t i = 0; i < COUNT_OF(clock_words); i++)
+            if (length == strlen(clock_words[i]) && strncmp(text, clock_words[i], length) == 0)
+                return true;
+        /* The letter of an escape such as \n is no part of the next word. */
+        text += length ? length : 1U + (text[0] == '\\' && text[1]);
+    }
+    return false;
 }
 
 static bool are_constant(Phrase p, Stretch bounds, Arena *arena)
@@ -152,7 +164,7 @@ bool replay_draws_values(const Lcr *lcr, Arena *arena)
             return true;
     return phrase_has(p,
                       "serial serial2 serial4 serial8 smallserial bigserial identity money oid "
-                      "regclass regtype regrole tableoid ctid xmin "
+                      "regclass regtype regrole tableoid ctid xmin xmax cmin cmax system_user "
                       "user current_user session_user current_role current_catalog current_schema "
                       "current_date current_time current_timestamp localtime localtimestamp");
 }
@@ -165,6 +177,30 @@ LcrNames replay_calls(const Lcr *lcr, Arena *arena)
         if (p.words[i].name && phrase_is(p, i + 1, "("))
             calls.names[calls.count++] = p.words[i].name;
     return calls;
+}
+
+bool replay_has_values(const Lcr *lcr, Arena *arena)
+{
+    Phrase p = phrase_of(lcr, arena);
+    for (size_t i = 0; i < p.count; i++) {
+        if (p.words[i].lexeme.kind == LEXEME_LITERAL)
+            return true;
+        bool has_modifier =
+            phrase_is(p, i,
+                      "varchar varying char character numeric decimal timestamp timestamptz "
+                      "time timetz bit") &&
+            phrase_is(p, i + 1, "(");
+        while (has_modifier && i < p.count && !phrase_is(p, i, ")"))
+            i++;
+    }
+    return false;
+}
+
+bool replay_renames_label(const Lcr *lcr, Arena *arena)
+{
+    Phrase p = phrase_of(lcr, arena);
+    size_t action = phrase_subject(p).end;
+    return phrase_is(p, action, "rename") && phrase_is(p, action + 1, "value");
 }
 
 bool replay_has_bounds(const Lcr *lcr, Arena *arena)

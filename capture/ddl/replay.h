@@ -30,5 +30,9 @@ bool replay_adds_column(const Lcr *lcr, Arena *arena);
 bool replay_draws_values(const Lcr *lcr, Arena *arena);
 /* The words that may name functions which it calls. */
 LcrNames replay_calls(const Lcr *lcr, Arena *arena);
+/* Whether it holds a literal, other than the length or precision of a type. */
+bool replay_has_values(const Lcr *lcr, Arena *arena);
+/* Whether it is an ALTER TYPE that renames an enum's label. */
+bool replay_renames_label(const Lcr *lcr, Arena *arena);
 /* Whether it sets the bounds of a partition. */
 bool replay_has_bounds(const Lcr *lcr, Arena *arena);

@@ -8,6 +8,7 @@ BEGIN
     PERFORM pg_advisory_xact_lock(x'6d696c6c72616365'::bigint);
     FOR t IN SELECT * FROM (VALUES
         ('!millrace_caller_start', 'ddl_command_start', 'note_caller'), ('!millrace_caller_end', 'ddl_command_end', 'note_caller'),
+        ('!millrace_caller_drop', 'sql_drop', 'note_caller'), ('!millrace_old_columns', 'table_rewrite', 'note_old_columns'),
         ('!millrace_ddl_command_start', 'ddl_command_start', 'on_ddl'), ('!millrace_ddl_command_end', 'ddl_command_end', 'on_ddl'),
         ('!millrace_sql_drop', 'sql_drop', 'on_ddl'), ('!millrace_table_rewrite', 'table_rewrite', 'on_ddl')) v(name, event, routine)
         WHERE name NOT IN (SELECT evtname FROM pg_event_trigger)
@@ -15,4 +16,5 @@ BEGIN
         EXECUTE format('CREATE EVENT TRIGGER %I ON %I EXECUTE FUNCTION millrace.%I(); ALTER EVENT TRIGGER %1$I ENABLE ALWAYS',
                        t.name, t.event, t.routine);
     END LOOP;
+    PERFORM millrace.note_all_types();
 END $$;

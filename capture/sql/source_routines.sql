@@ -15,8 +15,10 @@ BEGIN
     RETURN (SELECT jsonb_build_object(
         'name', ARRAY[n.nspname, c.relname],
         'full', c.relreplident = 'f',
+        'virtual', millrace.has_virtual_column(c.oid),
         'listed_by', (SELECT min(pubname::text) FROM millrace.column_list WHERE relid = table_oid),
-        'ancestors', ARRAY(SELECT (pg_identify_object_as_address(c.tableoid, a.relid, 0)).object_names
+        'ancestors', ARRAY(SELECT (SELECT ARRAY[m.nspname, p.relname] FROM pg_class p JOIN pg_namespace m ON m.oid = p.relnamespace
+                                   WHERE p.oid = a.relid)
                            FROM unnest(millrace.ancestors(c.oid)) WITH ORDINALITY a(relid, n) ORDER BY a.n),
         'columns', ARRAY(SELECT CASE WHEN NOT attisdropped AND attgenerated = '' THEN attname END
                          FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
@@ -72,7 +74,8 @@ $$;
 CREATE OR REPLACE FUNCTION millrace.enroll(capture_name text, table_oid oid, adds boolean)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    w millrace.candidate_table;
+    w         millrace.candidate_table;
+    index_oid oid;
 BEGIN
     SELECT * INTO w FROM millrace.candidate_table WHERE capture = capture_name AND relid = table_oid;
     IF NOT FOUND OR NOT (w.published OR adds) THEN
@@ -80,6 +83,17 @@ BEGIN
     ELSIF w.method = 'snapshot_log' THEN
         PERFORM millrace.enroll_logged(w);
         RETURN;
+    ELSIF (CASE w.state WHEN 'excluded' THEN NOT w.published ELSE w.published AND w.identified END) THEN
+        RETURN;
+    END IF;
+    IF adds THEN
+        -- The table may change, or go, until we have it locked.
+        PERFORM millrace.lock_table(table_oid, CASE WHEN w.identified OR w.state = 'excluded' OR w.replica_identity = 'keep'
+                                                    THEN 'SHARE UPDATE EXCLUSIVE' ELSE 'ACCESS EXCLUSIVE' END);
+        SELECT * INTO w FROM millrace.candidate_table WHERE capture = capture_name AND relid = table_oid;
+        IF NOT FOUND THEN
+            RETURN;
+        END IF;
     END IF;
     IF (w.state = 'excluded' AND (adds OR NOT w.identified)) OR (NOT w.identified AND w.replica_identity = 'keep') THEN
         IF w.published THEN
@@ -88,13 +102,26 @@ BEGIN
         RETURN;
     END IF;
     IF NOT w.identified THEN
+        index_oid := (SELECT indexrelid FROM pg_index WHERE indrelid = table_oid AND indisreplident);
         EXECUTE format('ALTER TABLE ONLY %s REPLICA IDENTITY FULL', w.label);
-        UPDATE millrace.capture_table SET original_identity = w.relreplident
-        WHERE capture = capture_name AND relid = table_oid AND original_identity IS NULL;
+        PERFORM millrace.forget_identity(table_oid);
+        UPDATE millrace.capture_table SET original_identity = w.relreplident, original_index = index_oid
+        WHERE capture = capture_name AND relid = table_oid;
     END IF;
     IF NOT w.published THEN
         EXECUTE format('ALTER PUBLICATION %I ADD TABLE ONLY %s', w.slot, w.label);
+        PERFORM millrace.note_published(capture_name, table_oid);
     END IF;
+END
+$$;
+
+-- What the rules say of a table that capture has not judged yet.
+CREATE OR REPLACE FUNCTION millrace.match_patterns(capture_name text, lineage jsonb, OUT admits boolean, OUT needs_old boolean, OUT guards boolean)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    SELECT bool_and(p.admits), bool_or(p.needs_old), bool_or(p.guards OR p.admits IS NOT TRUE) INTO admits, needs_old, guards
+    FROM millrace.capture_pattern p, jsonb_array_elements(lineage -> 'ancestors' || jsonb_build_array(lineage -> 'name')) n
+    WHERE p.capture = capture_name AND n ->> 0 LIKE p.schema_like AND n ->> 1 LIKE p.table_like;
 END
 $$;
 
@@ -104,16 +131,14 @@ CREATE OR REPLACE FUNCTION millrace.enroll_newborn(capture_name text, table_oid 
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '10ms' AS $$
 DECLARE
     born    jsonb := millrace.lineage(table_oid);
-    verdict record;
+    verdict record := millrace.match_patterns(capture_name, born);
 BEGIN
-    SELECT bool_and(p.admits) AS admits, bool_or(p.needs_old) AS needs_old INTO verdict
-    FROM millrace.capture_pattern p, jsonb_array_elements(born -> 'ancestors' || jsonb_build_array(born -> 'name')) n
-    WHERE p.capture = capture_name AND n ->> 0 LIKE p.schema_like AND n ->> 1 LIKE p.table_like;
     IF verdict.admits AND EXISTS (SELECT FROM millrace.candidate_table
                                   WHERE capture = capture_name AND relid = table_oid AND NOT published) THEN
         DELETE FROM millrace.capture_table WHERE capture = capture_name AND relid = table_oid;  -- An oid can come round again.
-        INSERT INTO millrace.capture_table (capture, relid, state, rules, needs_old, outline, outputs)
-        SELECT name, table_oid, 'copied', rules, verdict.needs_old, born, ARRAY[concat(born #>> '{name,0}', '.', born #>> '{name,1}')]
+        INSERT INTO millrace.capture_table (capture, relid, state, rules, needs_old, guarded, outline, outputs)
+        SELECT name, table_oid, 'copied', rules, verdict.needs_old, verdict.guards, born,
+               ARRAY[concat(born #>> '{name,0}', '.', born #>> '{name,1}')]
         FROM millrace.capture WHERE name = capture_name;
         PERFORM millrace.enroll(capture_name, table_oid, true);
     END IF;
@@ -122,10 +147,14 @@ EXCEPTION WHEN lock_not_available THEN
 END
 $$;
 
--- A column may be added and then renamed while capture is down.
+-- A column may be added and then renamed while capture is down. A new table may be renamed into a rule
+-- that hides something of it.
 CREATE OR REPLACE FUNCTION millrace.note_columns(capture_name text, table_oid oid)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '10ms' AS $$
 BEGIN
+    UPDATE millrace.capture_table t SET guarded = true
+    WHERE t.capture = capture_name AND t.relid = ANY (millrace.descendants(ARRAY[table_oid])) AND t.shape IS NULL AND NOT t.guarded
+      AND (millrace.match_patterns(capture_name, millrace.lineage(t.relid))).guards;
     UPDATE millrace.capture_table t SET outline = millrace.merge_outlines(t.outline, millrace.outline(t.relid))
     FROM pg_class c
     WHERE t.capture = capture_name AND t.guarded AND t.rules <> 0 AND c.oid = t.relid
@@ -151,6 +180,19 @@ BEGIN
         END IF;
         RETURN;
     END IF;
+    -- A virtual column, or another publication's column list, makes updates fail under FULL.
+    FOR job IN
+        SELECT t.relid FROM pg_event_trigger_ddl_commands() d, unnest(CASE
+            WHEN d.command_tag LIKE '% PUBLICATION' THEN millrace.descendants(ARRAY(
+                SELECT prrelid FROM (SELECT * FROM pg_publication_rel WHERE oid = d.objid UNION ALL
+                                     SELECT * FROM pg_publication_rel WHERE prpubid = d.objid AND d.classid = 'pg_publication'::regclass) r
+                WHERE to_jsonb(r) ->> 'prattrs' IS NOT NULL))
+            WHEN d.command_tag = 'ALTER TABLE' AND millrace.has_virtual_column(d.objid) THEN millrace.descendants(ARRAY[d.objid]) END) t(relid)
+        WHERE (SELECT relreplident = 'f' FROM pg_class WHERE oid = t.relid)
+    LOOP
+        PERFORM millrace.restore_identity(job.relid);
+        PERFORM millrace.enroll(name, job.relid, false) FROM millrace.capture WHERE method = 'wal';
+    END LOOP;
     FOR job IN
         SELECT p.name, p.rules, d.objid,
                -- A table that is born empty needs no copy. The rows of CREATE TABLE AS are already
@@ -212,4 +254,4 @@ $$;
 
 REVOKE ALL ON FUNCTION millrace.outline, millrace.merge_outlines, millrace.enroll, millrace.enroll_newborn,
     millrace.note_columns, millrace.follow_ddl, millrace.copy_again, millrace.reset_capture,
-    millrace.ancestors, millrace.lineage, millrace.note_parents FROM PUBLIC;
+    millrace.match_patterns, millrace.ancestors, millrace.lineage, millrace.note_parents FROM PUBLIC;

@@ -31,19 +31,36 @@ BEGIN
         WHERE master = table_oid AND r.id = 'capture:' || capture_name AND l.has_values AND millrace.log_is_sound(l));
 END $$;
 
+-- PostgreSQL refuses the updates of such a table once it is published under FULL.
+CREATE OR REPLACE FUNCTION millrace.has_virtual_column(table_oid oid) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM pg_attrdef JOIN pg_attribute ON (attrelid, attnum) = (adrelid, adnum)
+                   WHERE adrelid = table_oid AND attgenerated = 'v');
+END $$;
+
+-- Whether a schema has only the work tables of Millrace or of pg_repack.
+CREATE OR REPLACE FUNCTION millrace.is_private_schema(schema_oid oid) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM pg_namespace WHERE oid = schema_oid AND (nspname = 'millrace'
+                   OR nspname = 'repack' AND EXISTS (SELECT FROM pg_extension WHERE extname = 'pg_repack')));
+END $$;
+
 -- Every table that each capture could carry, and what is still to do about it. These tables fill faster
 -- than their statistics, so OFFSET 0 keeps each join a lookup by index.
 CREATE OR REPLACE VIEW millrace.candidate_table AS
 SELECT p.name AS capture, p.slot, p.method, c.oid AS relid, c.relreplident, t.state,
-       coalesce((SELECT 'keep' FROM millrace.column_list l WHERE l.relid = c.oid AND NOT s.identified LIMIT 1),
-                p.replica_identity) AS replica_identity,
+       CASE WHEN s.identified THEN p.replica_identity
+            WHEN millrace.has_virtual_column(c.oid) OR EXISTS (SELECT FROM millrace.column_list l WHERE l.relid = c.oid OFFSET 0) THEN 'keep'
+            ELSE p.replica_identity END AS replica_identity,
        format('%I.%I', n.nspname, c.relname) AS label, s.stamp, s.published, s.identified,
        coalesce(t.stamp = s.stamp AND CASE t.state WHEN 'excluded' THEN NOT s.published
                                       ELSE s.published AND s.identified END, false) AS settled
 FROM millrace.capture p
 CROSS JOIN pg_class c
 JOIN pg_namespace n ON n.oid = c.relnamespace
-LEFT JOIN LATERAL (SELECT relid FROM millrace.table_key WHERE relid = c.oid OFFSET 0) k ON true
+LEFT JOIN LATERAL (SELECT * FROM millrace.table_key WHERE relid = c.oid OFFSET 0) k ON true
 LEFT JOIN LATERAL (SELECT * FROM millrace.capture_table WHERE capture = p.name AND relid = c.oid OFFSET 0) t ON true
 LEFT JOIN pg_publication u ON u.pubname = p.slot
 LEFT JOIN LATERAL (SELECT oid, prpubid FROM pg_publication_rel WHERE prrelid = c.oid OFFSET 0) r ON r.prpubid = u.oid
@@ -54,11 +71,21 @@ CROSS JOIN LATERAL (SELECT
               CASE WHEN p.rules <> 0 THEN ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = c.oid ORDER BY 1) END,
               CASE WHEN p.rules <> 0 AND t.guarded
                    THEN md5(ARRAY(SELECT attname FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum)::text)
-              END) AS stamp,
+              END,
+              -- Whether the rules still need FULL depends on the key.
+              CASE WHEN p.rules <> 0 AND c.relreplident = 'f' THEN k.attnums END) AS stamp,
     CASE p.method WHEN 'wal' THEN r.oid IS NOT NULL ELSE millrace.is_logged(p.name, c.oid) END AS published,
-           p.method <> 'wal' OR c.relreplident = 'f' OR (p.replica_identity <> 'full' AND k.relid IS NOT NULL AND t.needs_old IS NOT TRUE) AS identified) s
+    CASE WHEN p.method <> 'wal' THEN true
+         WHEN c.relreplident <> 'f' THEN p.replica_identity <> 'full' AND k.relid IS NOT NULL AND t.needs_old IS NOT TRUE
+             -- A pair needs old values to see crossing updates, where a table can have them.
+             AND CASE WHEN p.replica_identity = 'auto' AND (SELECT millrace.is_two_way())
+                      THEN millrace.has_virtual_column(c.oid) OR EXISTS (SELECT FROM millrace.column_list l WHERE l.relid = c.oid OFFSET 0)
+                      ELSE true END
+         WHEN current_setting('server_version_num')::integer >= 180000 AND EXISTS (SELECT FROM pg_attrdef WHERE adrelid = c.oid OFFSET 0)
+         THEN NOT millrace.has_virtual_column(c.oid)
+         ELSE true END AS identified) s
 WHERE c.relkind = 'r' AND c.relpersistence = 'p' AND c.oid >= 16384 AND c.relname NOT LIKE 'mlog$\_%'
-  AND n.nspname NOT IN ('millrace', 'information_schema')
+  AND n.nspname NOT IN ('millrace', 'information_schema') AND (n.nspname <> 'repack' OR NOT millrace.is_private_schema(n.oid))
   AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid AND d.deptype = 'e' OFFSET 0);
 
 CREATE OR REPLACE VIEW millrace.capture_process_report AS

@@ -27,7 +27,8 @@ static void follow(const char *sql, Arena *arena)
                     {.kind = EDIT_RENAME_SCHEMA, .to.schema = "z"}};
     Lcr lcr = {.op = LCR_DDL, .schema = "s", .table = "t", .command = "ALTER TABLE", .sql = sql};
     replay_prepare(&lcr, true, arena);
-    replay_draws_values(&lcr, arena);
+    conversion_is_repeatable(&lcr, &(Conversion){.is_known = true}, arena);
+    replay_has_values(&lcr, arena);
     replay_calls(&lcr, arena);
     if (tailor_ddl(&(Rule){.edits = edits}, true, &lcr, arena) && lcr.table)
         check_concealed(&lcr, arena);

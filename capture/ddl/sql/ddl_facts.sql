@@ -35,6 +35,58 @@ BEGIN
             FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = table_oid);
 END $$;
 
+-- Whether this transaction wrote a row that it sees. age() cannot tell: freezing leaves xmin as it was,
+-- so after 2^31 transactions an old row seems to be from the future.
+CREATE OR REPLACE FUNCTION millrace.is_own_write(writer xid) RETURNS boolean
+LANGUAGE plpgsql STABLE COST 1000 SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    own   bigint := pg_current_xact_id()::text;
+    ahead bigint := (writer::text::bigint - own) & 4294967295;  -- A subtransaction's id is later.
+BEGIN
+    IF ahead = 0 OR ahead >= 2147483648 THEN
+        RETURN ahead = 0;
+    END IF;
+    BEGIN
+        RETURN pg_xact_status((own + ahead)::text::xid8) IS NOT DISTINCT FROM 'in progress';
+    EXCEPTION WHEN invalid_parameter_value THEN
+        RETURN false;
+    END;
+END $$;
+
+-- The indexes that the text may name.
+CREATE OR REPLACE FUNCTION millrace.indexes_in(text_ text) RETURNS SETOF oid
+LANGUAGE plpgsql STABLE ROWS 3 SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF text_ ~* '\mU&"' THEN
+        RETURN QUERY SELECT indexrelid FROM pg_index WHERE indexrelid >= 16384;
+    ELSE
+        RETURN QUERY SELECT oid FROM pg_class WHERE relname = ANY ((SELECT millrace.names_in(text_))::name[]) AND relkind IN ('i', 'I');
+    END IF;
+END $$;
+
+-- Whether the caller may be pg_repack. That rebuilds a table's files, which is nothing to the target.
+CREATE OR REPLACE FUNCTION millrace.may_repack() RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM pg_namespace WHERE nspname = 'repack' AND millrace.is_private_schema(oid)
+                                              AND has_schema_privilege(millrace.caller(), oid, 'CREATE'));
+END $$;
+
+-- Whether a statement creates or enables the trigger of pg_repack, or builds a second copy of an index.
+CREATE OR REPLACE FUNCTION millrace.is_repack_work(tag text, class oid, object oid, context text) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF tag NOT IN ('CREATE TRIGGER', 'ALTER TABLE', 'CREATE INDEX') OR NOT millrace.may_repack() THEN
+        RETURN false;
+    END IF;
+    RETURN CASE tag
+        WHEN 'ALTER TABLE' THEN context = '' AND current_query() ~ '^ALTER TABLE ("[^"]*"|[^\s";])+ ENABLE ALWAYS TRIGGER \w*repack_trigger$'
+        WHEN 'CREATE TRIGGER' THEN EXISTS (SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
+                                           WHERE (t.tableoid, t.oid) = (class, object) AND p.pronamespace = to_regnamespace('repack'))
+        ELSE EXISTS (SELECT FROM pg_class x JOIN pg_index i ON i.indrelid = millrace.table_of(class, object)
+                     WHERE x.oid = object AND x.relname = 'index_' || i.indexrelid) END;
+END $$;
+
 -- What a statement does to a table's rows without sending them. `rewritten` has the reasons by oid.
 CREATE OR REPLACE FUNCTION millrace.row_facts(table_oid oid, rewritten jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO, MDY' SET IntervalStyle = postgres
@@ -46,7 +98,12 @@ BEGIN
         'relatives', ARRAY(
             SELECT jsonb_build_object('relid', c.oid::bigint, 'schema', n.nspname, 'table', c.relname, 'rewritten',
                        CASE WHEN rewritten ? c.oid::text AND c.oid = ANY (family) THEN
-                           CASE WHEN pg_relation_size(c.oid) > 0 THEN rewritten -> c.oid::text END END)
+                           CASE WHEN pg_relation_size(c.oid) > 0 THEN rewritten -> c.oid::text END END,
+                       -- A foreign key may refer to a table whose rows are not in the stream yet.
+                       'published_by', CASE WHEN c.oid <> ALL (family) THEN
+                           CASE WHEN NOT EXISTS (SELECT FROM pg_depend WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e')) THEN
+                               ARRAY(SELECT pubname FROM pg_publication_rel r JOIN pg_publication u ON u.oid = r.prpubid WHERE r.prrelid = c.oid)
+                           END END)
             FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
             WHERE c.relkind = 'r' AND c.relpersistence = 'p' AND c.oid = ANY (family || millrace.descendants(
                 ARRAY(SELECT confrelid FROM pg_constraint WHERE conrelid = table_oid AND contype = 'f')))),
@@ -57,10 +114,10 @@ BEGIN
         -- The partition that the statement has made or attached, if it is such a one.
         'partition', (SELECT jsonb_build_object('table', c.relname, 'bounds', pg_get_expr(c.relpartbound, c.oid)) FROM pg_class c
                       WHERE c.oid = (SELECT inhrelid FROM pg_inherits WHERE inhrelid = ANY (family) AND table_oid IN (inhrelid, inhparent)
-                                     AND age(xmin) <= 0 ORDER BY cmin::text::bigint DESC LIMIT 1)),
+                                     AND millrace.is_own_write(xmin) ORDER BY cmin::text::bigint DESC LIMIT 1)),
         -- A default such as now() is evaluated once, and kept for the rows that lack the column.
         'new', (SELECT jsonb_object_agg(attname, array_to_string(attmissingval, '')) FROM pg_attribute
-                WHERE attrelid = ANY (family) AND atthasmissing AND NOT attisdropped AND age(xmin) <= 0));
+                WHERE attrelid = ANY (family) AND atthasmissing AND NOT attisdropped AND millrace.is_own_write(xmin)));
 END $$;
 
 -- In place of CREATE TABLE AS, whose query would give other rows on the target, or none.
@@ -90,7 +147,8 @@ BEGIN
     SET LOCAL search_path = pg_catalog, pg_temp;
     RETURN (SELECT millrace.table_facts(table_oid) || jsonb_build_object('sql', format(
                 'ALTER TABLE %s DROP CONSTRAINT IF EXISTS %I, ADD CONSTRAINT %2$I %s', table_oid::regclass, conname, pg_get_constraintdef(oid)))
-            FROM pg_constraint WHERE conrelid = table_oid AND contype = 'c' AND conislocal ORDER BY age(xmin), oid DESC LIMIT 1);
+            FROM pg_constraint WHERE conrelid = table_oid AND contype = 'c' AND conislocal
+            ORDER BY age(xmin)::bigint & 4294967295, oid DESC LIMIT 1);
 END $$;
 
 -- The relations that a GRANT may name and the target does not get. `path` has the schemas that its session searches.
@@ -113,4 +171,5 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
 $$;
 
 REVOKE ALL ON FUNCTION millrace.table_of, millrace.descendants, millrace.table_facts, millrace.row_facts,
-                       millrace.empty_table_sql, millrace.detached_check, millrace.strangers, millrace.is_skipped FROM PUBLIC;
+                       millrace.empty_table_sql, millrace.detached_check, millrace.strangers, millrace.is_skipped,
+                       millrace.is_own_write, millrace.indexes_in, millrace.may_repack, millrace.is_repack_work FROM PUBLIC;

@@ -1,27 +1,13 @@
--- The event triggers, which run inside the application's own DDL and must never make it fail.
--- What one event must tell the next goes into settings. Their session can change those too, so
--- they only ever choose among statements that it has really run.
+-- The event triggers, which run inside the application's own DDL. They let it fail only if they can
+-- neither record it nor tell the target so. session_routines.sql says what they may trust.
 
--- The one function without a search path of its own: it is there to see the caller's. It has only
--- the caller's rights, and qualifies every name.
-CREATE OR REPLACE FUNCTION millrace.note_caller() RETURNS event_trigger LANGUAGE plpgsql AS $$
-BEGIN
-    PERFORM pg_catalog.set_config('millrace.caller_path', pg_catalog.current_setting('search_path'), true),
-            pg_catalog.set_config('millrace.caller_schema', pg_catalog.current_schema(), true),
-            pg_catalog.set_config('millrace.caller_schemas', pg_catalog.current_schemas(true)::pg_catalog.text, true),
-            pg_catalog.set_config('millrace.caller', CURRENT_USER, true);
-END $$;
-
-CREATE OR REPLACE FUNCTION millrace.recall(name text) RETURNS jsonb
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT coalesce(nullif(current_setting('millrace.' || name, true), ''), '{}')::jsonb
-$$;
-
+-- A scan of the whole table would make SERIALIZABLE migrations fail each other.
 CREATE OR REPLACE FUNCTION millrace.post(facts jsonb, text_ text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 DECLARE
     place tid;
 BEGIN
+    PERFORM millrace.note_ddl(facts ->> 'command') WHERE facts ->> 'op' = 'ddl' AND NOT facts ? 'skipped' AND NOT facts ? 'capture';
     INSERT INTO millrace.notice (facts, text) VALUES (jsonb_strip_nulls(facts), text_) RETURNING ctid INTO place;
     DELETE FROM millrace.notice WHERE ctid = place;
 END $$;
@@ -33,9 +19,10 @@ DECLARE
 BEGIN
     PERFORM millrace.post(jsonb_build_object(
         'op', 'ddl', 'command', tag, 'user', caller, 'current_schema', nullif(current_setting('millrace.caller_schema'), ''),
-        'settings', jsonb_build_object('search_path', replace(current_setting('millrace.caller_path'), '"$user"', quote_ident(caller)))
+        'settings', jsonb_build_object('search_path', replace(current_setting('millrace.caller_path'), '"$user"', quote_ident(caller)),
+                                       'standard_conforming_strings', coalesce(nullif(current_setting('millrace.caller_strings', true), ''), 'on'))
             || jsonb_object_agg(name, nullif(current_setting(name), ''))) || facts, text_)
-    FROM unnest('{TimeZone, DateStyle, IntervalStyle, extra_float_digits, bytea_output, standard_conforming_strings, array_nulls,
+    FROM unnest('{TimeZone, DateStyle, IntervalStyle, extra_float_digits, bytea_output, array_nulls,
                   xmloption, transform_null_equals, default_tablespace, default_table_access_method}'::text[]) name;
 END $$;
 
@@ -44,9 +31,7 @@ END $$;
 CREATE OR REPLACE FUNCTION millrace.locate(context text, OUT place text, OUT ordinal bigint, OUT text_ text)
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    stamp  bigint := (extract(epoch FROM statement_timestamp()) * 1000000)::bigint % (1::bigint << 42);
     called text[] := regexp_match(context, '^SQL function "([^\n]*)" statement (\d+)');
-    key_   text;
 BEGIN
     place := CASE WHEN context = '' THEN 'client' WHEN called IS NULL THEN 'context' ELSE 'function' END;
     text_ := CASE WHEN context = '' THEN current_query() ELSE context END;
@@ -58,18 +43,10 @@ BEGIN
         RETURN;
     ELSIF context <> '' THEN
         -- An error takes a function's whole string back, and this count with it.
-        key_ := hashtextextended(context, 0);
-        ordinal := 1 + coalesce((millrace.recall('counts') -> key_)::bigint, 0);
-        PERFORM set_config('millrace.counts', (millrace.recall('counts') || jsonb_build_object(key_, ordinal))::text, true);
+        INSERT INTO millrace.ddl_state AS s (name, value) VALUES ('count ' || hashtextextended(context, 0), '1')
+        ON CONFLICT (name, xid) DO UPDATE SET value = to_jsonb(s.value::bigint + 1) RETURNING value::bigint INTO ordinal;
     ELSE
-        -- A client's string may roll some statements back, and go on.
-        BEGIN
-            ordinal := currval('millrace.statement_count');
-        EXCEPTION WHEN object_not_in_prerequisite_state THEN
-            ordinal := 0;
-        END;
-        ordinal := CASE WHEN ordinal >> 20 = stamp THEN ordinal - (stamp << 20) + 1 ELSE 1 END;
-        PERFORM setval('millrace.statement_count', (stamp << 20) + ordinal);
+        ordinal := millrace.count_statement();
     END IF;
 END $$;
 
@@ -84,19 +61,27 @@ DECLARE
     lenient boolean := several OR statement ~* '\mif\s+exists\M';
 BEGIN
     FOR o IN
-        SELECT d.*, upper(replace(object_type, ' object', '')) AS kind, millrace.recall('indexes') -> objid::text AS indexed,
+        SELECT d.*, upper(replace(object_type, ' object', '')) AS kind,
+               CASE WHEN object_type = 'index' THEN current_setting('millrace.indexes')::jsonb -> objid::text END AS indexed,
+               CASE WHEN classid = 'pg_type'::regclass THEN millrace.type_users(objid) END AS users,
                CASE WHEN object_type IN ('trigger', 'policy', 'rule', 'table', 'view', 'sequence', 'materialized view', 'foreign table')
                     THEN address_names[1:2] WHEN object_type = 'schema' THEN address_names ELSE ARRAY[schema_name] END AS names
         FROM pg_event_trigger_dropped_objects() d WHERE original AND NOT is_temporary AND object_type <> 'default acl'
     LOOP
         CONTINUE WHEN o.names[1] IN ('pg_temp', 'millrace') OR o.object_identity ~ '^millrace_' AND o.kind = 'PUBLICATION';
+        IF o.names[1] = 'repack' OR o.kind = 'TRIGGER' AND o.address_names[3] LIKE '%repack\_trigger'
+           OR o.kind = 'INDEX' AND o.object_name = ANY (ARRAY(
+               SELECT 'index_' || indexrelid FROM pg_index WHERE indrelid = (o.indexed ->> 'relid')::oid)) THEN
+            CONTINUE WHEN millrace.may_repack();
+        END IF;
         PERFORM millrace.post_ddl('DROP ' || o.kind,
-            jsonb_build_object('schema', o.names[1], 'table', o.names[2], 'outline',
+            jsonb_build_object('schema', o.names[1], 'table', o.names[2], 'users', o.users, 'outline',
                 (SELECT outline - 'name' FROM millrace.capture_table WHERE relid = o.objid AND o.kind = 'TABLE' LIMIT 1))
             || coalesce(o.indexed, '{}')
             || CASE WHEN millrace.is_skipped(o.kind) OR o.indexed ? 'skipped' THEN '{"sql": "", "skipped": true}' ELSE jsonb_build_object('sql', concat(
-                   -- The target never had an index whose concurrent build failed, nor statistics on a temporary table.
-                   'DROP ', o.kind, CASE WHEN lenient OR o.kind IN ('INDEX', 'STATISTICS') THEN ' IF EXISTS ' ELSE ' ' END,
+                   -- The target never had an index whose concurrent build failed, nor statistics on a temporary table,
+                   -- and may keep a type's values as text.
+                   'DROP ', o.kind, CASE WHEN lenient OR o.users IS NOT NULL OR o.kind IN ('INDEX', 'STATISTICS') THEN ' IF EXISTS ' ELSE ' ' END,
                    CASE o.kind WHEN 'AGGREGATE' THEN regexp_replace(o.object_identity, '\(\)$', '(*)') ELSE o.object_identity END,
                    CASE WHEN spreads THEN ' CASCADE' END)) END);
     END LOOP;
@@ -105,13 +90,13 @@ END $$;
 CREATE OR REPLACE FUNCTION millrace.record_command(tag text, context text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    rewritten jsonb := millrace.recall('rewritten');
+    rewritten jsonb := '{}';
+    type_oid  oid;
     source    record;
     c         record;
     base      pg_class;
     facts     jsonb;
 BEGIN
-    PERFORM set_config('millrace.rewritten', '', true);
     IF tag ~ '^(CREATE|ALTER|DROP|COMMENT|GRANT|REVOKE)' THEN
         source := millrace.locate(context);
     END IF;
@@ -121,8 +106,12 @@ BEGIN
         RETURN;
     END IF;
     SELECT * INTO base FROM pg_class WHERE oid = millrace.table_of(c.classid, c.objid);
-    IF base.relpersistence = 't' OR base.relname LIKE 'mlog$\_%' THEN
+    IF base.relpersistence = 't' OR base.relname LIKE 'mlog$\_%' OR millrace.is_repack_work(tag, c.classid, c.objid, context)
+       OR (c.schema_name = 'repack' AND millrace.may_repack()) THEN
         RETURN;
+    END IF;
+    IF tag IN ('ALTER TABLE', 'ALTER TYPE') THEN
+        rewritten := coalesce(millrace.exchange_state('rewritten ' || hashtextextended(context, 0), NULL), '{}');
     END IF;
     facts := coalesce(millrace.table_facts(base.oid), jsonb_build_object('schema', coalesce(
         c.schema_name, (SELECT nspname FROM pg_namespace WHERE (tableoid, oid) = (c.classid, c.objid)))));
@@ -131,20 +120,34 @@ BEGIN
         RETURN;
     END IF;
     IF base.relkind IN ('r', 'p') THEN
-        facts := facts || millrace.row_facts(base.oid, rewritten);
+        facts := facts || millrace.row_facts(base.oid, rewritten) || jsonb_build_object(
+            'new_types', millrace.new_types(ARRAY[base.oid]),
+            'conversion', CASE WHEN rewritten <> '{}' THEN millrace.conversion_facts(rewritten -> 'old_columns', millrace.surrounding_text(context)) END);
         INSERT INTO millrace.key_birth
         SELECT t.oid, pg_current_wal_insert_lsn() - '0/0', pg_current_xact_id()::text::numeric % 4294967296
-        FROM pg_class t JOIN pg_constraint k ON k.conrelid = t.oid AND k.contype = 'p' AND age(k.xmin) <= 0
+        FROM pg_class t JOIN pg_constraint k ON k.conrelid = t.oid AND k.contype = 'p' AND millrace.is_own_write(k.xmin)
         WHERE t.oid = ANY (millrace.descendants(ARRAY[base.oid])) AND t.relreplident = 'f' ON CONFLICT DO NOTHING;
+    ELSIF tag !~ '^CREATE' THEN
+        type_oid := millrace.type_of(c.classid, c.objid);
+    ELSIF tag = 'CREATE SCHEMA' THEN
+        facts := facts || jsonb_build_object('new_types', millrace.new_types(ARRAY(
+            SELECT objid FROM pg_event_trigger_ddl_commands() WHERE object_type = 'table')));
+    END IF;
+    IF type_oid IS NOT NULL THEN
+        -- An attribute may bring a new type, and CASCADE rewrites the tables that are OF this one.
+        facts := facts || jsonb_build_object('users', millrace.type_users(type_oid), 'new_types', millrace.new_types(ARRAY(
+            SELECT DISTINCT u.relid FROM millrace.type_use u JOIN pg_type t ON t.oid = u.typid AND t.typtype = 'c' WHERE u.typid = type_oid)),
+            'relatives', ARRAY(SELECT millrace.table_facts(key::oid) - 'outline' || jsonb_build_object('rewritten', value)
+                               FROM jsonb_each(rewritten - 'old_columns')));
     END IF;
     IF tag IN ('CREATE TABLE AS', 'SELECT INTO') THEN
         PERFORM millrace.post_ddl(tag, facts || jsonb_build_object('sql', millrace.empty_table_sql(base.oid)));
         RETURN;
     END IF;
     -- A long script goes into the WAL once in each transaction, and not with each of its statements.
-    IF source.place = 'client' THEN
-        source.text_ := CASE WHEN current_setting('millrace.script', true) IS DISTINCT FROM extract(epoch FROM statement_timestamp())::text THEN source.text_ END;
-        PERFORM set_config('millrace.script', extract(epoch FROM statement_timestamp())::text, true);
+    IF source.place = 'client' AND strpos(rtrim(source.text_, E'; \t\r\n'), ';') > 0 THEN
+        INSERT INTO millrace.ddl_state (name) VALUES (millrace.script_name()) ON CONFLICT DO NOTHING;
+        source.text_ := CASE WHEN FOUND THEN source.text_ END;
     END IF;
     PERFORM millrace.post_ddl(tag, facts || jsonb_build_object(
         'place', source.place, 'ordinal', source.ordinal, 'is_own', c.classid = 'pg_class'::regclass AND c.objid = base.oid,
@@ -157,66 +160,78 @@ END $$;
 
 CREATE OR REPLACE FUNCTION millrace.record_ddl(event text, tag text, context text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    statement text := CASE WHEN context = '' THEN current_query() ELSE context END;
 BEGIN
-    -- An extension's script runs on the target too.
-    IF tag IN ('CREATE EXTENSION', 'ALTER EXTENSION') AND event LIKE 'ddl_command%' THEN
-        PERFORM set_config('millrace.in_extension', CASE event WHEN 'ddl_command_start' THEN 'on' ELSE '' END, true);
-    END IF;
-    IF current_setting('millrace.in_extension', true) = 'on' THEN
+    IF event = 'ddl_command_start' AND tag = 'DROP INDEX' THEN
+        -- Once it is gone, nothing says whose it was. CONCURRENTLY commits in between, and lets nothing be
+        -- written before it, so this is a setting. None of the role's code runs until it is read.
+        PERFORM set_config('millrace.indexes', coalesce(jsonb_object_agg(i.indexrelid::text, millrace.table_facts(i.indrelid)
+                    || CASE t.relkind WHEN 'm' THEN '{"skipped": true}' ELSE '{}' END::jsonb), '{}')::text, false)
+        FROM millrace.indexes_in(millrace.surrounding_text(context)) x(oid)
+        JOIN pg_index i ON i.indexrelid = x.oid JOIN pg_class t ON t.oid = i.indrelid;
+    ELSIF event = 'ddl_command_start' OR (event = 'sql_drop' AND tag NOT LIKE 'DROP %') THEN
         RETURN;
+    ELSIF millrace.is_in_extension() THEN
+        RETURN;  -- Its script runs on the target too.
     ELSIF event = 'ddl_command_end' THEN
         PERFORM millrace.record_command(tag, context);
-    ELSIF event = 'sql_drop' AND tag LIKE 'DROP %' THEN
-        PERFORM millrace.record_drops(statement);
-    ELSIF event = 'table_rewrite' THEN
-        PERFORM set_config('millrace.rewritten', (millrace.recall('rewritten') || jsonb_build_object(
-            pg_event_trigger_table_rewrite_oid()::text, pg_event_trigger_table_rewrite_reason()))::text, true);
-    ELSIF event = 'ddl_command_start' AND tag = 'DROP INDEX' THEN
-        -- Once it is gone, nothing says whose it was. CONCURRENTLY commits in between.
-        PERFORM set_config('millrace.indexes', jsonb_object_agg(i.indexrelid::text, millrace.table_facts(i.indrelid)
-                    || CASE t.relkind WHEN 'm' THEN '{"skipped": true}' ELSE '{}' END::jsonb)::text, false)
-        FROM pg_class x JOIN pg_index i ON i.indexrelid = x.oid JOIN pg_class t ON t.oid = i.indrelid
-        WHERE x.relname = ANY (ARRAY(
-            SELECT coalesce(replace(w[1], '""', '"'), lower(w[2]))::name
-            FROM regexp_matches(regexp_replace(statement, '^SQL statement "', ''), '"((?:[^"]|"")+)"|([^\s"().,;]+)', 'g') w));
+    ELSIF event = 'sql_drop' THEN
+        PERFORM millrace.record_drops(millrace.surrounding_text(context));
+    ELSIF tag IN ('ALTER TABLE', 'ALTER TYPE')
+          AND (SELECT relpersistence <> 't' FROM pg_class WHERE oid = pg_event_trigger_table_rewrite_oid()) THEN
+        -- By context, since the rewrite may call a function that runs DDL of its own.
+        INSERT INTO millrace.ddl_state AS s (name, value) VALUES ('rewritten ' || hashtextextended(context, 0), jsonb_build_object(
+            pg_event_trigger_table_rewrite_oid()::text, pg_event_trigger_table_rewrite_reason(),
+            'old_columns', nullif(current_setting('millrace.old_columns', true), '')::jsonb))
+        ON CONFLICT (name, xid) DO UPDATE SET value = excluded.value || coalesce(s.value, '{}');
     END IF;
 END $$;
 
+-- An upgrade locks the table for a moment, which an application's short lock_timeout must not notice.
+CREATE OR REPLACE FUNCTION millrace.captures_ddl() RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = 0 AS $$
+BEGIN
+    RETURN EXISTS (SELECT FROM millrace.capture WHERE ddl);
+END $$;
+
+-- Our functions' regular expressions need standard strings, whatever the session has set.
 CREATE OR REPLACE FUNCTION millrace.on_ddl() RETURNS event_trigger
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on SET jit = off AS $$
 DECLARE
     context  text;
     language text := current_setting('lc_messages');
+    records  boolean;
+    is_own   boolean := false;
 BEGIN
     BEGIN
-        IF EXISTS (SELECT FROM millrace.capture WHERE ddl) AND NOT (
-            current_setting('millrace.internal', true) IS NOT DISTINCT FROM 'on' AND has_schema_privilege(SESSION_USER, 'millrace', 'CREATE'))
-        THEN
-            -- The lines after our own say what ran the statement, in the session's language.
-            PERFORM set_config('lc_messages', 'C', true) WHERE language !~ '^(C|POSIX|en_)';
-            GET DIAGNOSTICS context = PG_CONTEXT;
-            PERFORM set_config('lc_messages', language, true) WHERE language !~ '^(C|POSIX|en_)';
-            context := regexp_replace(context, '^[^\n]*\n?', '');
-            PERFORM millrace.record_ddl(TG_EVENT, TG_TAG, context)
-            WHERE context !~ '"\nPL/pgSQL function millrace\.(enroll|begin_copy|reset_capture|log_[a-z_]+)\(';
-        END IF;
+        records := millrace.captures_ddl();
+        -- The lines after our own say what ran the statement, in the session's language.
+        PERFORM set_config('lc_messages', 'C', true) WHERE language !~ '^(C|POSIX|en_)';
+        GET DIAGNOSTICS context = PG_CONTEXT;
+        PERFORM set_config('lc_messages', language, true) WHERE language !~ '^(C|POSIX|en_)';
+        context := regexp_replace(context, '^[^\n]*\n?', '');
+        -- At a rewrite, the role's own code may have run since the caller was noted.
+        is_own := TG_EVENT <> 'table_rewrite' AND millrace.is_own_ddl(context);
+        PERFORM millrace.record_ddl(TG_EVENT, TG_TAG, context) WHERE records AND NOT is_own;
     EXCEPTION WHEN OTHERS THEN
         RAISE WARNING 'Millrace could not record this change of schema: %', SQLERRM;
         BEGIN
             PERFORM millrace.post(jsonb_build_object('op', 'ddl', 'command', TG_TAG, 'sql', '', 'problem',
                                                      format('the event trigger failed, with SQLSTATE %s', SQLSTATE)), NULL);
-        EXCEPTION WHEN OTHERS THEN
+        EXCEPTION WHEN undefined_table OR undefined_function OR invalid_schema_name THEN
             RAISE WARNING 'Millrace could not tell the target so either: %', SQLERRM;
         END;
     END;
     BEGIN
-        PERFORM millrace.follow_ddl(TG_EVENT) WHERE TG_EVENT IN ('ddl_command_end', 'sql_drop');
+        IF TG_EVENT = 'ddl_command_start' THEN
+            PERFORM millrace.prepare_ddl(TG_TAG, context) WHERE TG_TAG IN ('ALTER TABLE', 'DROP INDEX') AND NOT is_own;
+        ELSIF TG_EVENT <> 'table_rewrite' THEN
+            PERFORM millrace.note_chosen_identity(context) WHERE (TG_EVENT, TG_TAG) = ('ddl_command_end', 'ALTER TABLE') AND NOT is_own;
+            PERFORM millrace.follow_ddl(TG_EVENT);
+        END IF;
     EXCEPTION WHEN OTHERS THEN
         RAISE WARNING 'Millrace could not follow this change of schema: %', SQLERRM;
     END;
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.recall, millrace.post, millrace.post_ddl, millrace.locate, millrace.record_drops,
-                       millrace.record_command, millrace.record_ddl, millrace.on_ddl FROM PUBLIC;
+REVOKE ALL ON FUNCTION millrace.post, millrace.post_ddl, millrace.locate, millrace.record_drops, millrace.record_command,
+                       millrace.record_ddl, millrace.captures_ddl, millrace.on_ddl FROM PUBLIC;

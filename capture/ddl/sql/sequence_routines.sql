@@ -34,7 +34,7 @@ BEGIN
                CASE WHEN millrace.column_sequence(d.refobjid, d.refobjsubid) = c.oid THEN d.refobjid ELSE c.oid END AS base
         FROM pg_sequence q JOIN pg_class c ON c.oid = q.seqrelid
         LEFT JOIN pg_depend d ON (d.classid, d.objid) = (c.tableoid, c.oid) AND d.deptype IN ('a', 'i', 'e')
-        WHERE q.seqrelid > after AND c.relpersistence = 'p' AND c.relnamespace <> 'millrace'::regnamespace
+        WHERE q.seqrelid > after AND c.relpersistence = 'p' AND NOT millrace.is_private_schema(c.relnamespace)
           AND d.deptype IS DISTINCT FROM 'e'
         ORDER BY q.seqrelid LIMIT 200
     LOOP
@@ -52,6 +52,7 @@ BEGIN
             CONTINUE WHEN value_ IS NULL;
             facts_ := millrace.table_facts(s.base) || jsonb_build_object('op', 'sequence', 'capture', capture_name, 'value', value_::text,
                 'columns', (SELECT ARRAY[attname] FROM pg_attribute WHERE attrelid = s.base AND attnum = s.attnum AND s.base <> s.seqrelid),
+                'settings', jsonb_build_object('start', s.seqstart::text, 'increment', s.seqincrement::text),
                 -- A restart takes the target's back too, so the same value is then news. It makes a new file.
                 'file', s.relfilenode);
         END IF;

@@ -1,0 +1,119 @@
+"""Nothing that an ordinary role can set hides its DDL, or makes other DDL run in its place."""
+
+import pytest
+
+from harness import ids
+
+CONVERT = "ALTER TABLE t ALTER price TYPE int USING price * 100"
+
+
+@pytest.fixture
+def tenant(pipe):
+    """Returns what makes a superuser's session that of the role which owns table t."""
+    del pipe.config["capture"]["ddl"]
+    role = f"tenant_{pipe.name}"
+    pipe.schema(f"""
+        CREATE ROLE {role}; GRANT CREATE ON SCHEMA public TO {role}; SET ROLE {role};
+        CREATE TABLE t (id int PRIMARY KEY, price int); CREATE TABLE u (id int PRIMARY KEY)""")
+    pipe.source.script(f"""
+        INSERT INTO t VALUES (1, 5);
+        ALTER DEFAULT PRIVILEGES GRANT ALL ON TABLES TO {role}; ALTER DEFAULT PRIVILEGES GRANT ALL ON SCHEMAS TO {role}""")
+    pipe.start_both()
+    pipe.source.script(f"""
+        SET millrace.internal = on;
+        ALTER DEFAULT PRIVILEGES REVOKE ALL ON TABLES FROM {role}; ALTER DEFAULT PRIVILEGES REVOKE ALL ON SCHEMAS FROM {role}""")
+    return role
+
+
+def test_no_setting_hides_a_statement(pipe, tenant):
+    become = f"SET SESSION AUTHORIZATION {tenant};"
+    pipe.source.script(f"{become} SET millrace.in_extension = on; {CONVERT}")
+    pipe.source.script(f"{become} SET millrace.internal = on; {CONVERT}")
+    pipe.source.script(f"SET ROLE {tenant}; SET millrace.internal = on; {CONVERT}")
+    pipe.source.script(f"""{become}
+        CREATE FUNCTION sly() RETURNS void LANGUAGE plpgsql SECURITY DEFINER AS $$ BEGIN
+            PERFORM set_config('millrace.internal', 'on', true), set_config('millrace.caller', 'postgres', true);
+            CREATE UNIQUE INDEX ON t (price);
+        END $$;
+        RESET SESSION AUTHORIZATION; SELECT sly()""")
+    pipe.source.script(f"""{become}
+        DO $$ BEGIN EXECUTE 'ALTER TABLE t /* "\nPL/pgSQL function millrace.enroll( */ ADD a int'; END $$""")
+    with pytest.raises(RuntimeError, match="permission denied"):
+        pipe.source.script(f"{become} UPDATE millrace.capture SET ddl = false")
+    pipe.assert_same()
+    assert pipe.target.rows("TABLE t") == [(1, 5_000_000, None)]
+
+
+def test_no_setting_picks_another_statement(pipe, tenant):
+    pipe.source.script(rf"""
+        SET SESSION AUTHORIZATION {tenant};
+        CREATE FUNCTION forget() RETURNS int LANGUAGE plpgsql AS $$ BEGIN
+            EXECUTE 'DISC' || 'ARD SEQUENCES';
+            PERFORM set_config('millrace.' || name, '{{}}', true) FROM unnest('{{counts, rewritten, old_columns}}'::text[]) name;
+            RETURN 0;
+        END $$;
+        {CONVERT} \; SELECT forget() \; ALTER TABLE t ADD a int;
+        DO $$ BEGIN EXECUTE '{CONVERT}; SELECT forget(); ALTER TABLE t ADD b int'; END $$;
+        BEGIN; {CONVERT};
+        SELECT set_config('millrace.script', extract(epoch FROM statement_timestamp())::text, true) \; ALTER TABLE t ADD c int;
+        COMMIT""")
+    pipe.assert_same()
+
+
+def test_a_function_in_a_rewrite_cannot_call_its_copy_off(pipe, tenant):
+    pipe.source.script(f"""
+        SET SESSION AUTHORIZATION {tenant};
+        CREATE FUNCTION draw() RETURNS int LANGUAGE plpgsql AS $$ BEGIN
+            PERFORM set_config('millrace.rewritten', '', true);
+            CREATE TEMP TABLE IF NOT EXISTS aside (n int); ALTER TABLE aside ALTER n TYPE bigint;
+            RETURN random() * 1e9;
+        END $$;
+        ALTER TABLE t ALTER price TYPE int USING draw()""")
+    pipe.assert_equal()
+
+
+def test_a_concurrent_drop_names_its_true_user_and_table(pipe, tenant):
+    pipe.source.script(f"SET ROLE {tenant}; CREATE INDEX by_price ON t (price)")
+    oid = pipe.source.value("SELECT 'by_price'::regclass::oid")
+    pipe.source.script(f"""
+        SET SESSION AUTHORIZATION {tenant};
+        SET millrace.caller = postgres; SET millrace.indexes = '{{"{oid}": {{"skipped": true}}}}';
+        DROP INDEX CONCURRENTLY U&"by\\005fprice" """)
+    pipe.assert_same()
+    drop = pipe.topic.records("ddl")[-1]
+    assert (drop["command"], drop["user"], drop["table"]) == ("DROP INDEX", tenant, "t")
+
+
+def test_a_drop_cascades_whatever_backslashes_mean_in_the_session(pipe, tenant):
+    pipe.source.script("CREATE VIEW v AS TABLE u")
+    pipe.source.script("SET standard_conforming_strings = off; DROP TABLE u CASCADE")
+    pipe.assert_same()
+    assert pipe.topic.records("ddl")[-1]["settings"]["standard_conforming_strings"] == "off"
+
+
+def test_an_extension_whose_script_alters_it_is_one_statement(pipe, tenant):
+    pipe.source.script(r"CREATE EXTENSION cube \; ALTER TABLE t ADD c cube")
+    pipe.assert_same()
+    assert [r["command"] for r in pipe.topic.records("ddl")] == ["CREATE EXTENSION", "ALTER TABLE"]
+
+
+def test_serializable_migrations_do_not_fail_each_other(pipe, tenant):
+    script = "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; ALTER TABLE {0} ADD a int; ALTER TABLE {0} ALTER id TYPE bigint"
+    with (
+        pipe.source.open_transaction(script.format("t")) as first,
+        pipe.source.open_transaction(script.format("u")) as second,
+    ):
+        first.cursor().execute("ALTER TABLE t ADD b int; ALTER TABLE t ADD c int")
+        second.cursor().execute("ALTER TABLE u ADD b int; ALTER TABLE u ADD c int")
+    pipe.assert_same()
+    assert ids(pipe.target, "t") == [1]
+
+
+def test_a_row_from_two_billion_transactions_ago_is_not_taken_for_new(pipe, tenant):
+    with pipe.source.open_transaction("SELECT pg_current_xact_id()") as connection:
+        cursor = connection.cursor()
+        cursor.execute("""
+            SAVEPOINT s; CREATE TEMP TABLE fresh (); RELEASE s;
+            SELECT millrace.is_own_write(xmin), age(old) < 0, millrace.is_own_write(old)
+            FROM pg_class, CAST((pg_current_xact_id()::text::bigint + 2000000000)::text AS xid) old WHERE relname = 'fresh'""")
+        assert cursor.fetchall() == [(True, True, False)]

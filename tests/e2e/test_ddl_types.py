@@ -1,0 +1,117 @@
+"""Under rules that list tables, DDL on a type passes with the tables that use it."""
+
+import pytest
+
+TYPES = """SELECT typname FROM pg_type t WHERE oid >= 16384 AND typtype IN ('e', 'd', 'r', 'c')
+             AND typnamespace::regnamespace::text NOT IN ('millrace', 'pg_toast')
+             AND NOT EXISTS (SELECT FROM pg_class WHERE oid = typrelid AND relkind <> 'c')"""
+
+
+@pytest.fixture(autouse=True)
+def with_ddl(pipe):
+    del pipe.config["capture"]["ddl"]
+
+
+@pytest.fixture(params=["capture", "apply"])
+def stage(pipe, request):
+    pipe.rules("positive: [{table: 'orders*'}]", request.param)
+    return request.param
+
+
+def types(database):
+    return {name for (name,) in database.rows(TYPES)}
+
+
+def assert_equal(pipe, *tables):
+    pipe.wait()
+    for table in tables:
+        sql = f"SELECT t::text FROM {table} t ORDER BY 1"
+        assert pipe.target.rows(sql) == pipe.source.rows(sql) != []
+
+
+def test_changes_to_a_type_pass_at_any_depth(pipe, stage):
+    pipe.schema("""
+        CREATE TYPE state AS ENUM ('open', 'done'); CREATE DOMAIN states AS state[];
+        CREATE TYPE step AS (s states, n int); CREATE TYPE size AS ENUM ('s', 'l'); CREATE TYPE sizes AS RANGE (subtype = size);
+        CREATE TABLE orders (id int PRIMARY KEY, steps step[], fits sizes_multirange)""")
+    pipe.source.script("""
+        CREATE TYPE secret AS ENUM ('a'); CREATE TABLE left_out (s secret);
+        INSERT INTO orders VALUES (1, ARRAY[('{done}', 1)::step], '{[s,l]}')""")
+    pipe.start_both()
+    pipe.source.script("""
+        ALTER TYPE state RENAME VALUE 'done' TO 'cancelled'; ALTER TYPE state ADD VALUE 'new';
+        ALTER TYPE size RENAME VALUE 'l' TO 'xl'; ALTER TYPE secret ADD VALUE 'HIDDEN';
+        CREATE TYPE unit AS ENUM ('kg'); ALTER TYPE step ADD ATTRIBUTE u unit, DROP ATTRIBUTE n;
+        ALTER TYPE step RENAME ATTRIBUTE s TO t;
+        ALTER TYPE unit RENAME VALUE 'kg' TO 'g'; ALTER DOMAIN states RENAME TO history;
+        CREATE SCHEMA lib; ALTER TYPE state SET SCHEMA lib; ALTER TYPE lib.state RENAME VALUE 'open' TO 'begun';
+        INSERT INTO orders VALUES (2, ARRAY[('{new,begun}', 'g')::step], '{}')""")
+    assert_equal(pipe, "orders")
+    assert types(pipe.target) == types(pipe.source) - {"secret"}
+    assert (b"HIDDEN" in b"".join(pipe.topic.raw())) == (stage == "apply")
+
+
+def test_a_new_type_arrives_with_the_first_table_to_use_it(pipe, stage):
+    pipe.schema("CREATE TABLE orders (id int PRIMARY KEY)")
+    pipe.start_both()
+    pipe.source.script(r"""
+        CREATE SCHEMA "L b"; CREATE TYPE "L b"."St" AS ENUM ('it''s', 'a\b');
+        ALTER TYPE "L b"."St" ADD VALUE 'first' BEFORE 'a\b';
+        CREATE DOMAIN code AS varchar(3) COLLATE "C" DEFAULT 'x' NOT NULL CHECK (VALUE <> 'no');
+        CREATE TYPE span AS RANGE (subtype = float8, subtype_diff = float8mi); CREATE TYPE pair AS (c code, s "L b"."St"[]);
+        CREATE TYPE secret AS ENUM ('a'); CREATE TABLE left_out (s secret);
+        CREATE TABLE orders_2 (p pair, c code); ALTER TABLE orders ADD r span, ADD s "L b"."St";
+        INSERT INTO orders VALUES (1, '[1,2)', 'a\b'); INSERT INTO orders_2 VALUES (('a', '{first}'))""")
+    assert_equal(pipe, "orders", "orders_2")
+    assert types(pipe.target) == {"St", "code", "span", "pair"}
+    for sql in (
+        'SELECT enum_range(NULL::"L b"."St")::text',
+        """SELECT pg_get_constraintdef(k.oid), typnotnull, typdefault FROM pg_constraint k JOIN pg_type t ON t.oid = contypid
+           WHERE typname = 'code' AND contype = 'c'""",
+    ):
+        assert pipe.target.rows(sql) == pipe.source.rows(sql)
+
+
+def test_a_type_that_is_replaced_goes_from_the_target_too(pipe, stage):
+    pipe.schema("CREATE TYPE state AS ENUM ('a'); CREATE TABLE orders (s state)")
+    pipe.source.script("INSERT INTO orders VALUES ('a')")
+    pipe.start_both()
+    for label in "bc":
+        pipe.source.script(f"""
+            BEGIN; ALTER TYPE state RENAME TO old; CREATE TYPE state AS ENUM ('a', '{label}');
+            ALTER TABLE orders ALTER s TYPE state USING 'a'; DROP TYPE old; COMMIT""")
+    pipe.source.script("""
+        DROP TABLE orders; DROP TYPE state;
+        CREATE TYPE state AS ENUM ('z'); CREATE TABLE orders (s state); INSERT INTO orders VALUES ('z')""")
+    assert_equal(pipe, "orders")
+    assert types(pipe.target) == {"state"}
+
+
+def test_labels_of_a_hidden_column_stay_behind_and_a_subset_follows_a_rename(pipe):
+    pipe.source.script("""
+        CREATE TYPE illness AS ENUM ('flu'); CREATE TYPE state AS ENUM ('open', 'done');
+        CREATE TABLE visit (id int PRIMARY KEY, i illness); CREATE TABLE job (id int PRIMARY KEY, s state);
+        INSERT INTO visit VALUES (1, 'flu'); INSERT INTO job VALUES (1, 'open'), (2, 'done')""")
+    pipe.target.script("""
+        CREATE TYPE state AS ENUM ('open', 'done');
+        CREATE TABLE visit (id int PRIMARY KEY); CREATE TABLE job (id int PRIMARY KEY, s state)""")
+    pipe.capture_rules("""
+        positive:
+          - {table: visit, transform: [{keep_columns: [id]}]}
+          - {table: job, subset: "s <> 'cancelled'"}""")
+    pipe.start_both()
+    pipe.source.script("""
+        ALTER TYPE illness ADD VALUE 'SECRET'; CREATE TYPE drug AS ENUM ('SECRET');
+        ALTER TABLE visit ADD d drug, ALTER id SET DEFAULT 0;
+        ALTER TYPE state RENAME VALUE 'done' TO 'cancelled'""")
+    pipe.wait()
+    assert pipe.target.rows("TABLE job") == [(1, "open")]
+    assert b"SECRET" not in b"".join(pipe.topic.raw())
+
+
+def test_a_target_that_keeps_labels_as_text_takes_a_new_one(pipe, stage):
+    pipe.source.script("CREATE TYPE state AS ENUM ('a'); CREATE TABLE orders (s state)")
+    pipe.target.script("CREATE TABLE orders (s text)")
+    pipe.start_both()
+    pipe.source.script("ALTER TYPE state ADD VALUE 'b'; INSERT INTO orders VALUES ('b')")
+    assert_equal(pipe, "orders")
