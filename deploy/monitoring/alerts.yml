@@ -16,6 +16,13 @@ groups:
         annotations:
           summary: "{{ $labels.stage }} of {{ $labels.pipeline }} is not working. Its log says what it waits for."
 
+      - alert: MillraceBlocked
+        expr: millrace_blocked == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "{{ $labels.stage }} of {{ $labels.pipeline }} is blocked. For the table and the blocker, run: millrace status"
+
       - alert: MillraceOnlyStandbys
         expr: min by (pipeline, stage) (millrace_standby) == 1
         for: 5m

@@ -31,6 +31,20 @@ tests:
           - exp_labels: {severity: critical, pipeline: shop, stage: apply, instance: a}
             exp_annotations: {summary: apply of shop is not working. Its log says what it waits for.}
 
+  - name: an apply that stays blocked, but not a lock that is soon released
+    interval: 1m
+    input_series:
+      - {series: 'millrace_blocked{pipeline="shop", stage="apply"}', values: 0 1 1 1 0}
+      - {series: 'millrace_blocked{pipeline="shop", stage="capture"}', values: 1 0 1 0 0}
+    alert_rule_test:
+      - {alertname: MillraceBlocked, eval_time: 1m}
+      - alertname: MillraceBlocked
+        eval_time: 2m
+        exp_alerts:
+          - exp_labels: {severity: critical, pipeline: shop, stage: apply}
+            exp_annotations: {summary: "apply of shop is blocked. For the table and the blocker, run: millrace status"}
+      - {alertname: MillraceBlocked, eval_time: 4m}
+
   - name: standbys, once nobody leads them
     interval: 1m
     input_series:

@@ -65,3 +65,29 @@ Test(pulse, a_step_of_snapshot_logs_is_as_old_as_the_look_before_it)
     pulse_note_stored(&pulse, &ALL_STORED);
     cr_assert_eq(lag_at(60), 50);
 }
+
+static void send_and_store(uint64_t scn)
+{
+    pulse_end(&pulse, &(Lcr){.position = {scn}});
+    pulse_note_stored(&pulse, &(Durable){scn});
+}
+
+Test(pulse, what_an_earlier_session_sent_is_no_progress)
+{
+    send_and_store(200);
+    vitals_set(&vitals, FIGURE_PROGRESS_US, 0);
+    pulse = (Pulse){&vitals};
+    send_and_store(200);
+    cr_assert_eq(vitals_get(&vitals, FIGURE_PROGRESS_US), 0);
+    send_and_store(300);
+    cr_assert_gt(vitals_get(&vitals, FIGURE_PROGRESS_US), 0);
+}
+
+Test(pulse, being_idle_is_progress_only_at_the_end_of_the_sources_wal)
+{
+    pulse_note_source(&vitals, 200, 10 * SECOND);
+    pulse_note_idle(&pulse, &ALL_STORED, 199);
+    cr_assert_eq(vitals_get(&vitals, FIGURE_PROGRESS_US), 0);
+    pulse_note_idle(&pulse, &ALL_STORED, 200);
+    cr_assert_eq(vitals_get(&vitals, FIGURE_PROGRESS_US), 10 * SECOND);
+}

@@ -1,6 +1,7 @@
 #include "cli/status/diagnosis.h"
 
 #include <criterion/criterion.h>
+#include <string.h>
 
 static const int64_t SECOND = 1000000;
 static const Limits LIMITS = {.max_lag_ms = 30000, .max_errors = 0};
@@ -121,6 +122,28 @@ Test(diagnosis, held_transactions_count_as_parked)
     facts.failed = 1;
     facts.held = 2;
     cr_assert_str_eq(verdict(), "the error queue holds 3 transactions, and --max-errors is 0");
+}
+
+Test(diagnosis, the_oldest_parked_transaction_counts_for_the_limit_on_lag)
+{
+    facts.failed = 1;
+    facts.oldest_parked_us = facts.now_us - 31 * SECOND;
+    cr_assert_str_eq(verdict(),
+                     "the oldest parked transaction is 31.0 seconds old, and --max-lag is 30");
+}
+
+Test(diagnosis, a_report_that_could_not_be_renewed_is_not_believed)
+{
+    strcpy(facts.apply.unreported, "53100");
+    cr_assert_str_eq(verdict(), "the pipeline is not at work (waiting): apply: its process cannot "
+                                "write its report: the database's disk is full (SQLSTATE 53100)");
+}
+
+Test(diagnosis, a_report_without_a_version_is_of_the_first_release)
+{
+    verdict();
+    const json_t *version = json_object_get(json_object_get(diagnosis, "apply"), "version");
+    cr_assert_str_eq(json_string_value(version), "0.1.0");
 }
 
 Test(diagnosis, a_router_has_only_the_topic_to_tell_its_lag)
