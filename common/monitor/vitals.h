@@ -76,6 +76,7 @@ typedef enum {
     STALL_TABLE_COPY,     /* Capture cannot lock a table to copy it. */
     STALL_CONFIRMING,     /* Without a broker: the target does not confirm what it has stored. */
     STALL_SOURCE_STANDBY, /* Capture waits until the source's synchronous standbys have a commit. */
+    STALL_PUBLICATION,    /* Capture cannot repair its publication. */
     STALL_COUNT,
 } Stall;
 
