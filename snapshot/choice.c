@@ -25,7 +25,9 @@ static const char *lasting_obstacle(const Query *query, const Standing *standing
     if (!*standing->log)
         return arena_format(arena, "master %s has no snapshot log", query->master);
     if (!standing->is_usable)
-        return arena_format(arena, "this role lacks SELECT or DELETE on %s", standing->log);
+        return arena_format(
+            arena, "this role lacks SELECT or DELETE on %s, or is subject to its row security",
+            standing->log);
     return NULL;
 }
 

@@ -1,7 +1,9 @@
 #include "snapshot/master.h"
 
+#include "common/log.h"
 #include "common/pg/outline.h"
 #include "common/pg/schema.h"
+#include "snapshot/log_update.h"
 #include "snapshot/sql.h"
 
 #include <string.h>
@@ -14,21 +16,50 @@ PgOptions master_options(const Config *config, const Halt *halt)
 
 const SchemaPart SNAPSHOT_LOG_SCHEMA = {
     .name = "snapshot_log",
-    .steps = (const char *const[]){sql_master_v1, NULL},
-    .routines = (const char *const[]){sql_log_trigger_routines, sql_log_upkeep_routines,
-                                      sql_log_reader_routines, NULL},
+    .steps = (const char *const[]){sql_master_v1, sql_master_v2, NULL},
+    .routines = (const char *const[]){sql_log_register_routines, sql_log_access_routines,
+                                      sql_log_trigger_routines, sql_log_upkeep_routines,
+                                      sql_log_reader_routines, sql_log_grants, NULL},
 };
+
+static const char HINT_UPGRADE[] =
+    "Run \"millrace snapshot-log alter TABLE\" once as a superuser, or as the role that owns "
+    "table millrace.snapshot_log.";
 
 bool master_install(Pg *source, Error *err)
 {
-    return schema_install(source, &SNAPSHOT_LOG_SCHEMA, err);
+    int version;
+    if (!schema_version(source, &SNAPSHOT_LOG_SCHEMA, &version, err))
+        return false;
+    if (schema_install(source, &SNAPSHOT_LOG_SCHEMA, err))
+        return log_update_all(source, true, version == 1, err);
+    if (version && strcmp(err->sqlstate, "42501") == 0) {
+        error_detail(err, "It is from an older Millrace, and this role may not upgrade it.");
+        error_hint(err, HINT_UPGRADE);
+    }
+    return false;
+}
+
+bool master_look(Pg *source, const Config *config, const Halt *halt, bool *has_logs, Error *err)
+{
+    PgOptions options = master_options(config, halt);
+    int version;
+    return pg_connect(source, &options, err) && schema_has(source, "snapshot_log", has_logs, err) &&
+           (!*has_logs || schema_version(source, &SNAPSHOT_LOG_SCHEMA, &version, err));
 }
 
 bool master_open(Pg *source, const Config *config, const Halt *halt, bool *has_logs, Error *err)
 {
-    PgOptions options = master_options(config, halt);
-    return pg_connect(source, &options, err) && schema_has(source, "snapshot_log", has_logs, err) &&
-           (!*has_logs || master_install(source, err));
+    if (!master_look(source, config, halt, has_logs, err))
+        return false;
+    if (!*has_logs || master_install(source, err))
+        return true;
+    if (strcmp(err->sqlstate, "42501") != 0)
+        return false;
+    /* Masters have many owners and readers, whose refreshes need not wait for the schema's owner.
+     */
+    log_error("WARNING", err);
+    return pg_run(source, "ROLLBACK", NULL, err);
 }
 
 static void take_query(const PGresult *r, Arena *arena, Query *query)

@@ -10,9 +10,11 @@ extern const SchemaPart SNAPSHOT_LOG_SCHEMA;
 
 /* Both sides keep the role's own search path, so that names mean what they do in psql. */
 PgOptions master_options(const Config *config, const Halt *halt);
-/* Installs the register of snapshot logs, or upgrades it. */
+/* Installs the register of snapshot logs or upgrades it, and brings this role's logs in line. */
 bool master_install(Pg *source, Error *err);
-/* `*has_logs` says whether the source has that register; nothing is installed if not. */
+/* Connects, and changes nothing. `*has_logs` says whether the source has that register. */
+bool master_look(Pg *source, const Config *config, const Halt *halt, bool *has_logs, Error *err);
+/* The same, and upgrades a register that is there. A role that may not gets a warning. */
 bool master_open(Pg *source, const Config *config, const Halt *halt, bool *has_logs, Error *err);
 
 bool master_describe(Pg *source, const char *text, Arena *arena, Query *query, Error *err);

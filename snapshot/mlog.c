@@ -16,7 +16,8 @@ static bool run_briefly(Pg *source, const char *sql, const char *const *args, Er
     if (strcmp(err->sqlstate, "57014") != 0)
         return false;
     error_set(err, ERROR_SETUP,
-              "the log is too large to rewrite without holding up the master's writers");
+              "the log is too large to rewrite within the limit of 1 second, for which it may hold "
+              "up the master's writers");
     return FAIL_HINT(err, "Refresh or release the snapshots that hold it back, and try again.");
 }
 

@@ -14,15 +14,23 @@ const SchemaPart SNAPSHOT_SCHEMA = {
     .steps = (const char *const[]){sql_site_v1, NULL},
 };
 
-bool site_open(Pg *target, const Config *config, const Halt *halt, bool installs,
-               bool *has_snapshots, Error *err)
+bool site_look(Pg *target, const Config *config, const Halt *halt, bool *has_snapshots, Error *err)
 {
     PgOptions options = {config->target, "target", "millrace snapshot", halt,
                          .keep_search_path = true};
-    *has_snapshots = installs;
+    int version;
     return pg_connect(target, &options, err) &&
-           (installs || schema_has(target, "snapshot", has_snapshots, err)) &&
-           (!*has_snapshots || schema_install(target, &SNAPSHOT_SCHEMA, err));
+           schema_has(target, "snapshot", has_snapshots, err) &&
+           (!*has_snapshots || schema_version(target, &SNAPSHOT_SCHEMA, &version, err));
+}
+
+bool site_open(Pg *target, const Config *config, const Halt *halt, bool installs,
+               bool *has_snapshots, Error *err)
+{
+    if (!site_look(target, config, halt, has_snapshots, err))
+        return false;
+    *has_snapshots |= installs;
+    return !*has_snapshots || schema_install(target, &SNAPSHOT_SCHEMA, err);
 }
 
 const char *site_describe(const Pg *target, Arena *arena)

@@ -18,7 +18,9 @@ typedef struct {
     size_t count;
 } Snapshots;
 
-/* Without `installs`, `*has_snapshots` says whether there is a register. */
+/* Connects, and changes nothing. `*has_snapshots` says whether there is a register. */
+bool site_look(Pg *target, const Config *config, const Halt *halt, bool *has_snapshots, Error *err);
+/* The same, and upgrades the register. With `installs`, it makes one if there is none. */
 bool site_open(Pg *target, const Config *config, const Halt *halt, bool installs,
                bool *has_snapshots, Error *err);
 /* How the source's list of readers describes this database. */

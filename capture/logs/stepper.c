@@ -5,11 +5,18 @@
 #include "capture/sql.h"
 #include "common/memory.h"
 #include "common/pg/bulk.h"
+#include "snapshot/log_update.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-enum { BUSY_POLL_MS = 20, IDLE_POLL_MS = 200, HEARTBEAT_MS = 10000, SWEEP_MS = 2000 };
+enum {
+    BUSY_POLL_MS = 20,
+    IDLE_POLL_MS = 200,
+    HEARTBEAT_MS = 10000,
+    SWEEP_MS = 2000,
+    UPDATE_MS = 10000
+};
 
 typedef struct {
     uint64_t
@@ -30,6 +37,7 @@ typedef struct {
     Buffer scanned; /* The last snapshot that had nothing new. */
     int64_t heartbeat_due_ms;
     int64_t sweep_due_ms;
+    int64_t update_due_ms;
     bool needs_sweep;
 } Stepper;
 
@@ -138,6 +146,10 @@ static bool sweep_if_due(Stepper *s, Error *err)
 {
     if (!s->needs_sweep || !clock_due(&s->sweep_due_ms, SWEEP_MS))
         return true;
+    /* A log may have been busy at the start, or its master's rights may have changed since. */
+    if (clock_due(&s->update_due_ms, UPDATE_MS) &&
+        !log_update_all(&s->source->pg, false, false, err))
+        return false;
     s->needs_sweep = !pg_run(&s->source->pg, "SELECT millrace.sweep_logs($1)",
                              PG_ARGS(s->source->config->name), err);
     return !s->needs_sweep || err->kind == ERROR_CONTENTION;
@@ -180,7 +192,8 @@ static bool run_for(Tap *tap, int duration_ms, Error *err)
 static bool stop_at_snapshot(Tap *tap, Pg *reader, uint64_t *scn, Error *err)
 {
     Stepper *s = (Stepper *)tap;
-    bool ok = ensure_connected(s, err) &&
+    /* The copy may be for a log that takes only marks, and would be needed again at once. */
+    bool ok = ensure_connected(s, err) && log_update_all(&s->source->pg, false, false, err) &&
               lease_connect(s->source->lease, LEASE_OWN_SQL, reader, err) &&
               pg_take_any_bytes(reader, err) &&
               plan_step(s, reader, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; ", err) &&

@@ -31,11 +31,14 @@ typedef struct {
     Arena arena;
 } Visit;
 
-static Status visit(const Invocation *invocation, bool (*work)(Visit *, Error *), Error *err)
+typedef bool Opener(Pg *source, const Config *config, const Halt *halt, bool *has_logs, Error *err);
+
+static Status visit(const Invocation *invocation, Opener *open, bool (*work)(Visit *, Error *),
+                    Error *err)
 {
     Visit v = {invocation, invocation->operands[0], invocation->options[JSON] != NULL};
-    bool ok = master_open(&v.source, invocation->config, invocation->stop, &v.has_logs, err) &&
-              work(&v, err);
+    bool ok =
+        open(&v.source, invocation->config, invocation->stop, &v.has_logs, err) && work(&v, err);
     pg_close(&v.source);
     arena_free(&v.arena);
     return ok ? STATUS_OK : command_failed(err);
@@ -176,27 +179,27 @@ static bool list(Visit *v, Error *err)
 
 static Status run_create(const Invocation *invocation, Error *err)
 {
-    return visit(invocation, create, err);
+    return visit(invocation, master_open, create, err);
 }
 
 static Status run_alter(const Invocation *invocation, Error *err)
 {
-    return visit(invocation, alter, err);
+    return visit(invocation, master_open, alter, err);
 }
 
 static Status run_purge(const Invocation *invocation, Error *err)
 {
-    return visit(invocation, purge, err);
+    return visit(invocation, master_open, purge, err);
 }
 
 static Status run_drop(const Invocation *invocation, Error *err)
 {
-    return visit(invocation, drop, err);
+    return visit(invocation, master_open, drop, err);
 }
 
 static Status run_list(const Invocation *invocation, Error *err)
 {
-    return visit(invocation, list, err);
+    return visit(invocation, master_look, list, err);
 }
 
 const Command COMMAND_SNAPSHOT_LOG_CREATE = {

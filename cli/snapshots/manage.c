@@ -23,9 +23,7 @@ typedef struct {
 static Status visit(const Invocation *invocation, bool (*work)(Visit *, Error *), Error *err)
 {
     Visit v = {invocation};
-    bool ok =
-        site_open(&v.target, invocation->config, invocation->stop, false, &v.has_snapshots, err) &&
-        work(&v, err);
+    bool ok = work(&v, err);
     pg_close(&v.target);
     arena_free(&v.arena);
     return ok ? STATUS_OK : command_failed(err);
@@ -33,8 +31,11 @@ static Status visit(const Invocation *invocation, bool (*work)(Visit *, Error *)
 
 static bool find(Visit *v, Error *err)
 {
-    return site_lock(&v->target, v->invocation->config, v->has_snapshots,
-                     &(SnapshotChoice){v->invocation->operands}, &v->arena, &v->chosen, err);
+    const Invocation *invocation = v->invocation;
+    return site_open(&v->target, invocation->config, invocation->stop, false, &v->has_snapshots,
+                     err) &&
+           site_lock(&v->target, invocation->config, v->has_snapshots,
+                     &(SnapshotChoice){invocation->operands}, &v->arena, &v->chosen, err);
 }
 
 static bool alter(Visit *v, Error *err)
@@ -96,6 +97,8 @@ static bool list(Visit *v, Error *err)
                                             {"refreshed", "REFRESHED (UTC)", 19},
                                             {"method", "METHOD", 8},
                                             {"reason", "WHY"}};
+    if (!site_look(&v->target, v->invocation->config, v->invocation->stop, &v->has_snapshots, err))
+        return false;
     PGresult *snapshots = v->has_snapshots ? site_list(&v->target, err) : NULL;
     if (v->has_snapshots && !snapshots)
         return false;

@@ -3,7 +3,7 @@
 
 CREATE OR REPLACE FUNCTION millrace.log_is_usable(log regclass) RETURNS boolean
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT coalesce(has_table_privilege(log, 'SELECT') AND has_table_privilege(log, 'DELETE'), false)
+    SELECT (millrace.log_may_select(log) AND has_table_privilege(log, 'DELETE')) IS TRUE
 $$;
 
 -- A condition for the rows of a log that are not visible in `seen`. 
@@ -19,7 +19,7 @@ LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     total bigint;
 BEGIN
-    IF has_table_privilege(log, 'SELECT') THEN
+    IF millrace.log_may_select(log) THEN
         EXECUTE format('SELECT count(*) FROM %s WHERE %s', log, millrace.log_unseen_sql(seen)) INTO total;
     END IF;
     RETURN total;
@@ -110,7 +110,7 @@ BEGIN
     END LOOP;
 END $$;
 
--- A capture has no more use for the log, which goes unless somebody else has.
+-- A capture has no more use for the log, which goes unless somebody else has. Snapshots need only keys.
 CREATE OR REPLACE FUNCTION millrace.log_leave(master_ regclass, id_ text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -122,6 +122,10 @@ BEGIN
         PERFORM millrace.log_drop(master_);
     ELSE
         PERFORM millrace.log_purge(master_);
+        UPDATE millrace.snapshot_log SET has_values = false
+        WHERE master = master_ AND has_values AND millrace.is_mine(master) AND millrace.is_mine(log)
+          AND NOT EXISTS (SELECT FROM millrace.snapshot_reader WHERE master = master_ AND kind = 'capture');
+        PERFORM millrace.log_replace_routine(l) FROM millrace.snapshot_log l WHERE FOUND AND master = master_;
     END IF;
 END $$;
 

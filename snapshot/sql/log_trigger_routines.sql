@@ -69,6 +69,18 @@ EXCEPTION WHEN OTHERS THEN
     RETURN '';
 END $$;
 
+-- Whether a row version with that xmin, which this transaction sees, is its own. A negative age is
+-- no proof: freezing leaves xmin as it was, and 2^31 transactions later its age turns negative.
+CREATE OR REPLACE FUNCTION millrace.log_is_own_xid(id xid) RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    own bigint := pg_current_xact_id()::text;
+BEGIN
+    RETURN pg_xact_status((own + ((id::text::bigint - own) & 4294967295))::text::xid8) = 'in progress';
+EXCEPTION WHEN invalid_parameter_value THEN
+    RETURN false; -- No transaction has had that id yet.
+END $$;
+
 -- Writes a mark into the log: T for a truncation, X for changes that it lacks. The log may be out of
 -- reach: rights have changed, or the writer's snapshot is older than the register's row.
 CREATE OR REPLACE FUNCTION millrace.log_mark(routine_name name, mark text) RETURNS void
@@ -98,6 +110,16 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
              WHERE attrelid = master AND attnum > 0 AND attnum / 8 = byte AND NOT attisdropped) b(bits)
 $$;
 
+-- Whether a row's size as text can only be found by printing it. A jsonb of a few kilobytes may
+-- print as gigabytes, and so may an array or a type of the user's. A numeric has up to 150 kB.
+CREATE OR REPLACE FUNCTION millrace.log_prints_unbounded(master regclass) RETURNS boolean
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT count(*) FILTER (WHERE atttypid <> 'numeric'::regtype) > 0 OR count(*) > 100
+    FROM pg_attribute
+    WHERE attrelid = master AND attnum > 0 AND NOT attisdropped AND attlen < 0
+      AND atttypid <> ALL ('{bytea, text, varchar, bpchar, inet, cidr}'::regtype[])
+$$;
+
 -- The statement that logs one row. `images` names which of OLD and NEW a log with values keeps.
 CREATE OR REPLACE FUNCTION millrace.log_insert_sql(l millrace.snapshot_log, dml text, old_new text,
                                                    vector text, images text) RETURNS text
@@ -108,21 +130,39 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $f$
           VALUES ('dmltype$$', quote_literal(dml)), ('old_new$$', quote_literal(old_new)), ('change_vector$$', vector)
           UNION ALL
           SELECT name, value FROM (VALUES
-              ('old', 'old$$', 'concat(OLD)'),
-              ('old', 'old_place$$', 'CASE WHEN age(OLD.xmin) <= 0 THEN OLD.ctid END'),
-              ('new', 'new$$', 'concat(NEW)'),
+              ('old', 'old$$', CASE WHEN millrace.log_prints_unbounded(l.master) THEN 'old_text' ELSE 'concat(OLD)' END),
+              ('old', 'old_place$$', 'CASE WHEN age(OLD.xmin) = 0 OR (age(OLD.xmin) < 0 AND millrace.log_is_own_xid(OLD.xmin)) THEN OLD.ctid END'),
+              ('new', 'new$$', CASE WHEN millrace.log_prints_unbounded(l.master) THEN 'new_text' ELSE 'concat(NEW)' END),
               ('new', 'new_place$$', 'NEW.ctid')) v(image, name, value)
           WHERE l.has_values AND strpos(images, image) > 0) c(name, value)
 $f$;
 
--- A branch for a row too large to log, or NULL. As text it may double, and old and new share a row of 1 GB.
-CREATE OR REPLACE FUNCTION millrace.log_oversize_sql(l millrace.snapshot_log) RETURNS text
+-- Statements that leave a mark in place of a row that is too large to log. The old and the new text
+-- share a row of at most 1 GB, and a string may double in them. The block with EXCEPTION writes
+-- nothing, so it takes no transaction id; still it costs time, and only some masters get it.
+CREATE OR REPLACE FUNCTION millrace.log_size_check_sql(l millrace.snapshot_log) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $f$
-    SELECT 'ELSIF ' || string_agg(format('coalesce(greatest(octet_length(OLD.%I), octet_length(NEW.%1$I)), 0)::bigint', attname), ' + ')
-           || format($t$ > 200000000 THEN PERFORM millrace.log_mark(%L, 'X');$t$, l.routine)
-    FROM pg_attribute
-    WHERE l.has_values AND attrelid = l.master AND atttypid = ANY ('{bytea, text, varchar}'::regtype[])
+    SELECT concat(
+        (SELECT 'IF ' || string_agg(format('coalesce(greatest(octet_length(OLD.%I), octet_length(NEW.%1$I)), 0)::bigint', attname), ' + ')
+                || ' > 200000000 THEN ' || give_up || ' END IF;'
+         FROM pg_attribute WHERE attrelid = l.master AND atttypid = ANY ('{bytea, text, varchar, bpchar}'::regtype[])),
+        CASE WHEN millrace.log_prints_unbounded(l.master) THEN format($t$
+    BEGIN
+        old_text := concat(OLD);
+        new_text := CASE WHEN octet_length(old_text) <= 400000000 THEN concat(NEW) END;
+    EXCEPTION WHEN OTHERS THEN
+        new_text := NULL;
+    END;
+    IF (octet_length(old_text) + octet_length(new_text) <= 400000000) IS NOT TRUE THEN %s END IF;$t$, give_up) END)
+    FROM format($t$PERFORM millrace.log_mark(%L, 'X'); RETURN NULL;$t$, l.routine) give_up
+    WHERE l.has_values
 $f$;
+
+-- How a trigger function's body starts. Raise the number to have the existing ones replaced.
+CREATE OR REPLACE FUNCTION millrace.log_routine_header() RETURNS text
+LANGUAGE sql STABLE AS $$
+    SELECT '-- Written by Millrace, in form 2.'::pg_catalog.text
+$$;
 
 CREATE OR REPLACE FUNCTION millrace.log_routine_sql(l millrace.snapshot_log) RETURNS text
 LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $f$
@@ -132,12 +172,20 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $f$
         CASE WHEN l.has_values THEN
             $t$SET DateStyle = 'ISO, MDY' SET IntervalStyle = postgres SET TimeZone = 'UTC' SET extra_float_digits = 3
                SET bytea_output = hex SET lc_monetary = 'C' SET quote_all_identifiers = off$t$ END,
-        format($t$
+        format($t$%s
+DECLARE
+    old_text text;
+    new_text text;
 BEGIN
-    IF TG_NARGS > 0 OR millrace.log_shapes(%L::regclass, %L::regclass) <> %L THEN
-        PERFORM millrace.log_mark(%L, coalesce(TG_ARGV[0], 'X'));
     %s
-    ELSIF TG_OP = 'INSERT' THEN
+    IF TG_NARGS > 0 OR millrace.log_shapes(%L::regclass, %L::regclass) <> %L
+       OR NOT (millrace.log_is_private_when_planned(%3$L::regclass, %4$L::regclass) OR millrace.log_make_private(%3$L::regclass, %4$L::regclass))
+    THEN
+        PERFORM millrace.log_mark(%6$L, coalesce(TG_ARGV[0], 'X'));
+        RETURN NULL;
+    END IF;
+    %s
+    IF TG_OP = 'INSERT' THEN
         %s
     ELSIF TG_OP = 'DELETE' THEN
         %s
@@ -149,7 +197,11 @@ BEGIN
     END IF;
     RETURN NULL;
 END $t$,
-            l.master::oid, l.log::oid, millrace.log_shapes(l.master, l.log), l.routine, millrace.log_oversize_sql(l),
+            millrace.log_routine_header(),
+            -- Any role can attach this one to a table: see log_write_routine(). A new partition outdates the log anyway.
+            CASE c.relkind WHEN 'p' THEN format('IF TG_RELID <> ALL (%L::oid[]) THEN RETURN NULL; END IF;',
+                                                (millrace.log_family(l.master) || l.log)::oid[]) END,
+            l.master::oid, l.log::oid, millrace.log_shapes(l.master, l.log), l.routine, millrace.log_size_check_sql(l),
             millrace.log_insert_sql(l, 'I', 'N', quote_literal(set_byte(ones, 0, 254)), 'new'),
             millrace.log_insert_sql(l, 'D', 'O', quote_literal(zeros), 'old'),
             (SELECT coalesce('record_image_eq(ROW(' || string_agg(format('OLD.%I', name), ', ') || '), ROW('

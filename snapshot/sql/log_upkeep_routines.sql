@@ -108,6 +108,37 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Returns the function's name. Creating a partition takes EXECUTE on its parent's trigger functions,
+-- and must not fail for a new owner. No other master's function is for anybody but its owner.
+CREATE OR REPLACE FUNCTION millrace.log_write_routine(l millrace.snapshot_log) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    routine text := format('%s.%I', relnamespace::regnamespace, l.routine) FROM pg_class WHERE oid = l.log;
+    grantee regrole;
+BEGIN
+    EXECUTE millrace.log_routine_sql(l);
+    EXECUTE format(CASE relkind WHEN 'p' THEN 'GRANT EXECUTE ON FUNCTION %s TO PUBLIC' ELSE 'REVOKE ALL ON FUNCTION %s FROM PUBLIC' END, routine)
+    FROM pg_class WHERE oid = l.master;
+    FOR grantee IN SELECT a.grantee FROM pg_proc, aclexplode(proacl) a WHERE oid = routine::regproc AND a.grantee NOT IN (0, proowner) LOOP
+        EXECUTE format('REVOKE ALL ON FUNCTION %s FROM %s', routine, grantee);
+    END LOOP;
+    RETURN routine;
+END $$;
+
+-- Within an epoch, and while the master is written: the old function and the new one log alike. An
+-- outdated log may not fit the master's columns, and gets its new function when it is renewed.
+CREATE OR REPLACE FUNCTION millrace.log_replace_routine(l millrace.snapshot_log) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms' AS $$
+BEGIN
+    IF NOT millrace.log_is_sound(l) OR NOT millrace.log_is_writable(l.log) THEN
+        RETURN;
+    END IF;
+    -- This keeps DDL and a renewal out, and either may have come first.
+    EXECUTE format('LOCK TABLE ONLY %s, %s IN ACCESS SHARE MODE', l.master, l.log);
+    SELECT * INTO l FROM millrace.snapshot_log WHERE master = l.master;
+    PERFORM millrace.log_write_routine(l) WHERE millrace.log_is_sound(l);
+END $$;
+
 -- Starts an epoch with an empty log and no readers. The lock waits for those who write already.
 CREATE OR REPLACE FUNCTION millrace.log_renew(master_ regclass) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms' SET client_min_messages = warning AS $$
@@ -115,7 +146,6 @@ DECLARE
     l millrace.snapshot_log;
     refusal text;
     routine_ text;
-    holder text;
 BEGIN
     EXECUTE format('LOCK TABLE %s IN SHARE ROW EXCLUSIVE MODE', master_);
     SELECT * INTO STRICT l FROM millrace.snapshot_log WHERE master = master_ FOR UPDATE;
@@ -123,17 +153,15 @@ BEGIN
     IF refusal IS NOT NULL THEN
         RAISE '%', refusal;
     END IF;
-    SELECT relowner::regrole INTO holder FROM pg_class WHERE oid = master_;
-    EXECUTE format('ALTER TABLE %s OWNER TO %s, NO FORCE ROW LEVEL SECURITY; GRANT ALL ON %1$s TO %2$s', l.log, holder);
+    PERFORM millrace.log_hand_over(l);
     EXECUTE format('TRUNCATE %s; DELETE FROM %1$s', l.log); -- The first leaves a mark.
     DELETE FROM millrace.snapshot_gap WHERE routine = l.routine;
     PERFORM millrace.log_fit_columns(l);
-    EXECUTE millrace.log_routine_sql(l);
-    SELECT format('%s.%I', relnamespace::regnamespace, l.routine) INTO routine_ FROM pg_class WHERE oid = l.log;
-    EXECUTE format('ALTER FUNCTION %s OWNER TO %s; REVOKE ALL ON FUNCTION %1$s FROM PUBLIC', routine_, holder);
-    FOR holder IN SELECT a.grantee::regrole FROM pg_proc, aclexplode(proacl) a WHERE oid = routine_::regproc AND a.grantee <> proowner LOOP
-        EXECUTE format('REVOKE ALL ON FUNCTION %s FROM %s', routine_, holder);
-    END LOOP;
+    PERFORM millrace.log_set_row_security(l);
+    -- It may have values now, which a grant on some of the master's columns does not cover.
+    PERFORM millrace.log_revoke_readers(master_, l.log);
+    routine_ := millrace.log_write_routine(l);
+    PERFORM millrace.log_hand_over(l); -- The function may be new.
     PERFORM millrace.log_attach(l, routine_);
     DELETE FROM millrace.snapshot_reader WHERE master = master_;
     UPDATE millrace.snapshot_log
@@ -189,14 +217,12 @@ BEGIN
                    ' CREATE INDEX ON %1$s ("xid$$"); ALTER TABLE %1$s REPLICA IDENTITY FULL, OWNER TO %3$s',
                    label, (SELECT string_agg(format('%I %s, ', name, type), '') FROM millrace.log_key(master)), m.relowner::regrole);
     FOR step IN
-        SELECT format(CASE c.oid WHEN master THEN 'GRANT SELECT ON %s TO %s' ELSE 'REVOKE ALL ON %s FROM %s' END,
-                      label, CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
-        FROM pg_class c, aclexplode(c.relacl) a
-        WHERE a.grantee <> m.relowner AND (c.oid = label::regclass OR (c.oid = master AND a.privilege_type = 'SELECT' AND NOT c.relrowsecurity))
-        ORDER BY c.oid = master
+        SELECT DISTINCT format('REVOKE ALL ON %s FROM %s', label, CASE a.grantee WHEN 0 THEN 'PUBLIC' ELSE a.grantee::regrole::text END)
+        FROM pg_class c, aclexplode(c.relacl) a WHERE c.oid = label::regclass AND a.grantee <> m.relowner
     LOOP
         EXECUTE step;
     END LOOP;
+    PERFORM millrace.log_grant_readers(master, label::regclass);
     RETURN label;
 END $f$;
 

@@ -356,6 +356,9 @@ def test_a_capture_of_the_wal_leaves_logs_alone(pipe, item):
     pipe.start_both()
     assert pipe.run("snapshot-log", "create", "item").returncode == 0
     pipe.source.script("UPDATE item SET v = 'new'; GRANT SELECT ON item, mlog$_item TO PUBLIC")
+    pipe.source.script("REVOKE SELECT ON item FROM PUBLIC; UPDATE item SET v = 'hidden'")
+    pipe.source.script("ALTER TABLE item ENABLE ROW LEVEL SECURITY")
+    pipe.command("snapshot-log", "alter", "item")
     pipe.assert_equal()
     assert pipe.run("snapshot-log", "drop", "item", "--yes").returncode == 0
     pipe.assert_same()
