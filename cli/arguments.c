@@ -37,11 +37,15 @@ static bool match_option(const char *word, const Command *command, Arguments *ar
             match_in(word, command->options, COMMAND_MAX_OPTIONS, arguments->options, match));
 }
 
-/* The command may come after its own options, so any command's can have a value to step over. */
-static bool takes_next_word(const char *word)
+/* The command may come after its own options, so any command's can have a value to step over.
+ * Once it is `known`, its own meaning counts: -f takes a value in one command and none in another.
+ */
+static bool takes_next_word(const char *word, const Command *known)
 {
     Arguments unused;
     Match match;
+    if (match_option(word, known, &unused, &match))
+        return match.option->value && !match.attached;
     for (const Command *const *command = COMMANDS; *command; command++)
         if (match_option(word, *command, &unused, &match))
             return match.option->value && !match.attached;
@@ -76,7 +80,7 @@ static bool take_positional_words(const char *const *words, Arguments *arguments
 {
     for (const char **operand = arguments->operands; *words; words++) {
         if (**words == '-') {
-            words += words[1] && takes_next_word(*words);
+            words += words[1] && takes_next_word(*words, arguments->command);
         } else if (strcmp(*words, "help") == 0) {
             arguments->common[OPTION_HELP] = "";
         } else if (!arguments->command) {

@@ -3,6 +3,7 @@
 #include "common/clock.h"
 #include "common/text.h"
 
+#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -70,8 +71,8 @@ bool command_number(const Command *command, const Invocation *invocation, size_t
 {
     const char *text = invocation->options[option];
     return !text || text_to_integer(text, 0, most, value) ||
-           FAIL(err, ERROR_USAGE, "--%s needs a whole number, not \"%s\"",
-                command->options[option].name, text);
+           FAIL(err, ERROR_USAGE, "--%s needs a whole number from 0 to %" PRId64 ", not \"%s\"",
+                command->options[option].name, most, text);
 }
 
 bool command_duration(const Command *command, const Invocation *invocation, size_t option,

@@ -1,29 +1,74 @@
 #include "cli/input.h"
 
+#include "common/json_problem.h"
+#include "common/text.h"
+
 #include <errno.h>
 #include <fcntl.h>
+#include <inttypes.h>
 #include <poll.h>
-#include <string.h>
+#include <stdio.h>
 #include <unistd.h>
 
 enum { CHUNK_BYTES = 65536 };
 
-bool input_read(Input *input, const char *path, const Halt *halt, Error *err)
+static const char SPACE[] = " \t\r\n";
+
+bool input_open(Input *input, const char *path, const Halt *halt, Error *err)
 {
-    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO;
-    ssize_t count = fd < 0 ? -1 : 1;
-    *input = (Input){path ? path : "standard input", .line = 1};
-    while (count > 0 && halt_poll(halt, fd, POLLIN, -1, err)) {
-        count = read(fd, buffer_reserve(&input->text, CHUNK_BYTES), CHUNK_BYTES);
-        input->text.length += count > 0 ? (size_t)count : 0;
+    *input = (Input){path ? path : "standard input",
+                     path ? open(path, O_RDONLY | O_CLOEXEC) : STDIN_FILENO, halt, .line = 1};
+    buffer_string(&input->text);
+    return input->fd >= 0 ||
+           FAIL(err, ERROR_USAGE, "could not read %s: %s", input->name, strerror(errno));
+}
+
+void input_close(Input *input)
+{
+    if (input->fd > STDIN_FILENO)
+        close(input->fd);
+    buffer_free(&input->text);
+}
+
+static const char *unread(const Input *input)
+{
+    return input->text.data + input->taken;
+}
+
+static size_t unread_length(const Input *input)
+{
+    return input->text.length - input->taken;
+}
+
+static bool blame(const Input *input, int64_t line, Error *err)
+{
+    return FAIL_CONTEXT(err, "%s:%" PRId64, input->name, line);
+}
+
+/* Reads until `length` bytes are at hand, or the input ends. That may move the text. */
+static bool fill(Input *input, size_t length, Error *err)
+{
+    while (unread_length(input) < length && !input->is_at_end) {
+        if (unread_length(input) > LCR_LARGEST_BYTES) {
+            error_set(err, ERROR_USAGE, "a record is past the limit of %d MB", LCR_LARGEST_MB);
+            return blame(input, input->line, err);
+        }
+        if (input->taken)
+            memmove(input->text.data, unread(input), unread_length(input));
+        input->text.length -= input->taken;
+        input->taken = 0;
+        /* In a pipeline, the answer to the last record must not wait for the next one. */
+        fflush(stdout);
+        if (!halt_poll(input->halt, input->fd, POLLIN, -1, err))
+            return false;
+        ssize_t count = read(input->fd, buffer_reserve(&input->text, CHUNK_BYTES), CHUNK_BYTES);
+        if (count < 0)
+            return FAIL(err, ERROR_USAGE, "could not read %s: %s", input->name, strerror(errno));
+        input->text.length += (size_t)count;
+        input->is_at_end = count == 0;
+        buffer_string(&input->text);
     }
-    if (count < 0)
-        error_set(err, ERROR_USAGE, "could not read %s: %s", input->name, strerror(errno));
-    if (path && fd >= 0)
-        close(fd);
-    if (strncmp(buffer_string(&input->text), "\xEF\xBB\xBF", 3) == 0)
-        input->taken = 3;
-    return count == 0;
+    return true;
 }
 
 static void advance(Input *input, size_t length)
@@ -32,34 +77,127 @@ static void advance(Input *input, size_t length)
         input->line += input->text.data[input->taken++] == '\n';
 }
 
+/* Passes over those characters, and over byte order marks: files joined by cat have several. */
+static bool skip(Input *input, const char *characters, Error *err)
+{
+    for (;;) {
+        if (!fill(input, 1, err) || (*unread(input) == *TEXT_BYTE_ORDER_MARK &&
+                                     !fill(input, strlen(TEXT_BYTE_ORDER_MARK), err)))
+            return false;
+        size_t length = text_mark_length(unread(input), unread_length(input));
+        length += strspn(unread(input) + length, characters);
+        if (!length)
+            return true;
+        advance(input, length);
+    }
+}
+
+typedef struct {
+    Input *input;
+    size_t given; /* Of the unread bytes. */
+    bool failed;
+    Error *err;
+} Supply;
+
+static size_t supply_parser(void *room, size_t size, void *context)
+{
+    Supply *s = context;
+    s->failed = !fill(s->input, s->given + 1, s->err);
+    if (s->failed)
+        return (size_t)-1;
+    size_t left = unread_length(s->input) - s->given;
+    size = size < left ? size : left;
+    memcpy(room, unread(s->input) + s->given, size);
+    s->given += size;
+    return size;
+}
+
+/* Reads on to the end of the JSON object or array that comes next. */
+static bool measure(Input *input, size_t *length, Error *err)
+{
+    Supply supply = {input, .err = err};
+    json_error_t problem;
+    json_t *json = json_load_callback(
+        supply_parser, &supply,
+        JSON_DECODE_INT_AS_REAL | JSON_REJECT_DUPLICATES | JSON_DISABLE_EOF_CHECK, &problem);
+    bool is_valid = json != NULL;
+    json_decref(json);
+    *length = (size_t)problem.position;
+    if (is_valid || supply.failed)
+        return !supply.failed;
+    json_problem_report(&problem, unread(input), supply.given, "a JSON object or array", err);
+    return blame(input, input->line + problem.line - 1, err);
+}
+
 bool input_next(Input *input, Arena *arena, Record *record, Enqueued *enqueued, Error *err)
 {
-    advance(input, strspn(input->text.data + input->taken, " \t\r\n"));
-    size_t left = input->text.length - input->taken;
-    *record = (Record){left ? input->text.data + input->taken : NULL, 0, input->line};
-    int lines;
-    if (!left)
+    *record = (Record){0};
+    if (!skip(input, SPACE, err))
+        return false;
+    if (!unread_length(input))
         return true;
-    if (!enqueued_measure(record->data, left, &record->length, &lines, err))
-        return FAIL_CONTEXT(err, "%s:%d", input->name, input->line + lines - 1);
-    if (!enqueued_parse(record->data, record->length, arena, enqueued, err))
-        return FAIL_CONTEXT(err, "%s:%d", input->name, input->line);
-    advance(input, record->length);
+    size_t length;
+    if (!measure(input, &length, err))
+        return false;
+    *record = (Record){unread(input), length, input->line};
+    if (!enqueued_parse(record->data, length, arena, enqueued, err))
+        return blame(input, input->line, err);
+    advance(input, length);
     return true;
 }
 
-void input_next_line(Input *input, Record *record)
+static bool refuse_array(const Input *input, const char *expected, Error *err)
 {
-    advance(input, strspn(input->text.data + input->taken, "\r\n"));
-    size_t left = input->text.length - input->taken;
-    const char *start = input->text.data + input->taken;
-    const char *end = memchr(start, '\n', left);
-    *record = (Record){left ? start : NULL, end ? (size_t)(end - start) : left, input->line};
-    advance(input, record->length);
-    record->length -= record->length && start[record->length - 1] == '\r';
+    error_set(err, ERROR_USAGE, "the array is not valid JSON: %s expected", expected);
+    return blame(input, input->line, err);
 }
 
-void input_free(Input *input)
+bool input_next_lcr(Input *input, Arena *arena, Record *record, Enqueued *enqueued, Error *err)
 {
-    buffer_free(&input->text);
+    if (!skip(input, SPACE, err))
+        return false;
+    if (input->is_in_array && *unread(input) == ']') {
+        advance(input, 1);
+        input->is_in_array = false;
+        if (!skip(input, SPACE, err))
+            return false;
+    }
+    if (*unread(input) != (input->is_in_array ? ',' : '['))
+        return input->is_in_array ? refuse_array(input, "',' or ']'", err)
+                                  : input_next(input, arena, record, enqueued, err);
+    advance(input, 1);
+    input->is_in_array = true;
+    return skip(input, SPACE, err) &&
+           (*unread(input) == '{' || refuse_array(input, "an LCR", err)) &&
+           input_next(input, arena, record, enqueued, err);
+}
+
+static bool take_line(Input *input, Record *record, Error *err)
+{
+    size_t length = 0;
+    if (!skip(input, "\r\n", err))
+        return false;
+    do {
+        if (!fill(input, length + 1, err))
+            return false;
+        length += strcspn(unread(input) + length, "\r\n");
+    } while (length == unread_length(input) && !input->is_at_end);
+    bool holds_nul = length < unread_length(input) && !unread(input)[length];
+    if (holds_nul || !text_is_valid(unread(input), length)) {
+        error_set(err, ERROR_USAGE, "it is not UTF-8 text");
+        error_hint(err, "Save the file as UTF-8.");
+        return blame(input, input->line, err);
+    }
+    *record = (Record){length ? unread(input) : NULL, length, input->line};
+    advance(input, length);
+    return true;
+}
+
+bool input_next_line(Input *input, Record *record, Error *err)
+{
+    do {
+        if (!take_line(input, record, err))
+            return false;
+    } while (record->data && strspn(record->data, " \t") == record->length);
+    return true;
 }

@@ -1,20 +1,29 @@
-/* Reads the records that a user gives a command: JSON values, one after another. */
+/* Reads the records that a user gives a command, as UTF-8 text. It holds only the current one.
+ * Thread: the main one. */
 #pragma once
 
 #include "common/stream/enqueued.h"
 #include "common/stream/transport.h"
 
-/* Starts zeroed. */
 typedef struct {
     const char *name;
-    Buffer text;
+    int fd;
+    const Halt *halt;
+    Buffer text; /* What has been read, of which the first `taken` bytes are done with. */
     size_t taken;
-    int line; /* Where `taken` is. */
+    int64_t line; /* Where `taken` is. */
+    bool is_at_end;
+    bool is_in_array; /* For input_next_lcr(). */
 } Input;
 
-/* Reads it all. A NULL `path` is standard input. */
-bool input_read(Input *input, const char *path, const Halt *halt, Error *err);
-/* These lend the next record's text, or no data at the end. Its offset is its line. */
+/* A NULL `path` is standard input. */
+bool input_open(Input *input, const char *path, const Halt *halt, Error *err);
+/* Also takes one that is zeroed, or that could not be opened. */
+void input_close(Input *input);
+
+/* These lend the next record's text until the next call, or no data at the end. Its offset is its
+ * line. The first gives a JSON object or array, and the second the items of an array one by one. */
 bool input_next(Input *input, Arena *arena, Record *record, Enqueued *enqueued, Error *err);
-void input_next_line(Input *input, Record *record);
-void input_free(Input *input);
+bool input_next_lcr(Input *input, Arena *arena, Record *record, Enqueued *enqueued, Error *err);
+/* Passes over blank lines. */
+bool input_next_line(Input *input, Record *record, Error *err);

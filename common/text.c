@@ -161,6 +161,12 @@ bool text_is_valid(const char *text, size_t length)
     return string != NULL;
 }
 
+size_t text_mark_length(const char *text, size_t length)
+{
+    size_t mark = strlen(TEXT_BYTE_ORDER_MARK);
+    return length >= mark && memcmp(text, TEXT_BYTE_ORDER_MARK, mark) == 0 ? mark : 0;
+}
+
 const char *text_hex(Arena *arena, const char *lead, const void *data, size_t size)
 {
     char *text = arena_alloc(arena, strlen(lead) + 2 * size + 1);

@@ -33,6 +33,10 @@ const char *text_nearest(const char *word, const char *const *words, size_t coun
 void text_lower(char *text);
 /* Whether it is well-formed UTF-8 without a NUL. */
 bool text_is_valid(const char *text, size_t length);
+/* Windows starts a UTF-8 file with this, which is no part of its text. */
+#define TEXT_BYTE_ORDER_MARK "\xEF\xBB\xBF"
+/* The length of the byte order mark that `text` starts with, or 0. */
+size_t text_mark_length(const char *text, size_t length);
 /* `lead`, then two digits for each byte. */
 const char *text_hex(Arena *arena, const char *lead, const void *data, size_t size);
 

@@ -14,8 +14,10 @@ static bool send_pieces(Courier *c, const OutletTopic *topic, const Parcel *parc
         return outlet_publish(topic, parcel->key, parcel->spread, &c->record, err);
     Cutter cutter;
     if (!cutter_start(&cutter, &c->record, header_length, false, room)) {
-        error_set(err, ERROR_SETUP, "a message key of %zu bytes is too large for topic \"%s\"",
-                  key_length, parcel->topic);
+        error_set(err, ERROR_SETUP,
+                  "a message key of %zu bytes is too large for topic \"%s\", whose limit is %zu "
+                  "bytes for key and value together",
+                  key_length, parcel->topic, topic->largest_record);
         return FAIL_HINT(err, "Name smaller columns as the rule's enqueue.key.");
     }
     while (cutter_next(&cutter, &c->piece))
@@ -28,7 +30,10 @@ static bool send_parcel(Courier *c, const Parcel *parcel, Error *err)
 {
     if (!kafka_is_topic_name(parcel->topic) || strcmp(parcel->topic, c->config->topic) == 0) {
         error_set(err, ERROR_SETUP, "a rule cannot enqueue to topic \"%s\"", parcel->topic);
-        return FAIL_HINT(err, "Its name is too long, or apply reads it. Change the rule's topic.");
+        return FAIL_HINT(err,
+                         "Its name is past the limit of %d characters, or apply reads it. Change "
+                         "the rule's topic.",
+                         KAFKA_LONGEST_TOPIC);
     }
     if (!c->outlet)
         c->outlet = outlet_new(c->config, c->halt);

@@ -44,9 +44,8 @@ static bool gather(Load *load, Arena *arena, Error *err)
     bool joins = load->options[TRANSACTION] != NULL;
     for (Record record;; arena_reset(arena)) {
         Enqueued enqueued = {.count = 1};
-        if (prefix)
-            input_next_line(&load->input, &record);
-        else if (!input_next(&load->input, arena, &record, &enqueued, err))
+        if (prefix ? !input_next_line(&load->input, &record, err)
+                   : !input_next(&load->input, arena, &record, &enqueued, err))
             return FAIL_CONTEXT(err, "nothing was enqueued");
         if (!record.data)
             break;
@@ -75,9 +74,10 @@ static bool publish_all(const Load *load, Sink *sink, Error *err)
     for (size_t i = 0, start = 0; i < load->count; start = load->ends[i++]) {
         if (load->ends[i] - start <= sink->largest_record)
             continue;
-        error_set(err, ERROR_USAGE,
-                  "nothing was enqueued: transaction %zu has %zu bytes, and the topic takes %zu",
-                  i + 1, load->ends[i] - start, sink->largest_record);
+        error_set(
+            err, ERROR_USAGE,
+            "nothing was enqueued: transaction %zu has %zu bytes, and the topic's limit is %zu",
+            i + 1, load->ends[i] - start, sink->largest_record);
         return FAIL_HINT(err, "Split it, or raise max.message.bytes on the topic and "
                               "message.max.bytes in kafka.properties.");
     }
@@ -105,8 +105,11 @@ static bool choose_topic(const Invocation *invocation, KafkaConfig *kafka, Error
     const char *topic = invocation->options[TOPIC];
     *kafka = config->kafka;
     kafka->topic = topic ? topic : kafka->topic;
-    if (!kafka_is_topic_name(kafka->topic))
-        return FAIL(err, ERROR_USAGE, "\"%s\" is not a name that Kafka allows", kafka->topic);
+    if (!kafka_is_topic_name(kafka->topic)) {
+        error_set(err, ERROR_USAGE, "\"%s\" is not a name that Kafka allows", kafka->topic);
+        return FAIL_HINT(err, "Use at most %d letters, digits, dots, _ and -.",
+                         KAFKA_LONGEST_TOPIC);
+    }
     if (!config->apply.captured || !text_same(kafka->topic, config->kafka.topic))
         return true;
     error_set(err, ERROR_USAGE, "topic \"%s\" is for capture alone", kafka->topic);
@@ -146,7 +149,7 @@ static Status run(const Invocation *invocation, Error *err)
               (!prefix || text_is_valid(prefix, strlen(prefix)) ||
                FAIL(err, ERROR_USAGE, "--prefix is not UTF-8 text")) &&
               choose_topic(invocation, &kafka, err) &&
-              input_read(&load.input, operands[0], invocation->stop, err) &&
+              input_open(&load.input, operands[0], invocation->stop, err) &&
               gather(&load, &arena, err);
     Transport transport = kafka_transport(&kafka);
     Sink *sink = ok ? transport.open_sink(&transport, invocation->stop, err) : NULL;
@@ -162,7 +165,7 @@ static Status run(const Invocation *invocation, Error *err)
                kafka.topic);
     if (sink)
         sink->close(sink);
-    input_free(&load.input);
+    input_close(&load.input);
     buffer_free(&load.texts);
     free(load.ends);
     arena_free(&arena);

@@ -1,6 +1,8 @@
 #include "cli/errors/draft.h"
 
 #include "cli/errors/revise.h"
+#include "common/file.h"
+#include "common/json_problem.h"
 #include "common/memory.h"
 #include "common/text.h"
 
@@ -82,12 +84,27 @@ static bool take_item(json_t *item, Amendment *a, Arena *arena, Error *err)
     return revise_finish(lcr, a, arena, err);
 }
 
+static json_t *load_draft(const char *path, Error *err)
+{
+    Buffer text = {0};
+    json_t *draft = NULL;
+    if (file_read(path, LCR_LARGEST_MB, &text, err)) {
+        json_error_t problem;
+        size_t mark = text_mark_length(text.data, text.length);
+        draft = json_loadb(text.data + mark, text.length - mark, JSON_REJECT_DUPLICATES, &problem);
+        if (!draft) {
+            json_problem_report(&problem, text.data, text.length, "valid JSON", err);
+            error_context(err, "line %d", problem.line);
+        }
+    }
+    buffer_free(&text);
+    return draft;
+}
+
 static bool read_draft(Amendment *first, const char *path, Arena *arena, Error *err)
 {
-    json_error_t problem;
-    json_t *draft = json_load_file(path, JSON_REJECT_DUPLICATES, &problem);
-    bool ok = draft ||
-              FAIL(err, ERROR_USAGE, "line %d is not valid JSON: %s", problem.line, problem.text);
+    json_t *draft = load_draft(path, err);
+    bool ok = draft != NULL;
     size_t index = 0;
     for (Amendment *a = first; ok && a; a = a->next)
         ok = take_item(json_array_get(draft, index++), a, arena, err);

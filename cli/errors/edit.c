@@ -35,7 +35,9 @@ static bool take_lcr(void *context, const ParkedLcr *parked, const Lcr *lcr, Err
                     : restores && !parked->original && !parked->skipped)
         return true;
     if (e->count++ == MOST_IN_EDITOR && !restores) {
-        error_set(err, ERROR_USAGE, "entry %" PRId64 " has too many LCRs for an editor", e->entry);
+        error_set(err, ERROR_USAGE,
+                  "entry %" PRId64 " has too many LCRs for an editor; the limit is %d", e->entry,
+                  MOST_IN_EDITOR);
         return FAIL_HINT(err, "Choose one with --seq.");
     }
     Amendment *a = *e->link = ARENA_NEW(arena, Amendment, 1);

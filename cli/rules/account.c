@@ -81,11 +81,11 @@ static json_t *content_of(const Lcr *lcr, Arena *arena)
     return json;
 }
 
-bool account_of_lcr(Folio *folio, Stage stage, const Lcr *lcr, json_t *list, Error *err)
+bool account_of_lcr(Folio *folio, Stage stage, const Lcr *lcr, json_t *list, Arena *arena,
+                    Error *err)
 {
-    Arena *arena = &folio->arena;
     if (stage > STAGE_APPLY || !folio->wanted[stage])
-        return stage > STAGE_APPLY || account_of_lcr(folio, stage + 1, lcr, list, err);
+        return stage > STAGE_APPLY || account_of_lcr(folio, stage + 1, lcr, list, arena, err);
     Sieve *sieve = sieve_new(&folio->files[stage], NULL);
     Sifted sifted;
     bool ok = sieve_sift(sieve, lcr, arena, &sifted, err);
@@ -105,6 +105,6 @@ bool account_of_lcr(Folio *folio, Stage stage, const Lcr *lcr, json_t *list, Err
                         content_of(lcr, arena), "rule", cite(sifted.rule, arena), "passes",
                         sifted.executed || sifted.routed, "results", results, "routed", routed));
     for (const Product *product = sifted.executed; ok && product; product = product->next)
-        ok = account_of_lcr(folio, stage + 1, &product->lcr, list, err);
+        ok = account_of_lcr(folio, stage + 1, &product->lcr, list, arena, err);
     return ok;
 }

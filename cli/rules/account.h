@@ -9,5 +9,6 @@
  */
 json_t *account_of_table(Folio *folio, Stage stage, const Outline *table);
 /* Adds an account to `list` for each wanted stage from `stage` on that the LCR reaches. */
-bool account_of_lcr(Folio *folio, Stage stage, const Lcr *lcr, json_t *list, Error *err);
+bool account_of_lcr(Folio *folio, Stage stage, const Lcr *lcr, json_t *list, Arena *arena,
+                    Error *err);
 void account_print(const json_t *account, Arena *arena);

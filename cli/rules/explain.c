@@ -4,11 +4,34 @@
 #include "common/log.h"
 #include "common/pg/connect.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 enum { TABLE = FOLIO_OWN };
+
+/* Each account is printed as soon as it is made, since standard input may have no end. */
+typedef struct {
+    bool is_json; /* They are the items of one array. */
+    size_t count;
+} Output;
+
+/* Empties the list. */
+static void print_accounts(Output *output, json_t *accounts, Arena *arena)
+{
+    for (size_t i = 0; i < json_array_size(accounts); i++, output->count++) {
+        if (!output->is_json) {
+            account_print(json_array_get(accounts, i), arena);
+            continue;
+        }
+        char *text = json_dumps(json_array_get(accounts, i), JSON_COMPACT);
+        putchar(output->count ? ',' : '[');
+        page_json(text);
+        free(text);
+    }
+    json_array_clear(accounts);
+}
 
 /* A table that the source does not vouch for is taken by its name alone. */
 static bool find_tables(Folio *folio, const char *typed, Outlines *found, Error *err)
@@ -60,30 +83,37 @@ static bool explain_table(Folio *folio, const char *typed, json_t *accounts, Err
     return true;
 }
 
-static bool explain_lcrs(Folio *folio, json_t *accounts, Error *err)
+static bool explain_lcrs(Folio *folio, json_t *accounts, Output *output, Error *err)
 {
     if (isatty(STDIN_FILENO)) {
         error_set(err, ERROR_USAGE, "there is nothing to explain");
         return FAIL_HINT(err, "Name a table, or put an LCR on standard input.");
     }
-    Input input = {0};
-    bool ok = input_read(&input, NULL, &folio->halt, err);
-    Record record;
-    Enqueued enqueued;
-    while (ok && (ok = input_next(&input, &folio->arena, &record, &enqueued, err)) && record.data) {
-        for (Lcr *lcr = enqueued.lcrs; ok && lcr < enqueued.lcrs + enqueued.count; lcr++) {
-            lcr->source = lcr->source ? lcr->source : folio->config.name;
-            ok = lcr->op == LCR_HEARTBEAT ||
-                 account_of_lcr(folio, STAGE_CAPTURE, lcr, accounts, err);
-        }
+    Input input;
+    Arena arena = {0};
+    bool ok = input_open(&input, NULL, &folio->halt, err);
+    for (; ok && !ferror(stdout); arena_reset(&arena)) {
+        Record record;
+        Enqueued enqueued;
+        ok = input_next_lcr(&input, &arena, &record, &enqueued, err);
+        if (!ok || !record.data)
+            break;
+        Lcr *lcr = enqueued.lcrs;
+        lcr->source = lcr->source ? lcr->source : folio->config.name;
+        ok = lcr->op == LCR_HEARTBEAT ||
+             account_of_lcr(folio, STAGE_CAPTURE, lcr, accounts, &arena, err) ||
+             FAIL_CONTEXT(err, "%s:%" PRId64, input.name, record.offset);
+        if (ok)
+            print_accounts(output, accounts, &arena);
     }
-    input_free(&input);
-    return ok && (json_array_size(accounts) ||
+    arena_free(&arena);
+    input_close(&input);
+    return ok && (output->count ||
                   FAIL(err, ERROR_USAGE,
                        "standard input has no LCR to explain; give one, or name a table"));
 }
 
-static bool explain(Folio *folio, json_t *accounts, Error *err)
+static bool explain(Folio *folio, json_t *accounts, Output *output, Error *err)
 {
     const Invocation *invocation = folio->invocation;
     for (Stage stage = STAGE_CAPTURE; stage <= STAGE_APPLY; stage++)
@@ -98,22 +128,19 @@ static bool explain(Folio *folio, json_t *accounts, Error *err)
     for (const char *const *operand = invocation->operands; *operand; operand++)
         if (!explain_table(folio, *operand, accounts, err))
             return false;
-    return json_array_size(accounts) || explain_lcrs(folio, accounts, err);
+    print_accounts(output, accounts, &folio->arena);
+    return output->count || explain_lcrs(folio, accounts, output, err);
 }
 
 static Status run(const Invocation *invocation, Error *err)
 {
     Folio folio;
     json_t *accounts = json_array();
-    bool ok = folio_open(&folio, invocation, NULL, err) && explain(&folio, accounts, err);
-    if (ok && invocation->options[FOLIO_JSON]) {
-        char *text = json_dumps(accounts, JSON_COMPACT);
-        page_json(text);
-        putchar('\n');
-        free(text);
-    }
-    for (size_t i = 0; ok && !invocation->options[FOLIO_JSON] && i < json_array_size(accounts); i++)
-        account_print(json_array_get(accounts, i), &folio.arena);
+    Output output = {invocation->options[FOLIO_JSON] != NULL};
+    bool ok = folio_open(&folio, invocation, NULL, err) && explain(&folio, accounts, &output, err);
+    /* After a failure the array stays open, so that no reader takes a part for the whole. */
+    if (output.is_json && output.count)
+        puts(ok ? "]" : "");
     json_decref(accounts);
     folio_close(&folio);
     return ok ? STATUS_OK : command_failed(err);

@@ -1,7 +1,9 @@
 #include "common/config/document.h"
 
 #include "common/config/expand.h"
+#include "common/file.h"
 #include "common/map.h"
+#include "common/text.h"
 
 #include <yaml.h>
 
@@ -83,13 +85,35 @@ static const char *scalar(const Loader *l)
     return (const char *)l->event.data.scalar.value;
 }
 
+static bool is_one_of(const char *text, const char *lower, const char *title, const char *upper)
+{
+    return strcmp(text, lower) == 0 || strcmp(text, title) == 0 || strcmp(text, upper) == 0;
+}
+
+/* What YAML 1.2 makes of a value without quotes: NULL for its null, and one spelling for each
+ * boolean. Numbers stay as they were typed, and so do the yes and no of YAML 1.1. */
+static const char *resolve_plain(const char *text)
+{
+    if (!*text || strcmp(text, "~") == 0 || is_one_of(text, "null", "Null", "NULL"))
+        return NULL;
+    if (is_one_of(text, "true", "True", "TRUE"))
+        return "true";
+    return is_one_of(text, "false", "False", "FALSE") ? "false" : text;
+}
+
 static bool load_scalar(Loader *l, Node *node)
 {
     const char *text = scalar(l);
+    const char *tag = (const char *)l->event.data.scalar.tag;
     if (strlen(text) != l->event.data.scalar.length)
         return refuse(l, "a value cannot hold a NUL character");
-    if (l->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE &&
-        (!*text || strcmp(text, "~") == 0 || strcmp(text, "null") == 0))
+    /* Or the first word of a password or a condition would be dropped in silence. */
+    if (tag && *tag == '!')
+        return refuse(l,
+                      "YAML takes a ! for a tag; put quotes around a value that starts with one");
+    if (l->event.data.scalar.style == YAML_PLAIN_SCALAR_STYLE && !text_same(tag, YAML_STR_TAG))
+        text = resolve_plain(text);
+    if (!text)
         return true;
 
     Buffer value = {0};
@@ -138,7 +162,8 @@ static bool load_alias(Loader *l, Node *node)
     node->text = anchor->node->text;
     node->first = anchor->node->first;
     l->node_count += anchor->node_count;
-    return l->node_count <= MOST_NODES || refuse(l, "the aliases make the file too large");
+    return l->node_count <= MOST_NODES ||
+           refuse(l, "the aliases take the file past the limit of 1,000,000 values");
 }
 
 static bool load_node(Loader *l, Node *node, unsigned depth);
@@ -212,7 +237,7 @@ Node *document_load(Arena *arena, const char *path, Error *err)
 {
     Loader l = {.arena = arena, .path = arena_string(arena, path), .err = err};
     Node *root = new_node(&l);
-    bool ok = expand_read_file(path, &l.content, err);
+    bool ok = file_read(path, EXPAND_LARGEST_MB, &l.content, err);
     if (ok) {
         yaml_parser_initialize(&l.parser);
         yaml_parser_set_input_string(&l.parser, (unsigned char *)l.content.data, l.content.length);

@@ -1,33 +1,12 @@
 #include "common/config/expand.h"
 
-#include <errno.h>
-#include <stdio.h>
-#include <stdlib.h>
+#include "common/file.h"
+#include "common/text.h"
 
-enum { LARGEST_FILE_MB = 8, LARGEST_FILE_BYTES = LARGEST_FILE_MB * 1024 * 1024 };
+#include <stdlib.h>
 
 static const char NAME_CHARACTERS[] =
     "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789_";
-
-bool expand_read_file(const char *path, Buffer *out, Error *err)
-{
-    FILE *file = fopen(path, "rbe");
-    if (!file)
-        return FAIL(err, ERROR_USAGE, "could not open \"%s\": %s", path, strerror(errno));
-    size_t start = out->length;
-    do {
-        char *room = buffer_reserve(out, BUFSIZ);
-        out->length += fread(room, 1, BUFSIZ, file);
-    } while (!feof(file) && !ferror(file) && out->length - start <= LARGEST_FILE_BYTES);
-    int failure = ferror(file) ? errno : 0;
-    fclose(file);
-    if (failure)
-        return FAIL(err, ERROR_USAGE, "could not read \"%s\": %s", path, strerror(failure));
-    if (out->length - start > LARGEST_FILE_BYTES)
-        return FAIL(err, ERROR_USAGE, "\"%s\" is larger than the limit of %d MB", path,
-                    LARGEST_FILE_MB);
-    return true;
-}
 
 const char *expand_path(const char *path, const char *named_in, Arena *arena)
 {
@@ -36,17 +15,47 @@ const char *expand_path(const char *path, const char *named_in, Arena *arena)
     return arena_format(arena, "%.*s%s", folder_length, named_in, path);
 }
 
+/* Nobody can tell whether it is part of the secret, and a mask's key works either way, with
+ * other results. A key of random bytes was not typed, so it is what it is. */
+static bool has_outer_space(const char *text, size_t length)
+{
+    static const char *const spaces[] = {" ", "\t", "\r", "\n", "\xC2\xA0"};
+    bool found = false;
+    for (size_t i = 0; i < sizeof spaces / sizeof *spaces; i++) {
+        size_t size = strlen(spaces[i]);
+        found |= length >= size && (memcmp(text, spaces[i], size) == 0 ||
+                                    memcmp(text + length - size, spaces[i], size) == 0);
+    }
+    return found && text_is_valid(text, length);
+}
+
+static bool add_content(const char *path, const char *text, size_t length, Buffer *out, Error *err)
+{
+    if (memchr(text, '\0', length))
+        return FAIL(err, ERROR_USAGE, "\"%s\" holds a NUL byte; save it as UTF-8 text", path);
+    /* Editors start a file with a byte order mark and end it with a line break. Neither is part of
+     * the secret in it. */
+    size_t mark = text_mark_length(text, length);
+    while (length > mark && strchr("\r\n", text[length - 1]))
+        length--;
+    if (has_outer_space(text + mark, length - mark)) {
+        error_set(err, ERROR_USAGE, "\"%s\" starts or ends with white space", path);
+        return FAIL_HINT(err,
+                         "Remove it. If it is part of the value, write it in quotes beside the "
+                         "reference instead, as in \"${file:PATH} \".");
+    }
+    buffer_add(out, text + mark, length - mark);
+    return true;
+}
+
 static bool add_file(const char *name, const char *named_in, Buffer *out, Error *err)
 {
     Arena arena = {0};
+    Buffer content = {0};
     const char *path = expand_path(name, named_in, &arena);
-    size_t start = out->length;
-    bool ok = expand_read_file(path, out, err);
-    if (ok && memchr(out->data + start, '\0', out->length - start))
-        ok = FAIL(err, ERROR_USAGE, "\"%s\" holds a NUL byte; save it as UTF-8 text", path);
-    /* Editors end a file with a line break, which is no part of the secret in it. */
-    while (ok && out->length > start && strchr("\r\n", out->data[out->length - 1]))
-        out->length--;
+    bool ok = file_read(path, EXPAND_LARGEST_MB, &content, err) &&
+              add_content(path, content.data, content.length, out, err);
+    buffer_free(&content);
     arena_free(&arena);
     return ok;
 }
@@ -94,9 +103,9 @@ bool expand_value(const char *value, const char *named_in, Buffer *out, Error *e
             ok = strncmp(buffer_string(&reference), "file:", 5) == 0
                      ? add_file(reference.data + 5, named_in, out, err)
                      : add_variable(reference.data, out, err);
-            if (ok && out->length > LARGEST_FILE_BYTES)
+            if (ok && out->length > (size_t)EXPAND_LARGEST_MB << 20)
                 ok = FAIL(err, ERROR_USAGE, "the value expands past the limit of %d MB",
-                          LARGEST_FILE_MB);
+                          EXPAND_LARGEST_MB);
         }
     }
     buffer_free(&reference);

@@ -19,8 +19,13 @@ bool setting_text(const Setting *setting, const Node *node, Arena *arena, void *
         return false;
     if (node->kind == NODE_LIST || node->kind == NODE_MAP)
         return FAIL(err, ERROR_USAGE, "expected a single value");
-    if (node->kind == NODE_EMPTY || !*node->text)
-        return FAIL(err, ERROR_USAGE, "the value is missing");
+    if (node->kind == NODE_EMPTY || !*node->text) {
+        error_set(err, ERROR_USAGE, "the value is missing");
+        if (node->kind == NODE_EMPTY)
+            error_hint(err, "To YAML, null, NULL and ~ are no value, and # starts a comment. Put "
+                            "quotes around such a text.");
+        return false;
+    }
     *(const char **)field = node->text;
     return true;
 }

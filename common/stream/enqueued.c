@@ -1,5 +1,6 @@
 #include "common/stream/enqueued.h"
 
+#include "common/json_problem.h"
 #include "common/text.h"
 
 #include <jansson.h>
@@ -67,39 +68,25 @@ static void quote_within(const char *at, Place place, Buffer *out)
     buffer_add_char(out, *at);
 }
 
-static json_t *load(const char *text, size_t length, size_t flags, json_error_t *problem,
-                    Error *err)
+static json_t *load(const char *text, size_t length, size_t flags, Error *err)
 {
-    json_t *json = json_loadb(text, length, flags, problem);
+    json_error_t problem = {0};
+    /* jansson lets a NUL pass after a number, and quote_within() would stop there. */
+    json_t *json = memchr(text, '\0', length) ? NULL : json_loadb(text, length, flags, &problem);
     if (!json)
-        error_set(err, ERROR_USAGE, "it is not a JSON object or array: %s", problem->text);
+        json_problem_report(&problem, text, length, "a JSON object or array", err);
     return json;
-}
-
-bool enqueued_measure(const char *text, size_t length, size_t *taken, int *line, Error *err)
-{
-    json_error_t problem;
-    json_t *json = load(text, length, ANY_VALID | JSON_DISABLE_EOF_CHECK, &problem, err);
-    json_decref(json);
-    *taken = (size_t)problem.position;
-    *line = problem.line;
-    return json != NULL;
 }
 
 static json_t *load_exactly(const char *json, size_t length, Arena *arena, Error *err)
 {
-    json_error_t problem;
-    if (memchr(json, '\0', length)) {
-        error_set(err, ERROR_USAGE, "it is not JSON: it holds a NUL byte");
-        return NULL;
-    }
-    json_t *loose = load(json, length, ANY_VALID, &problem, err);
+    json_t *loose = load(json, length, ANY_VALID, err);
     if (!loose)
         return NULL;
     Buffer quoted = {0};
     const char *text = arena_text(arena, json, length);
     quote_within(text + strspn(text, SPACE), json_is_array(loose) ? IN_LIST : IN_RECORD, &quoted);
-    json_t *exact = load(quoted.data, quoted.length, 0, &problem, err);
+    json_t *exact = load(quoted.data, quoted.length, 0, err);
     json_decref(loose);
     buffer_free(&quoted);
     return exact;
@@ -133,7 +120,7 @@ static bool parse_one(const json_t *record, Arena *arena, Lcr *lcr, Error *err)
 
 bool enqueued_parse(const char *json, size_t length, Arena *arena, Enqueued *out, Error *err)
 {
-    size_t mark = length >= 3 && memcmp(json, "\xEF\xBB\xBF", 3) == 0 ? 3 : 0;
+    size_t mark = text_mark_length(json, length);
     json_t *root = load_exactly(json + mark, length - mark, arena, err);
     bool is_list = json_is_array(root);
     out->count = is_list ? json_array_size(root) : 1;

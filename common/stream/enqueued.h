@@ -20,6 +20,3 @@ bool enqueued_check(Enqueued enqueued, Error *err);
 Enqueued enqueued_invalid(const char *data, size_t length, const Error *problem, Arena *arena);
 /* Gives it the framing of a transaction. */
 void enqueued_frame(Enqueued enqueued, const char *stream, uint64_t scn);
-/* Measures the JSON value at the start of `text`, which may be followed by more. `*line` is where
- * it ends or goes wrong. */
-bool enqueued_measure(const char *text, size_t length, size_t *taken, int *line, Error *err);

@@ -146,7 +146,8 @@ static Term *column(Parser *p, Image image, const char *name)
            (p->columns[i].image != image || strcmp(p->columns[i].name, name) != 0))
         i++;
     if (i == CONDITION_MAX_COLUMNS)
-        return refuse(p, "too many columns are named");
+        return refuse(p, arena_format(p->arena, "it goes past the limit of %d columns",
+                                      CONDITION_MAX_COLUMNS));
     p->columns[i] = (Reference){image, name};
     p->column_count += i == p->column_count;
     return make(p, (Term){TERM_COLUMN, .column = i});
@@ -340,8 +341,9 @@ static Term *parse_is(Parser *p)
 
 static Term *parse_not(Parser *p)
 {
-    if (++p->depth > DEEPEST_NESTING)
-        return refuse(p, "it is nested too deeply");
+    if (p->depth++ > DEEPEST_NESTING)
+        return refuse(
+            p, arena_format(p->arena, "it is nested past the limit of %d levels", DEEPEST_NESTING));
     Term *term =
         skip(p, "not") ? negate_if(p, true, coerce(p, parse_not(p), SCALAR_BOOLEAN)) : parse_is(p);
     p->depth--;

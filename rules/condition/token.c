@@ -3,6 +3,7 @@
 #include "common/buffer.h"
 #include "common/memory.h"
 #include "common/text.h"
+#include "rules/pasted.h"
 
 enum { SHOWN_BYTES = 24 };
 
@@ -28,7 +29,9 @@ static bool take_quoted(const char **cursor, Arena *arena, Token *token, Error *
     token->text = arena_string(arena, buffer_string(&text));
     buffer_free(&text);
     *cursor = at + 1;
-    return *at || token_refuse(token, "a quote is not closed", err);
+    if (!*at)
+        return token_refuse(token, "a quote is not closed", err);
+    return quote != '"' || pasted_check(token->text, strlen(token->text), true, err);
 }
 
 static size_t number_length(const char *at)
@@ -93,6 +96,8 @@ bool token_take(const char **cursor, Arena *arena, Token *token, Error *err)
                                                  : "Compare with = <> < <= > >=, and join with "
                                                    "AND, OR and NOT. There is no arithmetic.");
     }
+    if (!pasted_check(at, length, false, err))
+        return false;
     char *text = arena_text(arena, at, length);
     text_lower(text);
     token->text = text;

@@ -34,7 +34,10 @@ Template *template_parse(const char *text, Arena *arena, Error *err)
     Template *template = ARENA_NEW(arena, Template, 1);
     template->parameters = ARENA_NEW(arena, Reference, colons);
     Buffer sql = {0};
-    bool ok = colons <= MOST_PARAMETERS || FAIL(err, ERROR_USAGE, "the statement is too long");
+    bool ok =
+        colons <= MOST_PARAMETERS ||
+        FAIL(err, ERROR_USAGE, "the statement is past the limit of %d colons, as in bind variables",
+             MOST_PARAMETERS);
     while (ok && *text) {
         const char *start = text;
         Lexeme lexeme = lexer_take(&text, false);
