@@ -32,7 +32,8 @@ static bool await_exit(pid_t pid, const char *name, bool is_wanted, const Halt *
     return false;
 }
 
-bool child_run(const char *const *words, const Halt *halt, Buffer *output, Error *err)
+bool child_run(const char *const *words, const char *const *environment, const Halt *halt,
+               Buffer *output, Error *err)
 {
     int ends[2];
     pid_t pid;
@@ -42,7 +43,8 @@ bool child_run(const char *const *words, const Halt *halt, Buffer *output, Error
     posix_spawn_file_actions_init(&actions);
     if (output)
         posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    int failure = posix_spawnp(&pid, *words, &actions, NULL, (char *const *)words, environ);
+    int failure = posix_spawnp(&pid, *words, &actions, NULL, (char *const *)words,
+                               (char *const *)environment);
     posix_spawn_file_actions_destroy(&actions);
     close(ends[1]);
     bool ok = failure ? FAIL(err, ERROR_SETUP, "could not run %s: %s", *words, strerror(failure))

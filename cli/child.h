@@ -4,6 +4,7 @@
 #include "common/buffer.h"
 #include "common/halt.h"
 
-/* `words` ends with NULL, and goes through no shell. Its output is added to `output`, unless that
- * is NULL. */
-bool child_run(const char *const *words, const Halt *halt, Buffer *output, Error *err);
+/* `words` and `environment` end with NULL, and go through no shell. Every user can read `words`:
+ * see credentials.h. Its output is added to `output`, unless that is NULL. */
+bool child_run(const char *const *words, const char *const *environment, const Halt *halt,
+               Buffer *output, Error *err);

@@ -1,34 +1,12 @@
 #include "cli/migration/dump.h"
 
 #include "cli/child.h"
+#include "cli/migration/credentials.h"
 #include "common/pg/quote.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* The password goes by the environment, where other users cannot see it. */
-static const char *without_password(const char *conninfo, Arena *arena)
-{
-    PQconninfoOption *options = PQconninfoParse(conninfo, NULL);
-    if (!options)
-        return conninfo; /* A database's bare name. */
-    Buffer text = {0};
-    for (const PQconninfoOption *option = options; option->keyword; option++) {
-        if (option->val && strcmp(option->keyword, "password") == 0) {
-            setenv("PGPASSWORD", option->val, true);
-        } else if (option->val) {
-            buffer_format(&text, "%s='", option->keyword);
-            for (const char *c = option->val; *c; c++)
-                buffer_format(&text, "%s%c", *c == '\'' || *c == '\\' ? "\\" : "", *c);
-            buffer_add_string(&text, "' ");
-        }
-    }
-    const char *result = arena_string(arena, buffer_string(&text));
-    buffer_free(&text);
-    PQconninfoFree(options);
-    return result;
-}
 
 /* The first such line comes before any text of the user's, and has the key that the last one
  * repeats. */
@@ -70,8 +48,15 @@ bool dump_schema(const Pg *source, const char *conninfo, const char *program,
     for (size_t i = 0; i < count; i++)
         *word++ = arena_format(&arena, "--exclude-table=%s",
                                quote_table(&arena, left_out[i].schema, left_out[i].table));
-    *word = arena_format(&arena, "--dbname=%s", without_password(conninfo, &arena));
-    bool ok = child_run(words, source->halt, script, err);
+    Credentials credentials;
+    credentials_init(&credentials);
+    const char *database = credentials_hide(&credentials, conninfo, "source", true, err);
+    bool ok = database && credentials_finish(&credentials, err);
+    if (ok) {
+        *word = arena_format(&arena, "--dbname=%s", database);
+        ok = child_run(words, credentials.environment, source->halt, script, err);
+    }
+    credentials_free(&credentials);
     if (ok)
         blank_restriction(script);
     else if (err->kind == ERROR_SETUP)

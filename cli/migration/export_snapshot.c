@@ -1,23 +1,95 @@
 #include "capture/export.h"
 #include "cli/child.h"
-#include "cli/command.h"
+#include "cli/migration/credentials.h"
+#include "cli/migration/migration.h"
+#include "cli/migration/restore_check.h"
 #include "cli/page.h"
 #include "common/log.h"
 
 #include <jansson.h>
+#include <regex.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 enum { JSON, RUN };
 
+typedef struct {
+    const Invocation *invocation;
+    Credentials credentials; /* For --run. */
+} Job;
+
+/* A password in a URI or a connection string, which becomes some program's argument even if it is
+ * written as a variable; or one that is spelled out for PGPASSWORD, in the shell's argument. */
+static const char PASSWORD_PATTERN[] =
+    "://[^/@:[:space:]]*:[^/@[:space:]]+@"
+    "|([^_[:alnum:]]|^)(password|sslpassword|oauth_client_secret|scram_(client|server)_key)="
+    "|PGPASSWORD=\"?[^$`\"[:space:]]";
+
+static bool check_command(const char *command, Error *err)
+{
+    regex_t pattern;
+    if (regcomp(&pattern, PASSWORD_PATTERN, REG_EXTENDED | REG_NOSUB) != 0)
+        return FAIL(err, ERROR_SETUP, "out of memory");
+    bool has_password = regexec(&pattern, command, 0, NULL, 0) == 0;
+    regfree(&pattern);
+    if (!has_password)
+        return true;
+    error_set(
+        err, ERROR_USAGE,
+        "--run has a password, which every user of this machine could read in the process list");
+    return FAIL_HINT(err, "Write \"$MILLRACE_SOURCE\" and \"$MILLRACE_TARGET\" for the databases, "
+                          "with single quotes around the command. Or use ~/.pgpass.");
+}
+
+/* The variable that the configuration took the string from must not reach an argument either. */
+static bool offer_database(Credentials *credentials, const char *conninfo, const char *role,
+                           const char *variable, Error *err)
+{
+    if (!conninfo)
+        return true;
+    const char *safe = credentials_hide(credentials, conninfo, role, false, err);
+    if (!safe)
+        return false;
+    credentials_replace_value(credentials, conninfo, safe);
+    credentials_set_variable(credentials, variable, safe);
+    return true;
+}
+
+static bool prepare_command(Job *job, Error *err)
+{
+    const Config *config = job->invocation->config;
+    const char *command = job->invocation->options[RUN];
+    return !command ||
+           (check_command(command, err) &&
+            offer_database(&job->credentials, config->source, "source", "MILLRACE_SOURCE", err) &&
+            offer_database(&job->credentials, config->target, "target", "MILLRACE_TARGET", err) &&
+            credentials_finish(&job->credentials, err));
+}
+
+/* Nobody sees what is dumped, so every table counts. */
+static bool check_rules(Migration *m, Error *err)
+{
+    Outlines tables;
+    if (!m->config->capture.rules && !m->config->apply.rules)
+        return true;
+    if (!migration_load_rules(m, err) || !migration_connect(m, &m->source, "source", err) ||
+        !outline_list(&m->source, &m->arena, &tables, err))
+        return false;
+    for (const Outline *table = tables.tables; table < tables.tables + tables.count; table++)
+        if (!table->partitioned && !table->is_extensions &&
+            !restore_check_table(m->rules, m->config->name, table, &m->arena, err))
+            return false;
+    return true;
+}
+
 static bool use(void *context, const char *snapshot, Error *err)
 {
-    const Invocation *invocation = context;
+    Job *job = context;
+    const Invocation *invocation = job->invocation;
     const char *command = invocation->options[RUN];
     if (command) {
-        setenv("MILLRACE_SNAPSHOT", snapshot, true);
-        return child_run((const char *const[]){"/bin/sh", "-c", command, NULL}, invocation->stop,
-                         NULL, err) ||
+        credentials_set_variable(&job->credentials, "MILLRACE_SNAPSHOT", snapshot);
+        return child_run((const char *const[]){"/bin/sh", "-c", command, NULL},
+                         job->credentials.environment, invocation->stop, NULL, err) ||
                FAIL_HINT(err,
                          "Empty the target, and export a snapshot again before capture starts.");
     }
@@ -34,15 +106,22 @@ static bool use(void *context, const char *snapshot, Error *err)
 
 static Status run(const Invocation *invocation, Error *err)
 {
-    Rulebook book;
     if (invocation->config->capture.copy) {
         error_set(err, ERROR_USAGE, "capture would copy the rows itself");
         error_hint(err, "Set capture.copy to false, for a target that is filled by other means.");
         return STATUS_USAGE;
     }
-    bool ok = rulebook_open(&book, invocation->config, STAGE_CAPTURE, invocation->reload, err) &&
-              export_snapshot(&book, invocation->stop, use, (void *)invocation, err);
+    Status status = migration_run(invocation, check_rules, err);
+    if (status != STATUS_OK)
+        return status;
+    Rulebook book = {0};
+    Job job = {invocation};
+    credentials_init(&job.credentials);
+    bool ok = prepare_command(&job, err) &&
+              rulebook_open(&book, invocation->config, STAGE_CAPTURE, invocation->reload, err) &&
+              export_snapshot(&book, invocation->stop, use, &job, err);
     rulebook_close(&book);
+    credentials_free(&job.credentials);
     return ok ? STATUS_OK : command_failed(err);
 }
 
@@ -52,9 +131,10 @@ const Command COMMAND_EXPORT_SNAPSHOT = {
     .description =
         "Sets the source up, and exports a snapshot. Capture, with capture.copy: false,\n"
         "later sends exactly the transactions that this does not see. It prints the\n"
-        "snapshot's name and holds it until stopped, or for as long as --run takes.",
-    .example = "millrace export-snapshot --run \\\n"
-               "    'pg_dump -a -N millrace --snapshot $MILLRACE_SNAPSHOT -f rows.sql shop'",
+        "snapshot's name and holds it until stopped, or for as long as --run takes.\n"
+        "It refuses rules that would change or leave out a copied row.",
+    .example = "millrace export-snapshot --run 'pg_dump -a -N millrace -T \"*.mlog?_*\" \\\n"
+               "    --snapshot \"$MILLRACE_SNAPSHOT\" -f rows.sql \"$MILLRACE_SOURCE\"'",
     .needs = NEEDS_SOURCE,
     .options = {[JSON] = JSON_OPTION,
                 [RUN] = {"run", 0, "COMMAND", "a shell command, which gets $MILLRACE_SNAPSHOT"}},
