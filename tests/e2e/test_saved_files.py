@@ -147,7 +147,8 @@ def test_rows_that_an_older_program_masked_otherwise_are_brought_in_line(
     pipe.start("run").await_log("INFO: ")
     pipe.wait()
     if stage == "apply":
-        pipe.command("resync", "t", "u", "--yes")
+        for table in "tu":
+            pipe.command("resync", table)
         pipe.wait()
     assert pipe.target.rows(both) == [(digest(b"secret"),), (None,)]
 
