@@ -16,6 +16,7 @@ CREATE TABLE IF NOT EXISTS millrace.type_use (
     attname name NOT NULL,
     outline jsonb NOT NULL  -- The table's names, for when it is gone.
 );
+ALTER TABLE millrace.type_use REPLICA IDENTITY FULL;  -- Another's publication may be FOR ALL TABLES.
 CREATE INDEX IF NOT EXISTS type_use_typid ON millrace.type_use (typid, relid);
 GRANT SELECT ON millrace.ddl_state, millrace.type_use TO PUBLIC;
 

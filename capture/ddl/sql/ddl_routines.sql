@@ -62,7 +62,7 @@ DECLARE
 BEGIN
     FOR o IN
         SELECT d.*, upper(replace(object_type, ' object', '')) AS kind,
-               CASE WHEN object_type = 'index' THEN current_setting('millrace.indexes')::jsonb -> objid::text END AS indexed,
+               CASE WHEN object_type = 'index' THEN nullif(current_setting('millrace.indexes', true), '')::jsonb -> objid::text END AS indexed,
                CASE WHEN classid = 'pg_type'::regclass THEN millrace.type_users(objid) END AS users,
                CASE WHEN object_type IN ('trigger', 'policy', 'rule', 'table', 'view', 'sequence', 'materialized view', 'foreign table')
                     THEN address_names[1:2] WHEN object_type = 'schema' THEN address_names ELSE ARRAY[schema_name] END AS names
