@@ -2,19 +2,23 @@
 
 #include "capture/copy/copy.h"
 #include "capture/ddl/sequences.h"
+#include "capture/history.h"
 #include "capture/logs/stepper.h"
 #include "capture/monitor/watch.h"
+#include "capture/publication.h"
 #include "capture/rules/warden.h"
+#include "capture/slot_renewal.h"
 #include "capture/wal/streamer.h"
+#include "capture/wal/walsender.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/pg/quote.h"
 #include "common/service.h"
+#include "common/text.h"
 
 #include <inttypes.h>
 
 enum {
-    MOST_STRAYS = 10000,
     ROSTER_MS = 1000,
     SEQUENCES_MS = 5000,
     LONGEST_ROSTER_MS = 5000,
@@ -25,6 +29,7 @@ enum {
 typedef struct {
     Rulebook *book;
     const Transport *transport;
+    StreamEnd sent; /* By the last epoch that got as far as publishing. */
 } Job;
 
 typedef struct {
@@ -39,75 +44,23 @@ typedef struct {
     int64_t rest_ms; /* Between two looks at the source. */
 } Session;
 
-/* Looks back past stray records. `lcr->stream` is NULL if it finds none of this stream's. */
-static bool find_last_own(Session *s, Feed *feed, Arena *arena, Lcr *lcr, bool *is_empty,
-                          Error *err)
-{
-    int64_t first;
-    int64_t end;
-    if (!feed->bounds(feed, &first, &end, err))
-        return false;
-    *is_empty = first == end;
-    for (int64_t offset = end - 1;
-         offset >= first && end - offset <= (s->source.slot_ready ? MOST_STRAYS : 1); offset--) {
-        Record record;
-        arena_reset(arena);
-        if (!feed_read_at(feed, s->transport->topic, offset, &record, err))
-            return false;
-        if (record.data && lcr_decode(record.data, record.length, arena, lcr, err) &&
-            strcmp(lcr->stream, s->source.stream) == 0)
-            return true;
-    }
-    lcr->stream = NULL;
-    return true;
-}
-
-/* A new stream must not spoil the topic of another, nor an old one go back on its word. */
-static bool check_topic(Session *s, Error *err)
-{
-    Feed *feed = s->transport->open_feed(s->transport, s->halt, err);
-    Arena arena = {0};
-    Lcr last;
-    bool is_empty;
-    bool ok = feed && find_last_own(s, feed, &arena, &last, &is_empty, err);
-    if (ok && last.stream) {
-        /* The logs may have been filling since then. */
-        int64_t last_us = clock_parse(last.time);
-        if (s->source.uses_logs && last_us)
-            vitals_fall_behind(s->halt->vitals, last_us);
-        ok = source_compare_topic(&s->source, &last, err);
-    } else if (ok && !is_empty && !s->source.config->kafka.brokers) {
-        const Config *config = s->source.config;
-        error_set(err, ERROR_SETUP, "apply \"%s\" on the target follows another stream",
-                  config->apply.name);
-        ok = FAIL_HINT(err, HINT_START_OVER, config->name, config->apply.name);
-    } else if (ok && !is_empty) {
-        error_set(err, ERROR_SETUP, "topic \"%s\" already holds another stream",
-                  s->transport->topic);
-        ok = FAIL_HINT(
-            err,
-            "Set kafka.topic to a new name, or delete the topic if nothing needs it any more.");
-    }
-    if (feed)
-        feed->close(feed);
-    arena_free(&arena);
-    return ok;
-}
-
 /* Once this heartbeat is in the topic, readers ignore whatever an earlier capture still sends. */
 static bool announce_epoch(Session *s, Error *err)
 {
     Source *source = &s->source;
     Publisher *publisher = &s->publisher;
     publisher_init(publisher, s->sink, source->config->name, source->stream, source->epoch,
-                   source->announced ? source->resume : (Position){0});
+                   source_forerunner(source));
+    if (!source->uses_logs)
+        publisher->last_commit = (SourceCommit){source->resume.scn};
     publisher->pulse.vitals = s->halt->vitals;
     /* Before version 15, a "char" beyond ASCII is sent as a bare byte in any encoding. */
     publisher->distrusts_text =
         pg_is_unencoded(&source->pg) || PQserverVersion(source->pg.conn) < 150000;
     publisher->framing.money_shift = source->money_shift;
-    return publisher_heartbeat(publisher, source->resume.scn, err) &&
-           publisher_flush(publisher, err) && source_note_published(source, publisher->latest, err);
+    return publisher_attach(publisher, &source->pg, err) &&
+           publisher_heartbeat(publisher, source->resume.scn, err) &&
+           publisher_flush(publisher, err) && source_note_announced(source, publisher->latest, err);
 }
 
 static bool check_new_rules(void *source, const RuleFile *rules, Error *err)
@@ -115,16 +68,27 @@ static bool check_new_rules(void *source, const RuleFile *rules, Error *err)
     return warden_audit(source, rules, false, err);
 }
 
-static bool start(Session *s, Rulebook *book, const Lease *lease, Error *err)
+static bool refresh_tables(Session *s, Error *err)
 {
+    return publication_repair(&s->source, err) && roster_refresh(&s->roster, &s->source, err);
+}
+
+static bool start(Session *s, const Job *job, const Lease *lease, Error *err)
+{
+    Rulebook *book = job->book;
     if (!source_open(&s->source, book, lease, err) || !pg_favor_lookups(&s->source.pg, err) ||
         !rulebook_consider(book, check_new_rules, &s->source, err))
         return false;
     rulebook_turn(book);
     /* Kafka comes before the slot, which would hold WAL for a pipeline that cannot run. */
     s->sink = s->transport->open_sink(s->transport, s->halt, err);
-    return s->sink && source_begin_epoch(&s->source, err) && check_topic(s, err) &&
-           roster_refresh(&s->roster, &s->source, err) && source_prepare_slot(&s->source, err) &&
+    if (!s->sink || !source_prepare(&s->source, err) ||
+        !history_check(&s->source, s->transport, &job->sent, err))
+        return false;
+    /* A new slot has every table copied again, also one whose last copy lacks only its end. */
+    bool renews = s->source.needs_new_slot;
+    return source_begin_epoch(&s->source, err) && refresh_tables(s, err) &&
+           source_prepare_slot(&s->source, err) && (!renews || refresh_tables(s, err)) &&
            announce_epoch(s, err) &&
            copy_finish_interrupted(&s->source, &s->roster, &s->publisher, err);
 }
@@ -142,7 +106,7 @@ static bool copy_at_snapshot(Session *s, Error *err)
     bool ok = s->tap->stop_at_snapshot(s->tap, &reader, &scn, err) &&
               copy_tables(&s->source, &s->roster, &s->publisher, &reader, scn, err);
     pg_close(&reader);
-    return ok && roster_refresh(&s->roster, &s->source, err);
+    return ok && refresh_tables(s, err);
 }
 
 /* New rules take a new epoch, and nothing that the old ones have seen may be sent again. */
@@ -160,7 +124,7 @@ static bool keep_rules(Session *s, Error *err)
 static bool look_at_source(Session *s, int *interval_ms, Error *err)
 {
     int64_t started_ms = clock_ms();
-    bool ok = source_verify(&s->source, err) && roster_refresh(&s->roster, &s->source, err);
+    bool ok = source_verify(&s->source, err) && refresh_tables(s, err);
     vitals_set(s->halt->vitals, FIGURE_COPY_TABLES, (int64_t)s->roster.uncopied_count);
     int64_t rest_ms = REST_PER_LOOK * (clock_ms() - started_ms);
     /* The quickest look had no lock to wait for. Without event triggers, the application is
@@ -211,20 +175,45 @@ static void stream_and_copy(Session *s, Error *err)
             !keep_rules(s, err))
             break;
     }
-    /* The server's words for a lost slot or publication do not name the way out. */
-    Error cause;
-    if (err->kind == ERROR_DATA && !source_verify(&s->source, &cause) && cause.kind == ERROR_SETUP)
-        *err = cause;
 }
 
-static void run_epoch(const Job *job, const Lease *lease, const Halt *halt, Error *err)
+/* The server's words for a lost slot do not name the way out, and a lost publication has one. */
+static void diagnose(Session *s, Error *err)
+{
+    Error cause;
+    if (err->kind != ERROR_DATA)
+        return;
+    if (!source_verify(&s->source, &cause)) {
+        if (cause.kind == ERROR_SETUP)
+            *err = cause;
+    } else if (walsender_lacks_publication(&s->source, err) &&
+               publisher_flush(&s->publisher, err) &&
+               source_note_published(&s->source, s->publisher.latest, err) &&
+               slot_renewal_request(&s->source, err)) {
+        error_set(err, ERROR_AGAIN, "the slot must be renewed");
+    }
+}
+
+static StreamEnd stream_end(const Session *s)
+{
+    const Publisher *publisher = &s->publisher;
+    StreamEnd end = {.epoch = s->source.epoch,
+                     .position = publisher->latest,
+                     .last_commit = publisher->last_commit};
+    text_copy(end.stream, sizeof end.stream, s->source.stream);
+    return end;
+}
+
+static void run_epoch(Job *job, const Lease *lease, const Halt *halt, Error *err)
 {
     Session s = {.transport = job->transport, .halt = halt};
-    if (start(&s, job->book, lease, err)) {
+    if (start(&s, job, lease, err)) {
         s.tap =
             (s.source.uses_logs ? stepper_new : streamer_new)(&s.source, &s.roster, &s.publisher);
         stream_and_copy(&s, err);
         s.tap->close(s.tap);
+        job->sent = stream_end(&s);
+        diagnose(&s, err);
     }
     source_close(&s.source);
     if (s.sink)
@@ -235,7 +224,7 @@ static void run_epoch(const Job *job, const Lease *lease, const Halt *halt, Erro
 
 static void run_session(void *context, Halt *halt, Error *err)
 {
-    const Job *job = context;
+    Job *job = context;
     const Config *config = job->book->config;
     Lease *lease =
         lease_acquire(config->source, "source", "capture", config->name, LEASE_KEEPER, halt, err);

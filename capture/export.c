@@ -8,7 +8,7 @@ static bool start_anew(Source *source, Error *err)
 {
     const Config *config = source->config;
     bool has_published;
-    if (!source_begin_epoch(source, err) ||
+    if (!source_prepare(source, err) || !source_begin_epoch(source, err) ||
         !pg_ask(&source->pg, "SELECT published_scn > 0 FROM millrace.capture WHERE name = $1",
                 PG_ARGS(config->name), &has_published, err))
         return false;

@@ -1,20 +1,23 @@
 #include "capture/marker.h"
 
 #include "capture/ddl/sequences.h"
+#include "capture/schema.h"
 #include "capture/sql.h"
-#include "common/pg/schema.h"
 
 #include <stdio.h>
 
 bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, Error *err)
 {
     bool installed;
+    bool awaits_upgrade;
     *marker = (Marker){0};
     buffer_clear(reason);
-    if (!schema_has(source, "capture", &installed, err))
+    if (!schema_has(source, "capture", &installed, err) ||
+        !schema_awaits_upgrade(source, &CAPTURE_SCHEMA, &awaits_upgrade, err))
         return false;
-    if (!installed) {
-        buffer_add_string(reason, "capture to set the source up");
+    if (!installed || awaits_upgrade) {
+        buffer_add_string(reason, installed ? "capture to upgrade schema \"millrace\" on the source"
+                                            : "capture to set the source up");
         return true;
     }
     PGresult *result = pg_query(source, sql_capture_is_settled, PG_ARGS(name), err);
@@ -22,6 +25,9 @@ bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, 
         return false;
     buffer_add_string(reason, pg_text(result, 0, "reason"));
     marker->version = pg_integer(result, 0, "version");
+    /* Such a capture will never settle, and marker_follow() says so. */
+    if (pg_bool(result, 0, "rewound"))
+        buffer_clear(reason);
     PQclear(result);
     if (reason->length)
         return true;
@@ -37,9 +43,22 @@ bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, 
     return true;
 }
 
-bool marker_is_outdated(Pg *source, const char *name, const Marker *marker, bool *outdated,
-                        Error *err)
+bool marker_follow(Pg *source, const char *name, const Marker *marker, const Lcr *applied,
+                   MarkerState *state, Error *err)
 {
-    return pg_ask(source, "SELECT epoch + late_copies <> $2 FROM millrace.capture WHERE name = $1",
-                  PG_ARGS(name, pg_number((uint64_t)marker->version).text), outdated, err);
+    PGresult *r =
+        pg_query(source, sql_marker_follow,
+                 PG_ARGS(name, pg_number(marker->scn).text, applied->stream,
+                         pg_number(applied->epoch).text, pg_number(applied->position.scn).text),
+                 err);
+    if (!r)
+        return false;
+    *state = (MarkerState){.is_outdated = true};
+    if (PQntuples(r))
+        *state = (MarkerState){pg_integer(r, 0, "version") != marker->version ||
+                                   strcmp(pg_text(r, 0, "stream"), marker->stream) != 0,
+                               pg_bool(r, 0, "is_read"), pg_bool(r, 0, "has_lost_history"),
+                               pg_bool(r, 0, "has_standbys")};
+    PQclear(r);
+    return true;
 }

@@ -19,7 +19,18 @@ typedef struct {
 /* Sets `marker` to a position after every copy and every commit so far. While capture `name` has
  * not got that far, leaves its scn 0 and puts what is being waited for in `reason`. */
 bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, Error *err);
-/* Whether capture has since met DDL that calls for another copy, or started again, perhaps with
- * rules that do. */
-bool marker_is_outdated(Pg *source, const char *name, const Marker *marker, bool *outdated,
-                        Error *err);
+
+typedef struct {
+    /* Capture has since met something that calls for another copy, or has started again, perhaps
+     * with rules that do. */
+    bool is_outdated;
+    /* Capture has read the marker from this very source. A position alone proves nothing: the
+     * target may have it from a history that the source has lost, or from a clone. */
+    bool is_read;
+    bool has_lost_history; /* The stream has what this source has not. */
+    bool has_standbys;     /* Synchronous ones, which capture waits for. */
+} MarkerState;
+
+/* `applied` is the target's last transaction, as read before this call, or has an empty stream. */
+bool marker_follow(Pg *source, const char *name, const Marker *marker, const Lcr *applied,
+                   MarkerState *state, Error *err);

@@ -9,7 +9,14 @@
 
 #include <stdio.h>
 
-enum { LOOK_MS = 200, FIRST_NOTICE_MS = 1000, REMINDER_MS = 30000 };
+enum {
+    LOOK_MS = 200,
+    FIRST_NOTICE_MS = 1000,
+    REMINDER_MS = 30000,
+    BUSY_TRIES = 50,
+    BUSY_PAUSE_MS = 20,
+    LONGEST_IDLE_MS = 10000
+};
 
 typedef struct {
     Source *source;
@@ -81,6 +88,49 @@ bool slot_create(Source *source, Export *export, Error *err)
     }
     PQclear(result);
     return ok;
+}
+
+bool slot_was_busy(const Source *source, int *tries, Error *err)
+{
+    return strcmp(err->sqlstate, "55006") == 0 && ++*tries < BUSY_TRIES &&
+           halt_sleep(source->pg.halt, BUSY_PAUSE_MS, err);
+}
+
+bool slot_drop(Source *source, Error *err)
+{
+    for (int tries = 0; !pg_run(&source->pg,
+                                "SELECT pg_drop_replication_slot(slot_name) FROM "
+                                "pg_replication_slots WHERE slot_name = $1",
+                                PG_ARGS(source->slot), err);)
+        if (!slot_was_busy(source, &tries, err))
+            return FAIL_CONTEXT(err, "could not drop replication slot \"%s\"", source->slot);
+    return true;
+}
+
+bool slot_advance(Source *source, uint64_t scn, Error *err)
+{
+    for (int tries = 0;
+         !pg_run(&source->pg, sql_slot_advance, PG_ARGS(source->slot, pg_number(scn).text), err);)
+        if (!slot_was_busy(source, &tries, err))
+            return FAIL_CONTEXT(err, "could not advance replication slot \"%s\"", source->slot);
+    return true;
+}
+
+bool slot_keep_in_use(Source *source, Error *err)
+{
+    int64_t timeout_ms;
+    if (source->uses_logs || PQserverVersion(source->pg.conn) < 180000 ||
+        clock_ms() < source->slot_use_due_ms)
+        return true;
+    if (!pg_count(&source->pg,
+                  "SELECT (1000 * extract(epoch FROM "
+                  "current_setting('idle_replication_slot_timeout')::interval))::bigint",
+                  NULL, &timeout_ms, err))
+        return false;
+    int64_t interval_ms = timeout_ms / 4;
+    source->slot_use_due_ms =
+        clock_ms() + (interval_ms && interval_ms < LONGEST_IDLE_MS ? interval_ms : LONGEST_IDLE_MS);
+    return !timeout_ms || slot_advance(source, 0, err);
 }
 
 bool slot_allow_failover(Source *source, Error *err)

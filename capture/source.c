@@ -2,6 +2,7 @@
 
 #include "capture/schema.h"
 #include "capture/slot.h"
+#include "capture/slot_renewal.h"
 #include "common/log.h"
 #include "common/stream/transport.h"
 
@@ -16,11 +17,15 @@
 #include <stdlib.h>
 
 typedef struct {
-    bool known, slot_ready, rewound, used_logs, is_target, has_slot, slot_is_here, slot_is_lost,
-        may_fail_over, has_publication, publishes_all;
+    bool known, slot_ready, rewound, needs_new_slot, starts_over, is_inherited, used_logs,
+        is_target, has_slot, slot_is_here, slot_is_lost, may_fail_over;
+    char stream[LCR_LONGEST_STREAM + 1];
+    char invalidation_reason[64];
     Position published;
     uint64_t confirmed_scn;
     uint64_t rules;
+    uint64_t system;
+    uint64_t timeline;
 } Survey;
 
 static bool check_server(Source *source, Error *err)
@@ -44,7 +49,7 @@ static bool check_server(Source *source, Error *err)
     /* Better to learn of a missing right before anything has been set up. */
     Pg replication = {0};
     bool ok = lease_connect(source->lease, LEASE_REPLICATION, &replication, err);
-    if (!ok && err->kind == ERROR_SETUP)
+    if (!ok && err->kind == ERROR_SETUP && strstr(err->message, "42501"))
         error_hint(err, "Capture's role must be allowed to replicate: ALTER ROLE %s REPLICATION.",
                    PQuser(source->pg.conn));
     ok = ok && timeline_current(&replication, &source->system, &source->timeline, err);
@@ -85,13 +90,19 @@ static bool take_survey(Source *source, Survey *survey, Error *err)
         .slot_is_here = pg_bool(r, 0, "slot_is_here"),
         .slot_is_lost = pg_bool(r, 0, "slot_is_lost"),
         .may_fail_over = !source->uses_logs && pg_bool(r, 0, "may_fail_over"),
-        .has_publication = pg_bool(r, 0, "has_publication"),
-        .publishes_all = pg_bool(r, 0, "publishes_all"),
+        .needs_new_slot = pg_bool(r, 0, "needs_new_slot"),
+        .starts_over = pg_bool(r, 0, "starts_over"),
+        .is_inherited = pg_bool(r, 0, "is_inherited"),
+        .system = strtoull(pg_text(r, 0, "system"), NULL, 10),
+        .timeline = (uint64_t)pg_integer(r, 0, "timeline"),
         .published = {(uint64_t)pg_integer(r, 0, "published_scn"),
                       (uint64_t)pg_integer(r, 0, "published_sub")},
         .confirmed_scn = (uint64_t)pg_integer(r, 0, "confirmed_scn"),
         .rules = strtoull(pg_text(r, 0, "rules"), NULL, 10),
     };
+    text_copy(survey->stream, sizeof survey->stream, pg_text(r, 0, "stream"));
+    text_copy(survey->invalidation_reason, sizeof survey->invalidation_reason,
+              pg_text(r, 0, "invalidation_reason"));
     PQclear(r);
     return true;
 }
@@ -129,24 +140,30 @@ static bool check_survey(const Source *source, const Survey *s, Error *err)
             "SELECT pg_drop_replication_slot('%s').",
             source->slot);
     }
-    if (!s->slot_ready || (source->uses_logs && !s->rewound))
+    if (!s->slot_ready)
         return true;
     if (s->rewound)
         error_set(err, ERROR_SETUP,
                   "the topic is ahead of the source, which must have been restored to an earlier "
                   "state, or promoted before it had all");
+    else if (s->is_inherited && !s->has_slot)
+        error_set(err, ERROR_SETUP,
+                  "the source is a copy of the database that capture \"%s\" was set up on",
+                  source->config->name);
+    else if (source->uses_logs || source->needs_new_slot || (s->has_slot && !s->slot_is_lost))
+        return true;
     else if (!s->has_slot)
         error_set(err, ERROR_SETUP, "replication slot \"%s\" is gone from the source",
                   source->slot);
-    else if (s->slot_is_lost)
+    else if (*s->invalidation_reason && strcmp(s->invalidation_reason, "wal_removed") != 0)
         error_set(err, ERROR_SETUP,
-                  "replication slot \"%s\" is lost: the source removed WAL that it needed",
-                  source->slot);
-    else if (!s->has_publication || !s->publishes_all)
-        error_set(err, ERROR_SETUP, "publication \"%s\" was %s on the source", source->slot,
-                  s->has_publication ? "altered" : "dropped");
+                  "replication slot \"%s\" is lost: the source has invalidated it (%s)",
+                  source->slot, s->invalidation_reason);
     else
-        return true;
+        error_set(
+            err, ERROR_SETUP,
+            "replication slot \"%s\" is lost: the source removed WAL that it needed (wal_removed)",
+            source->slot);
     error_detail(err, "The changes made since then cannot be recovered from the WAL.");
     return FAIL_HINT(err, HINT_START_OVER, source->config->name, source->config->apply.name);
 }
@@ -165,7 +182,7 @@ static bool install_logs(Source *source, Error *err)
     return master_install(&source->pg, err);
 }
 
-static bool install_event_triggers(Source *source, Error *err)
+bool source_install_event_triggers(Source *source, Error *err)
 {
     source->has_event_triggers = pg_run(&source->pg, sql_event_triggers, NULL, err);
     if (source->has_event_triggers)
@@ -180,21 +197,65 @@ static bool install_event_triggers(Source *source, Error *err)
     return true;
 }
 
+static void take_position(Source *source, const Survey *survey)
+{
+    Position confirmed = {survey->confirmed_scn, 0};
+    source->announced = survey->published.scn != 0;
+    source->resume = position_before(confirmed, survey->published) ? survey->published : confirmed;
+}
+
+bool source_prepare(Source *source, Error *err)
+{
+    DatabaseId id;
+    Survey survey;
+    int version;
+    /* A newer schema is refused before its other part is touched. */
+    if (!schema_version(&source->pg, &CAPTURE_SCHEMA, &version, err) ||
+        !origin_prepare(&source->pg, &id, err) ||
+        !schema_install(&source->pg, &CAPTURE_SCHEMA, err) || !take_survey(source, &survey, err))
+        return false;
+    text_copy(source->stream, sizeof source->stream, survey.stream);
+    source->slot_ready = survey.slot_ready;
+    source->needs_new_slot = survey.needs_new_slot;
+    source->delivered = survey.published;
+    take_position(source, &survey);
+    /* pg_upgrade makes a new system, which counts its timelines from 1 again. */
+    source->is_upgraded = survey.system && source->system && survey.system != source->system;
+    source->last_timeline = survey.system == source->system ? survey.timeline : 0;
+    bool has_left_slot = source->is_upgraded && survey.slot_ready && !survey.has_slot &&
+                         !survey.is_inherited && !survey.rewound;
+    return (!has_left_slot || slot_renewal_request(source, err)) &&
+           check_survey(source, &survey, err);
+}
+
+/* A new stream keeps the database's id only if this is known not to be a copy (common/pg/origin.h).
+ * To start over after a promotion is how a source before version 17 fails over. */
+static bool choose_id(Source *source, const Survey *survey, DatabaseId *id, Error *err)
+{
+    OriginClaim claim;
+    if (survey->known) {
+        snprintf(id->text, sizeof id->text, "%.*s", (int)strcspn(survey->stream, "-"),
+                 survey->stream);
+        return true;
+    }
+    if (!origin_prepare(&source->pg, id, err) ||
+        !origin_read_claim(&source->pg, id->text, &claim, err))
+        return false;
+    return claim.is_current || (survey->starts_over && (claim.is_promoted || claim.is_upgraded)) ||
+           origin_redraw(&source->pg, id, err);
+}
+
 /* It must be committed before the slot exists, because it is looked up as of each change. A
  * leftover, such as one restored from a dump, may list the wrong tables. */
 static bool create_publication(Source *source, Error *err)
 {
-    char sql[512];
-    /* From 18 on, an unpublished generated column under FULL fails the application's updates. */
-    const char *options = PQserverVersion(source->pg.conn) >= 180000
-                              ? " WITH (publish_generated_columns = stored)"
-                              : "";
-    snprintf(sql, sizeof sql,
-             "DROP PUBLICATION IF EXISTS %s; CREATE PUBLICATION %s FOR TABLE millrace.origin, "
-             "millrace.notice%s",
-             source->slot, source->slot, options);
-    return pg_run(&source->pg, sql, NULL, err) ||
-           FAIL_CONTEXT(err, "could not create publication \"%s\"", source->slot);
+    return pg_run(&source->pg,
+                  "WITH forgotten AS (DELETE FROM millrace.pending_ddl WHERE capture = $1) DELETE "
+                  "FROM millrace.publication_state WHERE capture = $1",
+                  PG_ARGS(source->config->name), err) &&
+           (pg_run(&source->pg, "SELECT millrace.create_publication($1)",
+                   PG_ARGS(source->config->name), err) ||
+            FAIL_CONTEXT(err, "could not create publication \"%s\"", source->slot));
 }
 
 bool source_begin_epoch(Source *source, Error *err)
@@ -203,17 +264,14 @@ bool source_begin_epoch(Source *source, Error *err)
     const RuleFile *rules = &source->book->current;
     DatabaseId id;
     Survey survey;
-    if (!origin_prepare(&source->pg, &id, err) ||
-        !schema_install(&source->pg, &CAPTURE_SCHEMA, err) || !take_survey(source, &survey, err) ||
-        !check_survey(source, &survey, err) ||
-        !(source->uses_logs ? install_logs : install_event_triggers)(source, err))
+    if (!take_survey(source, &survey, err) || !choose_id(source, &survey, &id, err) ||
+        !(source->uses_logs ? install_logs : source_install_event_triggers)(source, err))
         return false;
     /* Rules that have passed once must not fail a restart because a table has gone. */
     if (survey.rules != rules->version && !warden_audit(source, rules, true, err))
         return false;
     /* A slot that was never put to use may be older than some table's place in the publication. */
-    if (survey.has_slot && !survey.slot_ready &&
-        !pg_run(&source->pg, "SELECT pg_drop_replication_slot($1)", PG_ARGS(source->slot), err))
+    if (survey.has_slot && !survey.slot_ready && !slot_drop(source, err))
         return false;
     /* One transaction, so that a name that maps to another capture's slot harms nothing. */
     if (!pg_run(&source->pg, "BEGIN", NULL, err))
@@ -231,37 +289,20 @@ bool source_begin_epoch(Source *source, Error *err)
     source->epoch = (uint64_t)pg_integer(result, 0, "epoch");
     source->origin_relid = (uint32_t)pg_integer(result, 0, "origin_relid");
     source->notice_relid = (uint32_t)pg_integer(result, 0, "notice_relid");
-    /* pg_upgrade makes a new system, which counts its timelines from 1 again. */
-    if (strtoull(pg_text(result, 0, "system"), NULL, 10) == source->system)
-        source->last_timeline = (uint64_t)pg_integer(result, 0, "timeline");
     source->slot_ready = survey.slot_ready;
-    source->copies = config->capture.copy || pg_bool(result, 0, "starts_over");
+    source->copies = config->capture.copy || survey.starts_over;
     PQclear(result);
-    return (survey.slot_ready || source->uses_logs || create_publication(source, err)) &&
+    return origin_claim(&source->pg, id.text, err) &&
+           (survey.slot_ready || source->uses_logs || create_publication(source, err)) &&
            warden_write_patterns(source, err) && pg_run(&source->pg, "COMMIT", NULL, err);
 }
 
-/* The new timeline soon reaches the same positions, with other changes at them. */
-static bool find_fork(Source *source, uint64_t *scn, Error *err)
+/* The mark lasts, because the source's own epoch and WAL will catch up. */
+bool source_refuse_rewound(Source *source, Error *err)
 {
-    Pg replication = {0};
-    *scn = INT64_MAX;
-    bool ok = !source->last_timeline || source->last_timeline == source->timeline ||
-              (lease_connect(source->lease, LEASE_REPLICATION, &replication, err) &&
-               timeline_find_fork(&replication, source->timeline, source->last_timeline, scn, err));
-    pg_close(&replication);
-    return ok;
-}
-
-bool source_compare_topic(Source *source, const Lcr *last, Error *err)
-{
-    uint64_t fork_scn;
-    return find_fork(source, &fork_scn, err) &&
-           pg_run(&source->pg, sql_capture_note_rewound,
-                  PG_ARGS(source->config->name, pg_number(last->epoch).text,
-                          pg_number(last->position.scn).text, pg_number(fork_scn).text),
-                  err) &&
-           source_verify(source, err);
+    return pg_run(&source->pg, "UPDATE millrace.capture SET rewound = true WHERE name = $1",
+                  PG_ARGS(source->config->name), err) &&
+           check_survey(source, &(Survey){.slot_ready = true, .rewound = true}, err);
 }
 
 /* Leaves `*point` alone without an export. */
@@ -300,22 +341,34 @@ bool source_begin_stream(Source *source, Export *export, Error *err)
 
 bool source_prepare_slot(Source *source, Error *err)
 {
-    if (!source->slot_ready && !source_begin_stream(source, NULL, err))
-        return false;
     Survey survey;
-    if (!take_survey(source, &survey, err) || !check_survey(source, &survey, err))
+    if ((!source->slot_ready && !source_begin_stream(source, NULL, err)) ||
+        (source->needs_new_slot && !slot_renewal_run(source, err)) ||
+        !take_survey(source, &survey, err) || !check_survey(source, &survey, err) ||
+        (survey.may_fail_over && !slot_allow_failover(source, err)))
         return false;
-    if ((survey.may_fail_over && !slot_allow_failover(source, err)) ||
-        !pg_run(&source->pg,
-                "UPDATE millrace.capture SET timeline = $2, system = $3 WHERE name = $1",
-                PG_ARGS(source->config->name, pg_number(source->timeline).text,
-                        pg_number(source->system).text),
-                err))
-        return false;
-    Position confirmed = {survey.confirmed_scn, 0};
-    source->announced = survey.published.scn != 0;
-    source->resume = position_before(confirmed, survey.published) ? survey.published : confirmed;
+    take_position(source, &survey);
     return true;
+}
+
+/* The slot that pg_upgrade has carried over is past the stream's end, with nothing between. */
+Position source_forerunner(const Source *source)
+{
+    if (!source->announced)
+        return (Position){0};
+    bool has_jumped = (source->is_upgraded || source->needs_new_slot) &&
+                      position_before(source->delivered, source->resume);
+    return has_jumped ? source->delivered : source->resume;
+}
+
+bool source_note_announced(Source *source, Position position, Error *err)
+{
+    source->needs_new_slot = source->is_upgraded = false;
+    return pg_run(&source->pg, sql_capture_announced,
+                  PG_ARGS(source->config->name, pg_number(position.scn).text,
+                          pg_number(position.sub).text, pg_number(source->system).text,
+                          pg_number(source->timeline).text),
+                  err);
 }
 
 bool source_note_published(Source *source, Position position, Error *err)
@@ -327,10 +380,11 @@ bool source_note_published(Source *source, Position position, Error *err)
         err);
 }
 
-bool source_note_changed(Source *source, uint64_t scn, Error *err)
+bool source_note_marker(Source *source, uint64_t scn, uint64_t changed_scn, Error *err)
 {
     return pg_run(
         &source->pg,
-        "UPDATE millrace.capture SET changed_scn = $2 WHERE name = $1 AND changed_scn < $2",
-        PG_ARGS(source->config->name, pg_number(scn).text), err);
+        "UPDATE millrace.capture SET marker_scn = greatest(marker_scn, $2), changed_scn = "
+        "greatest(changed_scn, $3) WHERE name = $1",
+        PG_ARGS(source->config->name, pg_number(scn).text, pg_number(changed_scn).text), err);
 }

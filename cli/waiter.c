@@ -3,9 +3,11 @@
 #include "apply/errors/entries.h"
 #include "apply/router.h"
 #include "apply/target/progress.h"
+#include "apply/target/schema.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/pg/connect.h"
+#include "common/pg/durable.h"
 #include "common/pg/quote.h"
 #include "common/stream/enqueued.h"
 #include "common/stream/kafka/kafka.h"
@@ -18,8 +20,13 @@ enum {
     REST_PER_LOOK = 4,
     LONGEST_REST_MS = 1000,
     FIRST_NOTICE_MS = 3000,
-    NOTICE_MS = 30000
+    NOTICE_MS = 30000,
+    LOST_HISTORY_PATIENCE_MS = 10000
 };
+
+#define LOST_HISTORY                                                                               \
+    "the stream is ahead of the source, which must have been restored to an earlier state, or "    \
+    "promoted before it had all, or be a copy of the one that is captured"
 
 static bool ensure_connected(Waiter *w, Pg *pg, const char *conninfo, const char *role, Error *err)
 {
@@ -76,46 +83,101 @@ static bool mark_source(Waiter *w, Error *err)
 {
     bool ok = ensure_connected(w, &w->source, w->config->source, "source", err) &&
               marker_place(&w->source, w->config->name, &w->marker, &w->reason, err);
+    w->state = (MarkerState){0};
     w->has_marker = ok && w->marker.scn;
     return ok;
 }
 
-static bool has_reached(Waiter *w, bool *done, Error *err)
+/* Fills in `applied` if there is a target. */
+static bool has_reached(Waiter *w, Lcr *applied, bool *reached, Error *err)
 {
     const Config *config = w->config;
     if (!config->target)
         return (w->group || (w->group = router_open_group(config, w->halt, &w->arena, err))) &&
-               router_has_reached(w->group, w->marker.stream, w->marker.scn, done, err);
-    *done = !w->marker.scn;
-    return ensure_connected(w, &w->target, config->target, "target", err) &&
-           (*done || progress_has_reached(&w->target, config->apply.name, w->marker.stream,
-                                          w->marker.scn, done, err)) &&
-           (!*done || count_parked(w, err));
+               router_has_reached(w->group, w->marker.stream, w->marker.scn, reached, err);
+    bool awaits_upgrade;
+    if (!ensure_connected(w, &w->target, config->target, "target", err) ||
+        !progress_read_last(&w->target, config->apply.name, &w->scratch, applied, err))
+        return false;
+    *reached = !w->marker.scn || (strcmp(applied->stream, w->marker.stream) == 0 &&
+                                  applied->position.scn >= w->marker.scn);
+    if (w->is_target_current)
+        return true;
+    if (!schema_awaits_upgrade(&w->target, &APPLY_SCHEMA, &awaits_upgrade, err))
+        return false;
+    w->is_target_current = !awaits_upgrade;
+    if (awaits_upgrade) {
+        *reached = false;
+        buffer_clear(&w->reason);
+        buffer_add_string(&w->reason, "apply to upgrade schema \"millrace\" on the target");
+    }
+    return true;
 }
 
-/* A capture that has started since the marker may have found more to copy. */
-static bool look_again(Waiter *w, bool *done, Error *err)
+/* Not at once, since whoever has restored the source may be starting over at this moment. */
+static bool refuse_if_due(Waiter *w, Error *err)
 {
-    bool outdated;
+    buffer_clear(&w->reason);
+    buffer_add_string(&w->reason, "someone to start over: " LOST_HISTORY);
+    if (!w->refusal_due_ms)
+        w->refusal_due_ms = clock_ms() + LOST_HISTORY_PATIENCE_MS;
+    if (clock_ms() < w->refusal_due_ms)
+        return true;
+    buffer_clear(&w->reason);
+    error_set(err, ERROR_SETUP, LOST_HISTORY);
+    return FAIL_HINT(err, HINT_START_OVER, w->config->name, w->config->apply.name);
+}
+
+/* Once capture has read the marker, the source matters only for what has happened since, such as
+ * a capture that has started again and may have found more to copy. */
+static bool ask_source(Waiter *w, const Lcr *applied, bool *done, Error *err)
+{
+    bool was_read = w->state.is_read && !w->state.has_lost_history;
+    if (was_read && !*done)
+        return true;
     if (!ensure_connected(w, &w->source, w->config->source, "source", err) ||
-        !marker_is_outdated(&w->source, w->config->name, &w->marker, &outdated, err))
-        return err->kind == ERROR_OUTAGE;
-    w->has_marker = *done = !outdated;
+        !marker_follow(&w->source, w->config->name, &w->marker, applied, &w->state, err))
+        return was_read && err->kind == ERROR_OUTAGE;
+    w->has_marker = !w->state.is_outdated;
+    *done = *done && w->has_marker && w->state.is_read && !w->state.has_lost_history;
+    if (w->state.has_lost_history)
+        return refuse_if_due(w, err);
+    w->refusal_due_ms = 0;
+    if (w->state.is_read)
+        pg_close(&w->source);
+    else
+        buffer_format(&w->reason, "; capture has not read the source that far%s",
+                      w->state.has_standbys ? ", and reads only what its synchronous standbys have"
+                                            : "");
     return true;
+}
+
+static bool make_durable(Waiter *w, bool *done, Error *err)
+{
+    if (!w->config->target)
+        return true;
+    buffer_clear(&w->reason);
+    buffer_format(&w->reason, "the target's disk or synchronous standbys to confirm all up to %s",
+                  waiter_goal(w));
+    const char *purpose = arena_format(&w->scratch, "wait %s", w->config->apply.name);
+    return count_parked(w, err) &&
+           (!w->marker.scn || durable_flush(&w->target, purpose, done, err));
 }
 
 static bool look(Waiter *w, bool *done, Error *err)
 {
     bool captured = w->config->apply.captured;
+    Lcr applied = {.stream = ""};
     if (!w->has_marker && !(captured ? mark_source : mark_topic)(w, err))
         return false;
     if (!w->has_marker)
         return true;
-    pg_close(&w->source);
     buffer_clear(&w->reason);
     buffer_format(&w->reason, "%sapply to bring %s up to %s", captured ? "capture and " : "",
                   w->config->target ? "the target" : "the routed topics", waiter_goal(w));
-    return has_reached(w, done, err) && (!*done || !captured || look_again(w, done, err));
+    return has_reached(w, &applied, done, err) &&
+           (!captured || ask_source(w, &applied, done, err)) &&
+           (!*done || make_durable(w, done, err));
 }
 
 bool waiter_wait(Waiter *w, Error *err)

@@ -10,6 +10,9 @@ typedef struct {
     const Halt *halt;
     Marker marker;
     bool has_marker;
+    MarkerState state;
+    bool is_target_current; /* Its schema needs no upgrade. */
+    int64_t refusal_due_ms;
     int64_t parked;
     Buffer reason; /* What is being waited for. */
     Pg source;

@@ -1,6 +1,7 @@
 #include "apply/intake/intake.h"
 
 #include "apply/blame.h"
+#include "apply/intake/upstream.h"
 #include "apply/rows/declared.h"
 #include "common/stream/enqueued.h"
 #include "common/text.h"
@@ -12,7 +13,8 @@ Intake intake_new(const Session *s, Pg *catalog, Assembler *assembler)
     return (Intake){s,
                     catalog,
                     assembler,
-                    sieve_new(s->job.rules, s->progress->own_id.text),
+                    sieve_new(s->job.rules, NULL),
+                    .loop_filter = {s->progress, catalog},
                     .courier = {&s->job.config->kafka, s->halt},
                     .has_stream = s->progress->framing.stream[0] != '\0',
                     .txns_left = s->job.txns_left};
@@ -21,6 +23,7 @@ Intake intake_new(const Session *s, Pg *catalog, Assembler *assembler)
 void intake_free(Intake *in)
 {
     courier_close(&in->courier);
+    loop_filter_free(&in->loop_filter);
     sieve_free(in->sieve);
     arena_free(&in->scratch);
 }
@@ -30,6 +33,9 @@ bool intake_advise(const Intake *in, Error *err)
     const Config *config = in->session->job.config;
     if (err->kind != ERROR_SETUP || *err->hint)
         return false;
+    if (config->apply.captured && !config->kafka.brokers)
+        error_detail(err, "Without a broker, this means that the target has lost commits: it was "
+                          "restored, or a standby was promoted that lacked them.");
     if (config->apply.captured)
         return FAIL_HINT(err, HINT_START_OVER, config->name, config->apply.name);
     return FAIL_HINT(err,
@@ -50,7 +56,11 @@ static bool begin_txn(Intake *in, const Lcr *lcr, Position after, int64_t offset
     int64_t maximum_scn = in->session->config->maximum_scn;
     if (lcr->position.scn >= (uint64_t)maximum_scn)
         return FAIL(err, ERROR_DONE, "it has reached apply.maximum_scn (%" PRId64 ")", maximum_scn);
-    assembler_begin(in->assembler, (TxnHead){.after = after, .first_offset = offset}, lcr);
+    if (!loop_filter_is_own(&in->loop_filter, lcr, &in->is_own, err))
+        return false;
+    assembler_begin(
+        in->assembler,
+        (TxnHead){.after = after, .last_commit = lcr->last_commit, .first_offset = offset}, lcr);
     /* It still goes through, empty, so that the watermark passes it. */
     in->is_applied = progress_has(in->session->progress, lcr->position);
     in->ignored += in->is_applied;
@@ -102,9 +112,11 @@ static bool accept_captured(Intake *in, const Record *record, Error *err)
         assembler_discard(in->assembler);
     if (!frame.deliver)
         return true;
+    if (!upstream_note(in->catalog, in->session->config->name, &frame.lcr, &in->upstream, err))
+        return false;
     if (!in->assembler->txn && !begin_txn(in, &frame.lcr, after, record->offset, err))
         return false;
-    if (!in->is_applied && !take_frame(in, &frame, err)) {
+    if (!in->is_applied && !in->is_own && !take_frame(in, &frame, err)) {
         blame_transaction(&in->assembler->txn->head, in->session->topic, err);
         return false;
     }

@@ -4,6 +4,7 @@
 
 #include "apply/assembler.h"
 #include "apply/intake/courier.h"
+#include "apply/intake/loop_filter.h"
 #include "apply/intake/sieve.h"
 #include "apply/session.h"
 
@@ -13,11 +14,14 @@ typedef struct {
     Assembler *assembler;
     Sieve *sieve;
     Courier courier; /* Flush it before handing a transaction over. */
+    LoopFilter loop_filter;
     Arena scratch;
     bool has_stream;
     bool is_applied; /* The transaction at hand is in a range above the watermark. */
+    bool is_own;     /* It has been in the target before. */
     int64_t txns_left;
     int64_t ignored; /* Transactions found to be applied already, since the reader cleared this. */
+    uint64_t upstream; /* For upstream_note(). */
 } Intake;
 
 /* Borrows all three. */

@@ -79,14 +79,18 @@ void progress_free(Progress *p)
     free(p->ranges);
 }
 
-/* A target that began as a clone of the source has its id, and would drop what passed through
- * there. A capture's stream is named after the id, and so fixes it. */
+/* A target that has the source's id is a copy of it, unless one of its own captures says otherwise.
+ */
 static bool tell_apart(Progress *p, Pg *pg, Error *err)
 {
     Arena arena = {0};
-    bool is_clone = strcmp(lcr_database(p->framing.stream, &arena), p->own_id.text) == 0;
+    const char *id = lcr_database(p->framing.stream, &arena);
+    OriginClaim claim;
+    bool ok = origin_read_claim(pg, id, &claim, err) &&
+              (!claim.exists || (claim.is_current && p->is_captured) ||
+               origin_disown(pg, id, &p->own_id, err));
     arena_free(&arena);
-    return !is_clone || p->is_captured || origin_redraw(pg, &p->own_id, err);
+    return ok;
 }
 
 bool progress_adopt_stream(Progress *p, Pg *pg, const char *topic, Error *err)
@@ -100,11 +104,15 @@ bool progress_adopt_stream(Progress *p, Pg *pg, const char *topic, Error *err)
     if (is_source) {
         error_set(err, ERROR_SETUP,
                   "the target is the very database that this stream is captured from");
-        return FAIL_HINT(err, "Correct \"target\" in the configuration.");
+        return FAIL_HINT(
+            err,
+            "Correct \"target\" in the configuration. If the target is a copy of the source's "
+            "disk, run SELECT millrace.reset_capture(name) FROM millrace.capture in the copy.");
     }
     return tell_apart(p, pg, err) &&
            pg_run(pg,
-                  "UPDATE millrace.apply SET stream = $3, topic = $4 WHERE name = $1 AND "
+                  "UPDATE millrace.apply SET stream = $3, topic = $4, adopted_on = "
+                  "pg_postmaster_start_time() WHERE name = $1 AND "
                   "generation = $2",
                   PG_ARGS(p->apply, pg_number(p->generation).text, p->framing.stream, topic), err);
 }
@@ -133,19 +141,24 @@ bool progress_read_last(Pg *pg, const char *apply, Arena *arena, Lcr *last, Erro
     return ok;
 }
 
-/* Apply commits without waiting for the disk. A commit that waits flushes all before it. */
-bool progress_flush(Pg *pg, Error *err)
+bool progress_read_furthest(const Config *config, const Halt *halt, Arena *arena, Lcr *last,
+                            Error *err)
 {
-    return pg_run(pg, "SELECT pg_logical_emit_message(true, 'millrace.flush', '')", NULL, err);
-}
-
-bool progress_has_reached(Pg *pg, const char *apply, const char *stream, uint64_t scn,
-                          bool *reached, Error *err)
-{
-    Arena arena = {0};
-    Lcr last;
-    bool ok = progress_read_last(pg, apply, &arena, &last, err);
-    *reached = ok && strcmp(last.stream, stream) == 0 && last.position.scn >= scn;
-    arena_free(&arena);
-    return ok && (!*reached || progress_flush(pg, err));
+    Pg pg = {0};
+    bool installed = false;
+    *last = (Lcr){.stream = ""};
+    bool ok =
+        pg_connect(&pg, &(PgOptions){config->target, "target", "millrace capture", halt}, err) &&
+        schema_has(&pg, "apply", &installed, err);
+    PGresult *r =
+        installed ? pg_query(&pg, sql_progress_furthest, PG_ARGS(config->apply.name), err) : NULL;
+    if (PQntuples(r))
+        *last = (Lcr){pg_keep(r, 0, "stream", arena), (uint64_t)pg_integer(r, 0, "epoch"),
+                      position_in(r, 0, "scn", "sub"), .last = true,
+                      .last_commit = {(uint64_t)pg_integer(r, 0, "commit_scn"),
+                                      (uint64_t)pg_integer(r, 0, "commit_time_us")}};
+    ok = ok && (r || !installed);
+    PQclear(r);
+    pg_close(&pg);
+    return ok;
 }

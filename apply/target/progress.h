@@ -1,5 +1,6 @@
 /* What an apply has applied, as the target's "millrace" schema records it. */
 #pragma once
+#include "common/config/config.h"
 #include "common/pg/lease.h"
 #include "common/pg/origin.h"
 #include "common/stream/framing.h"
@@ -34,8 +35,6 @@ bool progress_has(Progress *progress, Position position);
 
 /* The framing of the last transaction that has no hole before it. Its stream may be empty. */
 bool progress_read_last(Pg *pg, const char *apply, Arena *arena, Lcr *last, Error *err);
-/* Makes all that has been read so safe from a crash. */
-bool progress_flush(Pg *pg, Error *err);
-/* For another process: whether `apply` has all of `stream` up to `scn`, safe from a crash. */
-bool progress_has_reached(Pg *pg, const char *apply, const char *stream, uint64_t scn,
-                          bool *reached, Error *err);
+/* A Transport's read_applied(), on a connection of its own. */
+bool progress_read_furthest(const Config *config, const Halt *halt, Arena *arena, Lcr *last,
+                            Error *err);

@@ -156,6 +156,7 @@ RETURNS SETOF text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     publication name := (SELECT slot FROM millrace.capture WHERE name = capture_name);
     t record;
+    was_recorded boolean;
 BEGIN
     DELETE FROM millrace.publication_entry e
     WHERE capture = capture_name AND relid NOT IN ('millrace.origin'::regclass, 'millrace.notice'::regclass)
@@ -165,11 +166,14 @@ BEGIN
              FROM millrace.altered_entry WHERE capture = capture_name
     LOOP
         DELETE FROM millrace.publication_entry WHERE (capture, relid) = (capture_name, t.relid);
+        was_recorded := FOUND;
         IF t.is_filtered THEN
             EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', publication, t.relid);
         ELSIF t.entry IS NOT NULL THEN
             INSERT INTO millrace.publication_entry VALUES (capture_name, t.relid, t.entry);
         END IF;
+        -- Someone has only added it before capture could.
+        CONTINUE WHEN NOT was_recorded AND NOT t.is_filtered;
         IF t.is_ours AND (t.is_filtered OR t.entry IS NULL) THEN
             EXECUTE format('ALTER PUBLICATION %I ADD TABLE ONLY %s', publication, t.relid);
             PERFORM millrace.note_published(capture_name, t.relid);

@@ -2,6 +2,7 @@
 
 #include "capture/slot.h"
 #include "capture/wal/spool.h"
+#include "capture/wal/sync_rep.h"
 #include "capture/wal/translator.h"
 #include "capture/wal/walsender.h"
 #include "common/memory.h"
@@ -19,6 +20,8 @@ enum {
     NAP_MS = 10,
     TRICKLE_BYTES = 4096,
     FLUSH_MS = 2,
+    ADVANCE_MS = 5000,
+    REST_PER_ADVANCE = 20,
 };
 
 typedef struct {
@@ -27,6 +30,7 @@ typedef struct {
     Publisher *publisher;
     Translator translator;
     Walsender walsender;
+    SyncRep sync;
     Spool spool;
     Arena scratch;
 
@@ -41,6 +45,8 @@ typedef struct {
     uint64_t confirmed_scn;
     int64_t confirmed_ms;
     int64_t published_ms;
+    uint64_t advanced_scn; /* These two are for when we may confirm nothing. */
+    int64_t advance_due_ms;
 } Streamer;
 
 static void disconnect(Streamer *s)
@@ -56,6 +62,7 @@ static void close_tap(Tap *tap)
     Streamer *s = (Streamer *)tap;
     disconnect(s);
     translator_free(&s->translator);
+    sync_rep_free(&s->sync);
     arena_free(&s->scratch);
     free(s);
 }
@@ -64,7 +71,9 @@ static bool confirm(Streamer *s, bool reply_wanted, Error *err)
 {
     s->confirmed_scn = s->publisher->durable.position;
     s->confirmed_ms = clock_ms();
-    return walsender_confirm(&s->walsender, s->confirmed_scn, reply_wanted, err);
+    return sync_rep_look(&s->sync, &s->walsender.pg, err) &&
+           walsender_confirm(&s->walsender, s->sync.matches_us ? 0 : s->confirmed_scn, reply_wanted,
+                             err);
 }
 
 /* The publisher's chore: while Kafka is slow, the source must still hear from us. */
@@ -99,6 +108,9 @@ static bool commit(Streamer *s, const PgoutputMessage *message, Error *err)
         return FAIL(err, ERROR_SETUP, "the source sent a commit out of order");
     s->in_transaction = false;
     s->translator.marker_seen = false;
+    if (!sync_rep_await(&s->sync, s->xid, publisher, err))
+        return false;
+    publisher->last_commit = (SourceCommit){message->lsn, (uint64_t)message->wall_us};
     publisher_begin(publisher, message->lsn, s->xid, message->wall_us);
     if (s->origin)
         publisher_set_origin(publisher, s->origin, s->tag, &s->scratch);
@@ -116,9 +128,13 @@ static bool commit(Streamer *s, const PgoutputMessage *message, Error *err)
     s->passed_scn = message->lsn;
     if (publisher->latest.scn == message->lsn)
         s->published_ms = clock_ms();
-    return !s->translator.marker_seen ||
-           (source_note_changed(s->source, publisher->changed_scn, err) &&
-            heartbeat(s, message->lsn, err));
+    if (!s->translator.marker_seen)
+        return true;
+    bool ok = source_note_marker(s->source, message->lsn, publisher->changed_scn, err) &&
+              heartbeat(s, message->lsn, err);
+    /* Whoever waits may want a slot with nothing left to read, as pg_upgrade does. */
+    s->published_ms -= MOVED_HEARTBEAT_MS;
+    return ok;
 }
 
 /* Apply marks a transaction at its end, but the mark belongs on every LCR. */
@@ -217,10 +233,28 @@ static bool run(Streamer *s, uint64_t limit_scn, int64_t deadline_ms, Error *err
     return true;
 }
 
+/* The server reads the WAL from the slot's restart point for this, and again when we reconnect. */
+static bool advance_if_due(Streamer *s, Error *err)
+{
+    uint64_t scn = s->publisher->durable.position;
+    int64_t started_ms = clock_ms();
+    if (!s->sync.matches_us || scn <= s->advanced_scn || started_ms < s->advance_due_ms)
+        return true;
+    disconnect(s);
+    if (!slot_advance(s->source, scn, err))
+        return false;
+    int64_t rest_ms = REST_PER_ADVANCE * (clock_ms() - started_ms);
+    s->advanced_scn = scn;
+    s->advance_due_ms = clock_ms() + (rest_ms > ADVANCE_MS ? rest_ms : ADVANCE_MS);
+    return true;
+}
+
+/* If the setting has come to match us, the report takes our last position back. */
 static bool run_for(Tap *tap, int duration_ms, Error *err)
 {
     Streamer *s = (Streamer *)tap;
-    return ensure_connected(s, err) && run(s, UINT64_MAX, clock_ms() + duration_ms, err);
+    return advance_if_due(s, err) && ensure_connected(s, err) && confirm(s, false, err) &&
+           run(s, UINT64_MAX, clock_ms() + duration_ms, err);
 }
 
 /* Streams exactly the transactions whose commit record starts before `scn`. */
@@ -251,7 +285,8 @@ static bool stop_at_snapshot(Tap *tap, Pg *reader, uint64_t *scn, Error *err)
 Tap *streamer_new(Source *source, Roster *roster, Publisher *publisher)
 {
     Streamer *s = memory_new(sizeof *s);
-    *s = (Streamer){{run_for, stop_at_snapshot, pause_stream, close_tap}, source, publisher};
+    *s = (Streamer){
+        {run_for, stop_at_snapshot, pause_stream, close_tap}, source, publisher, .sync = {source}};
     translator_init(&s->translator, source, roster, publisher);
     return &s->tap;
 }

@@ -1,5 +1,6 @@
 #include "capture/wal/walsender.h"
 
+#include "capture/slot.h"
 #include "common/clock.h"
 #include "common/pg/quote.h"
 
@@ -8,12 +9,9 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-enum {
-    SLOT_BUSY_TRIES = 50,
-    SLOT_BUSY_PAUSE_MS = 20,
-    NEAR_US = 300,
-    NEAR_WINDOW_BYTES = 32 * 1024
-};
+enum { NEAR_US = 300, NEAR_WINDOW_BYTES = 32 * 1024 };
+
+#define NOT_DECODED "the source could not decode its WAL"
 
 /* The source sends each message as a packet of its own for as long as our window is open, which
  * costs it more than decoding does. A small one closes during a nap, and its kernel then joins
@@ -39,12 +37,9 @@ bool walsender_open(Walsender *w, Source *source, uint64_t scn, Error *err)
         !pg_take_any_bytes(&w->pg, err))
         return false;
     narrow_window(PQsocket(w->pg.conn));
-    for (int tries = 1; !pg_run(&w->pg, command, NULL, err); tries++) {
-        /* Our own last connection takes a moment to let go of the slot. */
-        if (strcmp(err->sqlstate, "55006") != 0 || tries == SLOT_BUSY_TRIES ||
-            !halt_sleep(w->pg.halt, SLOT_BUSY_PAUSE_MS, err))
+    for (int tries = 0; !pg_run(&w->pg, command, NULL, err);)
+        if (!slot_was_busy(source, &tries, err))
             return FAIL_CONTEXT(err, "could not read replication slot \"%s\"", source->slot);
-    }
     return true;
 }
 
@@ -56,13 +51,20 @@ void walsender_close(Walsender *w)
     *w = (Walsender){0};
 }
 
+bool walsender_lacks_publication(const Source *source, const Error *err)
+{
+    return strcmp(err->sqlstate, "42704") == 0 &&
+           strncmp(err->message, NOT_DECODED, strlen(NOT_DECODED)) == 0 &&
+           strstr(err->message, source->slot);
+}
+
 static bool stream_ended(Walsender *w, Error *err)
 {
     PGresult *result = pg_finish(&w->pg, err);
     if (result)
         error_set(err, ERROR_OUTAGE, "the source ended the replication stream");
     else if (err->kind == ERROR_DATA)
-        error_context(err, "the source could not decode its WAL");
+        error_context(err, NOT_DECODED);
     PQclear(result);
     return false;
 }

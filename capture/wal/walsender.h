@@ -18,3 +18,5 @@ bool walsender_read(Walsender *walsender, WalEnvelope *envelope, bool *found, Er
 bool walsender_await(Walsender *walsender, int timeout_ms, Error *err);
 /* Lets the source discard the WAL up to `scn`, which may be 0 just to show that we are alive. */
 bool walsender_confirm(Walsender *walsender, uint64_t scn, bool reply_wanted, Error *err);
+/* Whether reading has failed at a change from a time without the publication. It always will. */
+bool walsender_lacks_publication(const Source *source, const Error *err);

@@ -1,4 +1,5 @@
 #include "capture/capture.h"
+#include "apply/target/progress.h"
 #include "cli/command.h"
 #include "common/log.h"
 #include "common/stream/kafka/kafka.h"
@@ -6,6 +7,7 @@
 static Status run(const Invocation *invocation, Error *err)
 {
     Transport transport = kafka_transport(&invocation->config->kafka);
+    transport.read_applied = progress_read_furthest;
     Rulebook book;
     bool ok = rulebook_open(&book, invocation->config, STAGE_CAPTURE, invocation->reload, err);
     if (ok)

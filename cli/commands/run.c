@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "common/log.h"
 #include "common/pg/connect.h"
+#include "common/pg/durable.h"
 #include "common/service.h"
 #include "common/stream/kafka/kafka.h"
 #include "common/stream/local/conduit.h"
@@ -38,6 +39,7 @@ static bool run_both(const Invocation *invocation, Half *halves, Error *err)
 {
     Halt stop;
     pthread_t threads[2];
+    halves[STAGE_CAPTURE].transport.read_applied = progress_read_furthest;
     halt_init(&stop, invocation->stop);
     log_show_time();
     for (Stage stage = STAGE_CAPTURE; stage <= STAGE_APPLY; stage++) {
@@ -59,25 +61,26 @@ static bool look_at_target(void *context, const Halt *halt, Position known, Aren
                            Error *err)
 {
     Lookout *l = context;
+    const char *apply = l->config->apply.name;
     l->pg.halt = halt;
-    bool ok = (l->pg.conn ||
-               pg_connect(&l->pg, &(PgOptions){l->config->target, "target", "millrace run", halt},
-                          err)) &&
-              progress_read_last(&l->pg, l->config->apply.name, arena, last, err) &&
-              (!position_before(known, last->position) || progress_flush(&l->pg, err));
+    bool has_read =
+        (l->pg.conn ||
+         pg_connect(&l->pg, &(PgOptions){l->config->target, "target", "millrace run", halt},
+                    err)) &&
+        progress_read_last(&l->pg, apply, arena, last, err);
+    bool is_durable = has_read && !position_before(known, last->position);
+    bool ok = has_read && (is_durable || durable_flush(&l->pg, arena_format(arena, "run %s", apply),
+                                                       &is_durable, err));
     if (!ok)
         pg_close(&l->pg);
+    if (has_read && !is_durable && (ok || err->kind == ERROR_HALTED))
+        return FAIL(err, ERROR_OUTAGE,
+                    "the target's disk or synchronous standbys have not confirmed its commits");
     return ok;
 }
 
 static bool run_without_broker(const Invocation *invocation, Half *halves, Error *err)
 {
-    for (const Rule *rule = halves[STAGE_APPLY].book.current.positive; rule; rule = rule->next) {
-        if (rule->route.topic) {
-            error_set(err, ERROR_USAGE, "a rule that enqueues needs kafka.brokers");
-            return document_blame(rule->node, err);
-        }
-    }
     Lookout lookout = {invocation->config};
     Conduit conduit = {reel_new(err), look_at_target, &lookout};
     if (!conduit.reel)

@@ -55,8 +55,9 @@ const Command COMMAND_WAIT = {
     .summary = "return once the target has all that the source committed",
     .description =
         "Returns 0 once the copy, and all that the source had committed when this was\n"
-        "called, are safe on the target's disk. It may be called before capture and apply\n"
-        "are up. Returns 4 if some of it is in the error queue, and 3 after the timeout.",
+        "called, are safe on the target's disk and on its synchronous standbys. It may be\n"
+        "called before capture and apply are up. Returns 4 if some of it is in the error\n"
+        "queue, and 3 after the timeout.",
     .example = "millrace wait --timeout 60 && echo caught up",
     .needs = NEEDS_SOURCE_IF_CAPTURED | NEEDS_TARGET_OR_RULES,
     .options = {[TIMEOUT] = TIMEOUT_OPTION, [JSON] = {"json", 0, NULL, "print the result as JSON"}},

@@ -4,21 +4,29 @@
 #include "common/sql.h"
 #include "common/text.h"
 
+#include <string.h>
+
 static bool draw(Pg *pg, bool always, DatabaseId *id, Error *err)
 {
-    PGresult *result = pg_run(pg, sql_origin_draw, PG_ARGS(always ? "t" : "f"), err)
-                           ? pg_query(pg, "SELECT max(id) AS id FROM millrace.identity", NULL, err)
-                           : NULL;
-    if (!result)
-        return FAIL_CONTEXT(err, "could not read the id of the %s", pg->role);
-    text_copy(id->text, sizeof id->text, pg_text(result, 0, "id"));
-    PQclear(result);
-    return true;
+    Arena arena = {0};
+    const char *text =
+        pg_run(pg, "BEGIN", NULL, err)
+            ? pg_string(pg, sql_origin_draw, PG_ARGS(always ? "t" : "f"), &arena, err)
+            : NULL;
+    if (text && !*text)
+        text = pg_string(pg, "SELECT id FROM millrace.identity", NULL, &arena, err);
+    else if (text && !origin_claim(pg, text, err))
+        text = NULL;
+    bool ok = text && pg_run(pg, "COMMIT", NULL, err);
+    if (ok)
+        text_copy(id->text, sizeof id->text, text);
+    arena_free(&arena);
+    return ok || FAIL_CONTEXT(err, "could not read the id of the %s", pg->role);
 }
 
 bool origin_prepare(Pg *pg, DatabaseId *id, Error *err)
 {
-    static const char *const steps[] = {sql_origin_v1, NULL};
+    static const char *const steps[] = {sql_origin_v1, sql_origin_v2, NULL};
     static const SchemaPart part = {.name = "origin", .steps = steps};
     return schema_install(pg, &part, err) && draw(pg, false, id, err);
 }
@@ -26,4 +34,28 @@ bool origin_prepare(Pg *pg, DatabaseId *id, Error *err)
 bool origin_redraw(Pg *pg, DatabaseId *id, Error *err)
 {
     return draw(pg, true, id, err);
+}
+
+bool origin_disown(Pg *pg, const char *former, DatabaseId *id, Error *err)
+{
+    return (strcmp(former, id->text) != 0 || origin_redraw(pg, id, err)) &&
+           pg_run(pg, "DELETE FROM millrace.identity_claim WHERE id = $1", PG_ARGS(former), err);
+}
+
+bool origin_claim(Pg *pg, const char *id, Error *err)
+{
+    return pg_run(pg, sql_origin_claim, PG_ARGS(id), err);
+}
+
+bool origin_read_claim(Pg *pg, const char *id, OriginClaim *claim, Error *err)
+{
+    PGresult *r = pg_query(pg, sql_origin_read_claim, PG_ARGS(id), err);
+    if (!r)
+        return false;
+    *claim = PQntuples(r)
+                 ? (OriginClaim){true, pg_bool(r, 0, "is_current"), pg_bool(r, 0, "is_upgraded"),
+                                 pg_bool(r, 0, "is_promoted")}
+                 : (OriginClaim){0};
+    PQclear(r);
+    return true;
 }

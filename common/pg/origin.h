@@ -1,5 +1,16 @@
 /* The id of a database, which names it as the origin of changes. Capture and apply share it, with
- * the table in which apply marks its transactions for capture to see. */
+ * the table in which apply marks its transactions for capture to see.
+ *
+ * Invariant: apply drops a change as its target's own only if that very database has published it.
+ *
+ * A copy of a database has the original's id. A restored dump or a copy of a template shows in its
+ * oids, and draws a new one. A physical copy looks exactly like the original after a restart or a
+ * promotion, and the only difference is which of them the original's streams go on from. So an id
+ * is *claimed* for one run of the server: when it is drawn, and by each capture that continues a
+ * stream under it. A new stream draws a new id unless the claim is current, and the database keeps
+ * the former ones. apply/intake/loop_filter.h says what apply does without a current claim.
+ *
+ * Rejected: telling servers apart by address and port, which depend on the route taken to them. */
 #pragma once
 #include "common/pg/pg.h"
 
@@ -7,7 +18,19 @@ typedef struct {
     char text[16];
 } DatabaseId;
 
+typedef struct {
+    bool exists;      /* The database, or one that it is a physical copy of, has had the id. */
+    bool is_current;  /* It was claimed since the server started. */
+    bool is_upgraded; /* Since the claim, by pg_upgrade. */
+    bool is_promoted; /* Since the claim. */
+} OriginClaim;
+
 /* Installs those tables if need be, and draws the id if this database has none of its own. */
 bool origin_prepare(Pg *pg, DatabaseId *id, Error *err);
-/* For a database that was cloned with another's id. */
+/* Draws another id, and keeps the claims to former ones. */
 bool origin_redraw(Pg *pg, DatabaseId *id, Error *err);
+/* For a copy: gives up the original's id `former`, and draws another if `*id` is that. */
+bool origin_disown(Pg *pg, const char *former, DatabaseId *id, Error *err);
+
+bool origin_claim(Pg *pg, const char *id, Error *err);
+bool origin_read_claim(Pg *pg, const char *id, OriginClaim *claim, Error *err);

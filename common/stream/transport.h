@@ -1,6 +1,7 @@
 /* The ordered log between capture and apply, as they see it: publish, durable position, read and
  * rewind. Thread: a Transport is read-only; a Sink or a Feed belongs to one thread at a time. */
 #pragma once
+#include "common/config/config.h"
 #include "common/halt.h"
 #include "common/stream/lcr.h"
 
@@ -66,6 +67,10 @@ struct Transport {
     Feed *(*open_feed)(const Transport *transport, const Halt *halt, Error *err);
     /* Optional. It borrows `group`, without which nothing may be shown. */
     Tracker *(*open_tracker)(const Transport *transport, const char *group, Error *err);
+    /* For capture, where the log holds no record: the framing of the furthest transaction that the
+     * target has. The command sets it, since capture knows nothing of the target. */
+    bool (*read_applied)(const Config *config, const Halt *halt, Arena *arena, Lcr *last,
+                         Error *err);
 };
 
 /* The way out when the stream cannot go on, as a format that takes the capture's name and the

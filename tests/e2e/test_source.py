@@ -144,13 +144,7 @@ def test_the_slot_follows_when_only_other_databases_write(pipe, item, new_pipeli
     assert confirmed in {record["scn"] for record in pipe.topic.records("heartbeat")}
 
 
-@pytest.mark.parametrize(
-    ("damage", "message"),
-    [("SELECT pg_drop_replication_slot('{}')", "is gone"), ("DROP PUBLICATION {}", "was dropped")],
-)
-def test_a_lost_slot_or_publication_is_refused_and_starting_over_mends_it(
-    pipe, item, damage, message
-):
+def test_a_lost_slot_is_refused_and_starting_over_mends_it(pipe, item):
     pipe.schema(
         "CREATE TABLE bare (); CREATE TABLE t (id int GENERATED ALWAYS AS IDENTITY, g int GENERATED ALWAYS AS (id) STORED)"
     )
@@ -158,9 +152,9 @@ def test_a_lost_slot_or_publication_is_refused_and_starting_over_mends_it(
     capture, apply = pipe.start_both()
     capture.stop()
     eventually(lambda: not pipe.source.value("SELECT bool_or(active) FROM pg_replication_slots"))
-    pipe.source.script(damage.format(pipe.slot) + "; UPDATE item SET id = id + 10")
+    pipe.source.script(f"SELECT pg_drop_replication_slot('{pipe.slot}'); UPDATE item SET id = id + 10")
     failure = pipe.start("capture").failure()
-    assert message in failure
+    assert "is gone" in failure
     assert f"millrace.reset_capture('{pipe.name}')" in failure
 
     apply.stop()

@@ -1,6 +1,7 @@
 /* Capture's end of the Conduit. */
 #include "common/clock.h"
 #include "common/memory.h"
+#include "common/monitor/vitals.h"
 #include "common/stream/local/conduit.h"
 
 #include <stdlib.h>
@@ -75,19 +76,23 @@ static bool publish(Sink *sink, const char *data, size_t length, Position mark, 
     return in->unwritten.length < WRITE_BYTES || write_out(in, err);
 }
 
-/* Apply reports a target that is away; here it only means that nothing more is stored yet. */
+/* A failure only means that nothing more is stored yet. */
 static void look(Inlet *in)
 {
     Halt patience;
     Arena arena = {0};
     Lcr last;
-    Error ignored;
+    Error failure;
     size_t count = 0;
     halt_init(&patience, in->halt);
     patience.deadline_ms = clock_ms() + LOOK_PATIENCE_MS;
-    if (in->conduit->look(in->conduit->context, &patience, in->stored.position, &arena, &last,
-                          &ignored) &&
-        strcmp(last.stream, in->stream) == 0)
+    bool ok = in->conduit->look(in->conduit->context, &patience, in->stored.position, &arena, &last,
+                                &failure);
+    vitals_stall(in->halt->vitals, STALL_CONFIRMING,
+                 ok                             ? NULL
+                 : failure.kind == ERROR_HALTED ? "the target does not answer"
+                                                : failure.message);
+    if (ok && strcmp(last.stream, in->stream) == 0)
         while (count < in->ending_count &&
                !position_before(last.position, in->endings[count].position))
             count++;
@@ -125,6 +130,7 @@ static bool durable(Sink *sink, int timeout_ms, Durable *out, Error *err)
 static void close_sink(Sink *sink)
 {
     Inlet *in = (Inlet *)sink;
+    vitals_stall(in->halt->vitals, STALL_CONFIRMING, NULL);
     reel_end_turn(in->conduit->reel);
     buffer_free(&in->unwritten);
     arena_free(&in->arena);
@@ -141,58 +147,7 @@ static Sink *open_sink(const Transport *transport, const Halt *halt, Error *err)
     return &in->sink;
 }
 
-typedef struct {
-    Feed feed;
-    Buffer record;
-} Witness;
-
-static bool bounds(Feed *feed, int64_t *first, int64_t *end, Error *err)
-{
-    (void)err;
-    *first = 0;
-    *end = ((Witness *)feed)->record.length > 0;
-    return true;
-}
-
-static bool rewind_feed(Feed *feed, int64_t offset, Error *err)
-{
-    (void)feed, (void)offset, (void)err;
-    return true;
-}
-
-static bool read_record(Feed *feed, int timeout_ms, Record *record, Error *err)
-{
-    (void)timeout_ms, (void)err;
-    *record = (Record){((Witness *)feed)->record.data, ((Witness *)feed)->record.length};
-    return true;
-}
-
-static void close_feed(Feed *feed)
-{
-    buffer_free(&((Witness *)feed)->record);
-    free(feed);
-}
-
-/* By a topic's last record, capture notices a source that has gone back in time. */
-static Feed *open_witness(const Transport *transport, const Halt *halt, Error *err)
-{
-    const Conduit *conduit = transport->settings;
-    Arena arena = {0};
-    Lcr last;
-    Witness *witness = NULL;
-    if (conduit->look(conduit->context, halt, (Position){UINT64_MAX}, &arena, &last, err)) {
-        witness = memory_new(sizeof *witness);
-        witness->feed = (Feed){bounds, rewind_feed, read_record, close_feed};
-        if (last.position.scn)
-            lcr_write(&witness->record,
-                      &(Lcr){last.stream, last.epoch, last.position, .has_prev = true, .last = true,
-                             .source = "", .time = "", .op = LCR_HEARTBEAT});
-    }
-    arena_free(&arena);
-    return (Feed *)witness;
-}
-
 Transport conduit_for_capture(const Conduit *conduit)
 {
-    return (Transport){CONDUIT_TOPIC, conduit, open_sink, open_witness};
+    return (Transport){CONDUIT_TOPIC, conduit, open_sink};
 }

@@ -1,0 +1,168 @@
+#include "capture/history.h"
+
+#include "capture/sql.h"
+#include "capture/timeline.h"
+#include "capture/wal/commit_search.h"
+#include "common/clock.h"
+#include "common/log.h"
+#include "common/monitor/vitals.h"
+#include "common/text.h"
+
+enum { MOST_STRAYS = 10000, TARGET_PATIENCE_MS = 5000 };
+
+static StreamEnd end_at(const Lcr *lcr)
+{
+    StreamEnd end = {.epoch = lcr->epoch,
+                     .position = lcr->position,
+                     .is_whole = lcr->last,
+                     .last_commit = lcr->last_commit};
+    text_copy(end.stream, sizeof end.stream, lcr->stream);
+    if (lcr->xid)
+        end.last_commit = (SourceCommit){lcr->position.scn, (uint64_t)clock_parse(lcr->time)};
+    return end;
+}
+
+/* Leaves `lcr->stream` NULL for a stray record. */
+static bool read_own(const Source *source, const Transport *transport, Feed *feed, int64_t offset,
+                     Arena *arena, Lcr *lcr, Error *err)
+{
+    Record record;
+    arena_reset(arena);
+    if (!feed_read_at(feed, transport->topic, offset, &record, err))
+        return false;
+    if (!record.data || !lcr_decode(record.data, record.length, arena, lcr, err) ||
+        strcmp(lcr->stream, source->stream) != 0)
+        lcr->stream = NULL;
+    return true;
+}
+
+/* Looks back past stray records. */
+static bool read_topic_end(const Source *source, const Transport *transport, StreamEnd *end,
+                           bool *is_empty, Error *err)
+{
+    Feed *feed = transport->open_feed(transport, source->pg.halt, err);
+    Arena arena = {0};
+    Lcr lcr = {0};
+    int64_t first = 0;
+    int64_t offset = 0;
+    bool ok = feed && feed->bounds(feed, &first, &offset, err);
+    *is_empty = first == offset;
+    for (int left = source->slot_ready ? MOST_STRAYS : 1;
+         ok && !lcr.stream && left && offset > first; left--)
+        ok = read_own(source, transport, feed, --offset, &arena, &lcr, err);
+    if (ok && lcr.stream) {
+        *end = end_at(&lcr);
+        /* The logs may have been filling since then. */
+        int64_t last_us = clock_parse(lcr.time);
+        if (source->uses_logs && last_us)
+            vitals_fall_behind(source->pg.halt->vitals, last_us);
+        /* Of a copy's chunk, only the first record names the commit. */
+        if (!lcr.xid && lcr.seq && offset - first >= (int64_t)lcr.seq) {
+            ok = read_own(source, transport, feed, offset - (int64_t)lcr.seq, &arena, &lcr, err);
+            if (ok && lcr.stream && lcr.position.scn == end->position.scn)
+                end->last_commit = lcr.last_commit;
+        }
+    }
+    if (feed)
+        feed->close(feed);
+    arena_free(&arena);
+    return ok;
+}
+
+static bool read_target_end(const Source *source, const Transport *transport, const Halt *halt,
+                            StreamEnd *end, Error *err)
+{
+    Arena arena = {0};
+    Lcr last;
+    bool ok = transport->read_applied(source->config, halt, &arena, &last, err);
+    if (ok && last.position.scn)
+        *end = end_at(&last);
+    arena_free(&arena);
+    return ok;
+}
+
+/* With a broker capture does not depend on the target, so this is only an attempt. */
+static void ask_target_instead(const Source *source, const Transport *transport, StreamEnd *end)
+{
+    Halt patience;
+    Error err;
+    halt_init(&patience, source->pg.halt);
+    patience.deadline_ms = clock_ms() + TARGET_PATIENCE_MS;
+    if (!source->config->target || !read_target_end(source, transport, &patience, end, &err))
+        log_warning("the topic is empty and no target answers, so capture cannot tell whether the "
+                    "source has been restored; if it has, start over");
+    if (strcmp(end->stream, source->stream) != 0)
+        *end = (StreamEnd){0};
+    halt_free(&patience);
+}
+
+/* A new stream must not spoil the topic or the target of another. */
+static bool find_end(const Source *source, const Transport *transport, StreamEnd *end, Error *err)
+{
+    const Config *config = source->config;
+    bool is_empty;
+    if (!config->kafka.brokers) {
+        if (!read_target_end(source, transport, source->pg.halt, end, err))
+            return false;
+        if (!*end->stream || strcmp(end->stream, source->stream) == 0)
+            return true;
+        error_set(err, ERROR_SETUP, "apply \"%s\" on the target follows another stream",
+                  config->apply.name);
+        return FAIL_HINT(err, HINT_START_OVER, config->name, config->apply.name);
+    }
+    if (!read_topic_end(source, transport, end, &is_empty, err))
+        return false;
+    if (is_empty && source->announced)
+        ask_target_instead(source, transport, end);
+    if (is_empty || *end->stream)
+        return true;
+    error_set(err, ERROR_SETUP, "topic \"%s\" already holds another stream", transport->topic);
+    return FAIL_HINT(
+        err, "Set kafka.topic to a new name, or delete the topic if nothing needs it any more.");
+}
+
+/* A new timeline soon reaches the same positions, with other changes at them. */
+static bool find_fork(Source *source, uint64_t *scn, Error *err)
+{
+    Pg replication = {0};
+    *scn = INT64_MAX;
+    bool ok = !source->last_timeline || source->last_timeline == source->timeline ||
+              (lease_connect(source->lease, LEASE_REPLICATION, &replication, err) &&
+               timeline_find_fork(&replication, source->timeline, source->last_timeline, scn, err));
+    pg_close(&replication);
+    return ok;
+}
+
+static bool is_in_history(Source *source, const StreamEnd *end, bool *is_in, Error *err)
+{
+    uint64_t fork_scn;
+    if (!find_fork(source, &fork_scn, err) ||
+        !pg_ask(&source->pg, sql_capture_reaches,
+                PG_ARGS(source->config->name, pg_number(end->epoch).text,
+                        pg_number(end->position.scn).text, pg_number(fork_scn).text),
+                is_in, err))
+        return false;
+    /* Version 0.1.0 named no commit in the transactions that it made up. */
+    if (!*is_in || source->uses_logs || source->needs_new_slot || !end->last_commit.scn ||
+        end->position.scn <= source->resume.scn)
+        return true;
+    return commit_search(source, end->last_commit, end->position.scn, is_in, err);
+}
+
+bool history_check(Source *source, const Transport *transport, const StreamEnd *sent, Error *err)
+{
+    StreamEnd stored = {0};
+    bool is_in;
+    if (!find_end(source, transport, &stored, err))
+        return false;
+    if (stored.is_whole && position_before(source->delivered, stored.position))
+        source->delivered = stored.position;
+    bool is_further =
+        strcmp(sent->stream, source->stream) == 0 && sent->position.scn > stored.position.scn;
+    StreamEnd end = is_further ? *sent : stored;
+    end.epoch = end.epoch > stored.epoch ? end.epoch : stored.epoch;
+    if (!*end.stream)
+        return true;
+    return is_in_history(source, &end, &is_in, err) &&
+           (is_in || source_refuse_rewound(source, err));
+}

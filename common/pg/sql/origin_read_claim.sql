@@ -1,0 +1,5 @@
+-- How id $1 stands with this database. No row: it has never had that id.
+SELECT server_start = pg_postmaster_start_time() AS is_current,
+       system <> (SELECT system_identifier FROM pg_control_system()) AS is_upgraded,
+       timeline <> left(pg_walfile_name(pg_current_wal_lsn()), 8) AS is_promoted
+FROM millrace.identity_claim WHERE id = $1

@@ -1,0 +1,118 @@
+"""What an administrator does to a whole server: copy its disk, restore it, add a standby, upgrade it."""
+
+import shutil
+import signal
+
+from harness import Database, eventually
+from servers import Postgres, postgres_bindir, run
+
+SETTINGS = {"wal_level": "logical", "fsync": "off"}
+
+
+def copy_disk(server, folder):
+    """As a snapshot of a running server's disk would have it. The server must be nearly idle."""
+    server.psql("CHECKPOINT")
+    # It fails for a file that vanishes meanwhile.
+    eventually(lambda: try_copy(server.data, folder), "a copy of the data folder")
+    (folder / "postmaster.pid").unlink()
+    return folder
+
+
+def try_copy(data, folder):
+    shutil.rmtree(folder, ignore_errors=True)
+    try:
+        run(["cp", "-a", data, folder])
+    except RuntimeError:
+        return False
+    return True
+
+
+def save(server):
+    return copy_disk(server, server.folder / "saved")
+
+
+def restore(server, saved):
+    """Leaves the server stopped."""
+    server.stop()
+    shutil.rmtree(server.data)
+    saved.rename(server.data)
+
+
+def configure(server, name, value):
+    server.psql(f"ALTER SYSTEM SET {name} = '{value}'; SELECT pg_reload_conf()")
+    eventually(lambda: server.psql(f"SHOW {name}") == value, f"{name} to change")
+
+
+def database_on(server, name):
+    """One that exists already."""
+    database = object.__new__(Database)
+    database.server, database.name, database.url = server, name, server.url(name)
+    return database
+
+
+class DiskCopy(Postgres):
+    """Runs beside its original, with its slots."""
+
+    def __init__(self, original):
+        super().__init__(SETTINGS, str(original.bindir))
+        self.original = original
+
+    def create(self):
+        copy_disk(self.original, self.data)
+        self.write_settings()
+
+
+class BaseBackup(DiskCopy):
+    """The same without the slots."""
+
+    options = ()
+
+    def create(self):
+        options = ["-D", self.data, "--checkpoint=fast", "--no-sync", *self.options]
+        run([self.bindir / "pg_basebackup", *options, "-d", self.original.url()], **self.as_owner)
+        self.write_settings()
+
+
+class Standby(BaseBackup):
+    options = ("--write-recovery-conf",)
+
+    def await_synchronous(self):
+        sql = "SELECT 1 FROM pg_stat_replication WHERE application_name = 'walreceiver' AND sync_state IN ('sync', 'quorum')"
+        eventually(lambda: self.original.psql(sql), "the standby to be synchronous")
+
+    def take_over(self):
+        """At the address of the original, which crashes."""
+        self.original.stop()
+        self.stop()
+        shutil.rmtree(self.original.data)
+        self.data.rename(self.original.data)
+        self.original.write_settings()
+        self.original.start()
+        self.original.psql("SELECT pg_promote()")
+
+
+def upgrade(server):
+    """To PostgreSQL 18, at the same address."""
+    server.stop(signal.SIGINT)
+    old_bindir, old_data = server.bindir, server.data
+    server.bindir, server.data = postgres_bindir("18"), server.folder / "upgraded"
+    server.create()
+    if old_bindir != server.bindir:
+        run(
+            [server.bindir / "pg_checksums", "--disable", "--no-sync", server.data],
+            **server.as_owner,
+        )
+    places = [
+        "-b",
+        old_bindir,
+        "-d",
+        old_data,
+        "-D",
+        server.data,
+        "-p",
+        str(server.port),
+        "-P",
+        str(server.port),
+    ]
+    run([server.bindir / "pg_upgrade", *places, "-U", "postgres", "--no-sync"], **server.as_owner)
+    server.start()
