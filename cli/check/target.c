@@ -80,6 +80,15 @@ static bool check_identity(Migration *m, Report *report, Error *err)
     return target != NULL;
 }
 
+/* Besides its servers, apply has one each for its lease, its catalog queries and its reports, and
+ * without a broker one for capture to see its progress. One more is for a command. "errors retry"
+ * works in place of apply, and needs six in all. */
+static uint64_t connections_needed(const Config *config)
+{
+    int64_t count = config->apply.parallelism + (config->kafka.brokers ? 4 : 5);
+    return count < 6 ? 6 : (uint64_t)count;
+}
+
 bool inspect_target(Migration *m, Report *report, Error *err)
 {
     const Config *config = m->config;
@@ -109,7 +118,7 @@ bool inspect_target(Migration *m, Report *report, Error *err)
                NULL, &finding);
     ok = ok && report_query(report, &m->target, sql_check_target,
                             PG_ARGS(json, user ? user : "", is_replica ? "t" : "f",
-                                    pg_number((uint64_t)config->apply.parallelism).text,
+                                    pg_number(connections_needed(config)).text,
                                     config->capture.ddl && !config_uses_logs(config) ? "t" : "f"),
                             err);
     if (ok && !handlers_check(&m->target, &m->rules[STAGE_APPLY], user, &finding))

@@ -1,4 +1,4 @@
--- The findings for an apply that fills the tables in $1 as user $2, if any, with $4 servers. $3 says
+-- The findings for an apply that fills the tables in $1 as user $2, if any, with $4 connections. $3 says
 -- whether it may act as a replica, and $5 whether DDL is captured.
 WITH me AS (
     SELECT quote_ident(current_user) AS name, quote_ident(coalesce(nullif($2, ''), current_user)) AS writer,
@@ -36,9 +36,9 @@ SELECT * FROM (
     FROM me WHERE pg_has_role(writer_oid, 'MEMBER')
       AND NOT pg_has_role(writer_oid, CASE WHEN current_setting('server_version_num')::int < 160000 THEN 'MEMBER' ELSE 'SET' END)
     UNION ALL
-    SELECT 'error', format('apply needs %s connections, more than the server, the database or the role allows', greatest($4::int + 4, 6)), 'Lower apply.parallelism, or raise the limit.', ''
+    SELECT 'error', format('apply needs %s connections, more than the server, the database or the role allows', $4::int), 'Lower apply.parallelism, or raise the limit.', ''
     FROM pg_roles, pg_database
-    WHERE rolname = current_user AND datname = current_database() AND greatest($4::int + 4, 6) > CASE
+    WHERE rolname = current_user AND datname = current_database() AND $4::int > CASE
         WHEN rolsuper THEN current_setting('max_connections')::int
         ELSE least(nullif(rolconnlimit, -1), nullif(datconnlimit, -1),
                    current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int) END
