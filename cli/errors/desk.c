@@ -5,6 +5,7 @@
 #include "cli/render.h"
 #include "common/log.h"
 #include "common/pg/connect.h"
+#include "common/pg/durable.h"
 #include "common/text.h"
 
 #include <inttypes.h>
@@ -109,11 +110,23 @@ static bool open_desk(Desk *desk, const DeskJob *job, IdSet *named, Error *err)
                               (job->use != DESK_WRITES || mention_other_applies(desk, err))));
 }
 
+/* With ERROR_FOUND some entries remain, and others may have been applied. */
+static bool run_durably(Desk *desk, const DeskJob *job, Error *err)
+{
+    Error failure;
+    bool ok = job->run(desk, err);
+    if (job->use != DESK_WRITES || !desk->chosen.count || (!ok && err->kind != ERROR_FOUND) ||
+        durable_await(&desk->pg, &failure))
+        return ok;
+    *err = failure;
+    return false;
+}
+
 Status desk_run(const Invocation *invocation, const DeskJob *job, Error *err)
 {
     Desk desk = {invocation, invocation->config, invocation->options[DESK_JSON] != NULL};
     IdSet named = {0};
-    bool ok = open_desk(&desk, job, &named, err) && job->run(&desk, err);
+    bool ok = open_desk(&desk, job, &named, err) && run_durably(&desk, job, err);
     id_set_free(&named);
     id_set_free(&desk.chosen);
     pg_close(&desk.pg);
