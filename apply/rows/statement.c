@@ -189,28 +189,26 @@ static bool is_noted(const Table *table, uint16_t column)
 {
     for (const Constraint *c = table->constraints; c < table->constraints + table->constraint_count;
          c++)
-        if ((c->kind == CONSTRAINT_PARENT || c->kind == CONSTRAINT_CHILD || c->deferred) &&
+        if ((c->kind == CONSTRAINT_PARENT || c->kind == CONSTRAINT_CHILD) &&
             columns_contain(c->columns, column))
             return true;
     return false;
 }
 
-/* What a note keeps of a row: the columns of foreign keys, on either side, and of deferred keys. */
+/* What a note keeps of a row: where it is, and the columns of foreign keys on either side. */
 static void add_image(Builder *b, const char *keyword)
 {
-    const char *separator = "";
     add(b, keyword);
     if (!b->shape->notes) {
         add(b, " 1");
         return;
     }
-    add(b, " (SELECT pg_catalog.to_jsonb(r.*) FROM (SELECT ");
+    add(b, " (SELECT pg_catalog.to_jsonb(r.*) FROM (SELECT t.tableoid, t.ctid");
     for (size_t c = 0; c < b->table->column_count; c++) {
         const char *name = b->table->columns[c].quoted;
         if (!is_noted(b->table, (uint16_t)c))
             continue;
-        buffer_format(&b->sql, "%st.%s::pg_catalog.text AS %s", separator, name, name);
-        separator = ", ";
+        buffer_format(&b->sql, ", t.%s::pg_catalog.text AS %s", name, name);
     }
     add(b, ") AS r) AS image");
 }

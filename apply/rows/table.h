@@ -61,7 +61,7 @@ typedef struct {
     bool finds_rows; /* At no moment do two rows have equal values in these columns. */
     bool primary;
     bool partial;     /* A row can enter or leave it with its values unchanged. */
-    bool deferred;    /* A unique one that a replica's session does not check. */
+    bool deferred;    /* One that a replica's session does not check. */
     const char *name; /* Of an index or a value dependency. */
 } Constraint;
 

@@ -1,11 +1,10 @@
-# One pipeline for each direction. Nothing needs to be set against loops.
+# One pipeline for each direction. Nothing needs to be set against loops, or to see conflicts.
 name: ${FROM}_to_${TO}
 source: dbname=${FROM}
 target: dbname=${TO}
 kafka:
   brokers: ${KAFKA_BROKERS}
 capture:
-  copy: false             # Both sides start with the same rows.
-  replica_identity: full  # A conflict shows in the old values.
+  copy: false  # Both sides start with the same rows.
 apply:
   rules: apply.yml

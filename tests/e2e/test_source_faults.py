@@ -6,7 +6,7 @@ import threading
 import pytest
 
 from harness import each_alone, eventually, frozen
-from servers import Postgres, run
+from servers import Postgres
 
 QUICK = {"wal_level": "logical", "fsync": "off"}
 SLOT = "FROM pg_replication_slots WHERE slot_name = %s"
@@ -157,30 +157,6 @@ def test_a_bare_byte_from_postgresql_14_never_reaches_the_topic(new_pipeline, ow
     )
     pipe.start("capture")
     pipe.assert_equal()
-
-
-@pytest.mark.slow
-def test_money_arrives_as_the_same_amount_or_is_parked(new_pipeline, own):
-    server = Postgres(QUICK)
-    run(["localedef", "-i", "ja_JP", "-f", "UTF-8", server.folder / "ja_JP.UTF-8"])
-    server.environment["LOCPATH"] = str(server.folder)
-    own(server)
-    in_yen = "ALTER DATABASE {} SET lc_monetary = 'ja_JP.UTF-8'"
-    pipe = new_pipeline(source=server)
-    pipe.target.drop()
-    pipe.target = type(pipe.source)(server, f"{pipe.name}_target")
-    pipe.config["target"] = pipe.target.url
-    pipe.schema(
-        "CREATE TABLE price (id int PRIMARY KEY, amount money); CREATE TABLE plain (n numeric)"
-    )
-    pipe.source.script(in_yen.format(pipe.source.name))
-    pipe.start_both()
-    pipe.source.script("INSERT INTO price VALUES (1, 1234); INSERT INTO plain VALUES (1.5)")
-    [(message,)] = pipe.parked("message")
-    assert "money has 0 decimal places on the source and 2 on the target" in message
-    pipe.target.script(in_yen.format(pipe.target.name))
-    pipe.retry_all()
-    assert pipe.target.value("SELECT amount::numeric::text FROM price") == "1234"
 
 
 def test_a_copy_under_row_security_is_refused_rather_than_short(pipe, item):

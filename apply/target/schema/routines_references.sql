@@ -90,6 +90,15 @@ BEGIN
             INTO seq USING job.truncated_at;
             detail := format('Table %s refers to rows that were truncated.', f.conrelid::regclass);
         END IF;
+        IF NOT job.of_parent AND f.confmatchtype = 'f' AND cardinality(f.conkey) > 1 THEN
+            EXECUTE format(
+                'SELECT min(n.seq) FROM millrace.row_note n WHERE n.xid = pg_current_xact_id() AND n.relid = $1 AND EXISTS ('
+                'SELECT FROM %s c WHERE c.tableoid = (n.new_row ->> ''tableoid'')::oid AND c.ctid = (n.new_row ->> ''ctid'')::tid'
+                ' AND num_nulls(%s) NOT IN (0, $2) OFFSET 0)', millrace.rows_of(job.relid),
+                (SELECT string_agg(format('c.%I', attname), ', ') FROM pg_attribute WHERE attrelid = f.conrelid AND attnum = ANY (f.conkey)))
+            INTO seq USING job.relid, cardinality(f.conkey);
+            detail := 'MATCH FULL does not allow mixing of null and nonnull key values.';
+        END IF;
         -- If a key passed from one parent to another and the source moved no child, those that have it
         -- now belong to the first.
         untouched := job.of_parent AND f.confupdtype IN ('c', 'n', 'd') AND NOT EXISTS (

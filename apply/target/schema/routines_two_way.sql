@@ -29,7 +29,7 @@ END $$;
 CREATE OR REPLACE FUNCTION millrace.is_in_cycle(apply_name text)
 RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN EXISTS (SELECT FROM millrace.origin o, millrace.identity i
+    RETURN EXISTS (SELECT FROM millrace.origin o, millrace.identity_claim i
                    WHERE o.server = -1 AND o.apply = coalesce(apply_name, o.apply) AND i.id = ANY (string_to_array(o.origin, ' ')))
        AND EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = 'millrace.origin'::regclass);
 END $$;

@@ -29,3 +29,4 @@ INSERT INTO millrace.origin SELECT apply, -1, split_part(stream, '-', 1), 'millr
 ON CONFLICT DO NOTHING;
 
 DROP FUNCTION IF EXISTS millrace.advance_sequence(text, text, text, numeric);
+DROP FUNCTION IF EXISTS millrace.find_duplicate();

@@ -30,7 +30,7 @@ SELECT 'unique' AS kind, i.indexrelid::text AS name, i.indexrelid AS member, a.a
        -- The column is new in PostgreSQL 15.
        to_jsonb(i) ->> 'indnullsnotdistinct' = 'true' AS nulls_meet,
        simple AND i.indpred IS NULL AND i.indimmediate AND i.indisvalid AS finds_rows,
-       i.indpred IS NOT NULL AS partial, i.indisunique AND NOT i.indimmediate AS deferred,
+       i.indpred IS NOT NULL AS partial, NOT i.indimmediate AS deferred,
        x.relname::text AS index_name, simple AND i.indisprimary AS is_primary
 FROM pg_index i
 JOIN pg_class x ON x.oid = i.indexrelid AND (i.indrelid = $1 OR NOT x.relispartition)
