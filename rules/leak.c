@@ -10,7 +10,7 @@ static const char *name_at(const Outline *outline, size_t index)
 
 static bool is_guarded(const Lineage *l, size_t index)
 {
-    return name_at(l->known, index) && policy_hides(l->known_policy, name_at(l->known, index));
+    return name_at(l->known, index) && policy_hides(l->policy, name_at(l->known, index));
 }
 
 static bool refuse(const Lineage *l, size_t index, const char *exposed, Error *err)
@@ -18,15 +18,9 @@ static bool refuse(const Lineage *l, size_t index, const char *exposed, Error *e
     Arena arena = {0};
     const char *name = name_at(l->known, index);
     const char *table = quote_table_label(&arena, l->known->name.schema, l->known->name.table);
-    if (strcmp(name, exposed) == 0)
-        error_set(
-            err, ERROR_SETUP,
-            "table %s was renamed or moved, and no capture rule hides its column \"%s\" any more",
-            table, name);
-    else
-        error_set(err, ERROR_SETUP,
-                  "column \"%s\" of table %s, which a capture rule hides, was renamed to \"%s\"",
-                  name, table, exposed);
+    error_set(err, ERROR_SETUP,
+              "column \"%s\" of table %s, which a capture rule hides, was renamed to \"%s\"", name,
+              table, exposed);
     error_detail(err, "Nothing of it has been published.");
     error_hint(err, "Give the rule the new name, and start capture again. If the old name is back "
                     "already, first run \"millrace resync TABLE\".");
@@ -70,24 +64,16 @@ static bool check_kept(const Policy *policy, const char *was, const char *is, Er
     return true;
 }
 
-bool leak_check_table(const Lineage *l, const Policy *policy, Error *err)
+bool leak_check_table(const Lineage *l, Error *err)
 {
+    const Policy *policy = l->policy;
     for (size_t i = 0; i < l->now->columns.count && policy->ops; i++) {
         if (name_at(l->now, i) && is_guarded(l, i) && !policy_hides(policy, name_at(l->now, i)))
             return refuse(l, i, name_at(l->now, i), err);
         if (!check_kept(policy, name_at(l->known, i), name_at(l->now, i), err))
             return false;
     }
-    const Rule *lost = leak_lost_rule(l->known_policy, policy);
-    if (!lost)
-        return true;
-    Arena arena = {0};
-    error_set(err, ERROR_SETUP,
-              "table %s was renamed or moved, and this rule no longer keeps its rows back",
-              quote_table_label(&arena, l->known->name.schema, l->known->name.table));
-    error_hint(err, "Give this rule or another the new name, and start capture again.");
-    arena_free(&arena);
-    return document_blame(lost->node, err);
+    return true;
 }
 
 /* Dropping earlier columns moves a column forward, so it was never before where it is now. */

@@ -1,4 +1,4 @@
-/* Keeps a change of name on the source from uncovering what the capture rules hide. Pure.
+/* Keeps a column's new name from uncovering what the capture rules hide. Pure.
  *
  * A column is followed by its attnum. If today's rules hide it under the names that it was last
  * known by, they must also hide it under the names that it has now. */
@@ -7,14 +7,14 @@
 
 typedef struct {
     const Outline *known;
-    const Policy *known_policy;
-    const Outline *now; /* Without a name if the table is gone. */
+    const Policy *policy; /* For the table as it is now. */
+    const Outline *now;   /* Without a name if the table is gone. */
 } Lineage;
 
 /* A rule of `before` that names the table outright and keeps changes back, if `after` neither has
  * it nor names the table outright. Else NULL. */
 const Rule *leak_lost_rule(const Policy *before, const Policy *after);
-/* `policy` is for the table as it is now. It also notices a kept column that would be lost. */
-bool leak_check_table(const Lineage *lineage, const Policy *policy, Error *err);
+/* It also notices a kept column that would be lost. */
+bool leak_check_table(const Lineage *lineage, Error *err);
 /* For the table as some moment in the WAL describes it, which is without attnums. */
 bool leak_check_stream(const Lineage *lineage, const Policy *policy, LcrNames columns, Error *err);

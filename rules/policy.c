@@ -1,6 +1,5 @@
 #include "rules/policy.h"
 
-#include "rules/sql/tailor.h"
 #include "rules/transform.h"
 
 static const Rule EVERYTHING = {.ops = OPS_ALL, .execute = true};
@@ -83,6 +82,7 @@ static bool produce(const Rule *rule, const Lcr *lcr, LcrOp op, Arena *arena, Ru
     *product = (Product){NULL, rule, rule->edits || op != lcr->op, *lcr};
     if (op != lcr->op)
         product->lcr = lcr_as(lcr, op, arena);
+    product->lcr.former = rule->former;
     if ((op == LCR_INSERT && lcr->unchanged.count &&
          !condition_lacks(lcr, lcr->unchanged.names[0], err)) ||
         (rule->edits && !transform_apply(rule, &product->lcr, arena, err)))
@@ -182,39 +182,11 @@ static const Rule *find_ddl_rule(const Rule *rule, const Outline *subject, const
     return rule;
 }
 
-static void produce_ddl(const Rule *rule, bool conceals, const Lcr *lcr, Arena *arena,
-                        Ruling *ruling)
+const Rule *policy_find_ddl_rule(const RuleFile *file, const Outline *subject, const Lcr *lcr)
 {
-    Product product = {NULL, rule, rule->edits != NULL, *lcr};
-    Product **link = &ruling->products;
-    if (!rule->execute || (rule->edits && !tailor_ddl(rule, conceals, &product.lcr, arena)))
-        return;
-    for (; *link; link = &(*link)->next)
-        if (lcr_same_table((LcrTable){(*link)->lcr.schema, (*link)->lcr.table},
-                           (LcrTable){product.lcr.schema, product.lcr.table}))
-            return;
-    *link = arena_copy(arena, &product, sizeof product);
-}
-
-Ruling policy_decide_ddl(const RuleFile *file, const Outline *subject, const Policy *rows,
-                         const Lcr *lcr, Arena *arena)
-{
-    Ruling ruling = {find_ddl_rule(file->negative, subject, lcr)};
-    if (!ruling.rule)
-        ruling.rule =
-            find_ddl_rule(file->has_positive ? file->positive : &EVERYTHING, subject, lcr);
-    if (!ruling.rule || ruling.rule->negative || !ruling.rule->execute)
-        return ruling;
-    bool conceals = file->stage == STAGE_CAPTURE;
-    bool has_rows = false;
-    for (size_t i = 0; lcr->table && i < rows->count; i++) {
-        has_rows |= !rows->rules[i]->negative;
-        if (!rows->rules[i]->negative)
-            produce_ddl(rows->rules[i], conceals, lcr, arena, &ruling);
-    }
-    if (!has_rows)
-        produce_ddl(ruling.rule, conceals, lcr, arena, &ruling);
-    return ruling;
+    const Rule *rule = find_ddl_rule(file->negative, subject, lcr);
+    return rule ? rule
+                : find_ddl_rule(file->has_positive ? file->positive : &EVERYTHING, subject, lcr);
 }
 
 bool product_is_repeat(const Product *first, const Product *product)

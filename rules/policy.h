@@ -32,8 +32,10 @@ Policy policy_for(const RuleFile *file, const Outline *table, const char *source
  * the LCR. */
 bool policy_decide(const Policy *policy, const Lcr *lcr, Arena *arena, Ruling *ruling, Error *err);
 
-/* The first rule that matches DDL decides whether it passes. It then follows each transformation
- * that the rows of its table get, by the policy `rows`. */
+/* The first rule that matches DDL, which decides whether it passes. NULL if none does. */
+const Rule *policy_find_ddl_rule(const RuleFile *file, const Outline *subject, const Lcr *lcr);
+/* DDL that passes follows each transformation that the rows of its table get, by the policy `rows`.
+ * It takes the LCR's `former` into account. */
 Ruling policy_decide_ddl(const RuleFile *file, const Outline *subject, const Policy *rows,
                          const Lcr *lcr, Arena *arena);
 /* Whether a product about a whole table says what an earlier one, to be executed, has said. */

@@ -68,6 +68,7 @@ typedef struct Rule {
     Edit *edits;
     Route route;
     bool execute;
+    LcrNames former; /* For its LCRs, in the copy that renames_bind() makes for one table. */
 } Rule;
 
 /* The bit for an LCR's op, or 0 if rules do not apply to it. */

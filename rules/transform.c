@@ -112,7 +112,8 @@ static void rename_schema(const Edit *edit, const char **schema)
 bool transform_step(const Edit *edit, Lcr *lcr, Arena *arena, Error *err)
 {
     const char *made = edit->kind == EDIT_ADD ? edit->columns.names[0] : NULL;
-    if (edit->kind == EDIT_RENAME && has_column(lcr, edit->columns.names[0]))
+    if (edit->kind == EDIT_RENAME && has_column(lcr, edit->columns.names[0]) &&
+        strcmp(edit->columns.names[0], edit->to.table) != 0)
         made = edit->to.table;
     if (made && has_column(lcr, made)) {
         error_set(err, ERROR_SETUP, "%s would make a second column \"%s\"", EDIT_NAMES[edit->kind],

@@ -6,6 +6,7 @@
 #include "common/text.h"
 #include "rules/audit.h"
 #include "rules/omission.h"
+#include "rules/renames.h"
 #include "rules/transform.h"
 #include "rules/types.h"
 
@@ -17,7 +18,11 @@ enum { MOST_BYTES = 32 * 1024 * 1024 };
 typedef struct {
     Outline outline;
     LcrTable root;
+    LcrNames former;
+    Formers formers;
+    Followed followed;
     Policy policy;
+    bool is_checked; /* For renames. */
     bool audited;
 } Known;
 
@@ -59,6 +64,14 @@ static LcrTable copy_name(LcrTable name, Arena *arena)
     return (LcrTable){arena_string(arena, name.schema), arena_string(arena, name.table)};
 }
 
+static bool same_texts(LcrNames a, LcrNames b)
+{
+    for (size_t i = 0; a.count == b.count && i < a.count; i++)
+        if (strcmp(a.names[i], b.names[i]) != 0)
+            return false;
+    return a.count == b.count;
+}
+
 static Known *look_up(Sieve *s, const Lcr *lcr)
 {
     LcrTable name =
@@ -66,7 +79,8 @@ static Known *look_up(Sieve *s, const Lcr *lcr)
     uint64_t hash = hash_name(lcr);
     Known *known;
     for (; (known = map_get(&s->known, hash).pointer); hash++)
-        if (lcr_same_table(known->outline.name, name) && lcr_same_table(known->root, lcr->root))
+        if (lcr_same_table(known->outline.name, name) && lcr_same_table(known->root, lcr->root) &&
+            same_texts(known->former, lcr->former))
             return known;
     if (s->arena.size > MOST_BYTES) {
         map_clear(&s->known);
@@ -75,9 +89,25 @@ static Known *look_up(Sieve *s, const Lcr *lcr)
     known = ARENA_NEW(&s->arena, Known, 1);
     known->root = copy_name(lcr->root, &s->arena);
     known->outline = (Outline){copy_name(name, &s->arena), &known->root, known->root.table != NULL};
-    known->policy = policy_for(s->rules, &known->outline, NULL, &s->arena);
+    for (size_t i = 0; i < lcr->former.count; i++)
+        known->former =
+            lcr_names_with(known->former, arena_string(&s->arena, lcr->former.names[i]), &s->arena);
+    known->formers = formers_read(known->former, &s->arena);
+    known->followed = renames_follow(s->rules, &known->outline, NULL, known->formers, &s->arena);
+    known->policy = renames_bind(known->followed.policy, known->formers, STAGE_APPLY, &s->arena);
     map_put(&s->known, hash)->pointer = known;
     return known;
+}
+
+/* Apply stops rather than park, since the error queue would show the values too. */
+static bool check_renames(Known *known, Error *err)
+{
+    LcrTable name = known->outline.name;
+    known->is_checked =
+        known->is_checked ||
+        (renames_check_table(&known->followed, name, STAGE_APPLY, err) &&
+         renames_check_columns(&known->policy, name, known->formers, STAGE_APPLY, err));
+    return known->is_checked;
 }
 
 /* Apply never sees the source, so a new row is its first chance to notice a misspelled column. */
@@ -119,6 +149,9 @@ static bool sift_one(Sieve *s, const Lcr *lcr, Arena *arena, Sifted *sifted, Err
 {
     Known *known = look_up(s, lcr);
     Ruling ruling;
+    /* DDL on a table that is withheld is discarded. Only its rows call for a decision. */
+    if (!(lcr->op == LCR_DDL && known->followed.lost) && !check_renames(known, err))
+        return false;
     if (lcr->op == LCR_DDL) {
         ruling = types_decide_ddl(s->rules, &known->outline, &known->policy, lcr, arena);
         for (Product *product = ruling.products; product; product = product->next)

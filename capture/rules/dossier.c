@@ -16,6 +16,7 @@ static Dossier take_row(const PGresult *r, int row, Arena *arena)
         .now = outline_parse(pg_text(r, row, "now"), arena),
         .merged = outline_parse(pg_text(r, row, "merged"), arena),
         .merged_json = pg_keep(r, row, "merged", arena),
+        .history = name_history_parse(pg_text(r, row, "history"), arena),
         .state = TABLE_EXCLUDED,
         .known = outline_parse(pg_text(r, row, "known"), arena),
         .rules = strtoull(pg_text(r, row, "rules"), NULL, 10),

@@ -1,5 +1,6 @@
 /* What a table is like today, beside what capture noted when it last judged it by the rules. */
 #pragma once
+#include "capture/rules/name_history.h"
 #include "common/pg/outline.h"
 
 typedef enum { TABLE_UNKNOWN, TABLE_NEW, TABLE_SENT, TABLE_COPIED, TABLE_EXCLUDED } TableState;
@@ -21,6 +22,7 @@ typedef struct {
     Outline now;
     Outline merged; /* The same, with the dropped columns and the former ancestors of `known`. */
     const char *merged_json;
+    NameHistory history;
 
     TableState state;
     Outline known;

@@ -3,19 +3,32 @@
 #include "common/text.h"
 #include "rules/audit.h"
 #include "rules/leak.h"
+#include "rules/renames.h"
 #include "rules/transform.h"
 
-static bool check_table(const Court *court, const Dossier *d, const Policy *policy, Arena *arena,
-                        Lineage *lineage, Error *err)
+/* The rules for a swapped-in table's new name have never seen its columns. */
+static bool check_swap(const Dossier *d, const Policy *policy, Arena *arena, Error *err)
+{
+    LcrTable from;
+    if (!d->now.name.table || lcr_same_table(d->known.name, d->now.name) ||
+        !name_history_is_swapped_in(&d->history, false, &from))
+        return true;
+    LcrNames columns = outline_columns(&d->now, arena);
+    Formers formers = name_history_formers(&d->history, d->now.name, columns, arena);
+    name_history_add_replaced(&d->history, columns, &formers, arena);
+    return renames_check_columns(policy, d->now.name, formers, STAGE_CAPTURE, err);
+}
+
+static bool check_table(const Dossier *d, const Followed *today, Arena *arena, Lineage *lineage,
+                        Error *err)
 {
     static const Outline nothing;
-    Policy *known = ARENA_NEW(arena, Policy, 1);
-    *lineage = (Lineage){d->guarded ? &d->known : &nothing, known, &d->now};
-    if (d->guarded)
-        *known = policy_for(court->rules, &d->known, court->source, arena);
+    *lineage = (Lineage){d->guarded ? &d->known : &nothing, &today->policy, &d->now};
     /* Later on, a column that the rules name may be dropped. */
-    return leak_check_table(lineage, policy, err) &&
-           (d->judged || !d->now.name.table || audit_table(policy, &d->now, err));
+    return (!d->now.name.table || renames_check_table(today, d->now.name, STAGE_CAPTURE, err)) &&
+           check_swap(d, &today->policy, arena, err) && leak_check_table(lineage, err) &&
+           (d->judged || !d->now.name.table || today->follows ||
+            audit_table(&today->policy, &d->now, err));
 }
 
 static bool uncovers(const Policy *all, const Policy *present, LcrNames columns)
@@ -45,6 +58,13 @@ static Outline outline_of(const Court *court, const Dossier *d, Arena *arena)
     return table;
 }
 
+static Followed follow(const Court *court, const Dossier *d, const Outline *table, Arena *arena)
+{
+    return renames_follow(court->rules, table, court->source,
+                          name_history_formers(&d->history, table->name, (LcrNames){0}, arena),
+                          arena);
+}
+
 /* Returns whether any of its rows are to be copied. */
 static bool find_shape(const Court *court, const Policy *policy, const Outline *table, Arena *arena,
                        Judgement *j)
@@ -69,7 +89,7 @@ bool judge_is_orphaned(const Court *court, const Dossier *d, Arena *arena)
 {
     if (d->now.name.table || !d->guarded || !d->rules || d->rules == court->rules->version)
         return false;
-    Policy policy = policy_for(court->rules, &d->known, court->source, arena);
+    Policy policy = follow(court, d, &d->known, arena).policy;
     Judgement j = {0};
     find_shape(court, &policy, &d->known, arena, &j);
     return !j.guarded || (d->judged && j.shape != d->shape);
@@ -79,13 +99,15 @@ bool judge_relation(const Court *court, const Dossier *d, LcrTable name, LcrName
                     Arena *arena, Policy *policy, Error *err)
 {
     Outline table = outline_of(court, d, arena);
-    Policy today = policy_for(court->rules, &table, court->source, arena);
+    Followed today = follow(court, d, &table, arena);
     table.name = name;
-    *policy = policy_for(court->rules, &table, court->source, arena);
-    if (leak_lost_rule(&today, policy))
-        *policy = today;
+    Formers formers = name_history_formers(&d->history, name, columns, arena);
+    *policy = renames_follow(court->rules, &table, court->source, formers, arena).policy;
+    if (leak_lost_rule(&today.policy, policy))
+        *policy = today.policy;
     Lineage lineage;
-    return check_table(court, d, &today, arena, &lineage, err) &&
+    *policy = renames_bind(*policy, formers, STAGE_CAPTURE, arena);
+    return check_table(d, &today, arena, &lineage, err) &&
            leak_check_stream(&lineage, policy, columns, err);
 }
 
@@ -104,14 +126,16 @@ bool judge_table(const Court *court, const Dossier *d, Arena *arena, Judgement *
 {
     Outline table = outline_of(court, d, arena);
     table.columns = d->now.columns;
-    Policy policy = policy_for(court->rules, &table, court->source, arena);
+    Followed today = follow(court, d, &table, arena);
+    Policy policy = today.policy;
     Lineage lineage;
-    if (!check_table(court, d, &policy, arena, &lineage, err))
+    if (!check_table(d, &today, arena, &lineage, err))
         return false;
     *j = (Judgement){.wanted = policy.ops != 0, .needs_old = policy_needs_old(&policy, &table)};
     j->identified = court->has_old_rows || (table.full && !table.has_virtual) ||
                     (!table.full && table.key.count && !j->needs_old &&
                      strcmp(court->replica_identity, "full") != 0);
+    j->follows = today.follows ? today.table.name : (LcrTable){0};
     bool copies = find_shape(court, &policy, &table, arena, j);
     bool is_in = d->published && d->state != TABLE_UNKNOWN && d->state != TABLE_EXCLUDED;
     if (!j->wanted || (!j->identified && (table.listed_by || table.has_virtual ||

@@ -19,6 +19,7 @@ typedef struct {
     bool guarded;
     uint64_t shape;
     LcrNames outputs;
+    LcrTable follows; /* The former name whose rules decide it, if any. */
 } Judgement;
 
 /* Fails if the table does not suit its rules, or something that they hide would show. */

@@ -1,5 +1,6 @@
 #include "capture/rules/warden.h"
 
+#include "capture/rules/swap.h"
 #include "capture/sql.h"
 #include "common/clock.h"
 #include "common/log.h"
@@ -102,7 +103,11 @@ bool warden_write_patterns(Source *source, Error *err)
     add_patterns(rules->negative, name, lists, &arena);
     add_patterns(rules->has_positive ? rules->positive : &(Rule){.ops = OPS_ALL}, name, lists,
                  &arena);
-    bool ok = pg_run(&source->pg, "DELETE FROM millrace.capture_pattern WHERE capture = $1",
+    /* A new stream takes the tables as they are, and after a restore the oids are others. */
+    bool ok = (source->slot_ready ||
+               pg_run(&source->pg, "DELETE FROM millrace.name_history WHERE capture = $1",
+                      PG_ARGS(name), err)) &&
+              pg_run(&source->pg, "DELETE FROM millrace.capture_pattern WHERE capture = $1",
                      PG_ARGS(name), err) &&
               pg_run(&source->pg, sql_patterns_write,
                      PG_ARGS(name, array_text(&lists[SCHEMAS]), array_text(&lists[TABLES]),
@@ -128,9 +133,15 @@ bool warden_record(Source *source, const Dossier *d, const Judgement *j, Error *
     Arena arena = {0};
     /* One that is left out for want of a replica identity is not settled. */
     const char *stamp = j->wanted && j->state == TABLE_EXCLUDED ? "" : d->stamp;
+    TableState state =
+        j->state == TABLE_UNKNOWN && swap_is_due_a_copy(source, d) ? TABLE_NEW : j->state;
+    if (j->follows.table && !lcr_same_table(j->follows, d->now.name) &&
+        !lcr_same_table(d->known.name, d->now.name))
+        log_info("table %s keeps the rules for %s, since those for its new name would hide less",
+                 d->label, quote_table_label(&arena, j->follows.schema, j->follows.table));
     bool ok =
         pg_run(&source->pg, sql_verdict_record,
-               PG_ARGS(source->config->name, pg_number(d->relid).text, TABLE_STATES[j->state],
+               PG_ARGS(source->config->name, pg_number(d->relid).text, TABLE_STATES[state],
                        pg_number(source->book->current.version).text, stamp,
                        j->needs_old ? "t" : "f", pg_number(j->shape).text, j->guarded ? "t" : "f",
                        d->merged_json, quote_array(&arena, j->outputs.names, j->outputs.count)),
@@ -139,32 +150,37 @@ bool warden_record(Source *source, const Dossier *d, const Judgement *j, Error *
     return ok;
 }
 
-/* With `to_its_end`, it waits for the transaction even if the table is known. */
-static bool await_dossier(Source *source, uint32_t relid, uint64_t xid, bool to_its_end,
-                          Arena *arena, Dossier **d, Error *err)
+bool warden_await_commit(Source *source, uint64_t xid, Error *err)
 {
     int64_t deadline_ms = clock_ms() + VISIBILITY_MS;
-    size_t count;
-    for (bool is_open = true;;) {
-        if (!dossier_read(&source->pg, source->config->name, relid, arena, d, &count, err))
+    for (bool is_open; xid;) {
+        if (!pg_ask(&source->pg, "SELECT true FROM pg_locks WHERE transactionid::text = $1",
+                    PG_ARGS(pg_number(xid).text), &is_open, err))
             return false;
-        if (((*d)->state != TABLE_UNKNOWN && !to_its_end) || !is_open)
-            return true;
+        if (!is_open)
+            break;
         if (clock_ms() > deadline_ms)
             return !source->book->current.version ||
                    FAIL(err, ERROR_OUTAGE,
                         "the source has not finished committing a change to a table");
-        if (!halt_sleep(source->pg.halt, LOOK_MS, err) ||
-            !pg_ask(&source->pg, "SELECT true FROM pg_locks WHERE transactionid::text = $1",
-                    PG_ARGS(pg_number(xid).text), &is_open, err))
+        if (!halt_sleep(source->pg.halt, LOOK_MS, err))
             return false;
     }
+    return true;
+}
+
+static bool read_one(Source *source, uint32_t relid, Arena *arena, Dossier **d, Error *err)
+{
+    size_t count;
+    return dossier_read(&source->pg, source->config->name, relid, arena, d, &count, err);
 }
 
 bool warden_await_dossier(Source *source, uint32_t relid, uint64_t xid, Arena *arena, Dossier **d,
                           Error *err)
 {
-    return await_dossier(source, relid, xid, false, arena, d, err);
+    return read_one(source, relid, arena, d, err) &&
+           ((*d)->state != TABLE_UNKNOWN ||
+            (warden_await_commit(source, xid, err) && read_one(source, relid, arena, d, err)));
 }
 
 static bool draw_charter(Source *source, const Relation *relation, const Dossier *d, Arena *arena,
@@ -193,6 +209,7 @@ static bool draw_charter(Source *source, const Relation *relation, const Dossier
         today.count == relation->column_count && relation->identity_is_full == d->now.full;
     for (size_t i = 0; is_current && i < today.count; i++)
         is_current = strcmp(today.names[i], relation->columns[i].name) == 0;
+    charter->is_swapped_in = charter->is_known && swap_is_due_a_copy(source, d);
     charter->is_gone = !d->now.name.table;
     charter->copy_helps = !charter->is_gone && (!is_current || !d->now.full) &&
                           audit_table(&charter->policy, &d->now, &ignored);
@@ -203,10 +220,14 @@ bool warden_charter(Source *source, const Relation *relation, uint64_t xid, Aren
                     Charter *charter, Error *err)
 {
     Dossier *d;
-    if (!await_dossier(source, relation->relid, xid, false, arena, &d, err))
+    if (!warden_await_dossier(source, relation->relid, xid, arena, &d, err))
         return false;
-    /* The catalog may not show yet what the transaction has done to the columns. */
-    return draw_charter(source, relation, d, arena, charter, err) ||
-           (xid && await_dossier(source, relation->relid, xid, true, arena, &d, err) &&
-            draw_charter(source, relation, d, arena, charter, err));
+    /* The catalog may not show yet what the transaction has done to the names. */
+    bool is_seen =
+        name_history_knows(&d->history, relation->name, relation_columns(relation, arena));
+    if ((is_seen || !xid) && draw_charter(source, relation, d, arena, charter, err))
+        return true;
+    return xid && warden_await_commit(source, xid, err) &&
+           read_one(source, relation->relid, arena, &d, err) &&
+           draw_charter(source, relation, d, arena, charter, err);
 }

@@ -14,7 +14,9 @@ bool warden_write_patterns(Source *source, Error *err);
 Court warden_court(const Source *source);
 bool warden_record(Source *source, const Dossier *dossier, const Judgement *judgement, Error *err);
 
-/* Transaction `xid` can be in the stream before queries see the table that it has created. */
+/* Transaction `xid` can be in the stream before queries see what it has done. */
+bool warden_await_commit(Source *source, uint64_t xid, Error *err);
+/* Waits so only if the table is not known yet. */
 bool warden_await_dossier(Source *source, uint32_t relid, uint64_t xid, Arena *arena, Dossier **d,
                           Error *err);
 
@@ -25,8 +27,9 @@ typedef struct {
     LcrNames key; /* Today's. */
     KeyBirth key_birth;
     LcrNames past_outputs;
-    bool is_renamed; /* Since it was last judged. */
-    bool is_known;   /* Else it has never been judged. */
+    bool is_renamed;    /* Since it was last judged. */
+    bool is_known;      /* Else it has never been judged. */
+    bool is_swapped_in; /* Since it was last judged, and readers lack its rows. */
     bool is_gone;
     bool is_orphaned; /* So are the rules that it had. */
 

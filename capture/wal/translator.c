@@ -1,6 +1,7 @@
 #include "capture/wal/translator.h"
 
 #include "capture/marker.h"
+#include "capture/rules/swap.h"
 #include "capture/rules/warden.h"
 #include "capture/wal/pgoutput.h"
 #include "common/log.h"
@@ -82,6 +83,8 @@ static KnownRelation *recall(const Translator *t, uint32_t relid, Error *err)
     if (!warden_charter(t->source, &known->relation, t->publisher->framing.xid, &known->arena,
                         &known->charter, err))
         return NULL;
+    if (known->charter.is_swapped_in && !swap_copy_again(t->source, t->roster, relid, err))
+        return NULL;
     known->has_charter = true;
     known->relation.root = known->charter.root;
     if (known->relation.identity_is_full)
@@ -130,6 +133,8 @@ static bool add_row(Translator *t, LcrOp op, const PgoutputMessage *m, Error *er
     KnownRelation *known = recall(t, m->relid, err);
     if (!known)
         return false;
+    if (known->charter.is_swapped_in && roster_is_muted(t->roster, m->relid))
+        return true;
     const Relation *relation = &known->relation;
     if ((m->old.datums && m->old.count != relation->column_count) ||
         (m->new.datums && m->new.count != relation->column_count))

@@ -51,7 +51,9 @@ static bool tailor_actions(Tailor *t, size_t start)
         size_t at = column_of_action(p, action);
         const char *name = at < action.end ? p.words[at].name : NULL;
         bool renames = phrase_is(p, action.start, "rename");
-        bool goes = name && !renames && !outcome(t, name);
+        /* A column that is removed under its new name is not on the target under its old one. */
+        const char *last = name && renames ? p.words[action.end - 1].name : name;
+        bool goes = last && !outcome(t, last);
         if (action.start > start && (goes || !remains))
             p.words[action.start - 1].instead = "";
         if (goes)

@@ -60,8 +60,8 @@ def test_the_raw_topic_has_no_trace_of_what_is_removed_or_masked(pipe, person):
         ("ALTER TABLE person RENAME card TO pan", '"card"'),
         ("ALTER TABLE person RENAME email TO mail; ALTER TABLE person ADD email text", '"email"'),
         (
-            "ALTER TABLE person RENAME TO people; CREATE VIEW person AS TABLE people",
-            "renamed or moved",
+            "ALTER TABLE person RENAME TO people; ALTER TABLE people RENAME card TO pan; CREATE VIEW person AS TABLE people",
+            '"card"',
         ),
     ],
 )
@@ -267,7 +267,10 @@ def test_a_parents_rules_hold_for_its_children_whatever_becomes_of_the_family(pi
     ("rules", "ddl"),
     [
         ("negative: [{table: person}]", "RENAME TO people"),
-        ("positive: [{table: person, subset: region = 'none'}, {}]", "RENAME TO people"),
+        (
+            "positive: [{table: person, subset: region = 'none', transform: {rename_table: p}}, {}]",
+            "RENAME TO people",
+        ),
         (
             "positive: [{table: person, transform: {keep_columns: [id, bio]}}]",
             "RENAME bio TO story",

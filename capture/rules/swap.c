@@ -1,0 +1,133 @@
+#include "capture/rules/swap.h"
+
+#include "capture/rules/warden.h"
+#include "capture/sql.h"
+#include "common/text.h"
+#include "rules/transform.h"
+
+static bool passes_ddl(const RuleFile *file, const Outline *table, const char *source)
+{
+    Lcr ddl = {
+        .op = LCR_DDL, .source = source, .schema = table->name.schema, .table = table->name.table};
+    const Rule *rule = policy_find_ddl_rule(file, table, &ddl);
+    return rule && !rule->negative && rule->execute;
+}
+
+static Outline published_as(const Rule *rule, const Outline *table, Arena *arena)
+{
+    Lcr lcr = policy_sample(table, NULL, arena);
+    Error ignored;
+    transform_apply(rule, &lcr, arena, &ignored);
+    return (Outline){{lcr.schema, lcr.table},
+                     arena_copy(arena, &lcr.root, sizeof lcr.root),
+                     lcr.root.table != NULL};
+}
+
+/* Whether the same rules decide both names, and pass the rename. Leaves the names as they come out.
+ */
+static bool treats_alike(const RuleFile *file, const char *source, Outline *was, Outline *is,
+                         Arena *arena)
+{
+    Policy before = policy_for(file, was, source, arena);
+    Policy after = policy_for(file, is, source, arena);
+    bool alike = before.count == after.count && (!after.ops || passes_ddl(file, was, source));
+    for (size_t i = 0; alike && i < after.count; i++)
+        alike = before.rules[i] == after.rules[i] && !after.rules[i]->route.topic;
+    if (alike && after.count) {
+        *was = published_as(after.rules[after.count - 1], was, arena);
+        *is = published_as(after.rules[after.count - 1], is, arena);
+    }
+    return alike || !after.ops;
+}
+
+/* Apply cannot ask for a copy, so capture reads apply's rules for it. Where it cannot, it copies.
+ */
+static bool readers_have_it(const Source *source, Outline was, Outline is)
+{
+    const Config *config = source->config;
+    Arena arena = {0};
+    RuleFile applied = {0};
+    Error ignored;
+    bool have = config->capture.ddl && source->has_event_triggers &&
+                treats_alike(&source->book->current, config->name, &was, &is, &arena) &&
+                rule_file_load(&applied, config->apply.rules, STAGE_APPLY, true, &ignored) &&
+                treats_alike(&applied, config->name, &was, &is, &arena);
+    rule_file_free(&applied);
+    arena_free(&arena);
+    return have;
+}
+
+static bool needs_copy(const Source *source, const Dossier *d, bool of_root)
+{
+    LcrTable from;
+    Outline was = d->now;
+    if (!d->now.name.table || !name_history_is_swapped_in(&d->history, of_root, &from))
+        return false;
+    if (of_root)
+        was = (Outline){d->now.name, &from, 1};
+    else
+        was.name = from;
+    return !readers_have_it(source, was, d->now);
+}
+
+bool swap_is_due_a_copy(const Source *source, const Dossier *d)
+{
+    bool has_new_root = d->known.ancestor_count && d->now.ancestor_count &&
+                        !lcr_same_table(d->known.ancestors[0], d->now.ancestors[0]);
+    return (!lcr_same_table(d->known.name, d->now.name) && needs_copy(source, d, false)) ||
+           (has_new_root && needs_copy(source, d, true));
+}
+
+bool swap_copy_again(Source *source, Roster *roster, uint32_t relid, Error *err)
+{
+    roster_mute(roster, relid);
+    return pg_run(&source->pg, sql_table_copy_again,
+                  PG_ARGS(source->config->name, pg_number(relid).text), err);
+}
+
+/* A notice has no relid for a partitioned table, nor for one that it drops. */
+static bool find_relid(Source *source, const Lcr *lcr, uint64_t scn, uint32_t *relid, Error *err)
+{
+    PGresult *result =
+        pg_query_often(&source->pg, sql_name_holder,
+                       PG_ARGS(source->config->name, lcr->schema, lcr->table, pg_number(scn).text,
+                               text_same(lcr->command, "DROP TABLE") ? "t" : "f"),
+                       err);
+    if (!result)
+        return false;
+    *relid = PQntuples(result) ? (uint32_t)pg_integer(result, 0, "relid") : 0;
+    PQclear(result);
+    return true;
+}
+
+bool swap_note_ddl(Source *source, Roster *roster, uint32_t relid, const Publisher *publisher,
+                   Lcr *lcr, Arena *arena, bool *passes, Error *err)
+{
+    const Lcr *now = &publisher->framing;
+    *passes = true;
+    if (!lcr->schema || !lcr->table)
+        return true;
+    if (!warden_await_commit(source, now->xid, err) ||
+        (!relid && !find_relid(source, lcr, now->position.scn, &relid, err)))
+        return false;
+    if (!relid)
+        return true;
+    Dossier *d;
+    size_t count;
+    if (!dossier_read(&source->pg, source->config->name, relid, arena, &d, &count, err))
+        return false;
+    Formers marks = formers_read(lcr->former, arena);
+    Formers formers =
+        name_history_formers(&d->history, (LcrTable){lcr->schema, lcr->table}, lcr->columns, arena);
+    for (size_t i = 0; i < marks.count; i++)
+        formers_add(&formers, marks.items[i], arena);
+    if (marks.count && text_same(lcr->command, "CREATE TABLE"))
+        name_history_add_replaced(&d->history, lcr->columns, &formers, arena);
+    lcr->former = formers_write(formers, &(Rule){0}, arena);
+    if (!marks.count)
+        return true;
+    *passes = source->book->current.version || source->config->apply.rules;
+    /* A foreign key that is added to it further on must not count on its rows. */
+    return !text_same(lcr->command, "CREATE TABLE") || d->state == TABLE_UNKNOWN ||
+           !swap_is_due_a_copy(source, d) || swap_copy_again(source, roster, relid, err);
+}
