@@ -2,6 +2,7 @@
 
 #include "common/log.h"
 #include "common/pg/courtesy.h"
+#include "common/pg/durable.h"
 #include "snapshot/master.h"
 
 #include <string.h>
@@ -130,7 +131,8 @@ static bool commit(Round *r, Error *err)
             (uses_log(r, t) && !master_propose(&r->source, &t->query, &t->snapshot, r->point, err)))
             return blame(t, err);
     r->is_in_doubt = true;
-    return pg_run(&r->target, "COMMIT", NULL, err) ||
+    /* The log is purged next. A target that fell back after that would need a complete refresh. */
+    return (pg_run(&r->target, "COMMIT", NULL, err) && durable_await(&r->target, err)) ||
            FAIL_CONTEXT(err, "could not commit the refresh");
 }
 

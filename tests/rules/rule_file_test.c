@@ -63,7 +63,7 @@ Test(rule_file, an_alias_repeats_settings_but_cannot_blow_the_file_up)
     for (int i = 0; i < 30; i++)
         buffer_add_string(&text, "- &a [*a, *a]\n");
     cr_assert_str_eq(rules_load(&file, buffer_string(&text), &err),
-                     "19: the aliases make the file too large");
+                     "19: the aliases take the file past the limit of 1,000,000 values");
     buffer_free(&text);
 }
 
