@@ -7,7 +7,9 @@
 
 enum { SMALLEST_BYTES = 256, KEPT_BYTES = 2 * 1024 * 1024 };
 
-void buffer_grow(Buffer *buffer, size_t extra)
+/* Once this is inlined across files, GCC 14 takes the size of one call's allocation for that of the
+ * next, and warns of an overflow that cannot happen. It is the rare path anyway. */
+__attribute__((noinline)) void buffer_grow(Buffer *buffer, size_t extra)
 {
     size_t needed = buffer->length + extra + 1;
     size_t doubled = buffer->capacity ? buffer->capacity * 2 : SMALLEST_BYTES;

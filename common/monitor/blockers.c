@@ -72,7 +72,7 @@ static bool find_wait(const Blockers *b, Pg *pg, int least_ms, Buffer *out, Erro
 static bool add_table_stall(const Blockers *b, Pg *pg, Stall stall, Buffer *out, Error *err)
 {
     Spell spell = vitals_get_stall(b->vitals, stall);
-    if (!spell.relid || !stall_has_lasted(&spell, clock_wall_us()))
+    if (!spell.relid || !stall_counts(stall, &spell, clock_wall_us()))
         return true;
     Arena arena = {0};
     PGresult *holders = pg_query(pg, sql_blockers_of_table,
@@ -95,7 +95,8 @@ static bool add_contention(Blockers *b, Pg *pg, const Spell *contention, Buffer 
         buffer_add(&b->last_wait, wait.data, wait.length);
         b->last_wait_us = clock_wall_us();
     }
-    if (b->last_wait_us >= contention->since_us && stall_has_lasted(contention, clock_wall_us()))
+    if (b->last_wait_us >= contention->since_us &&
+        stall_counts(STALL_CONTENTION, contention, clock_wall_us()))
         buffer_add_string(out, buffer_string(&b->last_wait));
     buffer_free(&wait);
     return ok;
@@ -119,7 +120,8 @@ bool blockers_look(Blockers *b, Pg *pg, Error *err)
 
 bool blockers_are_elusive(const Blockers *b)
 {
-    return vitals_get_stall(b->vitals, STALL_CONTENTION).since_us > b->last_wait_us;
+    Spell contention = vitals_get_stall(b->vitals, STALL_CONTENTION);
+    return contention.interval_us && contention.since_us > b->last_wait_us;
 }
 
 void blockers_free(Blockers *b)

@@ -3,7 +3,16 @@
 #include "common/memory.h"
 
 /* What is worked out from a reading, numbered after its figures. */
-enum { READY = FIGURE_COUNT, STANDBY, STATE, STARTED, LAG_SECONDS, LAG_RECORDS, BLOCKED, OLDEST_PARKED };
+enum {
+    READY = FIGURE_COUNT,
+    STANDBY,
+    STATE,
+    STARTED,
+    LAG_SECONDS,
+    LAG_RECORDS,
+    BLOCKED,
+    OLDEST_PARKED
+};
 
 typedef struct {
     const char *name;
@@ -15,7 +24,7 @@ typedef struct {
 static const Family FAMILIES[] = {
     {"ready", READY, "Whether it is copying or streaming."},
     {"standby", STANDBY, "Whether it stands by while another process does the work."},
-    {"blocked", BLOCKED, "Whether a lock or a synchronous standby holds it up."},
+    {"blocked", BLOCKED, "Whether something in its database, such as a lock, holds it up."},
     {"state", STATE, "1 for the state that it is in."},
     {"start_time_seconds", STARTED, "When it started, since 1970."},
     {"lag_seconds", LAG_SECONDS, "Age of the oldest source commit that it has yet to deliver."},
@@ -31,8 +40,10 @@ static const Family FAMILIES[] = {
     {"copy_rows_total", FIGURE_COPY_ROWS, "Rows read for copies.", "capture"},
     {"parked_transactions", FIGURE_PARKED, "Transactions in the error queue.", "apply"},
     {"failed_transactions", FIGURE_FAILED, "Parked transactions that the target refused.", "apply"},
-    {"held_transactions", FIGURE_HELD, "Parked transactions that wait behind a failed one.", "apply"},
-    {"oldest_parked_seconds", OLDEST_PARKED, "Age of the oldest parked transaction, or 0.", "apply"},
+    {"held_transactions", FIGURE_HELD, "Parked transactions that wait behind a failed one.",
+     "apply"},
+    {"oldest_parked_seconds", OLDEST_PARKED, "Age of the oldest parked transaction, or 0.",
+     "apply"},
     {"servers_busy", FIGURE_SERVERS_BUSY, "Apply servers that have a batch.", "apply"},
 };
 

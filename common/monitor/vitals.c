@@ -30,7 +30,9 @@ static void set_spell(Spell *spell, bool goes_on, const char *reason)
     text_add_printable(&safe, reason);
     text_copy(spell->reason, sizeof spell->reason, buffer_string(&safe));
     buffer_free(&safe);
-    spell->renewed_us = clock_wall_us();
+    int64_t now_us = clock_wall_us();
+    spell->interval_us = goes_on ? now_us - spell->renewed_us : 0;
+    spell->renewed_us = now_us;
     if (!goes_on)
         spell->since_us = spell->renewed_us;
 }
@@ -128,6 +130,19 @@ static bool counts_at_once(Stall stall)
     return stall == STALL_BLOCKED || stall == STALL_WRITING || stall == STALL_READING;
 }
 
+bool stall_counts(Stall stall, const Spell *spell, int64_t now_us)
+{
+    const int64_t least_us = VITALS_STALL_MS * INT64_C(1000);
+    if (!spell->since_us || counts_at_once(stall))
+        return spell->since_us != 0;
+    if (stall != STALL_CONTENTION)
+        return now_us - spell->since_us >= least_us;
+    /* An attempt that far outlasts the one before has got its locks, and may be building an index.
+     */
+    return spell->renewed_us - spell->since_us >= least_us &&
+           now_us - spell->renewed_us < 2 * spell->interval_us + least_us;
+}
+
 void vitals_stall_on_table(Vitals *v, Stall stall, uint32_t relid, const char *reason)
 {
     if (!v)
@@ -194,8 +209,7 @@ static Stall find_stall(const Vitals *v, int64_t now_us)
     if (v->phase == PHASE_STARTING || v->phase == PHASE_WAITING)
         return is_stalled(v, STALL_BLOCKED) ? STALL_BLOCKED : STALL_COUNT;
     for (Stall stall = 0; phase_is_ready(v->phase) && stall < STALL_COUNT; stall++)
-        if (is_stalled(v, stall) &&
-            (counts_at_once(stall) || stall_has_lasted(&v->stalls[stall], now_us)))
+        if (is_stalled(v, stall) && stall_counts(stall, &v->stalls[stall], now_us))
             return stall;
     return STALL_COUNT;
 }

@@ -89,6 +89,7 @@ typedef struct {
     int64_t since_us;
     char reason[ERROR_TEXT_BYTES]; /* Printable. */
     int64_t renewed_us;            /* When it was last reported. */
+    int64_t interval_us;           /* Between the last two reports, or 0. */
     uint32_t relid;                /* Of the table that a stall is about, or 0. */
 } Spell;
 
@@ -138,6 +139,8 @@ void vitals_stall(Vitals *v, Stall stall, const char *reason);
 void vitals_stall_on_table(Vitals *v, Stall stall, uint32_t relid, const char *reason);
 /* That stall, whether or not it counts yet. Its `since_us` is 0 if there is none. */
 Spell vitals_get_stall(Vitals *v, Stall stall);
+/* Whether `spell`, a stall of that kind, makes the stage read as waiting. */
+bool stall_counts(Stall stall, const Spell *spell, int64_t now_us);
 /* After `since_us`, the stage has delivered something that no earlier session had, or it has
  * delivered all that there was at that moment. */
 void vitals_note_progress(Vitals *v, int64_t since_us);
@@ -151,11 +154,6 @@ void vitals_fall_behind(Vitals *v, int64_t wall_us);
 /* The phase that the work has entered, whatever overrides it. */
 Phase vitals_phase(Vitals *v);
 Reading vitals_read(Vitals *v, int64_t now_us);
-
-static inline bool stall_has_lasted(const Spell *stall, int64_t now_us)
-{
-    return stall->since_us && now_us - stall->since_us >= VITALS_STALL_MS * INT64_C(1000);
-}
 
 static inline bool phase_is_ready(Phase phase)
 {

@@ -58,17 +58,36 @@ Test(vitals, a_copy_that_fails_twice_must_get_further_to_count_as_progress)
     vitals_free(&v);
 }
 
-Test(vitals, contention_counts_once_it_has_lasted_and_until_there_is_progress)
+Test(vitals, contention_counts_while_attempts_go_on_failing)
+{
+    const int64_t second = 1000000;
+    Spell once = {.since_us = second, .renewed_us = second};
+    cr_assert_not(stall_counts(STALL_CONTENTION, &once, 7 * second));
+    Spell often = {.since_us = second, .renewed_us = 7 * second, .interval_us = 2 * second};
+    cr_assert(stall_counts(STALL_CONTENTION, &often, 10 * second));
+    cr_assert_not(stall_counts(STALL_CONTENTION, &often, 60 * second));
+}
+
+Test(vitals, progress_ends_contention)
 {
     Vitals v;
     vitals_init(&v, "shop", "apply");
+    vitals_stall(&v, STALL_CONTENTION, "deadlock");
+    cr_assert(vitals_get_stall(&v, STALL_CONTENTION).since_us);
+    vitals_note_progress(&v, clock_wall_us());
+    cr_assert_not(vitals_get_stall(&v, STALL_CONTENTION).since_us);
+    vitals_free(&v);
+}
+
+Test(vitals, a_short_stall_changes_nothing)
+{
+    Vitals v;
+    vitals_init(&v, "shop", "capture");
     vitals_enter(&v, PHASE_STREAMING, "");
     int64_t before_us = clock_wall_us();
-    vitals_stall(&v, STALL_CONTENTION, "deadlock");
+    vitals_stall(&v, STALL_TABLE_SETUP, "locked");
     cr_assert_eq(vitals_read(&v, before_us).phase, PHASE_STREAMING);
     cr_assert_eq(phase_after_a_while(&v), PHASE_WAITING);
-    vitals_note_progress(&v, clock_wall_us());
-    cr_assert_eq(phase_after_a_while(&v), PHASE_STREAMING);
     vitals_free(&v);
 }
 

@@ -22,16 +22,13 @@ def test_parallelism_and_four_connections_are_enough_with_an_error_queue(pipe, p
     pipe.source.script("INSERT INTO item VALUES (4, 'bad'); INSERT INTO item VALUES (5)")
     eventually(lambda: 5 in ids(pipe.target))
     first.stop()
-    second = pipe.start("run")
+    pipe.start("run")
     pipe.source.script("INSERT INTO item VALUES (6)")
     eventually(lambda: 6 in ids(pipe.target))
     picky()
-    if has_broker:
-        pipe.errors("retry", "--all")
-    else:
-        # That takes all six, so the command could not even knock.
-        second.stop()
-        pipe.errors("retry", "--all")
+    if not has_broker:
+        pipe.target.script(f"ALTER ROLE {role} CONNECTION LIMIT 7")  # The process has all six.
+    pipe.errors("retry", "--all")
     assert ids(pipe.target) == [1, 2, 3, 4, 5, 6]
 
 

@@ -169,7 +169,7 @@ def test_capture_names_the_transaction_that_its_snapshot_waits_for(pipe, item):
     endpoint = Endpoint(pipe, "capture")
     capture, _ = pipe.start_both()
     with pipe.source.open_transaction(BLOCKER + "SELECT pg_current_xact_id()") as blocker:
-        pipe.schema("CREATE TABLE late (id int PRIMARY KEY)")
+        pipe.source.script("UPDATE millrace.capture_table SET state = 'new'")
         assert_blocked(pipe, "capture", capture, endpoint, "an open transaction", named(blocker))
     assert_recovers(pipe, "capture", capture, endpoint)
 
@@ -178,9 +178,11 @@ def test_capture_names_the_transaction_that_its_snapshot_waits_for(pipe, item):
 @pytest.mark.parametrize("is_first_start", [True, False])
 def test_capture_names_a_table_that_it_cannot_set_up(pipe, item, is_first_start):
     endpoint = Endpoint(pipe, "capture")
-    if not is_first_start:
-        pipe.start_both()[0].stop()
     pipe.schema("CREATE TABLE late (n int)")
+    if not is_first_start:
+        pipe.capture_rules("positive: [{table: public.item}]")
+        pipe.start_both()[0].stop()
+        del pipe.config["capture"]["rules"]
     with pipe.source.open_transaction(BLOCKER + "TABLE late") as blocker:
         capture = pipe.start("capture")
         assert_blocked(pipe, "capture", capture, endpoint, "public.late", named(blocker))
