@@ -2,6 +2,7 @@
 
 #include "capture/ddl/notice.h"
 #include "capture/ddl/replay.h"
+#include "capture/rules/swap.h"
 #include "capture/rules/warden.h"
 #include "capture/sql.h"
 #include "common/pg/quote.h"
@@ -217,6 +218,11 @@ static bool find_users(Herald *h, Notice *n, Arena *arena, Outlines *users, Erro
 static bool announce_ddl(Herald *h, Notice *n, const Policy *policy, Arena *arena, Error *err)
 {
     Lcr *lcr = &n->lcr;
+    bool passes;
+    if (!swap_note_ddl(h->source, h->roster, n->relid, h->publisher, lcr, arena, &passes, err))
+        return false;
+    if (!passes)
+        return true;
     Outlines users;
     if (!call_for_copies(h, n, policy, arena, err) || !find_users(h, n, arena, &users, err))
         return false;

@@ -231,6 +231,13 @@ BEGIN
     EXCEPTION WHEN OTHERS THEN
         RAISE WARNING 'Millrace could not follow this change of schema: %', SQLERRM;
     END;
+    IF TG_EVENT = 'ddl_command_end' THEN
+        BEGIN
+            PERFORM millrace.follow_names();
+        EXCEPTION WHEN OTHERS THEN
+            RAISE WARNING 'Millrace could not note the names in this change of schema: %', SQLERRM;
+        END;
+    END IF;
 END $$;
 
 REVOKE ALL ON FUNCTION millrace.post, millrace.post_ddl, millrace.locate, millrace.record_drops, millrace.record_command,

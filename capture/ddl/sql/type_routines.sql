@@ -103,6 +103,17 @@ BEGIN
             WHERE definition IS NOT NULL);
 END $$;
 
+-- The same for all the types of a table's columns, new or not.
+CREATE OR REPLACE FUNCTION millrace.all_types(table_oid oid) RETURNS jsonb
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT jsonb_agg(jsonb_build_object('name', typid::regtype::text, 'sql', definition, 'columns', names) ORDER BY deepest DESC, typid)
+            FROM (SELECT typid, max(depth) AS deepest, array_agg(DISTINCT attname) AS names, millrace.type_definition(typid) AS definition
+                  FROM pg_attribute, millrace.type_parts(atttypid)
+                  WHERE attrelid = table_oid AND attnum > 0 AND atttypid >= 16384 AND typid >= 16384 GROUP BY typid) n
+            WHERE definition IS NOT NULL);
+END $$;
+
 -- The tables that use a type, or once did.
 CREATE OR REPLACE FUNCTION millrace.type_users(type_oid oid) RETURNS jsonb
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -115,4 +126,4 @@ BEGIN
 END $$;
 
 REVOKE ALL ON FUNCTION millrace.type_parts, millrace.type_of, millrace.type_definition, millrace.note_types,
-    millrace.note_all_types, millrace.new_types, millrace.type_users FROM PUBLIC;
+    millrace.note_all_types, millrace.new_types, millrace.all_types, millrace.type_users FROM PUBLIC;
