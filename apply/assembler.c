@@ -1,6 +1,5 @@
 #include "apply/assembler.h"
 
-#include "common/log.h"
 #include "common/memory.h"
 
 #include <inttypes.h>
@@ -31,10 +30,6 @@ void assembler_begin(Assembler *a, TxnHead head, const Lcr *first)
     txn->redefines = a->has_uncommitted_ddl;
     txn->time = first->time ? arena_string(&txn->arena, first->time) : NULL;
     txn->path = a->marks_origin ? lcr_path(first, &txn->arena) : NULL;
-    if (a->marks_origin && first->again)
-        log_warning("table %s.%s is copied again; if the target also sends its own changes back, "
-                    "those that the source did not have yet are erased here",
-                    first->schema, first->table);
     a->barrier_owed = false;
     for (const Verdict *v = a->verdicts; v; v = v->next) {
         if (v->head.entry != head.entry || !position_equal(v->head.position, head.position))

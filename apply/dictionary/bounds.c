@@ -8,7 +8,6 @@
 static Change *add_for_table(const Entry *entry, const Lcr *lcr, Change *call, bool runs, Txn *txn)
 {
     Change *change = call ? call : ARENA_NEW(&txn->arena, Change, 1);
-    bool needs_table = call && !call->shape->is_users;
     if (!call || !runs)
         change->shape = &SHAPE_NONE;
     change->next = NULL;
@@ -17,9 +16,13 @@ static Change *add_for_table(const Entry *entry, const Lcr *lcr, Change *call, b
     change->barrier = true;
     dependency_list_table(&entry->table, &txn->arena, change);
     txn_add(txn, change);
-    if (entry->table.absence && needs_table && runs)
-        txn_fail(txn, change, CONFLICT_NONE, entry->table.absence);
     return change;
+}
+
+static void require_table(const Change *change, Txn *txn)
+{
+    if (change->table->absence)
+        txn_fail(txn, change, CONFLICT_NONE, change->table->absence);
 }
 
 /* The bounds of a copy need no key but the table's own. */
@@ -34,39 +37,37 @@ static void add_bound(const Entry *entry, const Lcr *lcr, Change *call, KeyUse u
 
 void bounds_begin_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn *txn)
 {
-    /* A handler writes where it likes, so its rows cannot be staged. */
     bool handled = entry_handling(d, entry, lcr)->replaces;
-    if (handled && entry->table.absence)
-        return;
+    LcrNames key = table_key(&entry->table, lcr);
     Change *call = binder_call(
-        d->binder, "SELECT millrace.begin_copy($1, $2, $3, $4, $5, $6, $7, $8, " USER_PATH ")",
+        d->binder, "SELECT millrace.begin_copy($1, $2, $3, $4, $5, $6, $7, " USER_PATH ")",
         "copy_begin",
-        PG_ARGS(d->config->name, lcr->schema, lcr->table, handled ? "" : entry->stage_name,
-                quote_array(&txn->arena, lcr->columns.names, lcr->columns.count),
-                pg_number((uint64_t)txn->head.entry).text, lcr->again ? "t" : "f", entry->owned),
+        PG_ARGS(d->config->name, lcr_text(lcr, &txn->arena), entry->stage_name,
+                quote_array(&txn->arena, key.names, key.count), handled ? "t" : "f",
+                pg_number((uint64_t)txn->head.entry).text, entry->owned),
         &txn->arena);
     add_bound(entry, lcr, call, KEY_WRITES, runs, txn);
     if (!runs)
         return;
+    if (!handled)
+        require_table(call, txn);
     txn->renews = entry->table.id;
     entry->has_key_hash = false;
     /* millrace.begin_copy() takes the same step, later, on the server that runs it. */
-    CopyState was = entry->copy.state;
-    entry->copy.state = handled || was == COPY_FIRST || (was == COPY_NONE && !lcr->again)
-                            ? COPY_FIRST
-                            : COPY_STAGED;
+    entry->copy.state = entry->copy.state == COPY_NONE && !lcr->again ? COPY_FIRST : COPY_STAGED;
+    entry->stages_lcrs = handled;
 }
 
 void bounds_end_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn *txn)
 {
-    if (entry->table.absence && entry_handling(d, entry, lcr)->replaces)
-        return;
     Change *call = binder_call(
-        d->binder, "SELECT millrace.end_copy($1, $2, $3, $4, " USER_PATH ")", "copy_end",
-        PG_ARGS(d->config->name, lcr->schema, lcr->table, entry->owned), &txn->arena);
-    /* A swap must wait for every chunk. A first copy need not, and so leaves the table open. */
+        d->binder, "SELECT millrace.end_copy($1, $2, $3, " USER_PATH ")", "copy_end",
+        PG_ARGS(d->config->name, lcr_text(lcr, &txn->arena), merge_setup(d, entry, lcr, &txn->arena)), &txn->arena);
+    /* A merge must wait for every chunk. A first copy need not, and so leaves the table open. */
     add_bound(entry, lcr, call, entry->copy.state == COPY_STAGED ? KEY_WRITES : KEY_READS, runs,
               txn);
+    if (runs && !entry_handling(d, entry, lcr)->replaces)
+        require_table(call, txn);
     if (runs && entry->copy.state != COPY_NONE)
         entry->copy.state = COPY_DONE;
 }
@@ -96,6 +97,11 @@ static bool prepare_truncate(Dictionary *d, Entry *entry, const Lcr *part, bool 
     Error refusal;
     if (!handling_bind(handling, d->binder, &alone, arena, &calls, &refusal) && runs)
         txn_fail(txn, first, CONFLICT_NONE, &refusal);
+    if (!table->absence && (handling->call || !handling->replaces))
+        add_for_table(entry, part,
+                      binder_call(d->binder, "SELECT millrace.check_truncate($1, $2, $3, $4, " USER_PATH ")", "truncate",
+                                  PG_ARGS(d->config->name, table->quoted, lcr_text(part, arena), entry->owned), arena),
+                      runs, txn);
     if (handling->call)
         add_for_table(entry, part, announce_owned(d, entry, arena), runs, txn);
     for (Change *next; calls; calls = next) {

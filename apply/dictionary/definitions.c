@@ -1,11 +1,11 @@
 /* Translates DDL and sequences' values, and what follows DDL in its transaction. */
 #include "apply/dictionary/entry.h"
 
+#include "apply/dictionary/ddl_parts.h"
 #include "apply/sql.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/pg/quote.h"
-#include "rules/sql/tailor.h"
 
 #include <string.h>
 
@@ -90,21 +90,15 @@ static void refuse(const Lcr *lcr, const Table *table, Txn *txn)
     txn_fail(txn, change, CONFLICT_NONE, &refusal);
 }
 
-/* Stale rows may be given up for a statement's sake, but not other sources' rows with them. */
-static bool drop_shared(Dictionary *d, Lcr *lcr, Arena *arena, Error *err)
+/* Its `owns`, or NULL after an error. */
+static const char *find_owned(Dictionary *d, const Lcr *lcr, Error *err)
 {
-    const Lcr before = *lcr;
-    lcr->table_count = 0;
-    for (size_t i = 0; i < before.table_count; i++) {
-        const Entry *entry = entry_look_up(d, before.tables[i], err);
-        if (!entry)
-            return false;
-        if (!*entry->owned)
-            lcr_truncate_add(
-                lcr, &(Lcr){.schema = before.tables[i].schema, .table = before.tables[i].table},
-                arena);
-    }
-    return true;
+    if (!d->rules->tables || !lcr->table)
+        return "";
+    const Entry *entry = entry_look_up(d, (LcrTable){lcr->schema, lcr->table}, err);
+    if (!entry)
+        return NULL;
+    return entry->table.absence ? "" : entry->owned;
 }
 
 bool definitions_add_ddl(Dictionary *d, const Lcr *lcr, Txn *txn, Error *err)
@@ -112,7 +106,6 @@ bool definitions_add_ddl(Dictionary *d, const Lcr *lcr, Txn *txn, Error *err)
     Arena *arena = &txn->arena;
     const Table *table = stub((LcrTable){lcr->schema, lcr->table}, txn);
     const Handler *handler = handler_for_ddl(d->rules->handlers, lcr);
-    Lcr own = *lcr;
     if (lcr->skipped) {
         log_info("skipping %s%s%s, as such objects are not replicated", lcr->command,
                  table ? " on " : "",
@@ -123,19 +116,17 @@ bool definitions_add_ddl(Dictionary *d, const Lcr *lcr, Txn *txn, Error *err)
         refuse(lcr, table, txn);
         return true;
     }
-    if (d->rules->tables && !drop_shared(d, &own, arena, err))
+    const char *owned = find_owned(d, lcr, err);
+    if (!owned)
         return false;
     const char *sql =
         handler ? entry_sql_of(d, handler) : "SELECT millrace.execute_ddl($1::pg_catalog.jsonb)";
-    const char *unvalidated = own.table_count ? tailor_unvalidated(lcr, arena) : "";
-    add_call(binder_call(
-                 d->binder, "SELECT millrace.begin_ddl($1, $2, $3, $4)", "ddl",
-                 PG_ARGS(d->config->name, lcr->command, *unvalidated ? lcr->sql : "", unvalidated),
-                 arena),
+    const char *text = lcr_text(lcr, arena);
+    add_call(binder_call(d->binder, "SELECT millrace.begin_ddl($1, $2, $3, $4, " USER_PATH ")", "ddl",
+                 PG_ARGS(d->config->name, text, ddl_parts_describe(lcr, arena), owned), arena),
              lcr, table, txn);
-    add_call(handling_call(d->binder, sql, &own, NULL, arena), lcr, table, txn);
-    add_call(binder_call(d->binder, "SELECT millrace.end_ddl($1)", "ddl", PG_ARGS(d->config->name),
-                         arena),
+    add_call(handling_call(d->binder, sql, lcr, NULL, arena), lcr, table, txn);
+    add_call(binder_call(d->binder, "SELECT millrace.end_ddl($1, $2, " USER_PATH ")", "ddl", PG_ARGS(d->config->name, text), arena),
              lcr, table, txn);
     return true;
 }

@@ -8,13 +8,22 @@
 
 #define USER_PATH "pg_catalog.current_setting('search_path')"
 
+/* A source table that is recorded as writing a table, by its `renamed_from`. */
+typedef struct Writer {
+    const struct Writer *next;
+    LcrTable source;
+} Writer;
+
 typedef struct Entry {
     Table table; /* First, so that a Table leads to its Entry. */
     LcrTable name;
     Table stage; /* Where the rows of a later copy go. */
     const char *stage_name;
+    const char *stage_lcr_sql;
     const char *owned; /* `owns` as SQL, or "". */
     CopyStatus copy;
+    bool stages_lcrs; /* The stage takes whole LCRs, for a handler. */
+    const Writer *writers;
     const Handling *handlings[4]; /* For insert, update, delete and truncate, once asked for. */
     bool has_key_hash;
     uint64_t key_hash;
@@ -41,6 +50,11 @@ struct Dictionary {
 
 Entry *entry_look_up(Dictionary *d, LcrTable name, Error *err);
 const Handling *entry_handling(Dictionary *d, Entry *entry, const Lcr *lcr);
+
+/* Records on the target that this apply writes the LCR's source table into the entry's. */
+bool writers_note(Dictionary *d, Entry *entry, const Lcr *lcr, const Txn *txn, Error *err);
+/* The `setup` that millrace.merge_copy() takes, for a copy_end. */
+const char *merge_setup(Dictionary *d, Entry *entry, const Lcr *lcr, Arena *arena);
 
 /* As dictionary_translate(), for the LCRs that are about whole tables. */
 void bounds_begin_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn *txn);

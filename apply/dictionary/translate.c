@@ -63,15 +63,16 @@ static void add_handled(Dictionary *d, const Handling *handling, const Lcr *lcr,
     }
 }
 
+/* The user's handlers get a staged row only when the copy ends, and only if it is news. */
+static Handling stage_handling(const Entry *entry)
+{
+    return entry->stages_lcrs ? (Handling){.call = entry->stage_lcr_sql, .replaces = true} : (Handling){0};
+}
+
 static void add_row(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn *txn)
 {
-    Handling handling = *entry_handling(d, entry, lcr);
-    /* What a handler writes to the table itself, the swap would erase. So if one has come in
-     * mid-copy, the swap comes first. */
-    if (lcr->op == LCR_COPY && entry->copy.state == COPY_STAGED && handling.replaces && runs)
-        bounds_end_copy(d, entry, lcr, runs, txn);
     bool is_staged = lcr->op == LCR_COPY && entry->copy.state == COPY_STAGED;
-    handling.rescue = is_staged ? NULL : handling.rescue;
+    Handling handling = is_staged ? stage_handling(entry) : *entry_handling(d, entry, lcr);
     const Table *table = is_staged ? &entry->stage : &entry->table;
     Change *change;
     Error refusal;
@@ -179,6 +180,8 @@ bool dictionary_translate(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn, Er
     Entry *entry = entry_look_up(d, (LcrTable){lcr->schema, lcr->table}, err);
     if (!entry || dictionary_supersedes(&entry->table, txn->head.entry))
         return entry != NULL;
+    if (runs && !writers_note(d, entry, lcr, txn, err))
+        return false;
     if (lcr->op == LCR_COPY_BEGIN)
         bounds_begin_copy(d, entry, lcr, runs, txn);
     else if (lcr->op == LCR_COPY_END)

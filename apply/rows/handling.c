@@ -61,6 +61,7 @@ Handling handling_for(const RuleFile *rules, const Table *table, unsigned op_bit
         h.call = through(transform, function_of(dml, arena), arena);
     else if (dml || (transform && !h.replaces))
         h.call = handling_sql(dml ? dml : transform, arena);
+    h.transform = h.call && transform ? function_of(transform, arena) : NULL;
     h.replaces |= h.call != NULL;
     h.rescue = first[HANDLER_ERROR] ? handling_sql(first[HANDLER_ERROR], arena) : NULL;
     return h;

@@ -10,6 +10,7 @@ typedef struct {
     size_t statement_count;
     const char *call;   /* SQL that takes the LCR in place of the usual statement, or NULL. */
     const char *rescue; /* SQL that takes the LCR and an error, or NULL. */
+    const char *transform; /* The function that `call` passes the LCR through, or NULL. */
     bool replaces;      /* The usual statement does not run. */
 } Handling;
 

@@ -63,10 +63,13 @@ Remedy remedy_for(const Symptoms *s, Arena *arena)
     if (strcmp(s->state, "held") == 0)
         return (Remedy){"Nothing holds it any more. Apply takes it up when it next starts.",
                         {retry}};
+    /* These come with their own way out. */
+    if (strcmp(s->sqlstate, "MR010") == 0)
+        return (Remedy){s->hint, {retry}};
     if (s->is_ddl)
         return (Remedy){
-            "Create on the target what the statement needs, or give the statement to run in its "
-            "place, or make the change yourself and skip this LCR. Later DDL waits for it.",
+            arena_format(arena, "%s%sCreate on the target what the statement needs, or give the statement to run in its "
+            "place, or make the change yourself and skip this LCR. Later DDL waits for it.", s->hint, *s->hint ? " " : ""),
             {arena_format(arena, "millrace errors edit %s --seq %s --sql STATEMENT  # or --skip",
                           s->id, s->seq),
              retry}};

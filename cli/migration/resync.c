@@ -59,8 +59,8 @@ const Command COMMAND_RESYNC = {
     .summary = "copy a table again, while readers keep using it",
     .description =
         "Asks capture to copy a table, by its name on the source; * is a wildcard. Apply\n"
-        "stages the rows, and swaps them in by one transaction. The copy replaces the\n"
-        "table's changes in the error queue.",
+        "stages the rows, and writes the differences in one transaction. Rows that rules\n"
+        "have kept stay. The copy replaces the table's changes in the error queue.",
     .example = "millrace resync sales.orders && millrace wait",
     .needs = NEEDS_SOURCE,
     .options = {[JSON] = JSON_OPTION},

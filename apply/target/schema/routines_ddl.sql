@@ -18,40 +18,48 @@ EXCEPTION WHEN undefined_file OR object_in_use THEN
     RAISE USING ERRCODE = 'MR006', MESSAGE = SQLERRM;
 END $$;
 
--- The tables that await a copy have stale rows, which a statement may trip over. If they are only
--- referred to, the foreign key is validated after the copy. If it is about them, they are given up.
-CREATE OR REPLACE FUNCTION millrace.run_ddl_over_stale(lcr jsonb, subject regclass) RETURNS void
+-- The tables that await a copy have stale rows, which a statement may trip over. A foreign key is then
+-- added NOT VALID where that is possible, and validated after the copy. For the rest, see routines_postponed.sql.
+-- What is left to do goes to end_ddl() in setting millrace.unvalidated.
+CREATE OR REPLACE FUNCTION millrace.run_ddl_over_stale(lcr jsonb, subject regclass, plan jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     statement text := lcr ->> 'sql';
     settings  jsonb := coalesce(lcr -> 'settings', '{}');
-    own       regclass[] := ARRAY(
-        WITH RECURSIVE down(relid) AS (SELECT subject::oid UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = relid)
-        SELECT relid FROM down INTERSECT SELECT to_regclass(format('%I.%I', t ->> 'schema', t ->> 'table')) FROM jsonb_array_elements(lcr -> 'tables') t);
-    -- A handler may have changed the statement since begin_ddl().
-    lenient   text := nullif(nullif(current_setting('millrace.lenient', true), '')::jsonb ->> statement, '');
     known     oid[] := ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = subject);
+    invalid   oid[];
+    waiting   jsonb;
+    failure   text;
     name_     text;
-    stale     regclass;
+    detail_   text;
 BEGIN
-    PERFORM millrace.run_ddl(statement, settings);
-EXCEPTION WHEN integrity_constraint_violation OR data_exception THEN
-    GET STACKED DIAGNOSTICS name_ = CONSTRAINT_NAME;
-    IF SQLSTATE = '23503' AND statement ~* '^[^,]*\mvalidate\s+constraint\M[^,]*$' THEN
-        PERFORM set_config('millrace.unvalidated', oid::text, true) FROM pg_constraint WHERE conrelid = subject AND conname = name_;
-    ELSIF SQLSTATE = '23503' AND lenient IS NOT NULL AND (SELECT relkind = 'r' FROM pg_class WHERE oid = subject) THEN
-        PERFORM millrace.run_ddl(lenient, settings);
-        PERFORM set_config('millrace.unvalidated', string_agg(oid::text, ','), true) FROM pg_constraint
-        WHERE conrelid = subject AND contype = 'f' AND NOT convalidated AND oid <> ALL (known);
-    ELSIF own = '{}' THEN
-        RAISE;
-    ELSE
-        FOREACH stale IN ARRAY own LOOP
-            RAISE WARNING 'table % is empty until its new copy arrives, as its old rows do not suit a statement', stale;
-            PERFORM millrace.run_ddl('DELETE FROM ONLY ' || stale, settings);
-        END LOOP;
-        PERFORM millrace.run_ddl(statement, settings);
+    IF plan -> 'behind' = 'false' THEN
+        BEGIN
+            PERFORM millrace.run_ddl(statement, settings);
+            RETURN;
+        EXCEPTION WHEN integrity_constraint_violation OR data_exception OR invalid_foreign_key OR undefined_object THEN
+            GET STACKED DIAGNOSTICS name_ = CONSTRAINT_NAME, failure = RETURNED_SQLSTATE;
+        END;
     END IF;
+    IF failure = '23503' AND statement ~* '^[^,]*\mvalidate\s+constraint\M[^,]*$' THEN
+        invalid := ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = subject AND conname = name_);
+    ELSIF failure = '23503' AND plan ->> 'lenient' <> '' AND (SELECT relkind = 'r' FROM pg_class WHERE oid = subject) THEN
+        BEGIN
+            PERFORM millrace.run_ddl(plan ->> 'lenient', settings);
+            invalid := ARRAY(SELECT oid FROM pg_constraint WHERE conrelid = subject AND contype = 'f' AND NOT convalidated AND oid <> ALL (known));
+        EXCEPTION WHEN integrity_constraint_violation OR data_exception THEN
+            NULL;
+        END;
+    END IF;
+    IF coalesce(invalid, '{}') = '{}' THEN
+        waiting := millrace.run_or_postpone(plan, subject, settings);
+    END IF;
+    PERFORM set_config('millrace.unvalidated', jsonb_strip_nulls(jsonb_build_object('constraints', invalid, 'parts', waiting))::text, true);
+EXCEPTION WHEN integrity_constraint_violation OR data_exception THEN
+    GET STACKED DIAGNOSTICS name_ = CONSTRAINT_NAME, detail_ = PG_EXCEPTION_DETAIL;
+    RAISE USING ERRCODE = SQLSTATE, MESSAGE = SQLERRM, DETAIL = detail_, CONSTRAINT = name_,
+        HINT = 'The table has its old rows, and its new copy waits behind this statement. Change or delete the rows that fail it'
+               ' on the target, or put an UPDATE that does so before the statement, and retry. The copy then brings the right values.';
 END $$;
 
 -- For apply, and for a DDL handler. It has the rights of its caller.
@@ -61,14 +69,19 @@ DECLARE
     label   text := quote_ident(lcr ->> 'schema') || '.' || quote_ident(lcr ->> 'table');
     subject regclass := to_regclass(label);
     known   integer := (SELECT relnatts FROM pg_class WHERE oid = subject);
+    -- There is none if a handler has changed the statement since begin_ddl().
+    plan    jsonb := nullif(current_setting('millrace.lenient', true), '')::jsonb -> (lcr ->> 'sql');
     fills   text;
 BEGIN
     IF lcr ? 'problem' THEN
         RAISE '% cannot be replayed: %', lcr ->> 'command', lcr ->> 'problem' USING ERRCODE = 'MR005';
     ELSIF NOT millrace.prepare_types(lcr) THEN
         RETURN;
-    ELSIF lcr ? 'tables' THEN
-        PERFORM millrace.run_ddl_over_stale(lcr, subject);
+    ELSIF plan ? 'instead' THEN
+        PERFORM millrace.refuse_rules(subject, 'DELETE');
+        PERFORM millrace.run_ddl(plan ->> 'instead', plan -> 'settings');
+    ELSIF plan ? 'parts' THEN
+        PERFORM millrace.run_ddl_over_stale(lcr, subject, plan);
     ELSE
         PERFORM millrace.run_ddl(lcr ->> 'sql', coalesce(lcr -> 'settings', '{}'));
     END IF;
@@ -87,33 +100,58 @@ BEGIN
         SELECT FROM pg_attribute l JOIN pg_class c ON c.oid = l.attrelid AND c.relkind = 'r'
         WHERE l.attrelid = ANY (subject || ARRAY(SELECT relid FROM pg_partition_tree(subject))) AND l.attname = a.attname
           AND array_to_string(l.attmissingval, '') IS DISTINCT FROM lcr -> 'new' ->> a.attname);
+    PERFORM millrace.refuse_rules(subject, 'UPDATE') WHERE fills IS NOT NULL;
     PERFORM millrace.run_ddl(format('UPDATE %s SET %s', subject, fills), jsonb_build_object('search_path', lcr #>> '{settings,search_path}'))
     WHERE fills IS NOT NULL;
 END $$;
 
--- What is known of a table's copy is kept under its name, and must follow a rename or a drop.
--- `lenient` is the statement with its foreign keys NOT VALID, for run_ddl_over_stale(), or empty.
-CREATE OR REPLACE FUNCTION millrace.begin_ddl(apply_name text, command text, statement text, lenient text) RETURNS void
-LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    SELECT set_config('millrace.unvalidated', '', true),
-           set_config('millrace.lenient', jsonb_build_object(statement, lenient)::text, true),
-           set_config('millrace.named', coalesce(jsonb_agg(jsonb_build_array(c.oid, n.nspname, c.relname)), '[]')::text, true)
-    FROM millrace.apply_table t JOIN pg_namespace n ON n.nspname = t.schema_name
-    JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.table_name
-    WHERE t.apply = apply_name AND command ~ '^(ALTER|DROP) (TABLE|SCHEMA|INDEX|TYPE)'
-$$;
+-- The apply user has no rights on our tables, so what execute_ddl() must know goes into setting
+-- millrace.lenient, as a plan for this statement. What end_ddl() must know goes into millrace.named.
+-- `ways` has the statement's `parts`, and in `lenient` its text with its foreign keys NOT VALID, or ''.
+CREATE OR REPLACE FUNCTION millrace.begin_ddl(apply_name text, lcr jsonb, ways jsonb, owned text, user_path text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
+DECLARE
+    command  text := lcr ->> 'command';
+    subject_ regclass := to_regclass(quote_ident(lcr ->> 'schema') || '.' || quote_ident(lcr ->> 'table'));
+    family   regclass[] := coalesce(millrace.with_descendants(subject_), '{}');
+    behind   boolean := EXISTS (SELECT FROM millrace.postponed_ddl WHERE apply = apply_name
+                                AND (subject = subject_ OR subject IS NULL AND command = 'ALTER DOMAIN'));
+    shared   jsonb := '[]';
+    plan     jsonb := '{}';
+BEGIN
+    IF command ~ '^(ALTER (TABLE|SCHEMA|INDEX|TYPE)|DROP )' THEN
+        shared := millrace.describe_shared(apply_name, lcr, family, owned, user_path);
+    END IF;
+    IF command = 'DROP TABLE' AND (SELECT bool_and(t -> 'is_told_apart' = 'true') FROM jsonb_array_elements(shared) t WHERE t -> 'is_own' = 'true') THEN
+        -- The table stays for the others, until the last of them drops it.
+        plan := jsonb_build_object('instead', format('DELETE FROM %s WHERE %s', subject_, owned), 'settings', jsonb_build_object('search_path', user_path));
+        DELETE FROM millrace.table_writer WHERE apply = apply_name AND relid = ANY (family);
+    ELSIF behind OR lcr ? 'tables' OR command = 'ALTER DOMAIN' AND EXISTS (SELECT FROM millrace.awaited_copy WHERE apply = apply_name) THEN
+        plan := ways || jsonb_build_object('behind', behind, 'any_postponed', EXISTS (SELECT FROM millrace.postponed_ddl WHERE apply = apply_name));
+    END IF;
+    PERFORM set_config('millrace.unvalidated', '{}', true),
+            set_config('millrace.lenient', jsonb_build_object(lcr ->> 'sql', plan)::text, true),
+            set_config('millrace.named', jsonb_build_object(
+                'subject', subject_::oid, 'shared', shared,
+                'copied', ARRAY(SELECT jsonb_build_array(c.oid, n.nspname, c.relname)
+                                FROM millrace.apply_table t JOIN pg_namespace n ON n.nspname = t.schema_name
+                                JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.table_name
+                                WHERE t.apply = apply_name AND command ~ '^(ALTER|DROP) (TABLE|SCHEMA|INDEX|TYPE)'),
+                'storage', (SELECT jsonb_object_agg(c.oid, jsonb_build_object('file', c.relfilenode, 'columns', (
+                                       SELECT jsonb_object_agg(attnum, ctid) FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0)))
+                            FROM pg_class c WHERE c.oid = ANY (family::oid[]) AND lcr ? 'tables'))::text, true);
+END $$;
 
-CREATE OR REPLACE FUNCTION millrace.end_ddl(apply_name text) RETURNS void
+-- What is known of a table's copy is kept under its name, and must follow a rename or a drop.
+CREATE OR REPLACE FUNCTION millrace.follow_names(apply_name text, before jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     moved record;
     was   millrace.apply_table;
 BEGIN
-    INSERT INTO millrace.unvalidated SELECT apply_name, o::oid FROM unnest(string_to_array(current_setting('millrace.unvalidated'), ',')) o
-    ON CONFLICT DO NOTHING;
     FOR moved IN
-        SELECT t ->> 1 AS old_schema, t ->> 2 AS old_table, n.nspname, c.relname
-        FROM jsonb_array_elements(current_setting('millrace.named')::jsonb) t
+        SELECT (t ->> 0)::oid AS relid, t ->> 1 AS old_schema, t ->> 2 AS old_table, n.nspname, c.relname
+        FROM jsonb_array_elements(before) t
         LEFT JOIN pg_class c ON c.oid = (t ->> 0)::oid LEFT JOIN pg_namespace n ON n.oid = c.relnamespace
         WHERE (n.nspname::text, c.relname::text) IS DISTINCT FROM (t ->> 1, t ->> 2)
     LOOP
@@ -123,10 +161,45 @@ BEGIN
         IF was.state = 'staging' THEN
             EXECUTE format('DROP TABLE IF EXISTS millrace.%I', was.stage);
         END IF;
-        INSERT INTO millrace.apply_table
-        SELECT apply_name, moved.nspname, moved.relname, replace(was.state, 'staging', 'copied'), was.stage WHERE moved.relname IS NOT NULL
+        INSERT INTO millrace.apply_table (apply, schema_name, table_name, state, stage)
+        SELECT apply_name, moved.nspname, moved.relname, CASE WHEN was.is_first THEN 'copying' ELSE replace(was.state, 'staging', 'copied') END, was.stage
+        WHERE moved.relname IS NOT NULL
         ON CONFLICT (apply, schema_name, table_name) DO UPDATE SET state = excluded.state;
     END LOOP;
+END $$;
+
+CREATE OR REPLACE FUNCTION millrace.end_ddl(apply_name text, lcr jsonb, user_path text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    before jsonb := current_setting('millrace.named');
+    left_  jsonb := current_setting('millrace.unvalidated');
+    near   regclass[] := ARRAY(SELECT oid FROM jsonb_array_elements(lcr -> 'tables') t
+                               JOIN pg_class ON oid = to_regclass(format('%I.%I', t ->> 'schema', t ->> 'table')));
+BEGIN
+    PERFORM millrace.check_shared(before -> 'shared', user_path);
+    PERFORM millrace.follow_names(apply_name, before -> 'copied');
+
+    -- A rewrite has made the values of the columns that it added, and of those whose catalog row it changed.
+    INSERT INTO millrace.awaited_copy AS w
+    SELECT apply_name, c.oid,
+           ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 AND is_rewritten AND was -> 'columns' -> attnum::text IS NULL),
+           ARRAY(SELECT attnum FROM pg_attribute WHERE attrelid = c.oid AND is_rewritten AND was -> 'columns' ->> attnum::text <> ctid::text),
+           CASE WHEN is_rewritten THEN c.xmin END
+    FROM pg_class c, LATERAL (SELECT before -> 'storage' -> c.oid::text) b(was), LATERAL (SELECT (was ->> 'file')::oid <> c.relfilenode) r(is_rewritten)
+    WHERE c.oid = ANY (near::oid[])
+    ON CONFLICT (apply, relid) DO UPDATE
+    SET added = w.added || excluded.added, converted = w.converted || excluded.converted, rewritten_by = coalesce(excluded.rewritten_by, w.rewritten_by);
+
+    INSERT INTO millrace.unvalidated SELECT apply_name, o::oid FROM jsonb_array_elements_text(left_ -> 'constraints') o ON CONFLICT DO NOTHING;
+    PERFORM millrace.postpone(apply_name, (before ->> 'subject')::oid, near, left_ -> 'parts');
+
+    IF lcr ->> 'command' ~ '^DROP (TABLE|SCHEMA|TYPE|OWNED)' THEN
+        DELETE FROM millrace.table_writer WHERE apply = apply_name AND NOT EXISTS (SELECT FROM pg_class WHERE oid = relid);
+        DELETE FROM millrace.awaited_copy WHERE apply = apply_name AND NOT EXISTS (SELECT FROM pg_class WHERE oid = relid);
+        DELETE FROM millrace.postponed_ddl WHERE apply = apply_name AND subject::oid NOT IN (SELECT oid FROM pg_class);
+        -- No copy comes for a dropped table.
+        PERFORM millrace.run_postponed(apply_name, user_path);
+    END IF;
 END $$;
 
 -- At the end of each copy. One that fails may be waiting for another table's.
@@ -147,4 +220,4 @@ BEGIN
     END LOOP;
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.begin_ddl, millrace.end_ddl, millrace.validate_pending FROM PUBLIC;
+REVOKE ALL ON FUNCTION millrace.begin_ddl, millrace.follow_names, millrace.end_ddl, millrace.validate_pending FROM PUBLIC;

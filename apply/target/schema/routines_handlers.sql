@@ -67,6 +67,8 @@ DECLARE
     conflict text;
     finding  text;
     writing  text;
+    target   regclass;
+    written  record;
 BEGIN
     IF on_conflict IS NULL OR on_conflict NOT IN ('raise', 'overwrite', 'discard') THEN
         RAISE invalid_parameter_value USING MESSAGE = 'on_conflict must be raise, overwrite or discard';
@@ -74,9 +76,11 @@ BEGIN
         RAISE invalid_parameter_value USING MESSAGE = 'execute_lcr needs the insert, update, delete or truncate of a table';
     END IF;
     c := millrace.lcr_clauses(lcr);
+    target := c.target;
     IF op = 'truncate' THEN
+        PERFORM millrace.refuse_rules(target, 'DELETE');
         writing := 'DELETE FROM ' || c.own_rows || coalesce(
-            CASE WHEN current_setting('millrace.owned_table', true) = c.target::regclass::oid::text
+            CASE WHEN current_setting('millrace.owned_table', true) = target::oid::text
                  THEN ' WHERE ' || nullif(current_setting('millrace.owned'), '') END, '');
         PERFORM set_config('search_path', user_path, true);
         EXECUTE writing;
@@ -102,15 +106,23 @@ BEGIN
             USING ERRCODE = CASE conflict WHEN 'row_exists' THEN '23505' WHEN 'row_missing' THEN 'P0002' ELSE 'MR001' END;
     ELSIF conflict IS NOT NULL AND (on_conflict = 'discard' OR (op = 'delete' AND count_ = 0)) THEN
         RETURN false;
-    ELSIF count_ = 0 THEN
-        writing := format('INSERT INTO %s %s', c.target, c.inserts);
-        PERFORM set_config('search_path', user_path, true);
-        EXECUTE writing USING lcr;
-    ELSIF op = 'delete' OR c.sets IS NOT NULL THEN
-        writing := CASE op WHEN 'delete' THEN format('DELETE FROM %s t', c.own_rows) ELSE format('UPDATE %s t SET %s', c.own_rows, c.sets) END
-                || ' WHERE t.tableoid = $2 AND t.ctid = $3';
-        PERFORM set_config('search_path', user_path, true);
-        EXECUTE writing USING lcr, row_.tableoid, row_.ctid;
     END IF;
+    IF count_ = 0 THEN
+        PERFORM millrace.refuse_rules(target, 'INSERT');
+        writing := format('INSERT INTO %s AS t %s RETURNING t.tableoid, t.ctid', c.target, c.inserts);
+        PERFORM set_config('search_path', user_path, true);
+        EXECUTE writing INTO written USING lcr;
+    ELSIF op = 'delete' OR c.sets IS NOT NULL THEN
+        PERFORM millrace.refuse_rules(target, CASE op WHEN 'delete' THEN 'DELETE' ELSE 'UPDATE' END),
+                millrace.guard_row(target, 'found', row_.tableoid, row_.ctid, user_path);
+        writing := CASE op WHEN 'delete' THEN format('DELETE FROM %s t', c.own_rows) ELSE format('UPDATE %s t SET %s', c.own_rows, c.sets) END
+                || ' WHERE t.tableoid = $2 AND t.ctid = $3 RETURNING t.tableoid, t.ctid';
+        PERFORM set_config('search_path', user_path, true);
+        EXECUTE writing INTO written USING lcr, row_.tableoid, row_.ctid;
+    ELSE
+        RETURN true;
+    END IF;
+    SET LOCAL search_path = pg_catalog, pg_temp;
+    PERFORM millrace.guard_row(target, 'written', written.tableoid, written.ctid, user_path) WHERE op <> 'delete' AND written.ctid IS NOT NULL;
     RETURN true;
 END $$;

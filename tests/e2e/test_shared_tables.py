@@ -1,0 +1,119 @@
+"""One source's copy, TRUNCATE or DDL never touches the rows of another."""
+
+import pytest
+
+from harness import ids
+
+PARTS = """CREATE SCHEMA s; CREATE TABLE s.sale (id int, amount int{}) PARTITION BY RANGE (id);
+           CREATE TABLE s.low PARTITION OF s.sale FOR VALUES FROM (0) TO (10);
+           CREATE TABLE s.high PARTITION OF s.sale FOR VALUES FROM (10) TO (20)"""
+MARK = "positive: [{{transform: [{{add_column: {{column: shop, value: {0}}}}}]}}]\n"
+OWNS = "tables: {{s.sale: {{owns: \"shop = '{0}'\"}}}}"
+
+
+@pytest.fixture
+def shops(new_pipeline):
+    def start(rules=MARK + OWNS):
+        north, south = new_pipeline(), new_pipeline()
+        north.target.script(PARTS.format(", shop text"))
+        for pipe, shop in ((north, "north"), (south, "south")):
+            pipe.source.script(PARTS.format(" , PRIMARY KEY (id)"))
+            pipe.config |= {"target": north.target.url, "capture": {}}
+            pipe.rules(rules.format(shop))
+            pipe.apply = pipe.start_both()[1]
+        for pipe, number in ((north, 1), (south, 2)):
+            pipe.source.script(f"INSERT INTO s.sale VALUES ({number}, 5), ({number + 10}, 5)")
+            pipe.wait()
+        return north, south
+
+    return start
+
+
+def test_a_drop_takes_only_its_own_rows_until_the_last_source_drops(shops):
+    north, south = shops()
+    north.source.script("DROP TABLE s.low")
+    north.wait()
+    assert ids(north.target, "s.sale") == [2, 11, 12]
+    north.source.script("DROP TABLE s.sale")
+    north.wait()
+    south.source.script("INSERT INTO s.sale VALUES (3)")
+    south.wait()
+    assert ids(north.target, "s.sale") == [2, 3, 12]
+    south.source.script("DROP TABLE s.sale")
+    south.wait()
+    assert north.target.value("SELECT to_regclass('s.sale')") is None
+
+
+@pytest.mark.parametrize("rules", [MARK + OWNS, MARK], ids=["owns", "without"])
+def test_what_would_harm_the_others_rows_is_parked(shops, rules):
+    north, south = shops(rules)
+    north.source.script("ALTER TABLE s.sale ALTER amount TYPE bigint, ADD note text")
+    north.wait()
+    before = north.target.fingerprint()
+    for sql, harm in [
+        ("ALTER TABLE s.sale ALTER amount TYPE bigint USING amount * 100", "change values in"),
+        ("ALTER TABLE s.sale RENAME note TO remark", "rename a column of"),
+        ("ALTER TABLE s.sale DROP amount", "drop or rename a column of"),
+        ("ALTER TABLE s.high RENAME TO upper", "rename table"),
+        ("ALTER TABLE s.sale DETACH PARTITION s.low", "detach table"),
+        ("DROP SCHEMA s CASCADE", "drop table"),
+    ]:
+        north.source.script(sql)
+        # Under a rule that edits rows, a conversion is followed by a copy.
+        (entry, sqlstate, message), *_ = north.parked("id", "sqlstate", "message")
+        assert sqlstate == "MR011" and harm in message and south.name in message
+        north.errors("delete", entry, "--cascade", "--yes")
+        assert north.target.fingerprint() == before
+
+
+def test_without_owns_a_truncate_and_a_copy_wait_until_it_is_given(shops):
+    north, _ = shops(MARK)
+    north.apply.stop()
+    north.source.script("TRUNCATE s.low")
+    north.command("resync", "s.high")
+    apply = north.start("apply")
+    assert north.parked("sqlstate") == [("MR011",), ("MR010",)]
+    assert ids(north.target, "s.sale") == [1, 2, 11, 12]
+    apply.stop()
+    north.rules((MARK + OWNS).format("north"))
+    north.errors("retry", "--all")
+    assert ids(north.target, "s.sale") == [2, 11, 12]
+
+
+@pytest.mark.slow
+def test_replicas_of_one_table_may_each_say_that_they_own_it_all(shops):
+    north, _ = shops("tables: {{s.sale: {{owns: 'true'}}}}")
+    north.source.script("ALTER TABLE s.sale DROP amount; TRUNCATE s.low")
+    north.wait()
+    assert ids(north.target, "s.sale") == [11, 12]
+
+
+@pytest.mark.parametrize(
+    ("act", "sqlstate"),
+    [
+        (None, "MR010"),
+        ("TRUNCATE b.sale", "MR011"),
+        ("DROP TABLE b.sale", "MR011"),
+        ("DROP SCHEMA b CASCADE", "MR011"),
+    ],
+)
+def test_a_second_table_under_one_name_is_known_across_a_restart(pipe, act, sqlstate):
+    pipe.target.script("CREATE TABLE sale (id int PRIMARY KEY)")
+    for number, schema in enumerate("ab", 1):
+        pipe.source.script(f"""
+            CREATE SCHEMA {schema}; CREATE TABLE {schema}.sale (id int PRIMARY KEY);
+            INSERT INTO {schema}.sale VALUES ({number})""")
+    pipe.config["capture"] = {}
+    pipe.rules("positive: [{schema: '*', transform: [{rename_schema: public}]}]")
+    pipe.capture_rules("positive: [{schema: a}]")
+    for process in pipe.start_both():
+        process.stop()
+    pipe.capture_rules(
+        "positive: [{schema: a}, {schema: b%s}]" % (", ops: [truncate, ddl]" if act else "")
+    )
+    pipe.start("capture").await_log("streaming")
+    pipe.start("apply")
+    pipe.source.script(act or "SELECT")
+    [(found, message)] = pipe.parked("sqlstate", "message")
+    assert found == sqlstate and "from table a.sale" in message
+    assert ids(pipe.target, "sale") == [1]
