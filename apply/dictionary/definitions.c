@@ -135,11 +135,11 @@ bool definitions_add_ddl(Dictionary *d, const Lcr *lcr, Txn *txn, Error *err)
 void definitions_add_sequence(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn)
 {
     const Table *table = stub((LcrTable){lcr->schema, lcr->table}, txn);
-    Change *call =
-        binder_call(d->binder, "SELECT millrace.advance_sequence($1, $2, $3, $4)", "sequence",
-                    PG_ARGS(lcr->schema, lcr->table,
-                            lcr->columns.count ? lcr->columns.names[0] : "", lcr->value),
-                    &txn->arena);
+    Change *call = binder_call(
+        d->binder, "SELECT millrace.advance_sequence($1, $2, $3, $4, $5, $6)", "sequence",
+        PG_ARGS(lcr->schema, lcr->table, lcr->columns.count ? lcr->columns.names[0] : "",
+                lcr->value, lcr_row_text(&lcr->settings, &txn->arena), d->config->name),
+        &txn->arena);
     Key keys[] = {key_of_definition(table->id, KEY_READS),
                   key_make(hash_string(NULL, LCR_SEQUENCE), KEY_WRITES | KEY_ORDERS_ONLY)};
     call->shape = runs ? call->shape : &SHAPE_NONE;

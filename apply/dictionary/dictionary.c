@@ -72,6 +72,7 @@ static Entry *load(Dictionary *d, LcrTable name, Error *err)
     entry->stage = *table;
     entry->stage.quoted = quote_table(&d->arena, "millrace", entry->stage_name);
     entry->stage.fires = false;
+    entry->stage.is_stage = true;
     if (entry->copy.state == COPY_STAGED &&
         !pg_ask(d->catalog, "SELECT stages_lcrs FROM millrace.apply_table WHERE apply = $1 AND stage = $2 AND state = 'staging'",
                 PG_ARGS(d->config->name, entry->stage_name), &entry->stages_lcrs, err))

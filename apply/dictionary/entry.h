@@ -29,7 +29,6 @@ typedef struct Entry {
     uint64_t key_hash;
     bool is_rekeyed;
     struct Entry *next_rekeyed;
-    bool warned;
 } Entry;
 
 struct Dictionary {

@@ -1,8 +1,9 @@
 /* Translates rows and messages, and ends transactions. */
 #include "apply/dictionary/entry.h"
 
+#include "apply/rows/amounts.h"
 #include "apply/rows/dependency.h"
-#include "common/log.h"
+#include "apply/rows/handler_guards.h"
 #include "common/memory.h"
 
 /* When the source's replica identity changes, the same row gets another hash. So it does without a
@@ -25,31 +26,28 @@ static bool key_has_changed(Dictionary *d, Entry *entry, const Lcr *lcr)
     return changed;
 }
 
-static void warn_if_blind(Entry *entry, const Lcr *lcr)
-{
-    if (entry->warned || lcr->op != LCR_UPDATE || lcr->old.values ||
-        !table_resolvers(&entry->table, CONFLICT_ROW_CHANGED))
-        return;
-    entry->warned = true;
-    log_warning(
-        "row_changed cannot be detected in table %s, as its updates carry no old values; run "
-        "ALTER TABLE %s REPLICA IDENTITY FULL on the source",
-        entry->table.label, entry->table.label);
-}
-
 /* Adds the handlers' changes, and then `row` unless they replace it. `refusal` says why `row`
  * cannot run, if it cannot. */
 static void add_handled(Dictionary *d, const Handling *handling, const Lcr *lcr, Change *row,
                         Error *refusal, Txn *txn)
 {
     Change *first = NULL;
-    bool fits = (handling->replaces || row->shape != &SHAPE_NONE) &&
+    Lcr converted;
+    if (handling->statement_count || handling->call || handling->rescue) {
+        converted = *lcr;
+        lcr = &converted;
+    }
+    bool keeps_amounts =
+        lcr != &converted || amounts_convert(row->table, &converted, &txn->arena, refusal);
+    bool fits = keeps_amounts && (handling->replaces || row->shape != &SHAPE_NONE) &&
                 handling_bind(handling, d->binder, lcr, &txn->arena, &first, refusal);
-    if (!fits && handling->rescue)
+    if (!fits && keeps_amounts && handling->rescue)
         first = handling_call(d->binder, handling->rescue, lcr,
                               handling_describe(refusal, CONFLICT_NONE, &txn->arena), &txn->arena);
     else if (!fits)
         txn_fail(txn, row, CONFLICT_NONE, refusal);
+    if (first && (handling->call || !fits))
+        first = handler_guards_prepend(d->binder, row->table, lcr, first, &txn->arena);
     if (!fits || handling->replaces)
         row->shape = &SHAPE_NONE;
     row->rescue = fits ? handling->rescue : NULL;
@@ -86,7 +84,6 @@ static void add_row(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn 
     else
         change->shape = &SHAPE_NONE;
     d->has_notes |= change->shape->notes;
-    warn_if_blind(entry, lcr);
     txn_add(txn, change);
 }
 

@@ -75,6 +75,8 @@ DECLARE
 BEGIN
     IF lcr ? 'problem' THEN
         RAISE '% cannot be replayed: %', lcr ->> 'command', lcr ->> 'problem' USING ERRCODE = 'MR005';
+    ELSIF millrace.sets_range_of_source(lcr) THEN
+        RETURN;
     ELSIF NOT millrace.prepare_types(lcr) THEN
         RETURN;
     ELSIF plan ? 'instead' THEN
