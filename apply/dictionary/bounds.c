@@ -60,9 +60,11 @@ void bounds_begin_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, T
 
 void bounds_end_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn *txn)
 {
-    Change *call = binder_call(
-        d->binder, "SELECT millrace.end_copy($1, $2, $3, " USER_PATH ")", "copy_end",
-        PG_ARGS(d->config->name, lcr_text(lcr, &txn->arena), merge_setup(d, entry, lcr, &txn->arena)), &txn->arena);
+    Change *call =
+        binder_call(d->binder, "SELECT millrace.end_copy($1, $2, $3, " USER_PATH ")", "copy_end",
+                    PG_ARGS(d->config->name, lcr_text(lcr, &txn->arena),
+                            merge_setup(d, entry, lcr, &txn->arena)),
+                    &txn->arena);
     /* A merge must wait for every chunk. A first copy need not, and so leaves the table open. */
     add_bound(entry, lcr, call, entry->copy.state == COPY_STAGED ? KEY_WRITES : KEY_READS, runs,
               txn);
@@ -99,8 +101,12 @@ static bool prepare_truncate(Dictionary *d, Entry *entry, const Lcr *part, bool 
         txn_fail(txn, first, CONFLICT_NONE, &refusal);
     if (!table->absence && (handling->call || !handling->replaces))
         add_for_table(entry, part,
-                      binder_call(d->binder, "SELECT millrace.check_truncate($1, $2, $3, $4, " USER_PATH ")", "truncate",
-                                  PG_ARGS(d->config->name, table->quoted, lcr_text(part, arena), entry->owned), arena),
+                      binder_call(d->binder,
+                                  "SELECT millrace.check_truncate($1, $2, $3, $4, " USER_PATH ")",
+                                  "truncate",
+                                  PG_ARGS(d->config->name, table->quoted, lcr_text(part, arena),
+                                          entry->owned),
+                                  arena),
                       runs, txn);
     if (handling->call)
         add_for_table(entry, part, announce_owned(d, entry, arena), runs, txn);

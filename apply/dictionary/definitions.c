@@ -122,11 +122,13 @@ bool definitions_add_ddl(Dictionary *d, const Lcr *lcr, Txn *txn, Error *err)
     const char *sql =
         handler ? entry_sql_of(d, handler) : "SELECT millrace.execute_ddl($1::pg_catalog.jsonb)";
     const char *text = lcr_text(lcr, arena);
-    add_call(binder_call(d->binder, "SELECT millrace.begin_ddl($1, $2, $3, $4, " USER_PATH ")", "ddl",
-                 PG_ARGS(d->config->name, text, ddl_parts_describe(lcr, arena), owned), arena),
-             lcr, table, txn);
+    add_call(
+        binder_call(d->binder, "SELECT millrace.begin_ddl($1, $2, $3, $4, " USER_PATH ")", "ddl",
+                    PG_ARGS(d->config->name, text, ddl_parts_describe(lcr, arena), owned), arena),
+        lcr, table, txn);
     add_call(handling_call(d->binder, sql, lcr, NULL, arena), lcr, table, txn);
-    add_call(binder_call(d->binder, "SELECT millrace.end_ddl($1, $2, " USER_PATH ")", "ddl", PG_ARGS(d->config->name, text), arena),
+    add_call(binder_call(d->binder, "SELECT millrace.end_ddl($1, $2, " USER_PATH ")", "ddl",
+                         PG_ARGS(d->config->name, text), arena),
              lcr, table, txn);
     return true;
 }

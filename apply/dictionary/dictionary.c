@@ -74,10 +74,13 @@ static Entry *load(Dictionary *d, LcrTable name, Error *err)
     entry->stage.fires = false;
     entry->stage.is_stage = true;
     if (entry->copy.state == COPY_STAGED &&
-        !pg_ask(d->catalog, "SELECT stages_lcrs FROM millrace.apply_table WHERE apply = $1 AND stage = $2 AND state = 'staging'",
+        !pg_ask(d->catalog,
+                "SELECT stages_lcrs FROM millrace.apply_table WHERE apply = $1 AND stage = $2 AND "
+                "state = 'staging'",
                 PG_ARGS(d->config->name, entry->stage_name), &entry->stages_lcrs, err))
         return NULL;
-    entry->stage_lcr_sql = arena_format(&d->arena, "INSERT INTO %s VALUES ($1)", entry->stage.quoted);
+    entry->stage_lcr_sql =
+        arena_format(&d->arena, "INSERT INTO %s VALUES ($1)", entry->stage.quoted);
     return entry;
 }
 

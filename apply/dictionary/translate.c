@@ -64,7 +64,8 @@ static void add_handled(Dictionary *d, const Handling *handling, const Lcr *lcr,
 /* The user's handlers get a staged row only when the copy ends, and only if it is news. */
 static Handling stage_handling(const Entry *entry)
 {
-    return entry->stages_lcrs ? (Handling){.call = entry->stage_lcr_sql, .replaces = true} : (Handling){0};
+    return entry->stages_lcrs ? (Handling){.call = entry->stage_lcr_sql, .replaces = true}
+                              : (Handling){0};
 }
 
 static void add_row(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn *txn)

@@ -8,10 +8,10 @@
 typedef struct {
     const Template **statements; /* They run first. */
     size_t statement_count;
-    const char *call;   /* SQL that takes the LCR in place of the usual statement, or NULL. */
-    const char *rescue; /* SQL that takes the LCR and an error, or NULL. */
+    const char *call;      /* SQL that takes the LCR in place of the usual statement, or NULL. */
+    const char *rescue;    /* SQL that takes the LCR and an error, or NULL. */
     const char *transform; /* The function that `call` passes the LCR through, or NULL. */
-    bool replaces;      /* The usual statement does not run. */
+    bool replaces;         /* The usual statement does not run. */
 } Handling;
 
 Handling handling_for(const RuleFile *rules, const Table *table, unsigned op_bit, Arena *arena);

@@ -2,6 +2,7 @@
 
 #include "capture/copy/meter.h"
 #include "capture/describe.h"
+#include "capture/slot.h"
 #include "common/log.h"
 #include "common/pg/connect.h"
 #include "common/pg/quote.h"
@@ -40,6 +41,8 @@ static bool give_way_to_ddl(void *context, Error *err)
     Copier *c = context;
     bool awaited;
     meter_show(&c->meter);
+    if (!slot_keep_in_use(c->source, err))
+        return false;
     if (!c->reader->conn || !clock_due(&c->look_due_ms, LOOK_MS))
         return true;
     if (!courtesy_is_awaited(&c->source->pg, c->reader->backend_pid, &awaited, err))

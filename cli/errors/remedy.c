@@ -68,8 +68,12 @@ Remedy remedy_for(const Symptoms *s, Arena *arena)
         return (Remedy){s->hint, {retry}};
     if (s->is_ddl)
         return (Remedy){
-            arena_format(arena, "%s%sCreate on the target what the statement needs, or give the statement to run in its "
-            "place, or make the change yourself and skip this LCR. Later DDL waits for it.", s->hint, *s->hint ? " " : ""),
+            arena_format(
+                arena,
+                "%s%sCreate on the target what the statement needs, or give the statement to run "
+                "in its "
+                "place, or make the change yourself and skip this LCR. Later DDL waits for it.",
+                s->hint, *s->hint ? " " : ""),
             {arena_format(arena, "millrace errors edit %s --seq %s --sql STATEMENT  # or --skip",
                           s->id, s->seq),
              retry}};

@@ -135,9 +135,7 @@ def test_handlers_get_just_the_differences(pipe, item, kind):
         pipe.target.script(
             f"CREATE ROLE {role}; ALTER TABLE item OWNER TO {role}; ALTER TABLE log OWNER TO {role}"
         )
-    pipe.rules(
-        "handlers: " + (STATEMENT if kind == "statement" else f"{{{kind.split()[0]}: f}}")
-    )
+    pipe.rules("handlers: " + (STATEMENT if kind == "statement" else f"{{{kind.split()[0]}: f}}"))
     pipe.start_both()
     rewrite(pipe, MISSED)
     for _ in range(2):

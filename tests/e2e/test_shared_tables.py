@@ -47,7 +47,9 @@ def test_a_drop_takes_only_its_own_rows_until_the_last_source_drops(shops):
 @pytest.mark.parametrize("rules", [MARK + OWNS, MARK], ids=["owns", "without"])
 def test_what_would_harm_the_others_rows_is_parked(shops, rules):
     north, south = shops(rules)
-    north.source.script("ALTER TABLE s.sale ALTER amount TYPE bigint, ADD note text")
+    north.source.script(
+        "ALTER TABLE s.sale ADD note varchar(5); ALTER TABLE s.sale ALTER note TYPE text"
+    )
     north.wait()
     before = north.target.fingerprint()
     for sql, harm in [

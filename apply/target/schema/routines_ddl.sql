@@ -3,7 +3,7 @@ CREATE OR REPLACE FUNCTION millrace.run_ddl(statement text, settings jsonb) RETU
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1s' SET enable_seqscan = on SET check_function_bodies = off AS $$
 DECLARE
     names  text[] := ARRAY(SELECT unnest('{TimeZone, DateStyle, IntervalStyle, extra_float_digits, bytea_output, standard_conforming_strings,
-                                           array_nulls, xmloption, transform_null_equals, default_tablespace, default_table_access_method}'::text[])
+                                           array_nulls, xmloption, transform_null_equals, default_tablespace, default_table_access_method, lc_monetary}'::text[])
                            INTERSECT SELECT jsonb_object_keys(settings));
     before text[] := ARRAY(SELECT current_setting(name) FROM unnest(names) name);
     path   text := coalesce(settings ->> 'search_path', 'public');
@@ -73,6 +73,9 @@ DECLARE
     plan    jsonb := nullif(current_setting('millrace.lenient', true), '')::jsonb -> (lcr ->> 'sql');
     fills   text;
 BEGIN
+    -- A literal of money is an amount, and apply's sessions would read it with two decimal places.
+    lcr := lcr || jsonb_build_object('settings', coalesce(lcr -> 'settings', '{}')
+                  || jsonb_build_object('lc_monetary', (SELECT reset_val FROM pg_settings WHERE name = 'lc_monetary')));
     IF lcr ? 'problem' THEN
         RAISE '% cannot be replayed: %', lcr ->> 'command', lcr ->> 'problem' USING ERRCODE = 'MR005';
     ELSIF millrace.sets_range_of_source(lcr) THEN
