@@ -86,6 +86,53 @@ bool audit_table(const Policy *policy, const Outline *table, Error *err)
     return ok;
 }
 
+static bool is_named(const Rule *rule, const char *column)
+{
+    for (const Edit *edit = rule->edits; edit; edit = edit->next)
+        if (lcr_names_include(edit->columns, column) && edit->kind != EDIT_KEEP)
+            return true;
+    return false;
+}
+
+/* A rule for many tables is bound to name columns that some lack, so there only case counts. */
+static const char *find_misspelled(const Rule *rule, const char *name, LcrNames columns)
+{
+    size_t most = name_is_exact(rule->pattern) ? (strlen(name) > 2) + (strlen(name) > 4) : 0;
+    for (size_t i = 0; !lcr_names_include(columns, name) && i < columns.count; i++) {
+        const char *column = columns.names[i];
+        if (text_distance(name, column) <= most && !transform_hides(rule, column) &&
+            !is_named(rule, column))
+            return column;
+    }
+    return NULL;
+}
+
+bool audit_hidden_columns(const Policy *policy, const Outline *table, Error *err)
+{
+    for (size_t r = 0; policy->ops && r < policy->count; r++) {
+        const Rule *rule = policy->rules[r];
+        for (const Edit *edit = rule->edits; edit; edit = edit->next) {
+            bool hides = edit->kind == EDIT_MASK || edit->kind == EDIT_DELETE;
+            for (size_t i = 0; hides && i < edit->columns.count; i++) {
+                const char *name = edit->columns.names[i];
+                const char *near = find_misspelled(rule, name, table->columns);
+                if (!near)
+                    continue;
+                Arena arena = {0};
+                error_set(err, ERROR_SETUP,
+                          "%s has no column \"%s\", and \"%s\" would pass as it is",
+                          label_of(table->name, &arena), name, near);
+                error_hint(err,
+                           "Correct the name, or take it out of the rule. A name with capitals "
+                           "needs SQL's quotes inside YAML's: '\"Name\"'.");
+                arena_free(&arena);
+                return document_blame(edit->node, err);
+            }
+        }
+    }
+    return true;
+}
+
 static bool report(const Audit *a, Severity severity, const Error *finding)
 {
     return a->auditor->report(a->auditor->context, severity, finding);

@@ -21,6 +21,9 @@ bool audit_file(const RuleFile *file, const Auditor *auditor);
 bool audit_sets(const RuleFile *file, const char *source, Outlines tables, const Auditor *auditor);
 /* Only the rules that name this very table, and its own conditions. */
 bool audit_table(const Policy *policy, const Outline *table, Error *err);
+/* Fails if a column that a rule is to hide is missing, and one of nearly that name passes. One that
+ * is only missing may have been dropped. */
+bool audit_hidden_columns(const Policy *policy, const Outline *table, Error *err);
 /* That no two tables end up with one name, where the copy of either would erase the other. */
 bool audit_names(const RuleFile *file, const char *source, Outlines tables, Error *err);
 /* The same for the tables that the rules spell out, where there is no source to ask. */

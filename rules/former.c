@@ -9,6 +9,8 @@ static const char *const KIND_NAMES[FORMER_KINDS] = {
     "table",       "swapped_in", "parent", "parent_swapped_in", "standalone",
     "swapped_out", "definition", "column", "column_swapped_in", "generated"};
 
+static const char HEADING[] = "of ";
+
 void formers_add(Formers *list, Former former, Arena *arena)
 {
     for (const Former *f = list->items; f < list->items + list->count; f++)
@@ -96,4 +98,29 @@ Formers formers_read(LcrNames texts, Arena *arena)
                 (Former){kind, .origin = p.words[1].name, .column = p.words[3].name};
     }
     return list;
+}
+
+static const char *heading(LcrTable table, Arena *arena)
+{
+    return arena_format(arena, "%s%s", HEADING,
+                        quote_table_label(arena, table.schema, table.table));
+}
+
+void formers_add_truncated(Lcr *whole, const Lcr *part, Arena *arena)
+{
+    if (part->former.count)
+        whole->former = lcr_names_with(
+            whole->former, heading((LcrTable){part->schema, part->table}, arena), arena);
+    for (size_t i = 0; i < part->former.count; i++)
+        whole->former = lcr_names_with(whole->former, part->former.names[i], arena);
+}
+
+LcrNames formers_of_truncated(const Lcr *whole, size_t index, Arena *arena)
+{
+    LcrNames all = whole->former;
+    size_t start = all.count ? lcr_names_find(all, heading(whole->tables[index], arena)) + 1 : 0;
+    size_t end = start;
+    while (end < all.count && strncmp(all.names[end], HEADING, strlen(HEADING)) != 0)
+        end++;
+    return end > start ? (LcrNames){all.names + start, end - start} : (LcrNames){0};
 }

@@ -43,3 +43,7 @@ bool formers_have_table(Formers list, FormerKind kind, LcrTable table);
 LcrNames formers_write(Formers list, const Rule *rule, Arena *arena);
 /* Passes over what it does not understand. */
 Formers formers_read(LcrNames texts, Arena *arena);
+
+/* A truncate has those of all its tables in one list, each table's after a heading. */
+void formers_add_truncated(Lcr *whole, const Lcr *part, Arena *arena);
+LcrNames formers_of_truncated(const Lcr *whole, size_t index, Arena *arena);

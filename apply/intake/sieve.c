@@ -110,20 +110,29 @@ static bool check_renames(Known *known, Error *err)
     return known->is_checked;
 }
 
-/* Apply never sees the source, so a new row is its first chance to notice a misspelled column. */
-static void audit_once(Known *known, const Lcr *lcr, Arena *arena)
+/* Apply never sees the source, so a row is its first chance to notice a misspelled column. */
+static bool audit_once(Known *known, const Lcr *lcr, Arena *arena, Error *err)
 {
-    if (known->audited || (lcr->op != LCR_INSERT && lcr->op != LCR_COPY))
-        return;
-    known->audited = true;
+    if (known->audited)
+        return true;
+    const LcrRow *row = lcr->op == LCR_DELETE ? &lcr->old : &lcr->new;
+    /* A delete may have only the key. */
+    if (row->count <= (lcr->op == LCR_DELETE ? lcr->key.count : 0))
+        return true;
     Outline outline = known->outline;
     outline.key = lcr->key;
-    outline.columns = (LcrNames){ARENA_NEW(arena, const char *, lcr->new.count), lcr->new.count};
-    for (size_t i = 0; i < lcr->new.count; i++)
-        outline.columns.names[i] = lcr->new.values[i].name;
+    outline.columns = (LcrNames){ARENA_NEW(arena, const char *, row->count), row->count};
+    for (size_t i = 0; i < row->count; i++)
+        outline.columns.names[i] = row->values[i].name;
+    for (size_t i = 0; i < lcr->unchanged.count; i++)
+        outline.columns = lcr_names_with(outline.columns, lcr->unchanged.names[i], arena);
+    if (!audit_hidden_columns(&known->followed.policy, &outline, err))
+        return false;
+    known->audited = true;
     Error finding;
-    if (!audit_table(&known->policy, &outline, &finding))
+    if (!audit_table(&known->followed.policy, &outline, &finding))
         log_error("WARNING", &finding);
+    return true;
 }
 
 static bool claim(Sieve *s, const Lcr *lcr, const Product *product, Error *err)
@@ -163,7 +172,8 @@ static bool sift_one(Sieve *s, const Lcr *lcr, Arena *arena, Sifted *sifted, Err
         return false;
     if (lcr_is_of_table(lcr->op))
         omission_note(&known->policy, lcr, ruling.products, arena);
-    audit_once(known, lcr, arena);
+    if (!audit_once(known, lcr, arena, err))
+        return false;
     sifted->rule = ruling.rule;
     sifted->executed = NULL;
     for (const Product *product = ruling.products; product; product = product->next)
@@ -190,8 +200,10 @@ static bool sift_truncate(Sieve *s, const Lcr *lcr, Arena *arena, Sifted *sifted
     Product whole = {.changed = true, .lcr = lcr_truncate_part(lcr, 0)};
     whole.lcr.schema = whole.lcr.table = NULL;
     whole.lcr.root = (LcrTable){0};
+    whole.lcr.former = (LcrNames){0};
     for (size_t i = 0; i < lcr->table_count; i++) {
         Lcr part = lcr_truncate_part(lcr, i);
+        part.former = formers_of_truncated(lcr, i, arena);
         if (!sift_one(s, &part, arena, sifted, err))
             return false;
         for (const Product *product = sifted->executed; product; product = product->next) {

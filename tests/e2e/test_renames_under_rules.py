@@ -220,6 +220,23 @@ def test_a_renamed_column_passes_once_a_step_names_it(pipe, person):
     assert_hidden(pipe, "apply")
 
 
+@pytest.mark.parametrize(("table", "column"), [("hr.person", "emial"), ("hr.*", "'\"Email\"'")])
+def test_apply_stops_at_a_misspelled_mask(pipe, person, table, column):
+    pipe.rules(f"positive: [{{table: {table}, {MASK.replace('email', column)}}}]")
+    pipe.start("capture")
+    assert '"email" would pass as it is' in pipe.start("apply").failure()
+    assert_hidden(pipe, "apply")
+
+
+def test_an_archive_keeps_its_rows_through_a_rename_and_a_truncate(pipe, person):
+    pipe.rules("negative: [{table: hr.per*, ops: [delete, truncate]}]")
+    pipe.start_both()
+    pipe.source.script("""
+        ALTER TABLE hr.person RENAME TO staff; INSERT INTO other VALUES (1); DELETE FROM hr.staff; TRUNCATE other, hr.staff""")
+    pipe.wait()
+    assert (ids(pipe.target, "hr.staff"), ids(pipe.target, "other")) == ([1], [])
+
+
 def test_a_router_stops_too_though_capture_was_down_and_filters_ddl(pipe, person):
     del pipe.config["target"]
     routed = Topic(pipe.kafka, f"routed.{pipe.name}")

@@ -138,6 +138,31 @@ def test_a_partitioned_table_comes_with_its_partitions(pipe, orders, stage):
     pipe.assert_same()
 
 
+def test_it_brings_its_types_and_leaves_out_what_the_target_lacks(pipe, orders):
+    pipe.source.script("CREATE TABLE customer (id int PRIMARY KEY)")
+    pipe.capture_rules("positive: [{table: orders}]")
+    pipe.start_both()
+    pipe.source.script("""
+        CREATE TYPE state AS ENUM ('open'); CREATE TABLE built (id int PRIMARY KEY, s state, buyer int REFERENCES customer);
+        INSERT INTO built VALUES (7, 'open'); BEGIN ISOLATION LEVEL SERIALIZABLE; DROP TABLE orders;
+        ALTER TABLE built RENAME TO orders; COMMIT""")
+    pipe.wait()
+    assert pipe.target.rows("TABLE orders") == [(7, "open", None)]
+
+
+@STAGES
+def test_a_whole_schema_can_be_swapped_in(pipe, stage):
+    pipe.config["capture"]["ddl"] = True
+    pipe.schema("CREATE SCHEMA live; CREATE TABLE live.a (id int PRIMARY KEY)")
+    pipe.rules("negative: [{schema: [staging, old]}]", stage)
+    pipe.start_both()
+    pipe.source.script("""
+        CREATE SCHEMA staging; CREATE TABLE staging.a (id int PRIMARY KEY, v text); INSERT INTO staging.a VALUES (1, 'new');
+        BEGIN; ALTER SCHEMA live RENAME TO old; ALTER SCHEMA staging RENAME TO live; COMMIT; INSERT INTO live.a VALUES (2)""")
+    pipe.wait()
+    assert ids(pipe.target, "live.a") == [1, 2]
+
+
 def test_a_table_that_readers_have_had_all_along_is_not_copied(pipe, orders):
     pipe.rules("negative: [{table: tmp_*}]")
     pipe.start_both()

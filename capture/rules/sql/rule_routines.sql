@@ -1,12 +1,11 @@
 -- The history of names, by which rules follow a table. rules/renames.h has the design.
 
--- The row that millrace.name_history lacks for a table as it is now, or NULLs if it lacks none.
-CREATE OR REPLACE FUNCTION millrace.new_names(capture_name text, table_oid oid) RETURNS millrace.name_history
+-- A table's names as they are now, or NULLs if it is gone.
+CREATE OR REPLACE FUNCTION millrace.present_names(capture_name text, table_oid oid) RETURNS millrace.name_history
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    latest millrace.name_history;
-    today  millrace.name_history;
-    top    oid := (millrace.ancestors(table_oid))[1];
+    today millrace.name_history;
+    top   oid := (millrace.ancestors(table_oid))[1];
 BEGIN
     SELECT capture_name, c.oid, pg_current_wal_insert_lsn() - '0/0', ARRAY[n.nspname, c.relname],
            (SELECT ARRAY[m.nspname, r.relname] FROM pg_class r JOIN pg_namespace m ON m.oid = r.relnamespace WHERE r.oid = top), top,
@@ -19,6 +18,16 @@ BEGIN
             FROM pg_attrdef d JOIN pg_attribute a ON a.attrelid = d.adrelid AND a.attnum = d.adnum
             WHERE d.adrelid = c.oid AND a.attgenerated <> ''), false
     INTO today FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = table_oid;
+    RETURN today;
+END $$;
+
+-- The same if millrace.name_history lacks them, else NULLs.
+CREATE OR REPLACE FUNCTION millrace.new_names(capture_name text, table_oid oid) RETURNS millrace.name_history
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    today  millrace.name_history := millrace.present_names(capture_name, table_oid);
+    latest millrace.name_history;
+BEGIN
     SELECT * INTO latest FROM millrace.name_history WHERE capture = capture_name AND relid = table_oid ORDER BY scn DESC LIMIT 1;
     IF today.relid IS NULL OR (today.name, today.root, today.root_relid, today.columns, today.generated)
            IS NOT DISTINCT FROM (latest.name, latest.root, latest.root_relid, latest.columns, latest.generated) THEN
@@ -71,7 +80,8 @@ BEGIN
 END $$;
 
 -- The statements that make these tables, less what a partition gets from its parent, in order of `phase`.
-CREATE OR REPLACE FUNCTION millrace.definition(tables oid[], OUT relid oid, OUT phase integer, OUT command text, OUT statement text)
+CREATE OR REPLACE FUNCTION millrace.definition(tables oid[], with_schema boolean,
+                                               OUT relid oid, OUT phase integer, OUT command text, OUT statement text)
 RETURNS SETOF record LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
 SET DateStyle = 'ISO, MDY' SET IntervalStyle = postgres SET TimeZone = 'UTC' SET extra_float_digits = 3 AS $$
 BEGIN
@@ -101,6 +111,8 @@ BEGIN
                ' PARTITION BY ' || pg_get_partkeydef(oid),
                (SELECT ' WITH (' || string_agg(format('%I = %L', option_name, option_value), ', ') || ')' FROM pg_options_to_table(reloptions)))
     FROM t
+    UNION ALL SELECT min(t.oid), -1, 'CREATE SCHEMA', 'CREATE SCHEMA IF NOT EXISTS ' || relnamespace::regnamespace
+              FROM t JOIN pg_class USING (oid) WHERE with_schema GROUP BY relnamespace
     UNION ALL SELECT oid, 101, 'CREATE SEQUENCE', format('CREATE SEQUENCE IF NOT EXISTS %s AS %s %s', sequence, type, options) FROM seq WHERE deptype = 'n'
     UNION ALL SELECT oid, 102, 'ALTER TABLE', format('ALTER TABLE %s ALTER %s SET NOT NULL', label, name) FROM col WHERE attnotnull AND NOT relispartition
     UNION ALL SELECT oid, 102, 'ALTER TABLE', format('ALTER TABLE %s ALTER %s SET DEFAULT %s', label, name, expression)
@@ -136,13 +148,13 @@ END $$;
 
 -- A table that is swapped in may have been built out of the rules' sight, so that the target lacks it.
 -- Its definition goes into the stream right behind the rename, and capture decides whether to use it.
-CREATE OR REPLACE FUNCTION millrace.post_definition(tables oid[]) RETURNS void
+CREATE OR REPLACE FUNCTION millrace.post_definition(tables oid[], with_schema boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     s     record;
     known jsonb := '{}';
 BEGIN
-    FOR s IN SELECT * FROM millrace.definition(millrace.descendants(tables)) WHERE strpos(statement, '$millrace$') = 0
+    FOR s IN SELECT * FROM millrace.definition(millrace.descendants(tables), with_schema) WHERE strpos(statement, '$millrace$') = 0
              ORDER BY phase, relid, statement
     LOOP
         IF NOT known ? s.relid::text THEN
@@ -154,7 +166,8 @@ BEGIN
         END IF;
         -- As in copy-schema, what refers to something that the target lacks is left out, and so is what is there.
         -- rules/sql/definition.c knows this block's form.
-        PERFORM millrace.post(known -> s.relid::text || jsonb_build_object('command', s.command, 'sql',
+        PERFORM millrace.post(known -> s.relid::text || jsonb_build_object('command', s.command,
+            'new_types', CASE WHEN s.command = 'CREATE TABLE' THEN millrace.all_types(s.relid) END, 'sql',
             CASE WHEN s.command = 'CREATE TABLE' THEN s.statement ELSE 'DO $millrace$BEGIN ' || s.statement
                 || E';\nEXCEPTION WHEN undefined_table OR undefined_column OR undefined_object OR undefined_function OR invalid_schema_name'
                 || ' OR duplicate_table OR duplicate_object OR invalid_table_definition OR object_not_in_prerequisite_state THEN'
@@ -170,7 +183,12 @@ DECLARE
     before  text[];
     today   millrace.name_history;
     swapped oid[] := '{}';
+    context text;
+    reads   boolean;
 BEGIN
+    -- SERIALIZABLE migrations that both read and write the history would fail each other. Only a rename needs to read it.
+    GET DIAGNOSTICS context = PG_CONTEXT;
+    reads := current_setting('transaction_isolation') <> 'serializable' OR context || current_query() ~* '\m(rename\s+to|set\s+schema)\M';
     FOR job IN
         SELECT DISTINCT p.name, p.ddl, c.oid, d.command_tag
         FROM pg_event_trigger_ddl_commands() d CROSS JOIN millrace.capture p CROSS JOIN LATERAL (
@@ -180,6 +198,10 @@ BEGIN
         CROSS JOIN LATERAL (SELECT oid FROM pg_class WHERE oid = t.relid AND relkind IN ('r', 'p') AND relpersistence <> 't'
                               AND relnamespace <> 'millrace'::regnamespace OFFSET 0) c
     LOOP
+        IF NOT reads THEN
+            INSERT INTO millrace.name_history SELECT * FROM millrace.present_names(job.name, job.oid);
+            CONTINUE;
+        END IF;
         -- An oid can come round again.
         DELETE FROM millrace.name_history WHERE job.command_tag ~ '^(CREATE TABLE|SELECT INTO)' AND capture = job.name AND relid = job.oid;
         SELECT columns INTO before FROM millrace.name_history WHERE capture = job.name AND relid = job.oid ORDER BY scn DESC LIMIT 1;
@@ -192,9 +214,9 @@ BEGIN
         END IF;
     END LOOP;
     IF swapped <> '{}' THEN
-        PERFORM millrace.post_definition(swapped);
+        PERFORM millrace.post_definition(swapped, job.command_tag = 'ALTER SCHEMA');
     END IF;
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.new_names, millrace.note_names, millrace.names_of, millrace.definition,
+REVOKE ALL ON FUNCTION millrace.present_names, millrace.new_names, millrace.note_names, millrace.names_of, millrace.definition,
                        millrace.post_definition, millrace.follow_names FROM PUBLIC;
