@@ -133,12 +133,9 @@ static bool ask_and_delete(Deletion *d, Tally *tally, Error *err)
         return false;
     if (!desk->json || (!desk->invocation->yes && isatty(STDOUT_FILENO)))
         announce(d);
-    /* The visit needs every connection that the role has left. */
-    pg_close(&desk->pg);
     Visit visit = {desk->config, &desk->rules, remove_entries, d};
     return command_confirm(desk->invocation, "deleting", err) &&
-           (!d->path || open_export(d, err)) &&
-           visit_run(&visit, desk->invocation->stop, tally, err);
+           (!d->path || open_export(d, err)) && desk_visit(desk, &visit, tally, err);
 }
 
 static bool delete_chosen(Desk *desk, Error *err)

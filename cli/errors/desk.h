@@ -41,6 +41,9 @@ typedef struct {
 
 Status desk_run(const Invocation *invocation, const DeskJob *job, Error *err);
 
+/* Runs the visit with `desk->pg` closed meanwhile, as the role may have no connection to spare. */
+bool desk_visit(Desk *desk, const Visit *visit, Tally *tally, Error *err);
+
 /* Calls `each` for every LCR of these entries. Meanwhile `desk->pg` is free. */
 typedef bool DeskVisitor(void *context, const ParkedLcr *parked, const Lcr *lcr, Error *err);
 bool desk_scan(Desk *desk, const char *ids, DeskVisitor *each, void *context, Error *err);

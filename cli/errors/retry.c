@@ -1,6 +1,5 @@
 #include "cli/errors/desk.h"
 #include "cli/page.h"
-#include "common/pg/connect.h"
 #include "common/text.h"
 
 #include <inttypes.h>
@@ -13,11 +12,7 @@ static bool count_remaining(Desk *desk, int64_t *remaining, Error *err)
 {
     IdSet left = {0};
     Selection same = {.ids = id_set_literal(&desk->chosen, 0, SIZE_MAX, &desk->arena)};
-    bool ok = pg_connect(&desk->pg,
-                         &(PgOptions){desk->config->target, "target", "millrace errors",
-                                      .halt = desk->invocation->stop},
-                         err) &&
-              entries_select(&desk->pg, &same, &left, err);
+    bool ok = entries_select(&desk->pg, &same, &left, err);
     *remaining = (int64_t)left.count;
     id_set_free(&left);
     return ok;
@@ -52,9 +47,7 @@ static bool retry(Desk *desk, Error *err)
     Visit visit = {desk->config, &desk->rules, .retried = &desk->chosen,
                    .dry_run = desk->invocation->options[DRY_RUN] != NULL};
     Tally tally = {0};
-    /* The visit needs every connection that the role has left. */
-    pg_close(&desk->pg);
-    if (desk->chosen.count && !visit_run(&visit, desk->invocation->stop, &tally, err))
+    if (desk->chosen.count && !desk_visit(desk, &visit, &tally, err))
         return false;
     int64_t remaining = (int64_t)desk->chosen.count - tally.applied;
     if (remaining && !visit.dry_run && !count_remaining(desk, &remaining, err))
