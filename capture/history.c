@@ -4,7 +4,6 @@
 #include "capture/timeline.h"
 #include "capture/wal/commit_search.h"
 #include "common/clock.h"
-#include "common/log.h"
 #include "common/monitor/vitals.h"
 #include "common/text.h"
 
@@ -81,23 +80,42 @@ static bool read_target_end(const Source *source, const Transport *transport, co
     return ok;
 }
 
-/* With a broker capture does not depend on the target, so this is only an attempt. */
-static void ask_target_instead(const Source *source, const Transport *transport, StreamEnd *end)
+/* With a broker capture does not depend on the target, and needs its answer only if the source's
+ * server has started anew, as it does for a restore. */
+static bool ask_target_instead(Source *source, const Transport *transport, StreamEnd *end,
+                               Error *err)
 {
+    const Config *config = source->config;
     Halt patience;
-    Error err;
+    bool is_same_server;
     halt_init(&patience, source->pg.halt);
     patience.deadline_ms = clock_ms() + TARGET_PATIENCE_MS;
-    if (!source->config->target || !read_target_end(source, transport, &patience, end, &err))
-        log_warning("the topic is empty and no target answers, so capture cannot tell whether the "
-                    "source has been restored; if it has, start over");
+    bool has_answered = config->target && read_target_end(source, transport, &patience, end, err);
+    halt_free(&patience);
     if (strcmp(end->stream, source->stream) != 0)
         *end = (StreamEnd){0};
-    halt_free(&patience);
+    if (has_answered)
+        return true;
+    if (!pg_ask(&source->pg,
+                "SELECT server_start = pg_postmaster_start_time() FROM millrace.capture WHERE name "
+                "= $1",
+                PG_ARGS(config->name), &is_same_server, err))
+        return false;
+    if (is_same_server)
+        return true;
+    error_set(err, config->target ? ERROR_OUTAGE : ERROR_SETUP,
+              "the source's server has restarted, and with the topic empty and %s, capture cannot "
+              "tell whether it was restored",
+              config->target ? "no answer from the target" : "no target to ask");
+    return FAIL_HINT(
+        err,
+        "If it was, start over. If not, run UPDATE millrace.capture SET server_start = "
+        "DEFAULT WHERE name = '%s' on the source.",
+        config->name);
 }
 
 /* A new stream must not spoil the topic or the target of another. */
-static bool find_end(const Source *source, const Transport *transport, StreamEnd *end, Error *err)
+static bool find_end(Source *source, const Transport *transport, StreamEnd *end, Error *err)
 {
     const Config *config = source->config;
     bool is_empty;
@@ -112,9 +130,9 @@ static bool find_end(const Source *source, const Transport *transport, StreamEnd
     }
     if (!read_topic_end(source, transport, end, &is_empty, err))
         return false;
-    if (is_empty && source->announced)
-        ask_target_instead(source, transport, end);
-    if (is_empty || *end->stream)
+    if (is_empty)
+        return !source->announced || ask_target_instead(source, transport, end, err);
+    if (*end->stream)
         return true;
     error_set(err, ERROR_SETUP, "topic \"%s\" already holds another stream", transport->topic);
     return FAIL_HINT(

@@ -222,7 +222,11 @@ bool source_prepare(Source *source, Error *err)
     /* pg_upgrade makes a new system, which counts its timelines from 1 again. */
     source->is_upgraded = survey.system && source->system && survey.system != source->system;
     source->last_timeline = survey.system == source->system ? survey.timeline : 0;
-    bool has_left_slot = source->is_upgraded && survey.slot_ready && !survey.has_slot &&
+    /* Only from version 17 on does it carry a slot over, and there ours is a failover slot. Any
+     * other that has its name was made by hand, and lacks the changes before it. */
+    bool has_own_slot =
+        survey.has_slot && !survey.may_fail_over && PQserverVersion(source->pg.conn) >= 170000;
+    bool has_left_slot = source->is_upgraded && survey.slot_ready && !has_own_slot &&
                          !survey.is_inherited && !survey.rewound;
     return (!has_left_slot || slot_renewal_request(source, err)) &&
            check_survey(source, &survey, err);

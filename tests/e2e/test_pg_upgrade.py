@@ -70,6 +70,14 @@ def test_ddl_from_before_the_new_slot_is_parked(new_pipeline, own):
     assert "CREATE INDEX cannot be replayed" in pipe.parked("message")[0][0]
 
 
+def test_a_slot_made_by_hand_is_not_taken_for_the_old_one(new_pipeline, own):
+    pipe = new_pipeline(own(Postgres(SETTINGS, "15")))
+    own_id = prepare_and_upgrade(pipe)
+    pipe.source.script(f"SELECT pg_create_logical_replication_slot('{pipe.slot}', 'pgoutput')")
+    pipe.start("run")
+    assert_goes_on(pipe, own_id)
+
+
 def test_an_alteration_after_the_upgrade_is_still_noticed(new_pipeline, own):
     pipe = new_pipeline(own(Postgres(SETTINGS, "18")))
     own_id = prepare_and_upgrade(pipe)

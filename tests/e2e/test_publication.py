@@ -51,7 +51,9 @@ def test_what_was_lost_while_capture_was_stopped_is_copied_again(pipe, other, ki
     pipe.assert_equal()
     pipe.source.script("INSERT INTO item VALUES (12, 'later'); INSERT INTO other VALUES (1)")
     pipe.assert_equal()
-    assert copies(pipe).count("other") == (1 if "item" in before else 2)
+    assert copies(pipe).count("other") == (
+        1 if before.startswith(("ALTER {p} DROP", "ALTER {p} SET TABLE")) else 2
+    )
 
 
 @pytest.mark.since_15

@@ -1,5 +1,7 @@
 """A source or a target that has gone back in time is noticed, and one that has only crashed is not."""
 
+import re
+
 import pytest
 
 from clusters import SETTINGS, restore, save
@@ -67,6 +69,20 @@ def test_the_target_stands_in_for_an_expired_topic(pipe):
 
 
 @pytest.mark.slow
+def test_with_neither_a_person_must_say_that_a_restart_was_no_restore(pipe):
+    pipe.start_both()[0].stop()
+    pipe.topic.expire_all()
+    pipe.source.server.stop()
+    pipe.source.server.start()
+    target = pipe.config.pop("target")
+    hint = re.search("UPDATE .*'", pipe.start("capture").failure())
+    pipe.source.script(f"{hint[0]}; INSERT INTO t VALUES (1)")
+    pipe.start("capture")
+    pipe.config["target"] = target
+    pipe.assert_equal()
+
+
+@pytest.mark.slow
 def test_a_source_with_snapshot_logs_is_refused_and_starting_over_mends_it(pipe):
     del pipe.config["kafka"]
     pipe.config["capture"]["method"] = "snapshot_log"
@@ -99,7 +115,7 @@ def test_wait_and_cutover_refuse_a_target_that_is_ahead_though_no_capture_runs(p
     lose_a_row(pipe, pipe.start("run"), lambda: (pipe.source.server.psql(ELSEWHERE), pipe.wait()))
     assert AHEAD in pipe.command("wait", "--timeout", 60, status=1)
     assert AHEAD in pipe.command("cutover", "--timeout", 60, status=1)
-    assert "extra" in pipe.command("verify", status=4)
+    assert AHEAD in pipe.command("verify", status=1)
     pipe.source.server.psql(ELSEWHERE + "; INSERT INTO noise TABLE noise")
     assert "capture has not read" in pipe.command("wait", "--timeout", 3, status=3)
 
