@@ -2,6 +2,7 @@
 #include "apply/dictionary/entry.h"
 
 #include "apply/rows/dependency.h"
+#include "apply/rows/handler_guards.h"
 #include "common/pg/quote.h"
 
 /* Adds `call`, or else a change that runs nothing, as one that concerns the whole table. */
@@ -58,6 +59,15 @@ void bounds_begin_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, T
     entry->stages_lcrs = handled;
 }
 
+/* For the handlers that a merge calls. */
+static void add_guards(Dictionary *d, const Entry *entry, const Lcr *lcr, Txn *txn)
+{
+    Lcr row = *lcr;
+    row.op = LCR_COPY;
+    Change *guards = handler_guards_prepend(d->binder, &entry->table, &row, NULL, &txn->arena);
+    add_bound(entry, lcr, guards, KEY_READS, true, txn);
+}
+
 void bounds_end_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn *txn)
 {
     Change *call =
@@ -65,8 +75,14 @@ void bounds_end_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn
                     PG_ARGS(d->config->name, lcr_text(lcr, &txn->arena),
                             merge_setup(d, entry, lcr, &txn->arena)),
                     &txn->arena);
+    /* Postponed DDL may run in it, so the commit must not ask that the definition is unchanged. */
+    Entry *unchecked = arena_copy(&d->arena, entry, sizeof *entry);
+    if (!entry->table.absence)
+        unchecked->table.version = NULL;
+    if (d->rules->handlers && entry->table.owned && runs)
+        add_guards(d, unchecked, lcr, txn);
     /* A merge must wait for every chunk. A first copy need not, and so leaves the table open. */
-    add_bound(entry, lcr, call, entry->copy.state == COPY_STAGED ? KEY_WRITES : KEY_READS, runs,
+    add_bound(unchecked, lcr, call, entry->copy.state == COPY_STAGED ? KEY_WRITES : KEY_READS, runs,
               txn);
     if (runs && !entry_handling(d, entry, lcr)->replaces)
         require_table(call, txn);

@@ -61,7 +61,6 @@ def test_what_would_harm_the_others_rows_is_parked(shops, rules):
         ("DROP SCHEMA s CASCADE", "drop table"),
     ]:
         north.source.script(sql)
-        # Under a rule that edits rows, a conversion is followed by a copy.
         (entry, sqlstate, message), *_ = north.parked("id", "sqlstate", "message")
         assert sqlstate == "MR011" and harm in message and south.name in message
         north.errors("delete", entry, "--cascade", "--yes")
