@@ -145,19 +145,35 @@ static bool awaits_first_copy(Herald *h, const Relative *table, Arena *arena, bo
     return true;
 }
 
-/* Where an apply ran the statement, its own source's copy is about to bring the right rows. */
+/* Where an apply ran the statement, its own source's copy is about to bring the right rows. Down a
+ * chain, readers have drawn other values than this database, and need a copy too. In a pair, that
+ * copy would take this database's values back to where the right ones came from. */
+static bool is_echo(Herald *h, bool *echoes, Error *err)
+{
+    *echoes = false;
+    return !h->publisher->framing.origin ||
+           pg_ask(&h->source->pg, "SELECT millrace.is_two_way()", NULL, echoes, err);
+}
+
+static bool copy_if_differs(Herald *h, const Notice *n, const Relative *table, const Policy *policy,
+                            Arena *arena, Error *err)
+{
+    bool echoes;
+    bool differs = false;
+    return is_echo(h, &echoes, err) &&
+           (echoes || may_differ(h, n, table, policy, arena, &differs, err)) &&
+           (!differs ||
+            roster_copy_again(h->roster, h->source, table->relid, h->publisher->framing.xid, err));
+}
+
 static bool call_for_copies(Herald *h, Notice *n, const Policy *policy, Arena *arena, Error *err)
 {
     for (const Relative *table = n->relatives; table < n->relatives + n->relative_count; table++) {
-        bool differs = text_same(n->lcr.command, "CREATE TABLE AS") ||
-                       text_same(n->lcr.command, "SELECT INTO");
-        if (differs)
+        if (text_same(n->lcr.command, "CREATE TABLE AS") ||
+            text_same(n->lcr.command, "SELECT INTO"))
             roster_mute(h->roster, table->relid);
-        if (table->is_rewritten && !h->publisher->framing.origin &&
-            !roster_is_muted(h->roster, table->relid) &&
-            (!may_differ(h, n, table, policy, arena, &differs, err) ||
-             (differs && !roster_copy_again(h->roster, h->source, table->relid,
-                                            h->publisher->framing.xid, err))))
+        if (table->is_rewritten && !roster_is_muted(h->roster, table->relid) &&
+            !copy_if_differs(h, n, table, policy, arena, err))
             return false;
         bool awaits = roster_is_muted(h->roster, table->relid);
         if (!awaits && text_same(n->lcr.command, "ALTER TABLE") &&

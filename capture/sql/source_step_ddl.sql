@@ -14,10 +14,9 @@ CREATE TABLE IF NOT EXISTS millrace.type_use (
     relid   oid NOT NULL,
     attnum  smallint NOT NULL,  -- 0 for the type of a typed table.
     attname name NOT NULL,
-    outline jsonb NOT NULL  -- The table's names, for when it is gone.
+    outline jsonb NOT NULL,  -- The table's names, for when it is gone.
+    PRIMARY KEY (typid, relid, attnum)
 );
-ALTER TABLE millrace.type_use REPLICA IDENTITY FULL;  -- Another's publication may be FOR ALL TABLES.
-CREATE INDEX IF NOT EXISTS type_use_typid ON millrace.type_use (typid, relid);
 GRANT SELECT ON millrace.ddl_state, millrace.type_use TO PUBLIC;
 
 -- The index that was the replica identity, where original_identity is 'i'.

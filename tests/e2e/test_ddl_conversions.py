@@ -70,3 +70,18 @@ def test_a_cast_between_built_in_types_and_partitions_and_typed_tables(pipe):
     )
     pipe.assert_equal()
     assert copied_again(pipe) == {"leaf", "typed"}
+
+
+def test_values_that_each_database_draws_anew_reach_the_end_of_a_chain(pipe, new_pipeline):
+    onward = new_pipeline()
+    onward.config |= {"source": pipe.target.url, "capture": {}}
+    del pipe.config["capture"]["ddl"]
+    for database in (pipe.source, pipe.target, onward.target):
+        database.script("CREATE TABLE bag (due text)")
+    pipe.source.script("INSERT INTO bag VALUES ('now')")
+    pipe.start_both()
+    onward.start_both()
+    pipe.source.script("ALTER TABLE bag ALTER due TYPE timestamptz USING due::timestamptz")
+    pipe.wait()
+    onward.wait()
+    assert onward.target.rows("TABLE bag") == pipe.source.rows("TABLE bag")

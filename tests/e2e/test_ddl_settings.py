@@ -98,7 +98,8 @@ def test_an_extension_whose_script_alters_it_is_one_statement(pipe, tenant):
 
 
 def test_serializable_migrations_do_not_fail_each_other(pipe, tenant):
-    script = "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; ALTER TABLE {0} ADD a int; ALTER TABLE {0} ALTER id TYPE bigint"
+    pipe.source.script("CREATE TYPE state AS ENUM ()")
+    script = "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; ALTER TABLE {0} ADD a state; ALTER TABLE {0} ALTER id TYPE bigint"
     with (
         pipe.source.open_transaction(script.format("t")) as first,
         pipe.source.open_transaction(script.format("u")) as second,

@@ -64,22 +64,22 @@ BEGIN
             FROM pg_class c WHERE c.oid = t.typrelid AND c.relkind = 'c');
 END $$;
 
--- Records the types that a table uses, and returns those that are new to a column. It only inserts,
--- without a unique index, and so never waits.
+-- Records the types that a table uses, and returns those that are new to a column. ON CONFLICT reads
+-- without predicate locks, so it cannot make a SERIALIZABLE migration fail.
 CREATE OR REPLACE FUNCTION millrace.note_types(table_oid oid) RETURNS TABLE (type_oid oid, level integer, column_name name)
 LANGUAGE plpgsql ROWS 3 SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN QUERY
-    WITH fresh AS (
+    WITH used AS (
         SELECT p.typid, p.depth, a.attnum, a.attname
         FROM (SELECT attnum, attname, atttypid FROM pg_attribute WHERE attrelid = table_oid AND attnum > 0 AND atttypid >= 16384
               UNION ALL SELECT 0::smallint, '', reloftype FROM pg_class WHERE oid = table_oid AND reloftype <> 0) a,
              millrace.type_parts(a.atttypid) p
-        WHERE p.typid >= 16384
-          AND NOT EXISTS (SELECT FROM millrace.type_use u WHERE (u.typid, u.relid, u.attnum) = (p.typid, table_oid, a.attnum) OFFSET 0)),
-    noted AS (
-        INSERT INTO millrace.type_use SELECT typid, table_oid, attnum, attname, (SELECT millrace.lineage(table_oid) - 'columns' - 'key') FROM fresh)
-    SELECT typid, depth, attname FROM fresh;
+        WHERE p.typid >= 16384),
+    fresh AS (
+        INSERT INTO millrace.type_use SELECT typid, table_oid, attnum, attname, (SELECT millrace.lineage(table_oid) - 'columns' - 'key') FROM used
+        ON CONFLICT DO NOTHING RETURNING typid, attnum)
+    SELECT typid, depth, attname FROM used JOIN fresh USING (typid, attnum);
 END $$;
 
 -- For the tables that were there before the event triggers, or while DDL was not captured.
