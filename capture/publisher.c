@@ -2,6 +2,7 @@
 
 #include "capture/vetting.h"
 #include "common/stream/piece.h"
+#include "rules/former.h"
 
 #include <assert.h>
 
@@ -188,8 +189,10 @@ bool publisher_add_truncated(const Publisher *p, const Policy *policy, const Rel
     if (!policy_decide(policy, &part, arena, &ruling, err))
         return false;
     for (const Product *product = ruling.products; product; product = product->next)
-        if (!product_is_repeat(ruling.products, product))
+        if (!product_is_repeat(ruling.products, product)) {
             lcr_truncate_add(whole, &product->lcr, arena);
+            formers_add_truncated(whole, &product->lcr, arena);
+        }
     return true;
 }
 

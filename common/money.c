@@ -51,7 +51,7 @@ static void add_quoted(Buffer *out, const char *text, bool in_array)
     buffer_add_string(out, quotes ? "\"" : "");
     for (; *text; text++) {
         if (*text == '"' || *text == '\\')
-            buffer_add_char(out, in_array ? '\\' : *text);
+            buffer_add(out, in_array ? "\\" : text, 1);
         buffer_add_char(out, *text);
     }
     buffer_add_string(out, quotes ? "\"" : "");

@@ -20,5 +20,7 @@ bool upstream_note(Pg *target, const char *apply, const Lcr *lcr, uint64_t *note
                                  err);
     *noted = hash;
     arena_free(&arena);
-    return ok || FAIL_CONTEXT(err, "could not record which databases feed the stream");
+    if (!ok)
+        return FAIL_CONTEXT(err, "could not record which databases feed the stream");
+    return pg_run(target, "SELECT millrace.review_sequences($1, true)", PG_ARGS(apply), err);
 }

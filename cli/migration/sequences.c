@@ -104,3 +104,14 @@ bool sequences_confirm(Migration *m, const PGresult *used, Error *err)
                     err);
     return ok;
 }
+
+bool sequences_review(Pg *target, const char *apply, Error *err)
+{
+    bool may;
+    return pg_ask(target,
+                  "SELECT has_function_privilege(oid, 'EXECUTE') FROM pg_proc WHERE proname = "
+                  "'review_sequences' AND pronamespace = to_regnamespace('millrace')",
+                  NULL, &may, err) &&
+           (!may ||
+            pg_run(target, "SELECT millrace.review_sequences($1, false)", PG_ARGS(apply), err));
+}

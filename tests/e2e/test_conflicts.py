@@ -147,9 +147,9 @@ def test_compare_old_values_says_which_columns_count(pipe, account, compared, pa
 
 def test_a_rule_that_needs_old_values_says_so_if_there_are_none(pipe, item):
     pipe.rules(tables={"item": {"conflicts": {"row_changed": "discard"}}})
-    _, apply = pipe.start_both()
+    pipe.start_both()
     pipe.source.script("UPDATE item SET v = 'x'")
-    apply.await_log("ALTER TABLE public.item REPLICA IDENTITY FULL")
+    assert "ALTER TABLE public.item REPLICA IDENTITY FULL" in pipe.parked("hint")[0][0]
 
 
 def test_overwrite_never_invents_a_large_value_that_the_update_left_out(pipe, item):

@@ -133,3 +133,26 @@ def test_the_last_releases_records_keep_their_amounts_or_park(between, release):
     pipe.start("run")
     assert pipe.parked("table", "sqlstate") == [("public.u", "22003")]
     assert pipe.target.rows("SELECT (p).amount::money::numeric, n FROM t") == [(1234, 1234)]
+
+
+@pytest.mark.slow
+def test_a_snapshot_refuses_money_that_would_change_its_amount(between):
+    pipe = between(YEN, "C")
+    pipe.source.script(
+        "CREATE TABLE t (id int PRIMARY KEY, m money); INSERT INTO t VALUES (1, 1234)"
+    )
+    create = ["snapshot", "create", "s", "--as", "SELECT * FROM t"]
+    assert "would get another amount" in pipe.command(*create, status=1)
+    pipe.target.script(f"ALTER DATABASE {pipe.target.name} SET lc_monetary = '{YEN}'")
+    pipe.command(*create)
+    assert pipe.target.value("SELECT m::numeric FROM s") == 1234
+
+
+@pytest.mark.slow
+def test_a_literal_in_ddl_is_an_amount(between):
+    pipe = between(YEN, YEN)
+    pipe.config["capture"]["ddl"] = True
+    pipe.start_both()
+    pipe.source.script("CREATE TABLE t (id int PRIMARY KEY, m money DEFAULT '100')")
+    pipe.wait()
+    assert pipe.target.value("INSERT INTO t VALUES (1) RETURNING m::numeric") == 100

@@ -182,7 +182,8 @@ def test_equal_sequences_of_a_pair_follow_each_other_unless_one_is_moved_away(pa
     east, west = there.source, there.target
     there.schema(SERIAL.format(""))
     start(*pair)
-    east.script("INSERT INTO t SELECT FROM generate_series(1, 500)")
+    with east.open_transaction("INSERT INTO t SELECT FROM generate_series(1, 500)"):
+        there.wait()  # The value arrives before the rows.
     settle(*pair)
     assert draw(west) == 501
     settle(*pair)
@@ -202,9 +203,11 @@ def test_equal_sequences_of_a_pair_follow_each_other_unless_one_is_moved_away(pa
 
 
 @pytest.mark.slow
-def test_another_start_is_no_range_of_its_own_where_its_keys_are_taken(pipe):
-    pipe.source.script(SERIAL.format("(START 1000)") + "; INSERT INTO t VALUES (1), (2)")
+@pytest.mark.parametrize(("taken", "key"), [(120, 121), (990, 1001)])
+def test_a_sequence_passes_the_keys_that_are_taken_and_leaves_only_a_full_range(pipe, taken, key):
+    pipe.source.script(SERIAL.format("(START 1000)"))
+    pipe.source.script(f"INSERT INTO t SELECT generate_series(1, {taken})")
     pipe.target.script(SERIAL.format(""))
     draw(pipe.source)
     pipe.start_both()
-    assert draw(pipe.target) == 1001
+    assert draw(pipe.target) == key

@@ -3,7 +3,7 @@
 -- In a migration the target's sequence must end up past the source's. Where each side draws keys from a range
 -- of its own, that would make both give out the same keys, and it cannot be undone. The first direction of a
 -- pair runs alone for a while, so the two definitions must tell these cases apart, and the rows check that: a
--- range is not the target's own if its next keys are taken.
+-- sequence passes the keys that are taken, and a range that they fill is not the target's own.
 
 -- The sequence of that name, or the one that a table's column owns. It chooses as capture's column_sequence() does.
 CREATE OR REPLACE FUNCTION millrace.find_sequence(schema_ text, table_ text, column_ text) RETURNS pg_sequence
@@ -27,33 +27,49 @@ BEGIN
     RETURN s;
 END $$;
 
--- Whether a column that draws from the sequence has one of these values.
-CREATE OR REPLACE FUNCTION millrace.has_any_key(sequence_ regclass, keys bigint[]) RETURNS boolean
+-- The value before the sequence's next.
+CREATE OR REPLACE FUNCTION millrace.sequence_position(s pg_sequence, OUT reached numeric)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    EXECUTE format('SELECT last_value::numeric - CASE WHEN is_called THEN 0 ELSE $1 END FROM %s', s.seqrelid::regclass)
+    INTO reached USING s.seqincrement;
+END $$;
+
+-- Of the sequence's `steps` values after `after`, the place of the last that a row holds already, or 0.
+CREATE OR REPLACE FUNCTION millrace.last_taken_step(s pg_sequence, after numeric, steps numeric) RETURNS numeric
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    keys  bigint[] := ARRAY(SELECT after + n * s.seqincrement FROM generate_series(1, steps) n
+                            WHERE after + n * s.seqincrement BETWEEN s.seqmin AND s.seqmax);
     c     record;
-    taken boolean := false;
+    step  numeric;
+    taken numeric := 0;
 BEGIN
     FOR c IN
         SELECT a.attrelid::regclass AS label, a.attname
         FROM (SELECT refobjid, refobjsubid FROM pg_depend
-              WHERE (classid, objid, refclassid) = ('pg_class'::regclass, sequence_, 'pg_class'::regclass) AND deptype IN ('a', 'i')
+              WHERE (classid, objid, refclassid) = ('pg_class'::regclass, s.seqrelid, 'pg_class'::regclass) AND deptype IN ('a', 'i')
               UNION
               SELECT f.adrelid, f.adnum FROM pg_depend u JOIN pg_attrdef f ON (f.tableoid, f.oid) = (u.classid, u.objid)
-              WHERE (u.refclassid, u.refobjid) = ('pg_class'::regclass, sequence_)) d(relid, attnum)
+              WHERE (u.refclassid, u.refobjid) = ('pg_class'::regclass, s.seqrelid)) d(relid, attnum)
         JOIN pg_attribute a ON (a.attrelid, a.attnum) = (d.relid, d.attnum)
-        JOIN pg_type t ON t.oid = a.atttypid AND t.typcategory = 'N'
+        JOIN pg_type t ON t.oid = a.atttypid AND t.typcategory = 'N' AND t.oid <> 'money'::regtype
         WHERE has_column_privilege(a.attrelid, a.attnum, 'SELECT')
+          -- A large table is not scanned for this.
+          AND (EXISTS (SELECT FROM pg_index WHERE indrelid = a.attrelid AND a.attnum = ANY (indkey))
+               OR (SELECT relpages < 1000 FROM pg_class WHERE oid = a.attrelid))
     LOOP
-        EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE %I = ANY ($1))', c.label, c.attname) INTO taken USING keys;
-        EXIT WHEN taken;
+        EXECUTE format('SELECT max(div(%1$I::numeric - $2, $3)) FROM %2$s WHERE %1$I = ANY ($1)', c.attname, c.label)
+        INTO step USING keys, after, s.seqincrement;
+        taken := greatest(taken, step);
     END LOOP;
-    RETURN taken;
+    -- A key that the target's own application has drawn meanwhile does not count.
+    RETURN CASE WHEN taken > div(millrace.sequence_position(s) - after, s.seqincrement) THEN taken ELSE 0 END;
 END $$;
 
 -- How a sequence stands to the source's, whose last value is `value`. The source's start and increment may be NULL.
 --   ahead:  its next value is past the source's.
---   behind: it is to be advanced to `goal`.
+--   behind: it is to be advanced to `goal`, which may be within a range of its own.
 --   apart:  it has a range of its own.
 --   adrift: in a pair, it is defined like the source's, but far from it, as if setval() had given it a range.
 CREATE OR REPLACE FUNCTION millrace.judge_sequence(
@@ -64,54 +80,104 @@ DECLARE
     near      constant integer := 50;
     direction constant integer := sign(s.seqincrement);
     bound     constant numeric := CASE direction WHEN 1 THEN s.seqmax ELSE s.seqmin END;
-    reached   numeric;
-    steps     numeric;
-    free      numeric;  -- The steps to the end of its own range, if it has one.
+    reached   constant numeric := millrace.sequence_position(s);
+    steps     constant numeric := div(value - reached, s.seqincrement);
+    in_cycle  boolean;
+    free      numeric := steps;  -- The steps to the end of its own range.
+    passed    numeric := 0;
+    taken     numeric;
 BEGIN
-    EXECUTE format('SELECT last_value::numeric - CASE WHEN is_called THEN 0 ELSE $1 END FROM %s', s.seqrelid::regclass)
-    INTO reached USING s.seqincrement;
-    steps := div(value - reached, s.seqincrement);
+    verdict := CASE WHEN steps > 0 THEN 'behind' ELSE 'ahead' END;
     goal := reached + steps * s.seqincrement;
     IF steps <= 0 THEN
-        verdict := 'ahead';
         RETURN;
     END IF;
 
-    verdict := 'apart';
-    IF sign(source_increment) <> direction THEN
-        free := steps;
-    ELSIF (source_start - s.seqstart) * direction > 0 AND (source_start - reached - s.seqincrement) * direction > 0
-          AND (value - source_start) * direction >= -abs(source_increment) THEN
-        free := div(source_start - direction - reached, s.seqincrement);
-    ELSIF (value - bound) * direction > 0 AND bound NOT IN (32767, -32768, 2147483647, -2147483648) THEN
-        free := steps;
-    ELSIF NOT millrace.is_in_cycle(apply_name) THEN
-        free := 0;
-    ELSIF source_start <> s.seqstart OR source_increment <> s.seqincrement THEN
-        free := steps;
+    in_cycle := millrace.is_in_cycle(apply_name);
+    IF (source_start - s.seqstart) * direction > 0 AND (source_start - reached - s.seqincrement) * direction > 0
+       AND (value - source_start) * direction >= -abs(source_increment) THEN
+        free := least(steps, div(source_start - direction - reached, s.seqincrement));
+    ELSIF sign(source_increment) <> direction
+          OR ((value - bound) * direction > 0 AND bound NOT IN (32767, -32768, 2147483647, -2147483648))
+          OR (in_cycle AND (source_start <> s.seqstart OR source_increment <> s.seqincrement)) THEN
+        NULL;
     ELSE
-        verdict := 'adrift';
-        free := CASE WHEN steps > near THEN steps ELSE 0 END;
+        IF in_cycle AND steps > near AND millrace.last_taken_step(s, reached, near) = 0 THEN
+            verdict := 'adrift';
+        END IF;
+        RETURN;
     END IF;
-    free := least(free, steps, near, div(bound - reached, s.seqincrement));
-    IF free <= 0 OR millrace.has_any_key(s.seqrelid, ARRAY(SELECT (reached + n * s.seqincrement)::bigint FROM generate_series(1, free) n)) THEN
-        verdict := 'behind';
+
+    LOOP
+        taken := millrace.last_taken_step(s, reached + passed * s.seqincrement, least(near, free - passed));
+        EXIT WHEN taken = 0;
+        passed := passed + taken;
+    END LOOP;
+    IF passed = 0 THEN
+        verdict := 'apart';
+    ELSIF in_cycle OR free - passed >= near THEN
+        goal := reached + passed * s.seqincrement;
     END IF;
+END $$;
+
+-- A value can arrive before the rows that hold the keys up to it, so one that is not followed is kept.
+CREATE OR REPLACE FUNCTION millrace.follow_sequence(known millrace.unfollowed_sequence) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    judged record;
+BEGIN
+    SELECT j.* INTO judged FROM pg_sequence s, millrace.judge_sequence(s, known.value, known.start, known.increment, known.apply) j
+    WHERE s.seqrelid = known.relid;
+    IF judged.verdict = 'behind' THEN
+        PERFORM setval(known.relid, judged.goal::bigint);
+    END IF;
+    IF judged.verdict IN ('apart', 'adrift') OR (judged.verdict = 'behind' AND abs(known.value - judged.goal) > abs(known.increment)) THEN
+        INSERT INTO millrace.unfollowed_sequence SELECT known.*
+        ON CONFLICT (apply, relid) DO UPDATE
+        SET (file, value, start, increment, noted_at, due_at) = (known.file, known.value, known.start, known.increment, known.noted_at, known.due_at);
+    ELSE
+        DELETE FROM millrace.unfollowed_sequence WHERE (apply, relid) = (known.apply, known.relid);
+    END IF;
+END $$;
+
+-- Judges those values again: all of them, or at ever longer intervals. It waits for no lock, as apply's reader calls it.
+CREATE OR REPLACE FUNCTION millrace.review_sequences(apply_name text, only_due boolean) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '10ms' AS $$
+DECLARE
+    known millrace.unfollowed_sequence;
+BEGIN
+    PERFORM FROM millrace.unfollowed_sequence WHERE apply = apply_name AND NOT only_due FOR UPDATE;
+    FOR known IN
+        SELECT * FROM millrace.unfollowed_sequence WHERE apply = apply_name AND (NOT only_due OR due_at <= now())
+        ORDER BY due_at LIMIT CASE WHEN only_due THEN 50 END FOR UPDATE SKIP LOCKED
+    LOOP
+        known.due_at := now() + (now() - known.noted_at);
+        BEGIN
+            -- A sequence that was dropped or restarted has another file.
+            IF pg_relation_filenode(known.relid) IS DISTINCT FROM known.file THEN
+                DELETE FROM millrace.unfollowed_sequence WHERE (apply, relid) = (known.apply, known.relid);
+            ELSE
+                PERFORM millrace.follow_sequence(known);
+            END IF;
+        EXCEPTION WHEN lock_not_available OR syntax_error_or_access_rule_violation OR data_exception THEN
+            UPDATE millrace.unfollowed_sequence SET due_at = known.due_at WHERE (apply, relid) = (known.apply, known.relid);
+        END;
+    END LOOP;
 END $$;
 
 -- Moves a sequence so that its next value is past `value`, unless it has a range of its own. It keeps to the
 -- sequence's own steps, and never goes back. No row is at stake, so nothing is parked.
 CREATE OR REPLACE FUNCTION millrace.advance_sequence(
-    schema_ text, table_ text, column_ text, value numeric, source_settings json DEFAULT '{}', apply_name text DEFAULT NULL) RETURNS void
+    schema_ text, table_ text, column_ text, value numeric, source_settings json, apply_name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     label text := concat_ws('.', quote_ident(schema_), quote_ident(table_), quote_ident(nullif(column_, '')));
-    s     pg_sequence;
+    relid oid;
 BEGIN
-    s := millrace.find_sequence(schema_, table_, column_);
-    PERFORM setval(s.seqrelid, goal::bigint)
-    FROM millrace.judge_sequence(s, value, (source_settings ->> 'start')::numeric, (source_settings ->> 'increment')::numeric, apply_name)
-    WHERE verdict = 'behind';
+    relid := (millrace.find_sequence(schema_, table_, column_)).seqrelid;
+    PERFORM millrace.follow_sequence(ROW(
+        apply_name, relid, pg_relation_filenode(relid), value, (source_settings ->> 'start')::numeric,
+        (source_settings ->> 'increment')::numeric, now(), now() + interval '1 second'));
 EXCEPTION WHEN no_data_found OR syntax_error_or_access_rule_violation OR invalid_schema_name OR data_exception THEN
     IF strpos(coalesce(current_setting('millrace.warned', true), ''), ' ' || label || ' ') = 0 THEN
         RAISE WARNING 'the sequence of % is not kept up: %', label, CASE SQLSTATE WHEN 'P0002' THEN 'there is none' ELSE SQLERRM END;
@@ -142,4 +208,4 @@ BEGIN
     RETURN false;
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.advance_sequence FROM PUBLIC;
+REVOKE ALL ON FUNCTION millrace.advance_sequence, millrace.follow_sequence, millrace.review_sequences FROM PUBLIC;

@@ -18,6 +18,19 @@ CREATE TABLE IF NOT EXISTS millrace.applied_xid (
     xid   bigint NOT NULL
 );
 
+-- The source's last value for each sequence of the target that has not followed it.
+CREATE TABLE IF NOT EXISTS millrace.unfollowed_sequence (
+    apply     text,
+    relid     oid,
+    file      oid,
+    value     numeric NOT NULL,
+    start     numeric,  -- These two are of the source's sequence.
+    increment numeric,
+    noted_at  timestamptz NOT NULL,
+    due_at    timestamptz NOT NULL,  -- When it is next judged.
+    PRIMARY KEY (apply, relid)
+);
+
 -- Version 1 recorded no ids, but it wrote to millrace.origin in each such transaction.
 INSERT INTO millrace.apply_source (apply, stream, scn, sub, tracked_xid)
 SELECT name, stream, 0, 0,
