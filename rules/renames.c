@@ -137,6 +137,10 @@ static bool is_given_up(const Rule *rule, const Followed *now, const Policy *bef
                         Formers formers, const Former *f)
 {
     bool is_exact = name_is_exact(rule->pattern);
+    /* A partition is often made alone and then attached. A rule for all the rest did not mean it.
+     */
+    if (f->kind == FORMER_STANDALONE && (!rule->pattern.table || name_is_any(rule->pattern.table)))
+        return true;
     if (!rule->negative)
         return !is_exact && is_spelled_out(now, before, f);
     /* A rule that spells out orders_new is for a swap with orders. One that spells out salary is

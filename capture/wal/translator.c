@@ -12,6 +12,7 @@
 typedef struct {
     Arena arena;
     Relation relation;
+    bool is_ours; /* One of Millrace's own, which only an altered publication carries. */
     bool has_charter;
     Charter charter;
 } KnownRelation;
@@ -46,6 +47,8 @@ static bool remember(Translator *t, const char *data, size_t length, Error *err)
         return false;
     }
     known->relation = message.relation;
+    known->is_ours = strcmp(known->relation.name.schema, "millrace") == 0 ||
+                     strncmp(known->relation.name.table, "mlog$_", strlen("mlog$_")) == 0;
     MapValue *slot = map_put(&t->relations, known->relation.relid);
     forget(slot->pointer);
     slot->pointer = known;
@@ -66,8 +69,9 @@ static void find_key(Relation *relation, LcrNames key)
 
 static bool is_passed_over(const Translator *t, uint32_t relid)
 {
+    const KnownRelation *known = map_get(&t->relations, relid).pointer;
     return relid == t->source->origin_relid || relid == t->source->notice_relid ||
-           roster_is_muted(t->roster, relid);
+           (known && known->is_ours) || roster_is_muted(t->roster, relid);
 }
 
 static KnownRelation *recall(const Translator *t, uint32_t relid, Error *err)

@@ -228,6 +228,18 @@ def test_apply_stops_at_a_misspelled_mask(pipe, person, table, column):
     assert_hidden(pipe, "apply")
 
 
+@STAGES
+def test_a_partition_that_is_made_and_then_attached_gets_its_parents_rule(pipe, stage):
+    pipe.config["capture"]["ddl"] = True
+    pipe.schema("CREATE TABLE open (id int PRIMARY KEY, email text) PARTITION BY LIST (id)")
+    pipe.rules(f"positive: [{{table: open}}, {{schema: public, {MASK}}}]", stage)
+    pipe.start_both()
+    pipe.source.script("""
+        CREATE TABLE part (LIKE open INCLUDING ALL); ALTER TABLE open ATTACH PARTITION part DEFAULT;
+        INSERT INTO open VALUES (1, 'a')""")
+    pipe.assert_equal()
+
+
 def test_an_archive_keeps_its_rows_through_a_rename_and_a_truncate(pipe, person):
     pipe.rules("negative: [{table: hr.per*, ops: [delete, truncate]}]")
     pipe.start_both()
