@@ -148,7 +148,7 @@ BEGIN
 END $$;
 
 -- What is known of a table's copy is kept under its name, and must follow a rename or a drop.
-CREATE OR REPLACE FUNCTION millrace.follow_names(apply_name text, before jsonb) RETURNS void
+CREATE OR REPLACE FUNCTION millrace.follow_table_names(apply_name text, before jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     moved record;
@@ -182,7 +182,7 @@ DECLARE
                                JOIN pg_class ON oid = to_regclass(format('%I.%I', t ->> 'schema', t ->> 'table')));
 BEGIN
     PERFORM millrace.check_shared(before -> 'shared', user_path);
-    PERFORM millrace.follow_names(apply_name, before -> 'copied');
+    PERFORM millrace.follow_table_names(apply_name, before -> 'copied');
 
     -- A rewrite has made the values of the columns that it added, and of those whose catalog row it changed.
     INSERT INTO millrace.awaited_copy AS w
@@ -225,4 +225,4 @@ BEGIN
     END LOOP;
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.begin_ddl, millrace.follow_names, millrace.end_ddl, millrace.validate_pending FROM PUBLIC;
+REVOKE ALL ON FUNCTION millrace.begin_ddl, millrace.follow_table_names, millrace.end_ddl, millrace.validate_pending FROM PUBLIC;
