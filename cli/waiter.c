@@ -4,6 +4,7 @@
 #include "apply/router.h"
 #include "apply/target/progress.h"
 #include "apply/target/schema.h"
+#include "cli/migration/sequences.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/pg/connect.h"
@@ -177,6 +178,8 @@ static bool look(Waiter *w, bool *done, Error *err)
                   w->config->target ? "the target" : "the routed topics", waiter_goal(w));
     return has_reached(w, &applied, done, err) &&
            (!captured || ask_source(w, &applied, done, err)) &&
+           (!*done || !w->target.conn ||
+            sequences_review(&w->target, w->config->apply.name, err)) &&
            (!*done || make_durable(w, done, err));
 }
 
