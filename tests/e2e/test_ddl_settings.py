@@ -44,6 +44,13 @@ def test_no_setting_hides_a_statement(pipe, tenant):
     assert pipe.target.rows("TABLE t") == [(1, 5_000_000, None)]
 
 
+def test_nor_does_the_name_of_a_snapshot_log(pipe, tenant):
+    pipe.source.script(f"""
+        SET SESSION AUTHORIZATION {tenant}; ALTER TABLE t RENAME TO mlog$_t;
+        ALTER TABLE mlog$_t ALTER price TYPE int USING price * 100; ALTER TABLE mlog$_t RENAME TO t""")
+    pipe.assert_same()
+
+
 def test_no_setting_picks_another_statement(pipe, tenant):
     pipe.source.script(rf"""
         SET SESSION AUTHORIZATION {tenant};

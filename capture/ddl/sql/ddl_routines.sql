@@ -106,8 +106,9 @@ BEGIN
         RETURN;
     END IF;
     SELECT * INTO base FROM pg_class WHERE oid = millrace.table_of(c.classid, c.objid);
-    IF base.relpersistence = 't' OR base.relname LIKE 'mlog$\_%' OR millrace.is_repack_work(tag, c.classid, c.objid, context)
-       OR (c.schema_name = 'repack' AND millrace.may_repack()) THEN
+    -- A published table is no snapshot log, whatever it has been renamed to.
+    IF base.relpersistence = 't' OR (base.relname LIKE 'mlog$\_%' AND NOT EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = base.oid))
+       OR millrace.is_repack_work(tag, c.classid, c.objid, context) OR (c.schema_name = 'repack' AND millrace.may_repack()) THEN
         RETURN;
     END IF;
     IF tag IN ('ALTER TABLE', 'ALTER TYPE') THEN
