@@ -80,13 +80,32 @@ static bool tidies_up(Formers formers, Lcr *lcr, Arena *arena)
     return true;
 }
 
+/* Whether the table was swapped out while a rule kept its deletes back. The target's then has rows
+ * that the source's had lost, and that the new table's copy will not bring. */
+static bool is_archive(const RuleFile *file, const Outline *table, Formers formers,
+                       const char *source, Arena *arena)
+{
+    for (const Former *f = formers.items; f < formers.items + formers.count; f++) {
+        if (f->kind != FORMER_SWAPPED_OUT || lcr_same_table(f->table, table->name))
+            continue;
+        Policy then = policy_for(file, &(Outline){f->table}, source, arena);
+        bool omits = !(then.ops & OP_DELETE);
+        for (size_t i = 0; i < then.count; i++)
+            omits |= then.rules[i]->negative && then.rules[i]->ops & (OP_DELETE | OP_TRUNCATE);
+        if (omits && then.ops & OP_INSERT)
+            return true;
+    }
+    return false;
+}
+
 /* Returns false if the statement is not for the target. */
 static bool decide_renamed(const RuleFile *file, Formers formers, Outline *table, Policy *rows,
                            Lcr *lcr, Arena *arena)
 {
     Followed followed = renames_follow(file, table, lcr->source, formers, arena);
     Outline passing = find_passing(file, &followed.table, formers, lcr, arena);
-    if (followed.is_withheld)
+    if (followed.is_withheld || (text_same(lcr->command, "DROP TABLE") &&
+                                 is_archive(file, table, formers, lcr->source, arena)))
         return false;
     *table = followed.table;
     if (followed.follows || !rows->ops)

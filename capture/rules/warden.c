@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "common/pg/quote.h"
 #include "rules/audit.h"
+#include "rules/renames.h"
 
 enum { VISIBILITY_MS = 5000, LOOK_MS = 5 };
 
@@ -181,6 +182,23 @@ bool warden_await_dossier(Source *source, uint32_t relid, uint64_t xid, Arena *a
     return read_one(source, relid, arena, d, err) &&
            ((*d)->state != TABLE_UNKNOWN ||
             (warden_await_commit(source, xid, err) && read_one(source, relid, arena, d, err)));
+}
+
+bool warden_follow_owner(Source *source, uint32_t relid, const Outline *table, Arena *arena,
+                         Policy *policy, Error *err)
+{
+    const RuleFile *rules = &source->book->current;
+    if (!rules->version || !relid || !policy->ops)
+        return true;
+    PGresult *result = pg_query_often(&source->pg, "SELECT millrace.names_of($1, $2) AS history",
+                                      PG_ARGS(source->config->name, pg_number(relid).text), err);
+    if (!result)
+        return false;
+    NameHistory history = name_history_parse(pg_text(result, 0, "history"), arena);
+    PQclear(result);
+    Formers formers = name_history_formers(&history, table->name, (LcrNames){0}, arena);
+    *policy = renames_follow(rules, table, source->config->name, formers, arena).policy;
+    return true;
 }
 
 static bool draw_charter(Source *source, const Relation *relation, const Dossier *d, Arena *arena,

@@ -20,6 +20,10 @@ bool warden_await_commit(Source *source, uint64_t xid, Error *err);
 bool warden_await_dossier(Source *source, uint32_t relid, uint64_t xid, Arena *arena, Dossier **d,
                           Error *err);
 
+/* Replaces the policy for a column's sequence, if its table keeps a former name's rules. */
+bool warden_follow_owner(Source *source, uint32_t relid, const Outline *table, Arena *arena,
+                         Policy *policy, Error *err);
+
 /* How the LCRs of a table are to be treated, as long as it stays as it was described. */
 typedef struct {
     Policy policy;

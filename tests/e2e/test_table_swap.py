@@ -185,6 +185,19 @@ def test_a_swap_can_be_taken_back(pipe, orders, stage):
     )
 
 
+@STAGES
+def test_the_rows_that_an_archive_has_kept_outlive_the_swap(pipe, orders, stage):
+    pipe.rules("negative: [{table: ['*_new', '*_old']}, {table: orders, ops: [delete]}]", stage)
+    pipe.start_both()
+    pipe.source.script(
+        f"DELETE FROM orders WHERE id = 1; {BUILD} {RENAME} DROP TABLE orders_old".format(
+            "orders_new", ""
+        )
+    )
+    pipe.wait()
+    assert (ids(pipe.target, "orders"), ids(pipe.target, "orders_old")) == ([2], [1, 2])
+
+
 def test_a_table_that_is_only_rotated_out_of_the_rules_stays_on_the_target(pipe, orders):
     pipe.capture_rules("positive: [{table: orders}]")
     pipe.start_both()
