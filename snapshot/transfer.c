@@ -2,6 +2,7 @@
 
 #include "common/pg/bulk.h"
 #include "common/pg/quote.h"
+#include "snapshot/money_check.h"
 #include "snapshot/sql.h"
 
 #include <stdlib.h>
@@ -125,7 +126,8 @@ static bool replace_rows(Transfer *t, Pg *source, const char *rows, Pg *target, 
 bool transfer_fetch(Transfer *t, Pg *source, Pg *target, Arena *arena, Error *err)
 {
     const Snapshot *s = &t->snapshot;
-    if (!make_stage(t, target, arena, err))
+    if (!make_stage(t, target, arena, err) ||
+        !money_check_table(source, target, t->stage, arena, err))
         return false;
     if (!t->reason)
         return reach_operators(source, t->query.master_oid, err) &&
