@@ -12,9 +12,14 @@ UNION ALL
 SELECT pg_describe_object(tableoid, oid, 0)
 FROM pg_class
 WHERE relnamespace = 'millrace'::regnamespace AND relkind IN ('r', 'p', 'm', 'f') AND relname !~ '^(stage_[0-9a-f]{16}$|mlog\$_)'
-  AND relname NOT IN ('schema_version', 'identity', 'origin',
-                      'capture', 'capture_reset', 'capture_pattern', 'capture_table', 'capture_sequence', 'parent_name', 'notice', 'key_birth',
-                      'capture_process', 'apply_process', 'apply_setup',
-                      'apply', 'apply_range', 'apply_table', 'unvalidated', 'row_note', 'error', 'error_lcr', 'conflict', 'conflict_count',
-                      'snapshot', 'snapshot_log', 'snapshot_reader', 'snapshot_gap')
+  AND relname NOT IN (
+      'schema_version', 'identity', 'identity_claim', 'origin',
+      -- Capture's
+      'capture', 'capture_pattern', 'capture_process', 'capture_reset', 'capture_sequence', 'capture_table', 'ddl_state', 'key_birth',
+      'name_history', 'notice', 'parent_name', 'pending_ddl', 'publication_entry', 'publication_state', 'type_use',
+      -- Apply's
+      'applied_xid', 'apply', 'apply_process', 'apply_range', 'apply_setup', 'apply_source', 'apply_table', 'awaited_copy', 'conflict',
+      'conflict_count', 'copy_difference', 'error', 'error_lcr', 'postponed_ddl', 'row_note', 'table_writer', 'unfollowed_sequence',
+      'unvalidated',
+      'snapshot', 'snapshot_gap', 'snapshot_log', 'snapshot_reader')
 LIMIT 1
