@@ -87,7 +87,9 @@ static bool find_policy(Herald *h, Notice *n, Arena *arena, Policy *policy, Erro
     n->subject.name = lcr->table ? (LcrTable){lcr->schema, lcr->table} : (LcrTable){0};
     lcr->root = n->subject.ancestor_count ? n->subject.ancestors[0] : (LcrTable){0};
     *policy = policy_for(rules, &n->subject, source->config->name, arena);
-    if (lcr->op != LCR_DDL || !n->subject.columns.names || !relation.name.table)
+    if (lcr->op == LCR_SEQUENCE)
+        return warden_follow_owner(source, n->relid, &n->subject, arena, policy, err);
+    if (!n->subject.columns.names || !relation.name.table)
         return true;
     lcr->columns = outline_columns(&n->subject, arena);
     if (!n->relid)
