@@ -211,3 +211,25 @@ def test_a_sequence_passes_the_keys_that_are_taken_and_leaves_only_a_full_range(
     draw(pipe.source)
     pipe.start_both()
     assert draw(pipe.target) == key
+
+
+@pytest.mark.slow
+def test_the_checks_hold_for_a_plain_apply_user_and_a_partitioned_target(pair):
+    there, back = pair
+    east, west = there.source, there.target
+    east.script(TABLE)
+    west.script(f"""
+        CREATE TABLE t (id int PRIMARY KEY, a text, b text) PARTITION BY RANGE (id); CREATE TABLE low PARTITION OF t DEFAULT;
+        INSERT INTO t VALUES (1, 'old', 'old'), (2, 'old', 'old');
+        CREATE ROLE writer_{there.name}; GRANT ALL ON t TO writer_{there.name}""")
+    there.config["apply"]["user"] = f"writer_{there.name}"
+    there.rules(tables={"t": {"owns": "b = 'old'"}})
+    for pipe in pair:
+        pipe.config["capture"]["replica_identity"] = "keep"
+    start(*pair)[1].stop()
+    west.script("UPDATE t SET a = 'west' WHERE id = 1")
+    east.script("""
+        UPDATE t SET a = 'east' WHERE id = 1; UPDATE t SET a = 'east' WHERE id = 2;
+        INSERT INTO t VALUES (3, 'east', 'stray')""")
+    assert there.parked("sqlstate") == [("MR002",), ("MR022",)]
+    assert rows(west) == [(1, "west", "old"), (2, "east", "old")]
