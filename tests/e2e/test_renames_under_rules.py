@@ -66,6 +66,7 @@ def test_a_rename_out_of_a_negative_wildcard_stops_the_stage(
 
 
 @STAGES
+@pytest.mark.slow
 def test_spelling_the_new_name_out_replicates_the_table(pipe, person, stage):
     pipe.target.script("DROP TABLE hr.person")
     pipe.rules("negative: [{table: hr.per*}]", stage)
@@ -127,6 +128,7 @@ def test_a_mask_or_a_subset_follows_its_table(pipe, person, stage, rule, expecte
 
 
 @STAGES
+@pytest.mark.slow
 def test_a_mask_holds_when_two_tables_exchange_their_names(pipe, person, stage):
     pipe.schema("ALTER TABLE other SET SCHEMA hr")
     pipe.rules(f"positive: [{{table: hr.other}}, {{table: hr.person, {MASK}}}, {{}}]", stage)
@@ -205,6 +207,7 @@ def test_apply_stops_at_a_rename_that_defeats_keep_columns(pipe, person, ddl, me
     assert_hidden(pipe, "apply")
 
 
+@pytest.mark.slow
 def test_a_renamed_column_passes_once_a_step_names_it(pipe, person):
     pipe.rules(f"positive: [{{table: hr.person, {MASK}}}]")
     apply = start(pipe, "apply")
@@ -229,6 +232,7 @@ def test_apply_stops_at_a_misspelled_mask(pipe, person, table, column):
 
 
 @STAGES
+@pytest.mark.slow
 def test_a_partition_that_is_made_and_then_attached_gets_its_parents_rule(pipe, stage):
     pipe.config["capture"]["ddl"] = True
     pipe.schema("CREATE TABLE open (id int PRIMARY KEY, email text) PARTITION BY LIST (id)")
@@ -240,6 +244,7 @@ def test_a_partition_that_is_made_and_then_attached_gets_its_parents_rule(pipe, 
     pipe.assert_equal()
 
 
+@pytest.mark.slow
 def test_a_hidden_columns_sequence_stays_hidden_when_its_table_is_renamed(pipe):
     pipe.config["capture"]["ddl"] = True
     pipe.schema("CREATE TABLE card (id serial PRIMARY KEY, pin serial)")

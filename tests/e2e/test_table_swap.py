@@ -86,6 +86,7 @@ def test_masks_hold_for_both_tables_in_a_swap_of_two_steps(pipe, orders, stage, 
 
 
 @STAGES
+@pytest.mark.slow
 def test_a_hidden_column_under_another_name_stops_the_swap(pipe, orders, stage):
     pipe.rules(
         "positive: [{table: orders, transform: [mask: {column: email, with: constant, value: x}]}]",
@@ -101,6 +102,7 @@ def test_a_hidden_column_under_another_name_stops_the_swap(pipe, orders, stage):
 
 
 @STAGES
+@pytest.mark.slow
 def test_without_ddl_a_copy_replaces_the_targets_rows(pipe, orders, stage):
     pipe.config["capture"]["ddl"] = False
     pipe.target.script("ALTER TABLE orders ADD note text")
@@ -111,6 +113,7 @@ def test_without_ddl_a_copy_replaces_the_targets_rows(pipe, orders, stage):
 
 
 @STAGES
+@pytest.mark.slow
 def test_a_rule_may_give_the_table_another_name(pipe, orders, stage):
     pipe.target.script("ALTER TABLE orders RENAME TO sales; ALTER TABLE sales ADD note text")
     pipe.rules("positive: [{table: orders, transform: [rename_table: sales]}]", stage)
@@ -123,6 +126,7 @@ def test_a_rule_may_give_the_table_another_name(pipe, orders, stage):
 
 
 @STAGES
+@pytest.mark.slow
 def test_a_partitioned_table_comes_with_its_partitions(pipe, orders, stage):
     pipe.rules("negative: [{table: '*_new'}]", stage)
     pipe.start_both()
@@ -151,6 +155,7 @@ def test_it_brings_its_types_and_leaves_out_what_the_target_lacks(pipe, orders):
 
 
 @STAGES
+@pytest.mark.slow
 def test_a_whole_schema_can_be_swapped_in(pipe, stage):
     pipe.config["capture"]["ddl"] = True
     pipe.schema("CREATE SCHEMA live; CREATE TABLE live.a (id int PRIMARY KEY)")
@@ -172,6 +177,7 @@ def test_a_table_that_readers_have_had_all_along_is_not_copied(pipe, orders):
 
 
 @STAGES
+@pytest.mark.slow
 def test_a_swap_can_be_taken_back(pipe, orders, stage):
     pipe.rules("negative: [{table: ['*_new', '*_old']}]", stage)
     pipe.start_both()
@@ -186,6 +192,7 @@ def test_a_swap_can_be_taken_back(pipe, orders, stage):
 
 
 @STAGES
+@pytest.mark.slow
 def test_the_rows_that_an_archive_has_kept_outlive_the_swap(pipe, orders, stage):
     pipe.rules("negative: [{table: ['*_new', '*_old']}, {table: orders, ops: [delete]}]", stage)
     pipe.start_both()
@@ -198,6 +205,7 @@ def test_the_rows_that_an_archive_has_kept_outlive_the_swap(pipe, orders, stage)
     assert (ids(pipe.target, "orders"), ids(pipe.target, "orders_old")) == ([2], [1, 2])
 
 
+@pytest.mark.slow
 def test_a_table_that_is_only_rotated_out_of_the_rules_stays_on_the_target(pipe, orders):
     pipe.capture_rules("positive: [{table: orders}]")
     pipe.start_both()
