@@ -41,8 +41,7 @@ void bounds_begin_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, T
     bool handled = entry_handling(d, entry, lcr)->replaces;
     LcrNames key = table_key(&entry->table, lcr);
     Change *call = binder_call(
-        d->binder, "SELECT millrace.begin_copy($1, $2, $3, $4, $5, $6, $7, " USER_PATH ")",
-        "copy_begin",
+        d->binder, "SELECT millrace.begin_copy($1, $2, $3, $4, $5, $6, $7)", "copy_begin",
         PG_ARGS(d->config->name, lcr_text(lcr, &txn->arena), entry->stage_name,
                 quote_array(&txn->arena, key.names, key.count), handled ? "t" : "f",
                 pg_number((uint64_t)txn->head.entry).text, entry->owned),

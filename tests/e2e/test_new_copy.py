@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from harness import eventually, ids
+from harness import Topic, eventually, ids
 
 REWRITE = "ALTER TABLE item ADD token uuid DEFAULT gen_random_uuid();"
 # In the transaction of a rewrite these never reach the topic; only the copy shows them.
@@ -224,7 +224,7 @@ def test_a_pair_keeps_a_write_that_is_on_its_way_back(pipe, item, new_pipeline):
     back.config |= {
         "source": pipe.target.url,
         "target": pipe.source.url,
-        "capture": {"copy": False},
+        "capture": {"copy": False, "replica_identity": "full"},
     }
     pipe.start_both()
     _, applying = back.start_both()
@@ -247,11 +247,37 @@ def test_a_pair_keeps_a_write_that_is_on_its_way_back(pipe, item, new_pipeline):
 def test_a_chain_gets_only_the_differences(pipe, item, new_pipeline):
     onward = new_pipeline()
     onward.target.script("CREATE TABLE item (id int PRIMARY KEY, v text)")
-    onward.config |= {"source": pipe.target.url, "capture": {}}
+    onward.config |= {"source": pipe.target.url, "capture": {"replica_identity": "full"}}
     pipe.start_both()
     onward.start_both()
+    pipe.command("resync", "item")
+    pipe.wait()
+    onward.wait()
+    assert onward.topic.records("insert", "update", "delete") == []
     rewrite(pipe, MISSED)
     pipe.wait()
     onward.wait()
     assert onward.target.fingerprint() == pipe.source.fingerprint()
-    assert [r["old"]["id"] for r in onward.topic.records("delete")] in ([3], [])
+
+
+@slow
+def test_a_first_copy_that_was_cut_short_runs_no_handler_twice(pipe, item):
+    pipe.target.script("CREATE TABLE log (what text)")
+    pipe.rules("handlers: " + STATEMENT)
+    capture = pipe.start("capture").await_log("streaming")
+    pipe.command("resync", "item")
+    eventually(lambda: len(pipe.topic.records("copy_end")) == 2, "the second copy")
+    capture.stop()
+    records = pipe.topic.records()
+    # Readers see a copy that never ended as they do one whose end says nothing.
+    first_end = next(r for r in records if r["op"] == "copy_end")
+    first_end["op"] = "heartbeat"
+    pipe.topic = Topic(pipe.kafka, f"{pipe.name}.cut")
+    pipe.topic.create()
+    pipe.topic.produce(*records)
+    pipe.config["kafka"]["topic"] = pipe.topic.name
+    pipe.start("apply").await_log("applying topic")
+    offset = "SELECT next_offset FROM millrace.apply"
+    eventually(lambda: pipe.target.value(offset) == len(records), "the whole topic")
+    assert (logged(pipe), ids(pipe.target)) == ("copy1 copy2 copy3", [1, 2, 3])
+    assert pipe.target.rows("SELECT state FROM millrace.apply_table") == [("copied",)]

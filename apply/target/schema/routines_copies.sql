@@ -4,7 +4,7 @@
 -- `lcr` is the copy_begin, and `entry` its own id if it comes from the error queue, else 0. With
 -- `is_handled` a handler takes the rows, and the table need not exist.
 CREATE OR REPLACE FUNCTION millrace.begin_copy(
-    apply_name text, lcr jsonb, stage_name text, key_names text[], is_handled boolean, entry bigint, owned text, user_path text)
+    apply_name text, lcr jsonb, stage_name text, key_names text[], is_handled boolean, entry bigint, owned text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     schema_ text := lcr ->> 'schema';
@@ -15,6 +15,7 @@ DECLARE
     was     millrace.apply_table;
     others  text;
     stages  boolean;
+    is_full boolean;
 BEGIN
     SELECT * INTO was FROM millrace.apply_table WHERE (apply, schema_name, table_name) = (apply_name, schema_, table_);
     stages := FOUND OR coalesce(lcr -> 'again' = 'true', false);
@@ -27,7 +28,11 @@ BEGIN
         IF current_setting('millrace.apply_user') <> 'none' THEN
             EXECUTE format('GRANT SELECT, INSERT ON millrace.%I TO %I', stage_name, current_setting('millrace.apply_user'));
         END IF;
-    ELSIF millrace.has_rows(target, owned, user_path) THEN
+    ELSIF target IS NOT NULL THEN
+        -- Not as the apply user, who may have no right but to insert.
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s)', millrace.owned_rows(target, owned)) INTO is_full;
+    END IF;
+    IF is_full THEN
         others := millrace.other_writers(apply_name, target, lcr, owned);
         -- Apply stops, rather than park the whole copy. One that is parked already stays so.
         RAISE USING ERRCODE = CASE entry WHEN 0 THEN 'MRSET' ELSE '55000' END,
