@@ -148,7 +148,7 @@ static bool add_value(Walk *w, const char *text, const char *layout, Buffer *out
 {
     bool is_amount = *layout == '$' || *layout == '#';
     if (is_amount && w->rewrite)
-        return w->rewrite(w->context, *layout, text, out);
+        return w->rewrite(w->context, layout, text, out);
     if (is_amount || *layout == '_' || (*layout == '[' && strcasecmp(text, "empty") == 0)) {
         buffer_add_string(out, text);
         return true;

@@ -13,8 +13,8 @@
 
 #include <stdbool.h>
 
-/* Adds what is to stand in the place of `text`, where the layout has `kind`, which is $ or #. */
-typedef bool MoneyRewrite(void *context, char kind, const char *text, Buffer *out);
+/* Adds what is to stand in the place of `text`, where the layout has a $ or a # at `part`. */
+typedef bool MoneyRewrite(void *context, const char *part, const char *text, Buffer *out);
 
 /* Returns the text with those parts rewritten. Returns NULL if it is not of that layout, or if
  * `rewrite` fails. Without `rewrite`, it only checks the layout. */

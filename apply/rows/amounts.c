@@ -12,21 +12,21 @@ typedef struct {
     Error *err;
 } Conversion;
 
-static bool to_amount(void *context, char kind, const char *text, Buffer *out)
+static bool to_amount(void *context, const char *part, const char *text, Buffer *out)
 {
     const Conversion *c = context;
-    (void)
-        kind; /* A layout that is only the target's may have a number where the source has money. */
+    /* Where the layout is the target's, a number may stand for the source's money. */
+    (void)part;
     if (money_is_printed(text))
         return money_add_number(out, text, -c->lcr->money_shift);
     buffer_add_string(out, text);
     return true;
 }
 
-static bool to_target(void *context, char kind, const char *text, Buffer *out)
+static bool to_target(void *context, const char *part, const char *text, Buffer *out)
 {
     const Conversion *c = context;
-    if (kind == '$')
+    if (*part == '$')
         return money_add_printed(out, text, c->table->money_shift);
     if (money_is_printed(text))
         return money_add_number(out, text, 0);

@@ -1,5 +1,6 @@
 #include "apply/rows/fit.h"
 
+#include "common/money.h"
 #include "common/text.h"
 
 #include <errno.h>
@@ -143,8 +144,35 @@ static bool fits(const Column *column, const char *text)
     }
 }
 
+typedef struct {
+    const Column *whole;
+    Error *err;
+    bool fits;
+} PartCheck;
+
+static bool check_part(void *context, const char *place, const char *text, Buffer *out)
+{
+    PartCheck *check = context;
+    const Column *part = &check->whole->parts[(place - check->whole->parts_layout) / 2];
+    buffer_add_string(out, text);
+    check->fits = !part->fit || fit_check(part, text, check->err);
+    return check->fits;
+}
+
+/* A text that is not of the type at all is for PostgreSQL to refuse. */
+static bool check_parts(const Column *column, const char *text, Error *err)
+{
+    Arena arena = {0};
+    PartCheck check = {column, err, true};
+    money_rewrite(text, column->parts_layout, check_part, &check, &arena);
+    arena_free(&arena);
+    return check.fits;
+}
+
 bool fit_check(const Column *column, const char *text, Error *err)
 {
+    if (column->fit == FIT_PARTS)
+        return check_parts(column, text, err);
     if (fits(column, text))
         return true;
     bool rounds = column->fit <= FIT_DOUBLE;

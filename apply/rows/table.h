@@ -17,9 +17,10 @@ typedef enum {
     FIT_DATE,
     FIT_TIME,   /* Its limit is in places. */
     FIT_FIELDS, /* An interval's limit counts from years (0) down to minutes (4). */
+    FIT_PARTS,  /* A composite, a range or an array, some of whose parts have a limit. */
 } Fit;
 
-typedef struct {
+typedef struct Column {
     const char *name;
     const char *quoted;
     const char *type; /* Without domains and lengths, since a cast to those can cut a value. */
@@ -35,6 +36,8 @@ typedef struct {
     bool identity_always;
     Fit fit;
     int fit_limit;
+    const struct Column *parts; /* For FIT_PARTS, one for each # of... */
+    const char *parts_layout;   /* ...this layout, such as (#,#). */
 } Column;
 
 /* Indexes into a table's columns. */
@@ -91,7 +94,7 @@ typedef struct {
     bool enforces;           /* Its foreign keys, and those that refer to it, are to be checked. */
     bool notes;              /* Its changes leave notes for the checks at a transaction's end. */
     const char *owned;       /* `owns` as SQL, or NULL. */
-    /* For a delete, an update and an insert: if not NULL, a CREATE RULE would rewrite it. */
+    /* For a delete, an update and an insert: if not NULL, a rule or a trigger would falsify it. */
     const Error *rewrite_refusals[3];
     bool is_stage;    /* It only collects the rows of a new copy. */
     bool is_resolved; /* Its LCRs come from conflict resolution, and are in the target's terms. */

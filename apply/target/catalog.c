@@ -23,14 +23,49 @@ static bool load_money_layout(Pg *pg, uint32_t type, Arena *arena, Column *colum
     return layout != NULL;
 }
 
-static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Error *err)
+static Fit fit_named(const char *name)
 {
     static const char *const fits[] = {[FIT_PLACES] = "places",     [FIT_REAL] = "real",
                                        [FIT_DOUBLE] = "double",     [FIT_CHARACTERS] = "characters",
                                        [FIT_ELEMENTS] = "elements", [FIT_BYTES] = "bytes",
                                        [FIT_DATE] = "date",         [FIT_TIME] = "time",
                                        [FIT_FIELDS] = "fields"};
-    PGresult *r = pg_query_often(pg, sql_catalog_columns, PG_ARGS(oid), err);
+    return (Fit)index_of(name, fits, COUNT_OF(fits));
+}
+
+/* `row` of `whole` describes the column, or a part of it. */
+static bool load_parts(Pg *pg, const PGresult *whole, int row, Arena *arena, Column *column,
+                       Error *err)
+{
+    const char *brackets = pg_text(whole, row, "brackets");
+    if (!*brackets)
+        return true;
+    PGresult *r = pg_query_often(
+        pg, sql_catalog_columns,
+        PG_ARGS(pg_text(whole, row, "fields_of"), pg_text(whole, row, "part_type")), err);
+    Column *parts = ARENA_NEW(arena, Column, (size_t)PQntuples(r));
+    const char *list = "";
+    bool ok = r != NULL;
+    for (int i = 0; ok && i < PQntuples(r); i++) {
+        const char *field = pg_text(r, i, "attname");
+        parts[i] =
+            (Column){.name = arena_format(arena, "%s%s%s", column->name, *field ? "." : "", field),
+                     .stored_type = pg_keep(r, i, "stored_type", arena),
+                     .fit = fit_named(pg_text(r, i, "fit")),
+                     .fit_limit = (int)pg_integer(r, i, "fit_limit")};
+        ok = load_parts(pg, r, i, arena, &parts[i], err);
+        column->fit = parts[i].fit ? FIT_PARTS : column->fit;
+        list = arena_format(arena, "%s%s#", list, i ? "," : "");
+    }
+    column->parts = parts;
+    column->parts_layout = arena_format(arena, "%c%s%c", brackets[0], list, brackets[1]);
+    PQclear(r);
+    return ok;
+}
+
+static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Error *err)
+{
+    PGresult *r = pg_query_often(pg, sql_catalog_columns, PG_ARGS(oid, "0"), err);
     if (!r)
         return false;
     Column *columns = ARENA_NEW(arena, Column, (size_t)PQntuples(r));
@@ -45,7 +80,7 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
             .canonical = pg_bool(r, i, "canonical"),
             .decimal = pg_bool(r, i, "is_decimal"),
             .integer = pg_bool(r, i, "is_integer"),
-            .fit = (Fit)index_of(pg_text(r, i, "fit"), fits, COUNT_OF(fits)),
+            .fit = fit_named(pg_text(r, i, "fit")),
             .fit_limit = (int)pg_integer(r, i, "fit_limit"),
             .nullable = pg_bool(r, i, "nullable"),
             .generated = pg_bool(r, i, "generated"),
@@ -58,6 +93,7 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
         table->own_casts |= pg_bool(r, i, "own_cast");
         ok = !pg_bool(r, i, "may_hold_money") ||
              load_money_layout(pg, (uint32_t)pg_integer(r, i, "type_oid"), arena, &columns[i], err);
+        ok = ok && load_parts(pg, r, i, arena, &columns[i], err);
         const char *layout = columns[i].money_layout;
         has_money |= layout && strchr(layout, '$');
         table->nests_money |= layout && layout[1];
@@ -163,6 +199,23 @@ static bool load_rewrite_rules(Pg *pg, const char *oid, Arena *arena, Table *tab
     return true;
 }
 
+/* Apply's sessions read money with two decimal places, and so would a trigger that computes with
+ * it. */
+static bool load_money_triggers(Pg *pg, const char *oid, Arena *arena, Table *table, Error *err)
+{
+    const char *statement = pg_string(pg, sql_catalog_money_triggers, PG_ARGS(oid), arena, err);
+    if (!statement || !*statement)
+        return statement != NULL;
+    Error *refusal = ARENA_NEW(arena, Error, 1);
+    error_refuse(refusal, "MR023",
+                 "a trigger of table %s would see its money with 2 decimal places instead of %d",
+                 table->label, LCR_MONEY_PLACES + table->money_shift);
+    error_hint(refusal, "Run this on the target: %s", statement);
+    for (size_t i = 0; i < COUNT_OF(table->rewrite_refusals); i++)
+        table->rewrite_refusals[i] = refusal;
+    return true;
+}
+
 static bool load_way_back(Pg *pg, const char *apply, const char *oid, Arena *arena, Table *table,
                           Error *err)
 {
@@ -222,6 +275,8 @@ bool catalog_load(Pg *pg, const ApplyConfig *apply, LcrTable name, Arena *arena,
         distrust_spelling(table, arena);
     ok = ok && (table->absence ||
                 (load_constraints(pg, oid, arena, table, err) &&
+                 (!table->fires || !table->money_shift ||
+                  load_money_triggers(pg, oid, arena, table, err)) &&
                  (!pg_bool(r, 0, "has_rules") || load_rewrite_rules(pg, oid, arena, table, err)) &&
                  (!pg_bool(r, 0, "is_published") ||
                   load_way_back(pg, apply->name, oid, arena, table, err)) &&

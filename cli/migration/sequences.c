@@ -102,7 +102,14 @@ bool sequences_confirm(Migration *m, const PGresult *used, Error *err)
                                 pg_text(used, i, "start"),
                                 pg_text(used, i, "increment")},
                     err);
-    return ok;
+    /* The application may now move, so no later pair may take these sequences back. */
+    bool may = false;
+    return ok &&
+           pg_ask(&m->target,
+                  "SELECT has_table_privilege(to_regclass('millrace.advanced_sequence'), 'DELETE')",
+                  NULL, &may, err) &&
+           (!may || pg_run(&m->target, "DELETE FROM millrace.advanced_sequence WHERE apply = $1",
+                           PG_ARGS(m->config->apply.name), err));
 }
 
 bool sequences_review(Pg *target, const char *apply, Error *err)

@@ -11,9 +11,9 @@ static void tear_down(void)
 
 TestSuite(money, .fini = tear_down);
 
-static bool shift_money(void *shift, char kind, const char *text, Buffer *out)
+static bool shift_money(void *shift, const char *part, const char *text, Buffer *out)
 {
-    return (kind == '$' ? money_add_printed : money_add_number)(out, text, *(int *)shift);
+    return (*part == '$' ? money_add_printed : money_add_number)(out, text, *(int *)shift);
 }
 
 static const char *shifted(const char *text, const char *layout, int shift)

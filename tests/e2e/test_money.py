@@ -7,7 +7,7 @@ import pytest
 import yaml
 
 from conftest import SETTINGS
-from harness import ROOT, Database
+from harness import ROOT, Database, on_each_insert
 from servers import Postgres, run
 
 YEN, DINAR = "ja_JP.UTF-8", "ar_KW.UTF-8"
@@ -156,3 +156,16 @@ def test_a_literal_in_ddl_is_an_amount(between):
     pipe.source.script("CREATE TABLE t (id int PRIMARY KEY, m money DEFAULT '100')")
     pipe.wait()
     assert pipe.target.value("INSERT INTO t VALUES (1) RETURNING m::numeric") == 100
+
+
+@pytest.mark.slow
+def test_a_trigger_sees_the_true_amount_or_parks(between):
+    pipe = between(YEN, YEN)
+    pipe.schema("CREATE TABLE t (id int PRIMARY KEY, m money, n numeric)")
+    pipe.target.script(on_each_insert("t", "NEW.n := NEW.m::numeric"))
+    pipe.start_both()
+    pipe.source.script("INSERT INTO t VALUES (1, 1234)")
+    [(hint,)] = pipe.parked("hint")
+    pipe.target.script(hint.partition(": ")[2])
+    pipe.errors("retry", "--all")
+    assert pipe.target.value("SELECT n FROM t") == 1234

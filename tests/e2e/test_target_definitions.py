@@ -102,3 +102,20 @@ def test_match_full_refuses_a_key_that_is_partly_null(pipe):
         INSERT INTO item VALUES (2, 1, NULL)""")
     assert pipe.parked("sqlstate") == [("23503",)]
     assert ids(pipe.target) == [1]
+
+
+def test_what_a_part_of_a_value_would_round_or_cut_is_parked(pipe):
+    types = """
+        CREATE DOMAIN amount AS {0}; CREATE TYPE entry AS (note {1}, total {0}); CREATE TYPE band AS RANGE (subtype = amount);
+        CREATE TABLE item (id int PRIMARY KEY, lines entry[], band band, amounts amount[])"""
+    pipe.source.script(types.format("numeric", "text"))
+    pipe.target.script(types.format("numeric(5, 2)", "varchar(5)"))
+    pipe.start_both()
+    pipe.source.script("""
+        INSERT INTO item VALUES (1, ARRAY[('1.234', 1.5)::entry, NULL], '[1.25,)', '{1.250,NULL}');
+        INSERT INTO item (id, lines) VALUES (2, ARRAY[('a', 1.234)::entry]);
+        INSERT INTO item (id, lines) VALUES (3, ARRAY[('a      ', 1)::entry]);
+        INSERT INTO item (id, band) VALUES (4, '[1,1.234)');
+        INSERT INTO item (id, amounts) VALUES (5, '{1.234}')""")
+    assert pipe.parked("sqlstate") == [("22003",), ("22001",), ("22003",), ("22003",)]
+    assert ids(pipe.target) == [1]

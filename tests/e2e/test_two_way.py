@@ -233,3 +233,32 @@ def test_the_checks_hold_for_a_plain_apply_user_and_a_partitioned_target(pair):
         INSERT INTO t VALUES (3, 'east', 'stray')""")
     assert there.parked("sqlstate") == [("MR002",), ("MR022",)]
     assert rows(west) == [(1, "west", "old"), (2, "east", "old")]
+
+
+def test_an_insert_that_crosses_a_truncate_goes_on_both_sides(pair):
+    there, _ = pair
+    east, west = there.source, there.target
+    there.schema(TABLE)
+    stop(start(*pair))
+    east.script("TRUNCATE t; INSERT INTO t VALUES (3)")
+    west.script("INSERT INTO t VALUES (4)")
+    start(*pair)
+    west.script("INSERT INTO t VALUES (5)")
+    settle(*pair)
+    assert rows(east) == rows(west) == [(3, None, None), (5, None, None)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("cuts_over", "key"), [(False, 1), (True, 1000001)])
+def test_a_range_made_by_restart_is_restored_unless_it_was_a_migration(pair, cuts_over, key):
+    there, back = pair
+    there.schema(SERIAL.format(""))
+    there.source.script("ALTER SEQUENCE t_id_seq RESTART 1000000")
+    start(there)
+    draw(there.source)
+    there.wait()
+    if cuts_over:
+        there.command("cutover", "--quiet-for", "0")
+    start(back)
+    settle(*pair)
+    assert draw(there.target) == key

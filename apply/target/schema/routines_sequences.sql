@@ -36,7 +36,8 @@ BEGIN
 END $$;
 
 -- Of the sequence's `steps` values after `after`, the place of the last that a row holds already, or 0.
-CREATE OR REPLACE FUNCTION millrace.last_taken_step(s pg_sequence, after numeric, steps numeric) RETURNS numeric
+-- With `is_past`, the sequence is known to be beyond them.
+CREATE OR REPLACE FUNCTION millrace.last_taken_step(s pg_sequence, after numeric, steps numeric, is_past boolean DEFAULT false) RETURNS numeric
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     keys  bigint[] := ARRAY(SELECT after + n * s.seqincrement FROM generate_series(1, steps) n
@@ -64,7 +65,7 @@ BEGIN
         taken := greatest(taken, step);
     END LOOP;
     -- A key that the target's own application has drawn meanwhile does not count.
-    RETURN CASE WHEN taken > div(millrace.sequence_position(s) - after, s.seqincrement) THEN taken ELSE 0 END;
+    RETURN CASE WHEN is_past OR taken > div(millrace.sequence_position(s) - after, s.seqincrement) THEN taken ELSE 0 END;
 END $$;
 
 -- How a sequence stands to the source's, whose last value is `value`. The source's start and increment may be NULL.
@@ -129,6 +130,12 @@ BEGIN
     SELECT j.* INTO judged FROM pg_sequence s, millrace.judge_sequence(s, known.value, known.start, known.increment, known.apply) j
     WHERE s.seqrelid = known.relid;
     IF judged.verdict = 'behind' THEN
+        -- Once the target has drawn from it, there is no going back.
+        INSERT INTO millrace.advanced_sequence AS a
+        SELECT known.apply, known.relid, known.file, millrace.sequence_position(s), judged.goal FROM pg_sequence s
+        WHERE s.seqrelid = known.relid AND NOT millrace.is_in_cycle(known.apply)
+        ON CONFLICT (apply, relid) DO UPDATE
+        SET advanced = excluded.advanced, file = CASE WHEN (a.file, a.advanced) = (excluded.file, excluded.original) THEN a.file END;
         PERFORM setval(known.relid, judged.goal::bigint);
     END IF;
     IF judged.verdict IN ('apart', 'adrift') OR (judged.verdict = 'behind' AND abs(known.value - judged.goal) > abs(known.increment)) THEN
@@ -140,12 +147,41 @@ BEGIN
     END IF;
 END $$;
 
+-- A range that only setval() or RESTART has made looks like a migration while one direction runs alone. When the
+-- pair is recognized, a column's sequence goes back if its own keys are still free and nobody here has drawn since.
+CREATE OR REPLACE FUNCTION millrace.restore_ranges(apply_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    a millrace.advanced_sequence;
+    s pg_sequence;
+BEGIN
+    FOR a IN DELETE FROM millrace.advanced_sequence WHERE apply = apply_name RETURNING * LOOP
+        SELECT * INTO s FROM pg_sequence WHERE seqrelid = a.relid AND pg_relation_filenode(seqrelid) = a.file;
+        CONTINUE WHEN NOT FOUND OR div(a.advanced - a.original, s.seqincrement) <= 50 OR NOT EXISTS (
+            SELECT FROM pg_depend WHERE (classid, objid, refclassid) = ('pg_class'::regclass, a.relid, 'pg_class'::regclass) AND deptype IN ('a', 'i'));
+        CONTINUE WHEN millrace.last_taken_step(s, a.original, 50, true) > 0;
+        CONTINUE WHEN millrace.sequence_position(s) <> a.advanced;
+        PERFORM setval(a.relid, (a.original + s.seqincrement)::bigint, false);
+        RAISE WARNING 'sequence % goes back from % to its own range at %, as the target is now in a two-way pair',
+            a.relid::regclass, a.advanced, a.original + s.seqincrement;
+    END LOOP;
+END $$;
+
 -- Judges those values again: all of them, or at ever longer intervals. It waits for no lock, as apply's reader calls it.
 CREATE OR REPLACE FUNCTION millrace.review_sequences(apply_name text, only_due boolean) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '10ms' AS $$
 DECLARE
     known millrace.unfollowed_sequence;
 BEGIN
+    IF millrace.is_in_cycle(apply_name) THEN
+        BEGIN
+            PERFORM millrace.restore_ranges(apply_name);
+        EXCEPTION WHEN lock_not_available OR insufficient_privilege THEN
+            IF NOT only_due THEN
+                RAISE;
+            END IF;
+        END;
+    END IF;
     PERFORM FROM millrace.unfollowed_sequence WHERE apply = apply_name AND NOT only_due FOR UPDATE;
     FOR known IN
         SELECT * FROM millrace.unfollowed_sequence WHERE apply = apply_name AND (NOT only_due OR due_at <= now())
@@ -208,4 +244,4 @@ BEGIN
     RETURN false;
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.advance_sequence, millrace.follow_sequence, millrace.review_sequences FROM PUBLIC;
+REVOKE ALL ON FUNCTION millrace.advance_sequence, millrace.follow_sequence, millrace.restore_ranges, millrace.review_sequences FROM PUBLIC;

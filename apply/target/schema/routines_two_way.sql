@@ -97,4 +97,24 @@ BEGIN
     RETURN pg_xact_status(writer::text::xid8) IS DISTINCT FROM 'in progress';
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.note_upstream, millrace.note_applied_xid FROM PUBLIC;
+-- This database's own TRUNCATE has come back. What the other side wrote before it ran there is gone there, but may have
+-- arrived here after the TRUNCATE. Those are all the rows that this apply has written since, so they go here too.
+CREATE OR REPLACE FUNCTION millrace.delete_crossed_rows(apply_name text, target regclass, in_ring boolean, user_path text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    crossed text := format('%s t WHERE NOT millrace.is_local_write(t.xmin, 0, %L)', millrace.rows_of(target), apply_name);
+    count_  bigint;
+BEGIN
+    EXECUTE 'SELECT count(*) FROM ' || crossed INTO count_;
+    IF count_ > 0 AND in_ring THEN
+        -- They have gone on to the next database, which would take our delete for its own change.
+        RAISE 'a TRUNCATE of table % crossed another database''s writes, so % of its rows are here and not there', target, count_
+            USING ERRCODE = 'MR024', HINT = 'Make the databases equal, as "millrace verify" shows, and skip this LCR.';
+    ELSIF count_ > 0 THEN
+        PERFORM millrace.refuse_rules(target, 'DELETE');
+        PERFORM millrace.run_in_path('DELETE FROM ' || crossed, user_path);
+        RAISE WARNING 'a TRUNCATE of table % crossed the other side''s writes, so % of its rows go on both sides', target, count_;
+    END IF;
+END $$;
+
+REVOKE ALL ON FUNCTION millrace.delete_crossed_rows, millrace.note_upstream, millrace.note_applied_xid FROM PUBLIC;

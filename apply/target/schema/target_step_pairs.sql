@@ -31,6 +31,16 @@ CREATE TABLE IF NOT EXISTS millrace.unfollowed_sequence (
     PRIMARY KEY (apply, relid)
 );
 
+-- Where each sequence of the target stood before apply advanced it, in case a pair comes of the pipeline.
+CREATE TABLE IF NOT EXISTS millrace.advanced_sequence (
+    apply    text,
+    relid    oid,
+    file     oid,
+    original numeric NOT NULL,
+    advanced numeric NOT NULL,
+    PRIMARY KEY (apply, relid)
+);
+
 -- Version 1 recorded no ids, but it wrote to millrace.origin in each such transaction.
 INSERT INTO millrace.apply_source (apply, stream, scn, sub, tracked_xid)
 SELECT name, stream, 0, 0,

@@ -1,7 +1,9 @@
--- The columns of table $1, with domains resolved to their base types. OFFSET 0 keeps a join a lookup by index.
+-- The columns of table or composite $1, or one row for type $2, with domains resolved to their base types. OFFSET 0 keeps a join a lookup by index.
 WITH RECURSIVE resolved AS (
     SELECT attnum, atttypid AS type, atttypmod AS typmod
     FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
+    UNION ALL
+    SELECT 0::int2, $2::oid, -1 WHERE $2::oid <> 0
     UNION ALL
     SELECT r.attnum, t.typbasetype, greatest(r.typmod, t.typtypmod)
     FROM resolved r JOIN LATERAL (SELECT * FROM pg_type WHERE oid = r.type OFFSET 0) t ON t.typtype = 'd'
@@ -18,7 +20,11 @@ SELECT a.attname, NOT a.attnotnull AS nullable, a.attgenerated <> '' AS generate
        r.type = 'numeric'::regtype AS is_decimal, r.type = ANY ('{int2,int4,int8}'::regtype[]) AS is_integer,
        r.type AS type_oid,
        'money'::regtype IN (r.type, t.typelem) OR (r.type >= 16384 AND (t.typtype IN ('c', 'r', 'm') OR t.typelem <> 0)) AS may_hold_money,
-       f.fit, f.fit_limit,
+       f.fit, f.fit_limit, t.typrelid AS fields_of,
+       CASE WHEN t.typtype = 'c' THEN '()' WHEN t.typtype = 'r' THEN '[]' WHEN t.typtype = 'm' THEN '<>'
+            WHEN r.type >= 16384 AND t.typinput = 'array_in'::regproc THEN '{}' END AS brackets,
+       CASE WHEN t.typtype IN ('r', 'm') THEN (SELECT rngsubtype FROM pg_range WHERE r.type IN (rngtypid, rngmultitypid))
+            ELSE t.typelem END AS part_type,
        (SELECT format('OPERATOR(%s.%s)', o.oprnamespace::regnamespace, o.oprname)
         FROM pg_index i
         CROSS JOIN LATERAL unnest(i.indkey::int2[], i.indclass::oid[]) k(attnum, opclass)
@@ -35,7 +41,7 @@ SELECT a.attname, NOT a.attnotnull AS nullable, a.attgenerated <> '' AS generate
                  AND (castfunc >= 16384 OR r.type = 'regclass'::regtype)) AS own_cast
 FROM resolved r
 JOIN LATERAL (SELECT * FROM pg_type WHERE oid = r.type OFFSET 0) t ON t.typtype <> 'd'
-JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = r.attnum
+LEFT JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = r.attnum
 LEFT JOIN pg_collation l ON l.oid = a.attcollation
 LEFT JOIN LATERAL (VALUES
     -- A numeric's scale is a signed number in 11 bits. An interval has a bit for each field above the 16
