@@ -114,5 +114,10 @@ def upgrade(server):
         "-P",
         str(server.port),
     ]
-    run([server.bindir / "pg_upgrade", *places, "-U", "postgres", "--no-sync"], **server.as_owner)
+    try:
+        run([server.bindir / "pg_upgrade", *places, "-U", "postgres", "--no-sync"], **server.as_owner)
+    except RuntimeError:
+        for log in server.data.glob("pg_upgrade_output.d/*/log/pg_upgrade_dump_*.log"):
+            print(log.read_text()[-2000:])
+        raise
     server.start()

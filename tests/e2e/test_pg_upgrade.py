@@ -45,9 +45,9 @@ def assert_goes_on(pipe, own_id):
     [
         ("18", "wal", True, False),
         ("18", "wal", False, False),
-        ("15", "wal", True, True),
-        ("15", "wal", False, True),
-        ("15", "snapshot_log", False, False),
+        ("14", "wal", True, True),
+        ("14", "wal", False, True),
+        ("14", "snapshot_log", False, True),
     ],
 )
 def test_the_pipeline_goes_on(new_pipeline, own, version, method, broker, is_copied_again):
@@ -62,7 +62,7 @@ def test_the_pipeline_goes_on(new_pipeline, own, version, method, broker, is_cop
 
 
 def test_ddl_from_before_the_new_slot_is_parked(new_pipeline, own):
-    pipe = new_pipeline(own(Postgres(SETTINGS, "15")))
+    pipe = new_pipeline(own(Postgres(SETTINGS, "14")))
     pipe.config["capture"]["ddl"] = True
     prepare_and_upgrade(pipe)
     pipe.source.script("CREATE INDEX ON bag (n)")
@@ -71,7 +71,7 @@ def test_ddl_from_before_the_new_slot_is_parked(new_pipeline, own):
 
 
 def test_a_slot_made_by_hand_is_not_taken_for_the_old_one(new_pipeline, own):
-    pipe = new_pipeline(own(Postgres(SETTINGS, "15")))
+    pipe = new_pipeline(own(Postgres(SETTINGS, "14")))
     own_id = prepare_and_upgrade(pipe)
     pipe.source.script(f"SELECT pg_create_logical_replication_slot('{pipe.slot}', 'pgoutput')")
     pipe.start("run")
