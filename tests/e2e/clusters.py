@@ -115,7 +115,10 @@ def upgrade(server):
         str(server.port),
     ]
     try:
-        run([server.bindir / "pg_upgrade", *places, "-U", "postgres", "--no-sync"], **server.as_owner)
+        run(
+            [server.bindir / "pg_upgrade", *places, "-U", "postgres", "--no-sync"],
+            **server.as_owner,
+        )
     except RuntimeError:
         for log in server.data.glob("pg_upgrade_output.d/*/log/pg_upgrade_dump_*.log"):
             print(log.read_text()[-2000:])

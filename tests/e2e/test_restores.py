@@ -158,3 +158,27 @@ def test_a_restored_target_catches_up_from_the_topic_or_is_refused(new_pipeline,
     else:
         assert "the target has lost commits" in run.failure()
         pipe.command("wait", "--timeout", 2, status=3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("broker", [False, True])
+def test_what_the_last_release_ran_raises_no_alarm_even_after_a_crash(pipe, release, broker):
+    if not broker:
+        del pipe.config["kafka"]
+    pipe.config["capture"]["ddl"] = True
+    program, pipe.program = pipe.program, release
+    run = pipe.start("run")
+    pipe.wait()
+    pipe.source.script("INSERT INTO t VALUES (1); CREATE TABLE born (id int PRIMARY KEY)")
+    pipe.wait()
+    own_id = pipe.source.value("SELECT id FROM millrace.identity")
+    run.kill()
+    pipe.source.server.stop()
+    pipe.source.server.start()
+    pipe.program = program
+    assert "capture to upgrade" in pipe.command("wait", "--timeout", 2, status=3)
+    run = pipe.start("run")
+    pipe.source.script("INSERT INTO t VALUES (2); INSERT INTO born VALUES (1)")
+    pipe.assert_equal()
+    assert "copied" not in run.log
+    assert pipe.source.value("SELECT id FROM millrace.identity") == own_id
