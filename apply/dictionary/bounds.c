@@ -108,6 +108,18 @@ static bool prepare_truncate(Dictionary *d, Entry *entry, const Lcr *part, bool 
     const Handling *handling = entry_handling(d, entry, part);
     Arena *arena = &txn->arena;
     Change *first = add_for_table(entry, part, NULL, runs, txn);
+    /* It began in the target, or has passed it, and has come back. */
+    if (part->again) {
+        if (table->apply && !handling->replaces)
+            add_for_table(
+                entry, part,
+                binder_call(
+                    d->binder, "SELECT millrace.delete_crossed_rows($1, $2, $3, " USER_PATH ")",
+                    "truncate",
+                    PG_ARGS(d->config->name, table->quoted, part->via.count ? "t" : "f"), arena),
+                runs, txn);
+        return false;
+    }
     Lcr alone = *part;
     lcr_truncate_add(&alone, part, arena);
     Change *calls;
