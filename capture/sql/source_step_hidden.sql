@@ -16,6 +16,7 @@ CREATE TABLE IF NOT EXISTS millrace.name_history (
 );
 CREATE INDEX IF NOT EXISTS name_history_relid ON millrace.name_history (relid, scn);
 CREATE INDEX IF NOT EXISTS name_history_name ON millrace.name_history (name, scn);
+ALTER TABLE millrace.name_history REPLICA IDENTITY FULL;  -- Another's publication may be FOR ALL TABLES.
 GRANT SELECT ON millrace.name_history TO PUBLIC;
 
 -- As capture last saw them, so that a rename from before the upgrade is noticed too.
