@@ -97,6 +97,20 @@ static bool take_frame(Intake *in, const Frame *frame, Error *err)
            deliver(in, &sifted, frame->json, frame->length, err);
 }
 
+/* Of the changes that have been in the target, only a truncate has something left to do there. */
+static bool take_own_frame(Intake *in, const Frame *frame, Error *err)
+{
+    if (frame->lcr.op != LCR_TRUNCATE)
+        return true;
+    Lcr lcr = frame->lcr;
+    lcr.again = true;
+    Sifted sifted;
+    if (!sieve_sift(in->sieve, &lcr, &in->scratch, &sifted, err))
+        return false;
+    sifted.routed = NULL;
+    return deliver(in, &sifted, NULL, 0, err);
+}
+
 static bool accept_captured(Intake *in, const Record *record, Error *err)
 {
     Framing *framing = &in->session->progress->framing;
@@ -116,7 +130,7 @@ static bool accept_captured(Intake *in, const Record *record, Error *err)
         return false;
     if (!in->assembler->txn && !begin_txn(in, &frame.lcr, after, record->offset, err))
         return false;
-    if (!in->is_applied && !in->is_own && !take_frame(in, &frame, err)) {
+    if (!in->is_applied && !(in->is_own ? take_own_frame : take_frame)(in, &frame, err)) {
         blame_transaction(&in->assembler->txn->head, in->session->topic, err);
         return false;
     }
