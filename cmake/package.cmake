@@ -30,7 +30,7 @@ install(FILES ${templates}/sysusers.conf DESTINATION lib/sysusers.d RENAME millr
 
 install(FILES deploy/monitoring/alerts.yml deploy/monitoring/grafana/dashboards/millrace.json
         DESTINATION ${CMAKE_INSTALL_DATADIR}/millrace)
-install(FILES README.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
+install(FILES README.md CHANGELOG.md DESTINATION ${CMAKE_INSTALL_DOCDIR})
 install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR} RENAME copyright)
 install(DIRECTORY docs DESTINATION ${CMAKE_INSTALL_DOCDIR})
 
