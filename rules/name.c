@@ -63,12 +63,11 @@ static const char *take_part(const char **text, Arena *arena)
     return quoted || out == part ? NULL : part;
 }
 
-/* PostgreSQL would take these characters for letters, and the name would match nothing. */
-static bool check_characters(const char *text, Error *err)
+bool name_check_characters(const char *text, bool in_quotes_too, Error *err)
 {
     for (bool quoted = false; *text; quoted = !quoted) {
         size_t length = strcspn(text, "\"");
-        if (!pasted_check(text, length, quoted, err))
+        if ((!quoted || in_quotes_too) && !pasted_check(text, length, quoted, err))
             return FAIL_HINT(err, "Type it again, with plain spaces and quotes. If the name does "
                                   "have that character, spell it as in SQL: U&\"a\\00A0b\".");
         text += length + (text[length] == '"');
@@ -87,7 +86,7 @@ bool name_parse(const char *text, Arena *arena, const char **name, Error *err)
 {
     const char *rest = text;
     *name = take_part(&rest, arena);
-    return check_characters(text, err) &&
+    return name_check_characters(text, true, err) &&
            ((*name && !*rest && !strchr(*name, ANY)) || refuse(text, "column", err));
 }
 
@@ -100,7 +99,7 @@ bool name_parse_pattern(const char *text, Arena *arena, TablePattern *pattern, E
         pattern->schema = pattern->table;
         pattern->table = take_part(&rest, arena);
     }
-    return check_characters(text, err) &&
+    return name_check_characters(text, false, err) &&
            ((pattern->table && !*rest) || refuse(text, "table", err));
 }
 

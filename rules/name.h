@@ -8,6 +8,9 @@ typedef struct {
     const char *table;
 } TablePattern;
 
+/* Fails at a pasted character that PostgreSQL would take for a letter, so that the name matches
+ * nothing. Command lines give tables too, so name_parse_pattern() does not look inside quotes. */
+bool name_check_characters(const char *text, bool in_quotes_too, Error *err);
 bool name_parse(const char *text, Arena *arena, const char **name, Error *err);
 bool name_parse_pattern(const char *text, Arena *arena, TablePattern *pattern, Error *err);
 /* A pattern without a schema matches in every schema. */

@@ -127,13 +127,14 @@ static bool read_pattern(const Node *schema, const Node *table, Arena *arena, Ta
     TablePattern lone = {0};
     if (schema &&
         (!setting_text(NULL, schema, arena, &text, err) ||
-         !name_parse_pattern(text, arena, &lone, err) ||
+         !name_check_characters(text, true, err) || !name_parse_pattern(text, arena, &lone, err) ||
          (lone.schema && !FAIL(err, ERROR_USAGE, "'%s' is a table; use \"table\"", text))))
         return document_blame(schema, err);
     text = "*";
     if (!schema && !table)
         return true;
     if ((table && !setting_text(NULL, table, arena, &text, err)) ||
+        !name_check_characters(text, true, err) ||
         !(schema ? name_parse_pattern : section_parse_table)(text, arena, pattern, err))
         return document_blame(table, err);
     if (schema && pattern->schema && strcmp(pattern->schema, lone.table) != 0) {

@@ -2,7 +2,7 @@
 
 import pytest
 
-from harness import ids
+from harness import eventually, ids
 
 ORDERS = """
     CREATE TABLE orders (id serial PRIMARY KEY, email varchar(80) NOT NULL, total int CHECK (total > 0));
@@ -142,6 +142,23 @@ def test_a_partitioned_table_comes_with_its_partitions(pipe, orders, stage):
     pipe.assert_same()
 
 
+def test_readers_see_the_old_rows_until_the_copy_ends(pipe, orders):
+    pipe.capture_rules(
+        "positive: [{table: orders, transform: [mask: {column: email, with: constant, value: x}]}]"
+    )
+    pipe.start_both()
+    # The copy's snapshot waits for this transaction.
+    with pipe.source.open_transaction("SELECT pg_current_xact_id()"):
+        pipe.source.script((BUILD + RENAME).format("orders_new", ""))
+        eventually(lambda: pipe.target.value("SELECT to_regclass('orders_old')"), "the swap")
+        assert pipe.target.rows("TABLE orders ORDER BY id") == [
+            (1, "x", 1, "new"),
+            (2, "x", 2, "new"),
+        ]
+    pipe.wait()
+    assert pipe.target.rows("SELECT total FROM orders ORDER BY id") == [(10,), (20,)]
+
+
 def test_it_brings_its_types_and_leaves_out_what_the_target_lacks(pipe, orders):
     pipe.source.script("CREATE TABLE customer (id int PRIMARY KEY)")
     pipe.capture_rules("positive: [{table: orders}]")
@@ -202,7 +219,7 @@ def test_the_rows_that_an_archive_has_kept_outlive_the_swap(pipe, orders, stage)
         )
     )
     pipe.wait()
-    assert (ids(pipe.target, "orders"), ids(pipe.target, "orders_old")) == ([2], [1, 2])
+    assert (ids(pipe.target, "orders"), ids(pipe.target, "orders_old")) == ([1, 2], [1, 2])
 
 
 @pytest.mark.slow

@@ -120,12 +120,27 @@ BEGIN
     UNION ALL SELECT oid, 103, 'ALTER SEQUENCE', format('ALTER SEQUENCE %s OWNED BY %s.%s', sequence, label, name) FROM seq WHERE deptype = 'a'
     UNION ALL SELECT oid, 103, 'ALTER TABLE', format('ALTER TABLE %s ALTER %s ADD GENERATED %s AS IDENTITY (SEQUENCE NAME %s %s)', label, name,
                                                      CASE attidentity WHEN 'a' THEN 'ALWAYS' ELSE 'BY DEFAULT' END, sequence, options) FROM seq WHERE deptype = 'i'
-    UNION ALL SELECT t.oid, CASE contype WHEN 'f' THEN 106 ELSE 104 END, 'ALTER TABLE',
+    UNION ALL SELECT t.oid, CASE contype WHEN 'f' THEN 107 ELSE 104 END, 'ALTER TABLE',
                      format('ALTER TABLE %s ADD CONSTRAINT %I %s', label, conname, pg_get_constraintdef(k.oid))
               FROM t JOIN pg_constraint k ON conrelid = t.oid AND contype IN ('p', 'u', 'c', 'x', 'f') AND conislocal AND conparentid = 0
     UNION ALL SELECT t.oid, 105, 'CREATE INDEX', replace(pg_get_indexdef(indexrelid), ' ON ONLY ' || label, ' ON ' || label)
               FROM t JOIN pg_index ON indrelid = t.oid AND indisvalid JOIN pg_class i ON i.oid = indexrelid AND NOT i.relispartition
               WHERE NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = t.oid AND conindid = indexrelid AND contype <> 'f')
+    -- Readers see the old table's rows until the copy replaces them. Only the target knows which columns the
+    -- two share there. The names are outside the strings, so that a rule can rename their schema.
+    UNION ALL SELECT t.oid, 106, 'ALTER TABLE', format($fill$EXECUTE (
+                  SELECT format('INSERT INTO %%s (%%s) OVERRIDING SYSTEM VALUE SELECT %%s FROM %%s', min(new_.attrelid)::regclass,
+                                string_agg(quote_ident(new_.attname), ', '),
+                                string_agg(format('%%I::%%s', new_.attname, format_type(new_.atttypid, new_.atttypmod)), ', '),
+                                min(old_.attrelid)::regclass)
+                  FROM pg_attribute new_ JOIN pg_attribute old_ USING (attname)
+                  WHERE new_.attrelid = pg_typeof(NULL::%1$s)::text::regclass AND old_.attrelid = pg_typeof(NULL::%2$s)::text::regclass
+                    AND new_.attnum > 0 AND NOT new_.attisdropped AND new_.attgenerated = '' AND NOT EXISTS (TABLE %1$s))$fill$,
+                  label, replaced.oid::regclass)
+              FROM t CROSS JOIN LATERAL (
+                  SELECT o.relid FROM millrace.name_history o
+                  WHERE o.name = (millrace.present_names('', t.oid)).name AND o.relid <> t.oid ORDER BY o.scn DESC LIMIT 1) holder
+              JOIN pg_class replaced ON replaced.oid = holder.relid WHERE NOT t.relispartition
     UNION ALL SELECT t.oid, 107, 'CREATE TRIGGER', pg_get_triggerdef(g.oid)
               FROM t JOIN pg_trigger g ON tgrelid = t.oid AND NOT tgisinternal AND tgparentid = 0 AND tgname !~* '^tlog\$_'
     UNION ALL SELECT t.oid, 108, 'ALTER TABLE', format('ALTER TABLE %s DISABLE TRIGGER %I', label, tgname)
@@ -170,7 +185,9 @@ BEGIN
             'new_types', CASE WHEN s.command = 'CREATE TABLE' THEN millrace.all_types(s.relid) END, 'sql',
             CASE WHEN s.command = 'CREATE TABLE' THEN s.statement ELSE 'DO $millrace$BEGIN ' || s.statement
                 || E';\nEXCEPTION WHEN undefined_table OR undefined_column OR undefined_object OR undefined_function OR invalid_schema_name'
-                || ' OR duplicate_table OR duplicate_object OR invalid_table_definition OR object_not_in_prerequisite_state THEN'
+                || ' OR duplicate_table OR duplicate_object OR invalid_table_definition OR object_not_in_prerequisite_state'
+                || CASE WHEN s.statement LIKE 'EXECUTE%' THEN ' OR data_exception OR integrity_constraint_violation OR cannot_coerce' ELSE '' END
+                || ' THEN'
                 || ' RAISE WARNING ''left out of a table that is swapped in: %'', SQLERRM; END$millrace$' END), NULL);
     END LOOP;
 END $$;
