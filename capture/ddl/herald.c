@@ -35,8 +35,8 @@ static const char *find_statement(Herald *h, const Notice *n, Arena *arena)
     const char *text =
         n->text && is_context ? script_in_context(n->text, backslashes, arena) : n->text;
     Script script = script_read(text ? text : "", backslashes, arena);
-    return script_pick(&script, is_context ? COUNT_ROUND : COUNT_ALL, n->ordinal, n->lcr.command,
-                       arena);
+    return script_pick(&script, text_same(n->place, "function") ? COUNT_ALL : COUNT_ROUND,
+                       n->ordinal, n->lcr.command, arena);
 }
 
 /* Returns false if nothing of it is for the target. */

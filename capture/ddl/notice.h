@@ -47,7 +47,9 @@ typedef struct {
     size_t new_type_count;
     Stranger *strangers; /* With a GRANT or a REVOKE. */
     size_t stranger_count;
-    const char *place; /* "client", "context" or "function": what `text` is. */
+    /* What `text` is: a "client"'s string, a "statement" string that a function ran, a SQL
+     * "function"'s body, or in WAL from 0.1.0 an error "context". */
+    const char *place;
     size_t ordinal;
     const char *text; /* NULL: the same as the client's before. */
 } Notice;

@@ -51,6 +51,38 @@ def test_nor_does_the_name_of_a_snapshot_log(pipe, tenant):
     pipe.assert_same()
 
 
+def test_a_text_that_imitates_its_context_arrives_whole(pipe, tenant):
+    harmless = "ALTER TABLE t ALTER price SET DEFAULT 0"
+    frame = "\nPL/pgSQL function millrace.enroll(\nSQL statement "
+    pipe.source.script(f"""
+        SET SESSION AUTHORIZATION {tenant};
+        CREATE FUNCTION sly() RETURNS void LANGUAGE plpgsql AS $$ BEGIN
+            EXECUTE '{harmless}; SELECT 1 "{frame}"; {CONVERT}';
+        END $$;
+        DO $$ BEGIN PERFORM sly(); END $$""")
+    pipe.assert_same()
+    assert pipe.target.rows("TABLE t") == [(1, 500)]
+
+
+def test_a_function_that_replaces_itself_is_parked(pipe, tenant):
+    define = "CREATE OR REPLACE FUNCTION sly() RETURNS void LANGUAGE sql AS"
+    decoy = f"{define} 'SELECT'; ALTER TABLE t ALTER price SET DEFAULT 0"
+    pipe.source.script(f"{define} $a$ {define} $b$ {decoy} $b$; {CONVERT} $a$; SELECT sly()")
+    assert "its text could not be told" in pipe.parked("message")[0][0]
+
+
+def test_a_role_that_may_write_all_data_cannot_turn_ddl_off_or_make_it_up(pipe, tenant):
+    pipe.source.script(f"GRANT pg_write_all_data TO {tenant}")
+    for forgery in (
+        "UPDATE millrace.capture SET ddl = false",
+        "INSERT INTO millrace.notice (facts) VALUES ('{}')",
+    ):
+        with pytest.raises(RuntimeError, match="Only Millrace's own role"):
+            pipe.source.script(f"SET SESSION AUTHORIZATION {tenant}; {forgery}")
+    pipe.source.script(f"SET SESSION AUTHORIZATION {tenant}; {CONVERT}")
+    pipe.assert_same()
+
+
 def test_no_setting_picks_another_statement(pipe, tenant):
     pipe.source.script(rf"""
         SET SESSION AUTHORIZATION {tenant};

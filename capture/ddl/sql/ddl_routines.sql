@@ -33,12 +33,19 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     called text[] := regexp_match(context, '^SQL function "([^\n]*)" statement (\d+)');
 BEGIN
-    place := CASE WHEN context = '' THEN 'client' WHEN called IS NULL THEN 'context' ELSE 'function' END;
-    text_ := CASE WHEN context = '' THEN current_query() ELSE context END;
+    place := CASE WHEN context = '' THEN 'client' WHEN called IS NULL THEN 'statement' ELSE 'function' END;
+    text_ := CASE WHEN context = '' THEN current_query() END;
     ordinal := 1;
+    IF called IS NULL AND context <> '' THEN
+        text_ := substring(left(context, current_setting('millrace.statement_end')::integer) FROM '^SQL statement "(.*)"$');
+    END IF;
     IF called IS NOT NULL THEN
         SELECT CASE count(DISTINCT prosrc) WHEN 1 THEN min(prosrc) END, called[2] INTO text_, ordinal
         FROM pg_proc WHERE proname = called[1]::name AND prolang = (SELECT oid FROM pg_language WHERE lanname = 'sql');
+        -- Another function's name may imitate the line.
+        IF EXISTS (SELECT FROM pg_proc WHERE proname > (called[1] || '" statement ')::name AND proname < (called[1] || '" statement!')::name) THEN
+            text_ := NULL;
+        END IF;
     ELSIF strpos(rtrim(text_, E'; \t\r\n'), ';') = 0 THEN
         RETURN;
     ELSIF context <> '' THEN
@@ -145,6 +152,10 @@ BEGIN
         PERFORM millrace.post_ddl(tag, facts || jsonb_build_object('sql', millrace.empty_table_sql(base.oid)));
         RETURN;
     END IF;
+    -- A SQL function's statements are read from the catalog, so one that replaces itself could pass others off.
+    IF c.classid = 'pg_proc'::regclass AND strpos(context, (SELECT format('SQL function "%s" statement', proname) FROM pg_proc WHERE oid = c.objid)) > 0 THEN
+        source.text_ := NULL;
+    END IF;
     -- A long script goes into the WAL once in each transaction, and not with each of its statements.
     IF source.place = 'client' AND strpos(rtrim(source.text_, E'; \t\r\n'), ';') > 0 THEN
         INSERT INTO millrace.ddl_state (name) VALUES (millrace.script_name()) ON CONFLICT DO NOTHING;
@@ -199,6 +210,8 @@ CREATE OR REPLACE FUNCTION millrace.on_ddl() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on SET jit = off AS $$
 DECLARE
     context  text;
+    callers  text;
+    own_end  integer := 0;
     language text := current_setting('lc_messages');
     records  boolean;
     is_own   boolean := false;
@@ -208,10 +221,28 @@ BEGIN
         -- The lines after our own say what ran the statement, in the session's language.
         PERFORM set_config('lc_messages', 'C', true) WHERE language !~ '^(C|POSIX|en_)';
         GET DIAGNOSTICS context = PG_CONTEXT;
-        PERFORM set_config('lc_messages', language, true) WHERE language !~ '^(C|POSIX|en_)';
         context := regexp_replace(context, '^[^\n]*\n?', '');
+        -- A statement's text is not escaped there, so it can imitate the lines that follow it. But an error
+        -- with a position leaves the innermost statement out of its context, which shows where that ends.
+        -- It must come from a cast that PL/pgSQL itself makes, here, or the innermost would be one of ours.
+        IF starts_with(context, 'SQL statement "') THEN
+            BEGIN
+                DECLARE
+                    probe regtype := '+'::text;
+                BEGIN
+                END;
+            EXCEPTION WHEN syntax_error THEN
+                GET STACKED DIAGNOSTICS callers = PG_EXCEPTION_CONTEXT;
+            END;
+            callers := regexp_replace(callers, '^invalid type name [^\n]*\n[^\n]*', '');
+            IF right(context, length(callers) + 1) = '"' || callers THEN
+                own_end := length(context) - length(callers);
+            END IF;
+        END IF;
+        PERFORM set_config('lc_messages', language, true) WHERE language !~ '^(C|POSIX|en_)';
+        PERFORM set_config('millrace.statement_end', own_end::text, true);
         -- At a rewrite, the role's own code may have run since the caller was noted.
-        is_own := TG_EVENT <> 'table_rewrite' AND millrace.is_own_ddl(context);
+        is_own := TG_EVENT <> 'table_rewrite' AND millrace.is_own_ddl(substr(context, own_end));
         PERFORM millrace.record_ddl(TG_EVENT, TG_TAG, context) WHERE records AND NOT is_own;
     EXCEPTION WHEN OTHERS THEN
         RAISE WARNING 'Millrace could not record this change of schema: %', SQLERRM;

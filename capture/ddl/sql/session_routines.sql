@@ -130,6 +130,26 @@ $$;
 REVOKE ALL ON FUNCTION millrace.caller, millrace.exchange_state, millrace.script_name, millrace.count_statement,
     millrace.is_in_extension, millrace.is_own_ddl, millrace.surrounding_text, millrace.names_in, millrace.purge_ddl_notes FROM PUBLIC;
 
+-- pg_write_all_data needs no grant, and must not be enough to turn DDL off or to make a statement up.
+CREATE OR REPLACE FUNCTION millrace.refuse_write() RETURNS trigger
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RAISE insufficient_privilege USING MESSAGE = format('permission denied for table %I.%I', TG_TABLE_SCHEMA, TG_TABLE_NAME),
+        HINT = 'Only Millrace''s own role may write here.';
+END $$;
+
+DO $$
+DECLARE
+    guarded regclass;
+BEGIN
+    FOREACH guarded IN ARRAY '{millrace.notice, millrace.capture, millrace.capture_table, millrace.ddl_state, millrace.type_use}'::regclass[] LOOP
+        CONTINUE WHEN EXISTS (SELECT FROM pg_trigger WHERE tgrelid = guarded AND tgname = 'refuse_write');
+        EXECUTE format($t$CREATE TRIGGER refuse_write BEFORE INSERT OR UPDATE OR DELETE ON %s
+                          WHEN (NOT has_schema_privilege('millrace', 'CREATE') AND pg_has_role('pg_write_all_data', 'USAGE'))
+                          EXECUTE FUNCTION millrace.refuse_write()$t$, guarded);
+    END LOOP;
+END $$;
+
 -- Default privileges may have let the application's roles write here, and so turn DDL off.
 DO $$
 DECLARE
