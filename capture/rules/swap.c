@@ -2,6 +2,7 @@
 
 #include "capture/rules/warden.h"
 #include "capture/sql.h"
+#include "common/pg/quote.h"
 #include "common/text.h"
 #include "rules/transform.h"
 
@@ -86,13 +87,13 @@ bool swap_copy_again(Source *source, Roster *roster, uint32_t relid, Error *err)
 }
 
 /* A notice has no relid for a partitioned table, nor for one that it drops. */
-static bool find_relid(Source *source, const Lcr *lcr, uint64_t scn, uint32_t *relid, Error *err)
+static bool find_relid(Source *source, const Lcr *lcr, uint64_t scn, bool is_gone, uint32_t *relid,
+                       Error *err)
 {
-    PGresult *result =
-        pg_query_often(&source->pg, sql_name_holder,
-                       PG_ARGS(source->config->name, lcr->schema, lcr->table, pg_number(scn).text,
-                               text_same(lcr->command, "DROP TABLE") ? "t" : "f"),
-                       err);
+    PGresult *result = pg_query_often(&source->pg, sql_name_holder,
+                                      PG_ARGS(source->config->name, lcr->schema, lcr->table,
+                                              pg_number(scn).text, is_gone ? "t" : "f"),
+                                      err);
     if (!result)
         return false;
     *relid = PQntuples(result) ? (uint32_t)pg_integer(result, 0, "relid") : 0;
@@ -100,15 +101,54 @@ static bool find_relid(Source *source, const Lcr *lcr, uint64_t scn, uint32_t *r
     return true;
 }
 
-bool swap_note_ddl(Source *source, Roster *roster, uint32_t relid, const Publisher *publisher,
-                   Lcr *lcr, Arena *arena, bool *passes, Error *err)
+/* If the transaction that drops a table also swaps another in, the target sets the old rows aside
+ * first. millrace.definition() fills the new table from them, by this name. */
+static bool set_rows_aside(Source *source, uint32_t relid, Publisher *publisher, const Lcr *drop,
+                           Arena *arena, Error *err)
+{
+    uint32_t heir;
+    Dossier *d;
+    size_t count;
+    if (!find_relid(source, drop, publisher->framing.position.scn, false, &heir, err))
+        return false;
+    if (!heir || heir == relid)
+        return true;
+    if (!dossier_read(&source->pg, source->config->name, heir, arena, &d, &count, err))
+        return false;
+    if (!needs_copy(source, d, false))
+        return true;
+    Outline table = {{drop->schema, drop->table}};
+    Former mark = {FORMER_DEFINITION, table.name};
+    Lcr lcr = *drop;
+    lcr.command = "ALTER TABLE";
+    lcr.former = formers_write((Formers){&mark, 1}, &(Rule){0}, arena);
+    const char *label = quote_table(arena, drop->schema, drop->table);
+    if (strstr(label, "$millrace$"))
+        return true;
+    lcr.sql = arena_format(
+        arena,
+        "DO $millrace$BEGIN CREATE TEMP TABLE millrace_replaced_%u ON COMMIT DROP AS TABLE %s;\n"
+        "EXCEPTION WHEN undefined_table OR insufficient_privilege THEN NULL; END$millrace$",
+        relid, label);
+    const RuleFile *rules = &source->book->current;
+    Policy rows = policy_for(rules, &table, source->config->name, arena);
+    Ruling ruling = policy_decide_ddl(rules, &table, &rows, &lcr, arena);
+    for (Product *product = ruling.products; product; product = product->next)
+        if (!publisher_add(publisher, &product->lcr, err))
+            return false;
+    return true;
+}
+
+bool swap_note_ddl(Source *source, Roster *roster, uint32_t relid, Publisher *publisher, Lcr *lcr,
+                   Arena *arena, bool *passes, Error *err)
 {
     const Lcr *now = &publisher->framing;
+    bool drops = text_same(lcr->command, "DROP TABLE");
     *passes = true;
     if (!lcr->schema || !lcr->table)
         return true;
     if (!warden_await_commit(source, now->xid, err) ||
-        (!relid && !find_relid(source, lcr, now->position.scn, &relid, err)))
+        (!relid && !find_relid(source, lcr, now->position.scn, drops, &relid, err)))
         return false;
     if (!relid)
         return true;
@@ -125,7 +165,8 @@ bool swap_note_ddl(Source *source, Roster *roster, uint32_t relid, const Publish
         name_history_add_replaced(&d->history, lcr->columns, &formers, arena);
     lcr->former = formers_write(formers, &(Rule){0}, arena);
     if (!marks.count)
-        return true;
+        return !drops || !formers_have(formers, FORMER_SWAPPED_OUT) ||
+               set_rows_aside(source, relid, publisher, lcr, arena, err);
     *passes = source->book->current.version || source->config->apply.rules;
     /* A foreign key that is added to it further on must not count on its rows. */
     return !text_same(lcr->command, "CREATE TABLE") || d->state == TABLE_UNKNOWN ||

@@ -16,5 +16,5 @@ bool swap_copy_again(Source *source, Roster *roster, uint32_t relid, Error *err)
 /* Gives a DDL its `former`. Clears `*passes` for a definition that no reader needs. `relid` may be
  * 0.
  */
-bool swap_note_ddl(Source *source, Roster *roster, uint32_t relid, const Publisher *publisher,
-                   Lcr *lcr, Arena *arena, bool *passes, Error *err);
+bool swap_note_ddl(Source *source, Roster *roster, uint32_t relid, Publisher *publisher, Lcr *lcr,
+                   Arena *arena, bool *passes, Error *err);

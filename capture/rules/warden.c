@@ -188,7 +188,7 @@ bool warden_follow_owner(Source *source, uint32_t relid, const Outline *table, A
                          Policy *policy, Error *err)
 {
     const RuleFile *rules = &source->book->current;
-    if (!rules->version || !relid || !policy->ops)
+    if (!(rules->version || source->config->apply.rules) || !relid || !policy->ops)
         return true;
     PGresult *result = pg_query_often(&source->pg, "SELECT millrace.names_of($1, $2) AS history",
                                       PG_ARGS(source->config->name, pg_number(relid).text), err);
@@ -198,6 +198,7 @@ bool warden_follow_owner(Source *source, uint32_t relid, const Outline *table, A
     PQclear(result);
     Formers formers = name_history_formers(&history, table->name, (LcrNames){0}, arena);
     *policy = renames_follow(rules, table, source->config->name, formers, arena).policy;
+    *policy = renames_bind(*policy, formers, STAGE_CAPTURE, arena);
     return true;
 }
 

@@ -245,14 +245,17 @@ def test_a_partition_that_is_made_and_then_attached_gets_its_parents_rule(pipe, 
 
 
 @pytest.mark.slow
-def test_a_hidden_columns_sequence_stays_hidden_when_its_table_is_renamed(pipe):
+@STAGES
+def test_a_hidden_columns_sequence_stays_hidden_when_its_table_is_renamed(pipe, stage):
     pipe.config["capture"]["ddl"] = True
     pipe.schema("CREATE TABLE card (id serial PRIMARY KEY, pin serial)")
-    pipe.capture_rules("positive: [{table: card, transform: [delete_column: pin]}, {}]")
+    pipe.target.script("ALTER TABLE card ALTER pin SET DEFAULT 0")
+    pipe.rules("positive: [{table: card, transform: [delete_column: pin]}, {}]", stage)
     pipe.start_both()
     pipe.source.script("ALTER TABLE card RENAME TO cards; INSERT INTO cards DEFAULT VALUES")
     pipe.wait()
-    assert {record["columns"][0] for record in pipe.topic.records("sequence")} == {"id"}
+    drawn = "SELECT i.is_called, p.is_called FROM card_id_seq i, card_pin_seq p"
+    assert pipe.target.rows(drawn) == [(True, False)]
 
 
 def test_an_archive_keeps_its_rows_through_a_rename_and_a_truncate(pipe, person):

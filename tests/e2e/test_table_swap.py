@@ -142,15 +142,16 @@ def test_a_partitioned_table_comes_with_its_partitions(pipe, orders, stage):
     pipe.assert_same()
 
 
-def test_readers_see_the_old_rows_until_the_copy_ends(pipe, orders):
-    pipe.capture_rules(
-        "positive: [{table: orders, transform: [mask: {column: email, with: constant, value: x}]}]"
-    )
+@STAGES
+@pytest.mark.parametrize("swap", [DROP, RENAME], ids=["dropped", "renamed"])
+def test_readers_see_the_old_rows_until_the_copy_ends(pipe, orders, stage, swap):
+    mask = "mask: {column: email, with: constant, value: x}"
+    pipe.rules(f"positive: [{{table: orders, transform: [{mask}]}}]", stage)
     pipe.start_both()
     # The copy's snapshot waits for this transaction.
     with pipe.source.open_transaction("SELECT pg_current_xact_id()"):
-        pipe.source.script((BUILD + RENAME).format("orders_new", ""))
-        eventually(lambda: pipe.target.value("SELECT to_regclass('orders_old')"), "the swap")
+        pipe.source.script((BUILD + swap).format("orders_new", ""))
+        eventually(lambda: pipe.target.value("SELECT to_regclass('orders_new_pkey')"), "the swap")
         assert pipe.target.rows("TABLE orders ORDER BY id") == [
             (1, "x", 1, "new"),
             (2, "x", 2, "new"),

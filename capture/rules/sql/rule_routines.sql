@@ -128,6 +128,7 @@ BEGIN
               WHERE NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = t.oid AND conindid = indexrelid AND contype <> 'f')
     -- Readers see the old table's rows until the copy replaces them. Only the target knows which columns the
     -- two share there. The names are outside the strings, so that a rule can rename their schema.
+    -- If the old table is gone, capture/rules/swap.c has had its rows set aside.
     UNION ALL SELECT t.oid, 106, 'ALTER TABLE', format($fill$EXECUTE (
                   SELECT format('INSERT INTO %%s (%%s) OVERRIDING SYSTEM VALUE SELECT %%s FROM %%s', min(new_.attrelid)::regclass,
                                 string_agg(quote_ident(new_.attname), ', '),
@@ -136,11 +137,11 @@ BEGIN
                   FROM pg_attribute new_ JOIN pg_attribute old_ USING (attname)
                   WHERE new_.attrelid = pg_typeof(NULL::%1$s)::text::regclass AND old_.attrelid = pg_typeof(NULL::%2$s)::text::regclass
                     AND new_.attnum > 0 AND NOT new_.attisdropped AND new_.attgenerated = '' AND NOT EXISTS (TABLE %1$s))$fill$,
-                  label, replaced.oid::regclass)
+                  label, coalesce(replaced.oid::regclass::text, 'pg_temp.millrace_replaced_' || holder.relid))
               FROM t CROSS JOIN LATERAL (
                   SELECT o.relid FROM millrace.name_history o
                   WHERE o.name = (millrace.present_names('', t.oid)).name AND o.relid <> t.oid ORDER BY o.scn DESC LIMIT 1) holder
-              JOIN pg_class replaced ON replaced.oid = holder.relid WHERE NOT t.relispartition
+              LEFT JOIN pg_class replaced ON replaced.oid = holder.relid WHERE NOT t.relispartition
     UNION ALL SELECT t.oid, 107, 'CREATE TRIGGER', pg_get_triggerdef(g.oid)
               FROM t JOIN pg_trigger g ON tgrelid = t.oid AND NOT tgisinternal AND tgparentid = 0 AND tgname !~* '^tlog\$_'
     UNION ALL SELECT t.oid, 108, 'ALTER TABLE', format('ALTER TABLE %s DISABLE TRIGGER %I', label, tgname)
