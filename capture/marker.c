@@ -11,11 +11,12 @@ bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, 
     bool installed;
     bool awaits_upgrade;
     *marker = (Marker){0};
-    buffer_clear(reason);
     if (!schema_has(source, "capture", &installed, err) ||
         !schema_awaits_upgrade(source, &CAPTURE_SCHEMA, &awaits_upgrade, err))
         return false;
+    /* The last reason stays until there is a new one, in case the time runs out meanwhile. */
     if (!installed || awaits_upgrade) {
+        buffer_clear(reason);
         buffer_add_string(reason, installed ? "capture to upgrade schema \"millrace\" on the source"
                                             : "capture to set the source up");
         return true;
@@ -23,11 +24,11 @@ bool marker_place(Pg *source, const char *name, Marker *marker, Buffer *reason, 
     PGresult *result = pg_query(source, sql_capture_is_settled, PG_ARGS(name), err);
     if (!result)
         return false;
-    buffer_add_string(reason, pg_text(result, 0, "reason"));
-    marker->version = pg_integer(result, 0, "version");
+    buffer_clear(reason);
     /* Such a capture will never settle, and marker_follow() says so. */
-    if (pg_bool(result, 0, "rewound"))
-        buffer_clear(reason);
+    if (!pg_bool(result, 0, "rewound"))
+        buffer_add_string(reason, pg_text(result, 0, "reason"));
+    marker->version = pg_integer(result, 0, "version");
     PQclear(result);
     if (reason->length)
         return true;

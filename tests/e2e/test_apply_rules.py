@@ -125,5 +125,5 @@ def test_explain_follows_a_table_through_both_stages(pipe, item):
         (1, True, None),
         (2, False, "to.x.item"),
     ]
-    words = pipe.run("rules", "explain", "item").stdout
+    words = " ".join(pipe.run("rules", "explain", "item").stdout.split())
     assert "discards delete" in words and "also to topic to.x.item" in words

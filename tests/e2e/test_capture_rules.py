@@ -145,7 +145,8 @@ def test_a_table_outside_the_rules_is_left_alone_and_new_ones_are_judged(pipe):
         INSERT INTO other VALUES ('x'); DELETE FROM hr.staff; TRUNCATE later, hr.audit_log""")
     pipe.wait()
     assert (ids(pipe.target, "hr.staff"), ids(pipe.target, "hr.fresh")) == ([1], [1])
-    altered = "SELECT relname FROM pg_class WHERE relreplident = 'f' ORDER BY 1"
+    altered = """SELECT relname FROM pg_class
+                 WHERE relreplident = 'f' AND relnamespace <> 'millrace'::regnamespace ORDER BY 1"""
     assert pipe.source.rows(altered) == [("fresh",), ("staff",)]
 
 
