@@ -87,6 +87,9 @@ void bounds_end_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, Txn
         require_table(call, txn);
     if (runs && entry->copy.state != COPY_NONE)
         entry->copy.state = COPY_DONE;
+    /* The server is yet to forget them. */
+    entry->rewritten = (LcrNames){0};
+    entry->has_rewritten = true;
 }
 
 /* So that millrace.execute_lcr() spares other sources' rows too. */

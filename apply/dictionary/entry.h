@@ -24,6 +24,8 @@ typedef struct Entry {
     CopyStatus copy;
     bool stages_lcrs; /* The stage takes whole LCRs, for a handler. */
     const Writer *writers;
+    bool has_rewritten;
+    LcrNames rewritten;           /* The columns whose values DDL has made here, once asked for. */
     const Handling *handlings[4]; /* For insert, update, delete and truncate, once asked for. */
     bool has_key_hash;
     uint64_t key_hash;
@@ -52,6 +54,9 @@ const Handling *entry_handling(Dictionary *d, Entry *entry, const Lcr *lcr);
 
 /* Records on the target that this apply writes the LCR's source table into the entry's. */
 bool writers_note(Dictionary *d, Entry *entry, const Lcr *lcr, const Txn *txn, Error *err);
+/* For a row's change with `again`: leaves out the old values that the target cannot have. */
+bool early_rows_adapt(Dictionary *d, Entry *entry, Lcr *lcr, Arena *arena, bool *applies,
+                      Error *err);
 /* The `setup` that millrace.merge_copy() takes, for a copy_end. */
 const char *merge_setup(Dictionary *d, Entry *entry, const Lcr *lcr, Arena *arena);
 

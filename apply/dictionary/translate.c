@@ -180,7 +180,14 @@ bool dictionary_translate(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn, Er
         return entry != NULL;
     if (runs && !writers_note(d, entry, lcr, txn, err))
         return false;
-    if (lcr->op == LCR_COPY_BEGIN)
+    if (lcr->again && lcr->op <= LCR_DELETE) {
+        Lcr early = *lcr;
+        bool applies;
+        if (!early_rows_adapt(d, entry, &early, &txn->arena, &applies, err))
+            return false;
+        if (applies)
+            add_row(d, entry, &early, runs, txn);
+    } else if (lcr->op == LCR_COPY_BEGIN)
         bounds_begin_copy(d, entry, lcr, runs, txn);
     else if (lcr->op == LCR_COPY_END)
         bounds_end_copy(d, entry, lcr, runs, txn);

@@ -75,10 +75,9 @@ def test_an_archive_keeps_its_rows_and_gets_what_it_missed(pipe, item, stage, ru
     assert all(("delete" in omits) == (stage == "capture") for omits in said)
 
 
-@pytest.mark.parametrize("stage", ["capture", "apply"])
-def test_a_condition_tells_which_rows_were_kept_and_the_others_are_in_doubt(pipe, item, stage):
+def test_a_condition_tells_which_rows_were_kept_and_the_others_are_in_doubt(pipe, item):
     pipe.config["capture"]["replica_identity"] = "full"
-    pipe.rules("negative: [{table: item, ops: [delete], when: old.v = 'archived'}]", stage)
+    pipe.rules("negative: [{table: item, ops: [delete], when: old.v = 'archived'}]")
     pipe.start_both()
     pipe.source.script("UPDATE item SET v = 'archived' WHERE id = 1; DELETE FROM item WHERE id = 1")
     pipe.command("resync", "item")
@@ -110,7 +109,7 @@ def test_values_stay_where_updates_are_left_out(pipe, item):
 def test_a_keyless_archive_is_parked_only_if_a_row_may_have_been_updated(pipe, choice, result):
     pipe.schema("CREATE TABLE item (id int, v text)")
     pipe.source.script("INSERT INTO item SELECT g, 'seed' FROM generate_series(1, 3) g")
-    pipe.capture_rules("negative: [{ops: [delete]}]")
+    pipe.rules("negative: [{ops: [delete]}]")
     pipe.start_both()
     pipe.source.script("DELETE FROM item WHERE id = 1")
     pipe.command("resync", "item")

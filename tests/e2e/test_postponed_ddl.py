@@ -72,3 +72,17 @@ def test_a_conversion_is_parked_and_passes_once_the_old_rows_do(pipe, stale):
     pipe.target.script("UPDATE item SET v = NULL")
     pipe.errors("retry", "--all")
     assert_settled(pipe)
+
+
+@pytest.mark.slow
+def test_wait_does_not_pass_a_statement_whose_copy_never_comes(pipe):
+    del pipe.config["capture"]["ddl"]
+    pipe.schema("CREATE TABLE item (id int PRIMARY KEY, v text); INSERT INTO item VALUES (1)")
+    pipe.rules("negative: [{ops: [insert]}]")
+    pipe.start_both()
+    pipe.source.script(
+        f"BEGIN; {REWRITE} UPDATE item SET v = id; ALTER TABLE item ALTER v SET NOT NULL; COMMIT"
+    )
+    waiter = pipe.start("wait").await_log("millrace.postponed_ddl")
+    pipe.target.script("DELETE FROM millrace.postponed_ddl")
+    assert waiter.await_exit() == 0

@@ -67,6 +67,19 @@ def test_what_would_harm_the_others_rows_is_parked(shops, rules):
         assert north.target.fingerprint() == before
 
 
+@pytest.mark.slow
+def test_a_label_that_the_others_rows_have_is_not_renamed(shops):
+    north, _ = shops()
+    north.source.script(
+        "CREATE TYPE s.mood AS ENUM ('good', 'unused'); ALTER TABLE s.sale ADD mood s.mood DEFAULT 'good';"
+        "ALTER TYPE s.mood RENAME VALUE 'unused' TO 'spare'"
+    )
+    north.wait()
+    north.source.script("ALTER TYPE s.mood RENAME VALUE 'good' TO 'bad'")
+    assert north.parked("sqlstate")[0] == ("MR011",)
+    assert north.target.rows("SELECT DISTINCT mood::text FROM s.sale") == [("good",)]
+
+
 def test_without_owns_a_truncate_and_a_copy_wait_until_it_is_given(shops):
     north, _ = shops(MARK)
     north.apply.stop()

@@ -129,6 +129,8 @@ RETURNS jsonb LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
         'is_own', s.relid = ANY (family), 'is_told_apart', s.is_told_apart,
         'parents', ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = s.relid),
         'digest', CASE WHEN s.relid = ANY (family) AND lcr ->> 'command' = 'ALTER TABLE' AND lcr ->> 'sql' ~* '\malter\M.*\malter\M.*\m(type|expression)\M'
+                         OR lcr ->> 'command' = 'ALTER TYPE' AND lcr ->> 'sql' ~* '\m(rename\s+value|drop\s+attribute)\M'
+                            AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = s.relid AND atttypid >= 16384)
                        THEN millrace.digest_others(s.relid, columns_, mine, user_path) END) ORDER BY s.others), '[]')
     FROM millrace.shared_tables(apply_name, lcr, family, owned, user_path) s,
          LATERAL (SELECT millrace.column_names(s.relid), CASE WHEN s.is_told_apart THEN owned ELSE '' END) x(columns_, mine)
