@@ -157,7 +157,20 @@ static bool make_durable(Waiter *w, bool *done, Error *err)
 {
     if (!w->config->target)
         return true;
+    bool postponed = false;
+    if (w->is_target_current &&
+        !pg_ask(&w->target, "SELECT true FROM millrace.postponed_ddl WHERE apply = $1 LIMIT 1",
+                PG_ARGS(w->config->apply.name), &postponed, err))
+        return false;
     buffer_clear(&w->reason);
+    if (postponed) {
+        *done = false;
+        buffer_add_string(
+            &w->reason,
+            "the statements in the target's table millrace.postponed_ddl; if no copy of their "
+            "table is coming, run them yourself or do without, and delete them there");
+        return true;
+    }
     buffer_format(&w->reason, "the target's disk or synchronous standbys to confirm all up to %s",
                   waiter_goal(w));
     const char *purpose = arena_format(&w->scratch, "wait %s", w->config->apply.name);

@@ -1,5 +1,6 @@
 #include "capture/wal/translator.h"
 
+#include "capture/copy/archive.h"
 #include "capture/marker.h"
 #include "capture/rules/swap.h"
 #include "capture/rules/warden.h"
@@ -14,6 +15,8 @@ typedef struct {
     Relation relation;
     bool is_ours; /* One of Millrace's own, which only an altered publication carries. */
     bool has_charter;
+    bool is_examined; /* While it awaits a copy, for `is_archive`. */
+    bool is_archive;
     Charter charter;
 } KnownRelation;
 
@@ -123,8 +126,30 @@ static bool add_notice(Translator *t, const PgoutputMessage *m, Error *err)
         if (!known || strcmp(known->relation.name.schema, t->herald.old_schema) != 0)
             continue;
         known->relation.name.schema = arena_string(&known->arena, t->herald.new_schema);
-        known->has_charter = false;
+        known->has_charter = known->is_examined = false;
     }
+    return true;
+}
+
+/* Whether a table that is passed over goes on all the same. A copy is also the way past a backlog
+ * that the rules refuse, so such a refusal does not count here. */
+static bool goes_on(Translator *t, uint32_t relid, bool *answer, Error *err)
+{
+    KnownRelation *known = map_get(&t->relations, relid).pointer;
+    *answer = false;
+    if (!known || known->is_ours)
+        return true;
+    if (!known->is_examined && archive_is_possible(&t->source->book->current)) {
+        Charter charter;
+        if (warden_charter(t->source, &known->relation, t->publisher->framing.xid, &t->scratch,
+                           &charter, err))
+            known->is_archive = archive_is_kept(&charter, known->relation.name,
+                                                t->source->config->name, &t->scratch);
+        else if (err->kind != ERROR_SETUP && err->kind != ERROR_USAGE)
+            return false;
+    }
+    known->is_examined = true;
+    *answer = known->is_archive;
     return true;
 }
 
@@ -132,8 +157,13 @@ static bool add_row(Translator *t, LcrOp op, const PgoutputMessage *m, Error *er
 {
     if (op == LCR_INSERT && m->relid == t->source->notice_relid)
         return add_notice(t, m, err);
-    if (is_passed_over(t, m->relid))
-        return true;
+    bool is_early = false;
+    if (is_passed_over(t, m->relid)) {
+        if (!goes_on(t, m->relid, &is_early, err))
+            return false;
+        if (!is_early)
+            return true;
+    }
     KnownRelation *known = recall(t, m->relid, err);
     if (!known)
         return false;
@@ -151,6 +181,10 @@ static bool add_row(Translator *t, LcrOp op, const PgoutputMessage *m, Error *er
     KeyBirth birth = known->charter.key_birth;
     if (relation->identity_is_full && (now->position.scn <= birth.scn || now->xid == birth.xid))
         lcr.key.count = 0;
+    lcr.again = is_early;
+    if (is_early &&
+        !archive_can_send(&known->charter.policy, &lcr, t->publisher->distrusts_text, &t->scratch))
+        return true;
     return publisher_add_by(t->publisher, &known->charter.policy, &lcr, &t->scratch, err) ||
            (condition_was_lacking(err) && do_without(t, known, err));
 }
