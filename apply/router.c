@@ -101,7 +101,7 @@ static bool keep_rules(Router *r, Error *err)
         return false;
     sieve_free(r->sieve);
     rulebook_turn(r->book);
-    r->sieve = sieve_new(&r->book->current, NULL);
+    r->sieve = sieve_new(&r->book->current);
     return true;
 }
 
@@ -195,7 +195,7 @@ static void run_session(void *context, Halt *halt, Error *err)
     Router r = {job->book, .courier = {&job->book->config->kafka, halt}, .vitals = halt->vitals};
     r.feed = job->transport->open_feed(job->transport, halt, err);
     r.group = r.feed ? router_open_group(job->book->config, halt, &arena, err) : NULL;
-    r.sieve = sieve_new(&job->book->current, NULL);
+    r.sieve = sieve_new(&job->book->current);
     /* It stays a member when it loses the partition, since joining makes all the others lose it. */
     for (bool again = r.group != NULL; again; again = err->kind == ERROR_AGAIN) {
         framing_free(&r.framing);

@@ -13,7 +13,7 @@ Intake intake_new(const Session *s, Pg *catalog, Assembler *assembler)
     return (Intake){s,
                     catalog,
                     assembler,
-                    sieve_new(s->job.rules, NULL),
+                    sieve_new(s->job.rules),
                     .loop_filter = {s->progress, catalog},
                     .courier = {&s->job.config->kafka, s->halt},
                     .has_stream = s->progress->framing.stream[0] != '\0',

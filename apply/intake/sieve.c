@@ -28,17 +28,16 @@ typedef struct {
 
 struct Sieve {
     const RuleFile *rules;
-    const char *own_id;
     Arena arena;
     bool is_in_copy;
     Map known;
     Map claims; /* From the name of a target table to that of the table which fills it. */
 };
 
-Sieve *sieve_new(const RuleFile *rules, const char *own_id)
+Sieve *sieve_new(const RuleFile *rules)
 {
     Sieve *s = memory_new(sizeof *s);
-    *s = (Sieve){rules, own_id};
+    *s = (Sieve){rules};
     return s;
 }
 
@@ -219,8 +218,7 @@ bool sieve_sift(Sieve *s, const Lcr *lcr, Arena *arena, Sifted *sifted, Error *e
 {
     *sifted = (Sifted){0};
     s->is_in_copy = lcr->op == LCR_COPY_BEGIN || lcr->op == LCR_COPY;
-    if (lcr->op == LCR_HEARTBEAT || (s->own_id && (text_same(lcr->origin, s->own_id) ||
-                                                   lcr_names_include(lcr->via, s->own_id))))
+    if (lcr->op == LCR_HEARTBEAT)
         return true;
     if (lcr->op == LCR_INVALID) {
         sifted->executed = arena_copy(arena, &(Product){.lcr = *lcr}, sizeof(Product));

@@ -14,8 +14,8 @@ typedef struct {
     Parcel *routed;
 } Sifted;
 
-/* Drops the changes that have been in database `own_id`, unless that is NULL. Borrows both. */
-Sieve *sieve_new(const RuleFile *rules, const char *own_id);
+/* Borrows the rules. */
+Sieve *sieve_new(const RuleFile *rules);
 void sieve_free(Sieve *sieve);
 bool sieve_sift(Sieve *sieve, const Lcr *lcr, Arena *arena, Sifted *sifted, Error *err);
 /* Whether a table's copy has begun and not ended, so that new rules must wait. */

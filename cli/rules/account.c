@@ -86,7 +86,7 @@ bool account_of_lcr(Folio *folio, Stage stage, const Lcr *lcr, json_t *list, Are
 {
     if (stage > STAGE_APPLY || !folio->wanted[stage])
         return stage > STAGE_APPLY || account_of_lcr(folio, stage + 1, lcr, list, arena, err);
-    Sieve *sieve = sieve_new(&folio->files[stage], NULL);
+    Sieve *sieve = sieve_new(&folio->files[stage]);
     Sifted sifted;
     bool ok = sieve_sift(sieve, lcr, arena, &sifted, err);
     sieve_free(sieve);
