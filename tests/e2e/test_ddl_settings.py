@@ -83,6 +83,29 @@ def test_a_role_that_may_write_all_data_cannot_turn_ddl_off_or_make_it_up(pipe, 
     pipe.assert_same()
 
 
+def test_an_owners_snapshot_log_stays_on_the_source(pipe, tenant):
+    reader = f"reader_{pipe.name}"
+    pipe.schema(f"CREATE ROLE {reader}")
+    pipe.source.script(f"ALTER ROLE {tenant} LOGIN; GRANT SELECT ON t TO {reader}")
+    pipe.command("snapshot-log", "create", "u")
+
+    def as_owner(verb, *flags):
+        pipe.config["source"] = pipe.source.server.url(pipe.name, tenant)
+        pipe.command("snapshot-log", verb, "t", *flags)
+        pipe.config["source"] = pipe.source.url
+
+    as_owner("create")
+    # The application's own write has the log's trigger revoke this too.
+    pipe.source.script(f"REVOKE SELECT ON t FROM {reader}; INSERT INTO t VALUES (2, 5)")
+    for verb in "ENABLE", "DISABLE":
+        pipe.source.script(f"ALTER TABLE t {verb} ROW LEVEL SECURITY")
+        as_owner("alter")
+    as_owner("drop", "--yes")
+    pipe.command("snapshot-log", "drop", "u", "--yes")
+    pipe.assert_same()
+    assert not [r for r in pipe.topic.records("ddl") if "log$" in r["sql"].lower()]
+
+
 def test_no_setting_picks_another_statement(pipe, tenant):
     pipe.source.script(rf"""
         SET SESSION AUTHORIZATION {tenant};

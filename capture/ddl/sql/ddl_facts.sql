@@ -87,6 +87,32 @@ BEGIN
                      WHERE x.oid = object AND x.relname = 'index_' || i.indexrelid) END;
 END $$;
 
+-- The statement, if the context says that a routine of the snapshot logs runs it. Those run as a master's
+-- owner, and any role can imitate a context, so the callers also look at what the statement touches.
+CREATE OR REPLACE FUNCTION millrace.log_statement(context text) RETURNS text
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN substring(context FROM '^SQL statement "(.*?)"\nPL/pgSQL function millrace\.log_[a-z_]+\(');
+END $$;
+
+-- Whether a statement looks after a snapshot log's function, triggers or grants. The target has none of them.
+CREATE OR REPLACE FUNCTION millrace.is_log_work(tag text, class oid, object oid, context text) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    statement text := millrace.log_statement(context);
+    name_ constant text := '(?:"(?:[^"]|"")+"|\w+)';
+    plain constant text := $r$(?:"[^"]*"|'[^'\\]*'|[\w .,:()<>])+$r$;  -- Neither a comment nor another statement.
+BEGIN
+    RETURN statement IS NOT NULL AND CASE
+        WHEN tag IN ('GRANT', 'REVOKE') THEN statement ~ format(
+            '^(ALTER TABLE %2$s; )?(GRANT|REVOKE) \w+ ON (FUNCTION )?%1$s\."[mt]log\$_([^"]|"")*"(\(\))? (TO|FROM) %2$s$', name_, plain)
+        WHEN tag = 'ALTER TABLE' THEN statement ~ format(
+            '^(CREATE OR REPLACE TRIGGER %2$s; )?ALTER TABLE ONLY %1$s\.%1$s ENABLE ALWAYS TRIGGER "TLOG\$\w+"$', name_, plain)
+        ELSE EXISTS (SELECT FROM pg_proc WHERE proname LIKE 'tlog$\_%' AND prorettype = 'trigger'::regtype AND oid = CASE class
+                     WHEN 'pg_proc'::regclass THEN object
+                     WHEN 'pg_trigger'::regclass THEN (SELECT tgfoid FROM pg_trigger WHERE oid = object) END) END;
+END $$;
+
 -- What a statement does to a table's rows without sending them. `rewritten` has the reasons by oid.
 CREATE OR REPLACE FUNCTION millrace.row_facts(table_oid oid, rewritten jsonb) RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET DateStyle = 'ISO, MDY' SET IntervalStyle = postgres
@@ -172,4 +198,5 @@ $$;
 
 REVOKE ALL ON FUNCTION millrace.table_of, millrace.descendants, millrace.table_facts, millrace.row_facts,
                        millrace.empty_table_sql, millrace.detached_check, millrace.strangers, millrace.is_skipped,
-                       millrace.is_own_write, millrace.indexes_in, millrace.may_repack, millrace.is_repack_work FROM PUBLIC;
+                       millrace.is_own_write, millrace.indexes_in, millrace.may_repack, millrace.is_repack_work,
+                       millrace.log_statement, millrace.is_log_work FROM PUBLIC;

@@ -115,7 +115,8 @@ BEGIN
     SELECT * INTO base FROM pg_class WHERE oid = millrace.table_of(c.classid, c.objid);
     -- A published table is no snapshot log, whatever it has been renamed to.
     IF base.relpersistence = 't' OR (base.relname LIKE 'mlog$\_%' AND NOT EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = base.oid))
-       OR millrace.is_repack_work(tag, c.classid, c.objid, context) OR (c.schema_name = 'repack' AND millrace.may_repack()) THEN
+       OR millrace.is_repack_work(tag, c.classid, c.objid, context) OR (c.schema_name = 'repack' AND millrace.may_repack())
+       OR millrace.is_log_work(tag, c.classid, c.objid, context) THEN
         RETURN;
     END IF;
     IF tag IN ('ALTER TABLE', 'ALTER TYPE') THEN
@@ -187,7 +188,14 @@ BEGIN
     ELSIF event = 'ddl_command_end' THEN
         PERFORM millrace.record_command(tag, context);
     ELSIF event = 'sql_drop' THEN
-        PERFORM millrace.record_drops(millrace.surrounding_text(context));
+        PERFORM millrace.record_drops(millrace.surrounding_text(context))
+        WHERE millrace.log_statement(context) IS NULL OR EXISTS (
+            SELECT FROM pg_event_trigger_dropped_objects() WHERE original AND NOT CASE object_type
+                WHEN 'function' THEN address_names[2] LIKE 'tlog$\_%'
+                WHEN 'trigger' THEN address_names[3] LIKE 'TLOG$%'
+                WHEN 'policy' THEN address_names[2] LIKE 'mlog$\_%'
+                WHEN 'table' THEN object_name LIKE 'mlog$\_%' AND objid NOT IN (SELECT relid FROM millrace.capture_table)
+                ELSE false END);
     ELSIF tag IN ('ALTER TABLE', 'ALTER TYPE')
           AND (SELECT relpersistence <> 't' FROM pg_class WHERE oid = pg_event_trigger_table_rewrite_oid()) THEN
         -- By context, since the rewrite may call a function that runs DDL of its own.
