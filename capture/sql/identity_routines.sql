@@ -156,15 +156,18 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     text_ text := millrace.surrounding_text(context);
     job   record;
+    taken jsonb := '[]';
 BEGIN
     IF tag = 'ALTER TABLE' AND text_ ~* 'unlogged' THEN
-        -- Should the table stay logged after all, capture publishes it anew and copies it.
-        FOR job IN SELECT DISTINCT w.slot, w.label FROM millrace.tables_set_unlogged(text_) t(relid),
-                   LATERAL (SELECT * FROM millrace.candidate_table WHERE relid = t.relid OFFSET 0) w WHERE w.method = 'wal' AND w.published
+        FOR job IN SELECT DISTINCT w.capture, w.slot, w.relid, w.label, r.oid AS entry FROM millrace.tables_set_unlogged(text_) t(relid),
+                   LATERAL (SELECT * FROM millrace.candidate_table WHERE relid = t.relid OFFSET 0) w
+                   JOIN pg_publication u ON u.pubname = w.slot JOIN pg_publication_rel r ON (r.prrelid, r.prpubid) = (w.relid, u.oid)
+                   WHERE w.method = 'wal'
         LOOP
             EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', job.slot, job.label);
-            RAISE WARNING 'Millrace does not replicate the rows of table % while it is unlogged', job.label;
+            taken := taken || to_jsonb(job);
         END LOOP;
+        PERFORM millrace.exchange_state('unpublished ' || hashtextextended(context, 0), taken) WHERE taken <> '[]';
     ELSIF tag = 'DROP INDEX' AND context = '' AND text_ ~* '\mconcurrently\M' AND strpos(rtrim(text_, E'; \t\r\n'), ';') = 0 THEN
         PERFORM millrace.await_other_identity(t.oid, x.oid)
         FROM pg_class x JOIN pg_index i ON i.indexrelid = x.oid AND i.indisreplident JOIN pg_class t ON t.oid = i.indrelid
@@ -173,6 +176,24 @@ BEGIN
           AND (strpos(text_, '.') > 0 OR x.relnamespace IN (SELECT oid FROM pg_namespace WHERE nspname = ANY (current_setting('millrace.caller_schemas')::name[])))
           AND EXISTS (SELECT FROM millrace.candidate_table WHERE relid = t.oid AND method = 'wal' AND published OFFSET 0);
     END IF;
+END $$;
+
+-- Runs after ALTER TABLE. What prepare_ddl() took for SET UNLOGGED may have been a comment, a function's
+-- body or another statement. No other transaction has seen such a table out of the publication, so it needs no copy.
+CREATE OR REPLACE FUNCTION millrace.republish_logged(context text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    taken jsonb := millrace.exchange_state('unpublished ' || hashtextextended(context, 0), NULL);
+    job   record;
+BEGIN
+    FOR job IN SELECT * FROM jsonb_to_recordset(taken) t(capture text, relid oid, label text, entry oid) LOOP
+        IF (SELECT relpersistence = 'p' FROM pg_class WHERE oid = job.relid) THEN
+            DELETE FROM millrace.publication_entry WHERE (capture, relid, entry) = (job.capture, job.relid, job.entry);
+            PERFORM millrace.enroll(job.capture, job.relid, true);
+        ELSE
+            RAISE WARNING 'Millrace does not replicate the rows of table % while it is unlogged', job.label;
+        END IF;
+    END LOOP;
 END $$;
 
 -- Answers a request in identity_request: the primary key takes over, or else enroll() finds a way.
@@ -190,4 +211,4 @@ END $$;
 
 REVOKE ALL ON FUNCTION millrace.lighter_identity, millrace.forget_identity, millrace.lock_table, millrace.restore_identity,
     millrace.note_chosen_identity, millrace.tables_set_unlogged, millrace.await_other_identity, millrace.prepare_ddl,
-    millrace.replace_identity_index FROM PUBLIC;
+    millrace.republish_logged, millrace.replace_identity_index FROM PUBLIC;

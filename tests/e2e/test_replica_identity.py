@@ -91,6 +91,20 @@ def test_a_table_can_be_made_unlogged_and_is_copied_on_its_return(pipe, item):
     pipe.assert_same()
 
 
+def test_a_table_that_is_only_said_to_be_unlogged_is_not_copied_again(pipe):
+    create(pipe, "big", "small")
+    pipe.start_both()
+    with pipe.source.connect() as connection:
+        connection.cursor().execute("""
+            -- ALTER TABLE big SET UNLOGGED;
+            ALTER TABLE small ADD a int; UPDATE big SET v = 'b';
+            CREATE PROCEDURE load() LANGUAGE plpgsql AS $$ BEGIN ALTER TABLE big SET UNLOGGED; END $$;
+            ALTER TABLE big DROP CONSTRAINT big_pkey; UPDATE big SET n = 2""")
+        assert connection.notices == []
+    pipe.assert_same()
+    assert sorted(r["table"] for r in pipe.topic.records("copy_begin")) == ["big", "small"]
+
+
 @pytest.mark.parametrize("key", ["", "PRIMARY KEY"])
 def test_updates_work_while_the_identity_index_is_dropped_concurrently(pipe, key):
     pipe.schema(f"""

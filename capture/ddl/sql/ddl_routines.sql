@@ -265,7 +265,10 @@ BEGIN
         IF TG_EVENT = 'ddl_command_start' THEN
             PERFORM millrace.prepare_ddl(TG_TAG, context) WHERE TG_TAG IN ('ALTER TABLE', 'DROP INDEX') AND NOT is_own;
         ELSIF TG_EVENT <> 'table_rewrite' THEN
-            PERFORM millrace.note_chosen_identity(context) WHERE (TG_EVENT, TG_TAG) = ('ddl_command_end', 'ALTER TABLE') AND NOT is_own;
+            IF (TG_EVENT, TG_TAG) = ('ddl_command_end', 'ALTER TABLE') AND NOT is_own THEN
+                PERFORM millrace.republish_logged(context);
+                PERFORM millrace.note_chosen_identity(context);
+            END IF;
             PERFORM millrace.follow_ddl(TG_EVENT);
         END IF;
     EXCEPTION WHEN OTHERS THEN
