@@ -262,3 +262,18 @@ def test_a_range_made_by_restart_is_restored_unless_it_was_a_migration(pair, cut
     start(back)
     settle(*pair)
     assert draw(there.target) == key
+
+
+@pytest.mark.slow
+def test_a_reloaded_row_that_a_crossing_update_has_met_is_not_deleted(pair):
+    there, back = pair
+    east, west = there.source, there.target
+    there.schema(TABLE)
+    stop(start(*pair))
+    east.script("TRUNCATE t; INSERT INTO t VALUES (1, 'old', 'old'), (2, 'old', 'old')")
+    west.script("UPDATE t SET a = 'west' WHERE id = 1")
+    for pipe in pair:
+        pipe.start("run")
+    there.wait()
+    assert back.parked("sqlstate") == [("MR024",)]
+    assert len(rows(east)) == len(rows(west)) == 2

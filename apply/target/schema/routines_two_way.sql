@@ -99,16 +99,26 @@ END $$;
 
 -- This database's own TRUNCATE has come back. What the other side wrote before it ran there is gone there, but may have
 -- arrived here after the TRUNCATE. Those are all the rows that this apply has written since, so they go here too.
+-- But a row that was loaded here since, and that a crossing update has met, looks the same and is still there.
 CREATE OR REPLACE FUNCTION millrace.delete_crossed_rows(apply_name text, target regclass, in_ring boolean, user_path text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    crossed text := format('%s t WHERE NOT millrace.is_local_write(t.xmin, 0, %L)', millrace.rows_of(target), apply_name);
-    count_  bigint;
+    crossed  text := format('%s t WHERE NOT millrace.is_local_write(t.xmin, 0, %L)', millrace.rows_of(target), apply_name);
+    count_   bigint;
+    in_doubt boolean;
 BEGIN
     EXECUTE 'SELECT count(*) FROM ' || crossed INTO count_;
+    IF count_ > 0 THEN
+        -- The heap is new, so an update has left a gap among a page's places, unless it moved a page's last row to another.
+        EXECUTE format('SELECT sum(places) > sum(n) OR sum(n) > $1 AND count(*) > 1 FROM (SELECT count(*) AS n, max((t.ctid::text::point)[1]) AS places'
+                       ' FROM %s t GROUP BY t.tableoid, (t.ctid::text::point)[0]) pages', millrace.rows_of(target)) INTO in_doubt USING count_;
+    END IF;
     IF count_ > 0 AND in_ring THEN
         -- They have gone on to the next database, which would take our delete for its own change.
         RAISE 'a TRUNCATE of table % crossed another database''s writes, so % of its rows are here and not there', target, count_
+            USING ERRCODE = 'MR024', HINT = 'Make the databases equal, as "millrace verify" shows, and skip this LCR.';
+    ELSIF in_doubt THEN
+        RAISE 'a TRUNCATE of table % crossed the other side''s writes, and % of its rows may be gone there or may differ', target, count_
             USING ERRCODE = 'MR024', HINT = 'Make the databases equal, as "millrace verify" shows, and skip this LCR.';
     ELSIF count_ > 0 THEN
         PERFORM millrace.refuse_rules(target, 'DELETE');
