@@ -51,7 +51,9 @@ void bounds_begin_copy(Dictionary *d, Entry *entry, const Lcr *lcr, bool runs, T
         return;
     if (!handled)
         require_table(call, txn);
-    txn->renews = entry->table.id;
+    /* A parked row that the source has deleted since is in no copy, so an archive's copy waits. */
+    if (!lcr_names_include(lcr->omits, "delete") && !lcr->kept_when)
+        txn->renews = entry->table.id;
     entry->has_key_hash = false;
     /* millrace.begin_copy() takes the same step, later, on the server that runs it. */
     entry->copy.state = entry->copy.state == COPY_NONE && !lcr->again ? COPY_FIRST : COPY_STAGED;

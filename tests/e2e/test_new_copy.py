@@ -280,3 +280,18 @@ def test_a_first_copy_that_was_cut_short_runs_no_handler_twice(pipe, item):
     eventually(lambda: pipe.target.value(offset) == len(records), "the whole topic")
     assert (logged(pipe), ids(pipe.target)) == ("copy1 copy2 copy3", [1, 2, 3])
     assert pipe.target.rows("SELECT state FROM millrace.apply_table") == [("copied",)]
+
+
+@slow
+def test_an_archive_gets_a_parked_row_that_the_source_has_deleted(pipe, picky):
+    pipe.rules("negative: [{ops: [delete]}]")
+    pipe.start_both()
+    pipe.source.script("INSERT INTO item VALUES (4, 'bad'); DELETE FROM item WHERE id = 4")
+    pipe.wait(status=4)
+    picky()
+    pipe.command("resync", "item")
+    pipe.wait(status=4)
+    pipe.errors("retry", "--all")
+    pipe.source.script("INSERT INTO item VALUES (5, 'late')")
+    pipe.wait()
+    assert content(pipe.target) == "1seed 2seed 3seed 4bad 5late"

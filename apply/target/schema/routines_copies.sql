@@ -19,6 +19,10 @@ DECLARE
 BEGIN
     SELECT * INTO was FROM millrace.apply_table WHERE (apply, schema_name, table_name) = (apply_name, schema_, table_);
     stages := FOUND OR coalesce(lcr -> 'again' = 'true', false);
+    -- It cannot stand in for parked rows that the source has deleted and the table is to keep.
+    IF lcr -> 'omits' ? 'delete' OR lcr ? 'kept_when' THEN
+        upto := coalesce(was.superseded_upto, 0);
+    END IF;
     IF stages THEN
         EXECUTE format('DROP TABLE IF EXISTS millrace.%I', stage_name);
         EXECUTE CASE WHEN is_handled THEN format('CREATE TABLE millrace.%I (lcr jsonb NOT NULL)', stage_name)
