@@ -180,8 +180,11 @@ bool bounds_truncate(Dictionary *d, const Lcr *lcr, bool runs, Txn *txn, Error *
         Entry *entry = entry_look_up(d, lcr->tables[i], err);
         if (!entry)
             return false;
-        if (dictionary_supersedes(&entry->table, txn->head.entry) ||
-            !prepare_truncate(d, entry, &part, runs, txn))
+        if (dictionary_supersedes(&entry->table, txn->head.entry))
+            continue;
+        if (runs && !writers_note(d, entry, &part, txn, err))
+            return false;
+        if (!prepare_truncate(d, entry, &part, runs, txn))
             continue;
         names[count++] = entry->table.quoted;
         last = entry;

@@ -317,3 +317,17 @@ def test_a_schema_only_restore_is_taken_for_what_it_is(new_pipeline):
     second.assert_equal()
     assert versions(second.source) == versions(first.source)
     assert versions(second.target) == versions(first.target)
+
+
+@pytest.mark.slow
+def test_a_renamed_table_may_be_truncated_before_any_row_comes(pipe, item, release):
+    pipe.target.script("ALTER TABLE item RENAME TO thing")
+    pipe.rules("positive: [{table: item, transform: [{rename_table: thing}]}]")
+    pipe.program = release
+    for process in pipe.start_both():
+        process.stop()
+    pipe.program = PROGRAM
+    for stage in ("capture", "apply"):
+        pipe.start(stage).await_log("streaming" if stage == "capture" else "INFO: ")
+    pipe.source.script("TRUNCATE item")
+    eventually(lambda: ids(pipe.target, "thing") == [])
