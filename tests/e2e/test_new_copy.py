@@ -295,3 +295,12 @@ def test_an_archive_gets_a_parked_row_that_the_source_has_deleted(pipe, picky):
     pipe.source.script("INSERT INTO item VALUES (5, 'late')")
     pipe.wait()
     assert content(pipe.target) == "1seed 2seed 3seed 4bad 5late"
+
+
+def test_a_check_may_tie_an_added_column_to_an_old_one(pipe, item):
+    pipe.start_both()
+    pipe.source.script("""
+        BEGIN; ALTER TABLE item ADD token uuid DEFAULT gen_random_uuid(), ADD done_on date,
+                                ADD CHECK ((v = 'done') = (done_on IS NOT NULL));
+        UPDATE item SET v = 'done', done_on = '2020-01-01' WHERE id = 1; COMMIT""")
+    pipe.assert_equal()

@@ -305,7 +305,12 @@ BEGIN
             PERFORM millrace.find_differences(plan);
             PERFORM millrace.spare_kept_rows(plan) WHERE spares;
         END IF;
-        IF kind_ = 'fill' THEN
+        IF kind_ = 'fill' AND 'update' = ANY (allowed) AND plan #> '{handlers,update,statements}' = '[]' THEN
+            -- In one step, since a constraint may tie the new columns to the old ones.
+            PERFORM millrace.update_rows(plan, '{fill, update}', plan -> 'copied');
+            allowed := array_remove(allowed, 'update');
+            CONTINUE;
+        ELSIF kind_ = 'fill' THEN
             -- The source's rows did not change when a column was added, so no handler hears of it.
             PERFORM millrace.update_rows(plan, CASE WHEN plan #> '{handlers,update,replaces}' = 'true' OR plan -> 'sends_back' = 'true' OR plan ->> 'others' IS NOT NULL
                                                     THEN '{fill}' ELSE '{fill, update}' END::text[], plan -> 'added');
