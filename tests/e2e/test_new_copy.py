@@ -304,3 +304,21 @@ def test_a_check_may_tie_an_added_column_to_an_old_one(pipe, item):
                                 ADD CHECK ((v = 'done') = (done_on IS NOT NULL));
         UPDATE item SET v = 'done', done_on = '2020-01-01' WHERE id = 1; COMMIT""")
     pipe.assert_equal()
+
+
+@slow
+@pytest.mark.parametrize(("function", "type_"), [("length", "int"), ("md5", "text")])
+def test_a_transform_may_convert_old_and_new_values(pipe, item, function, type_):
+    pipe.source.script("ALTER TABLE item REPLICA IDENTITY FULL")
+    pipe.target.script(f"ALTER TABLE item ALTER v TYPE {type_} USING NULL")
+    steps = [
+        f"lcr := coalesce(jsonb_set(lcr, '{path}', to_jsonb({function}(lcr #>> '{path}'))), lcr)"
+        for path in ("{old,v}", "{new,v}")
+    ]
+    handler(pipe, "f", "; ".join([*steps, "RETURN lcr"]), "jsonb")
+    pipe.rules("handlers: {transform: f}")
+    pipe.start_both()
+    rewrite(pipe, MISSED)
+    pipe.wait()
+    wanted = pipe.source.rows(f"SELECT id, {function}(v), token FROM item ORDER BY id")
+    assert pipe.target.rows("SELECT id, v, token FROM item ORDER BY id") == wanted

@@ -50,7 +50,18 @@ DECLARE
     awaited   millrace.awaited_copy := (SELECT a FROM millrace.awaited_copy a WHERE (apply, relid) = (copy_.apply, target));
     c         record;
     has_key   boolean;
+    misfits   text[] := '{}';
 BEGIN
+    -- A handler may give a column a value of another type than the source's. That one cannot be compared.
+    FOR c IN SELECT attname::text, format_type(atttypid, atttypmod) AS type FROM pg_attribute
+             WHERE attrelid = target AND attnum > 0 AND attname = ANY (sent) AND copy_.stages_lcrs
+    LOOP
+        BEGIN
+            PERFORM millrace.count_in_path(format('SELECT pg_catalog.count((lcr #>> %L)::%s) FROM %s', ARRAY['new', c.attname], c.type, stage), user_path);
+        EXCEPTION WHEN data_exception OR integrity_constraint_violation THEN
+            misfits := misfits || c.attname;
+        END;
+    END LOOP;
     SELECT coalesce(array_agg(name), '{}') AS copied,
            coalesce(array_agg(name) FILTER (WHERE is_added), '{}') AS added,
            coalesce(array_agg(name) FILTER (WHERE is_converted AND NOT is_added), '{}') AS converted,
@@ -61,7 +72,7 @@ BEGIN
     INTO c
     FROM pg_attribute, LATERAL (SELECT attname::text, coalesce(attnum = ANY (awaited.added), false),
                                        coalesce(attnum = ANY (awaited.converted), false)) a(name, is_added, is_converted)
-    WHERE attrelid = target AND attnum > 0 AND attname = ANY (sent) AND attgenerated = '';
+    WHERE attrelid = target AND attnum > 0 AND attname = ANY (sent) AND attname <> ALL (misfits) AND attgenerated = '';
     -- A key that a rewrite has made here finds nothing in the stage.
     has_key := key_ <> '{}' AND key_ <@ c.steady;
     RETURN setup || jsonb_build_object(
@@ -76,7 +87,7 @@ BEGIN
         'copied', c.copied, 'compared', c.compared, 'added', c.added, 'converted', c.converted, 'identities', c.identities,
         'rewritten_by', awaited.rewritten_by::text,
         -- Only a handler knows where the values of such a column go.
-        'lacks_columns', EXISTS (SELECT unnest(sent) EXCEPT SELECT attname FROM pg_attribute WHERE attrelid = target),
+        'lacks_columns', misfits <> '{}' OR EXISTS (SELECT unnest(sent) EXCEPT SELECT attname FROM pg_attribute WHERE attrelid = target),
         'omits', CASE WHEN copy_.is_first THEN '[]' ELSE coalesce(lcr -> 'omits', '[]') END,
         'omits_some', CASE WHEN copy_.is_first THEN '[]' ELSE coalesce(lcr -> 'omits_some', '[]') END,
         'is_first', copy_.is_first, 'others', millrace.other_writers(copy_.apply, target, lcr, setup ->> 'owned'),

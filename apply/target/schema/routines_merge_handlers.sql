@@ -83,6 +83,13 @@ BEGIN
         NULL;
     WHEN unique_violation THEN
         verdict := 'unknown';
+    WHEN SQLSTATE 'MR001' THEN
+        -- The old values are the table's, and so may be the handler's work, which it has now altered again.
+        keyed := (SELECT jsonb_object_agg(key, value) FROM jsonb_each(lcr -> 'old') WHERE lcr -> 'key' ? key);
+        IF keyed IS NULL OR keyed = lcr -> 'old' THEN
+            RAISE;
+        END IF;
+        RETURN millrace.call_if_new(plan, handling, lcr || jsonb_build_object('old', keyed));
     END;
     IF verdict = 'new' THEN
         PERFORM millrace.call_handlers(handling, lcr, path);
