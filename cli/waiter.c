@@ -157,8 +157,9 @@ static bool make_durable(Waiter *w, bool *done, Error *err)
 {
     if (!w->config->target)
         return true;
+    /* With nothing to wait for, apply may never have set the target up. */
     bool postponed = false;
-    if (w->is_target_current &&
+    if (w->marker.scn &&
         !pg_ask(&w->target, "SELECT true FROM millrace.postponed_ddl WHERE apply = $1 LIMIT 1",
                 PG_ARGS(w->config->apply.name), &postponed, err))
         return false;
