@@ -9,8 +9,7 @@ const SchemaPart CAPTURE_SCHEMA = {
        ends. */
     .prologue = "CREATE OR REPLACE FUNCTION millrace.on_ddl() RETURNS event_trigger LANGUAGE "
                 "plpgsql AS 'BEGIN END'",
-    .steps = (const char *const[]){sql_source_v1, sql_source_step_ddl, sql_source_step_hidden,
-                                   sql_source_step_pairs, sql_source_step_history, NULL},
+    .steps = (const char *const[]){sql_source_v1, sql_source_v2, NULL},
     .routines = (const char *const[]){sql_two_way_routines, sql_source_views, sql_source_routines,
                                       sql_identity_routines, sql_history_routines,
                                       sql_rule_routines, sql_session_routines, sql_type_routines,

@@ -5,9 +5,7 @@
 const SchemaPart APPLY_SCHEMA = {
     .name = "apply",
     .has_leases = true,
-    .steps = (const char *const[]){sql_target_v1, sql_target_step_copies, sql_target_step_hidden,
-                                   sql_target_step_pairs, sql_target_step_history,
-                                   sql_target_step_stalls, NULL},
+    .steps = (const char *const[]){sql_target_v1, sql_target_v2, NULL},
     .routines =
         (const char *const[]){sql_routines_progress, sql_routines_versions, sql_routines_two_way,
                               sql_routines_guards, sql_routines_tables, sql_routines_copies,

@@ -1,0 +1,109 @@
+-- Capture's tables in schema "millrace", from version 1 to version 2.
+
+-- What one event of a statement tells the next; see session_routines.sql. Capture purges it.
+CREATE UNLOGGED TABLE IF NOT EXISTS millrace.ddl_state (
+    name     text,
+    xid      xid8 DEFAULT pg_current_xact_id(),
+    value    jsonb,
+    previous jsonb,
+    noted    timestamptz NOT NULL DEFAULT clock_timestamp(),
+    PRIMARY KEY (name, xid)
+);
+
+-- The types that each table's columns have or once had, at any depth; see type_routines.sql.
+CREATE TABLE IF NOT EXISTS millrace.type_use (
+    typid   oid NOT NULL,
+    relid   oid NOT NULL,
+    attnum  smallint NOT NULL,  -- 0 for the type of a typed table.
+    attname name NOT NULL,
+    outline jsonb NOT NULL,  -- The table's names, for when it is gone.
+    PRIMARY KEY (typid, relid, attnum)
+);
+GRANT SELECT ON millrace.ddl_state, millrace.type_use TO PUBLIC;
+
+-- The index that was the replica identity, where original_identity is 'i'.
+ALTER TABLE millrace.capture_table ADD COLUMN IF NOT EXISTS original_index oid;
+
+DROP FUNCTION IF EXISTS millrace.recall(text);
+
+-- Whether the rule hides or changes anything.
+ALTER TABLE millrace.capture_pattern ADD COLUMN IF NOT EXISTS guards boolean NOT NULL DEFAULT true;
+
+-- The names that each table and its columns have had, a row for each change. Rows are only inserted,
+-- and there is no unique index, so that the event trigger never waits here.
+CREATE TABLE IF NOT EXISTS millrace.name_history (
+    capture    text NOT NULL,
+    relid      oid NOT NULL,
+    scn        bigint NOT NULL,  -- Where the WAL was when this was noted.
+    name       text[] NOT NULL,
+    root       text[],           -- Its topmost parent...
+    root_relid oid,              -- ...which has rows of its own here.
+    columns    text[] NOT NULL,  -- By attnum. NULL for one that is dropped.
+    generated  jsonb,            -- From a generated column's attnum to those that it is computed from.
+    swapped    boolean NOT NULL  -- A rename has just given it the name of a table that was replicated.
+);
+CREATE INDEX IF NOT EXISTS name_history_relid ON millrace.name_history (relid, scn);
+CREATE INDEX IF NOT EXISTS name_history_name ON millrace.name_history (name, scn);
+ALTER TABLE millrace.name_history REPLICA IDENTITY FULL;  -- Another's publication may be FOR ALL TABLES.
+GRANT SELECT ON millrace.name_history TO PUBLIC;
+
+-- As capture last saw them, so that a rename from before the upgrade is noticed too.
+INSERT INTO millrace.name_history
+SELECT capture, relid, 0, ARRAY(SELECT jsonb_array_elements_text(outline -> 'name')),
+       nullif(ARRAY(SELECT jsonb_array_elements_text(outline #> '{ancestors,0}')), '{}'), NULL,
+       ARRAY(SELECT jsonb_array_elements_text(outline -> 'columns')), NULL, false
+FROM millrace.capture_table t
+WHERE NOT EXISTS (SELECT FROM millrace.name_history h WHERE h.capture = t.capture AND h.relid = t.relid);
+
+ALTER TABLE millrace.capture
+    ADD COLUMN IF NOT EXISTS marker_scn bigint NOT NULL DEFAULT 0,  -- The last marker of `wait` that capture has read.
+    -- When the server had started on which its last epoch began.
+    ADD COLUMN IF NOT EXISTS server_start timestamptz NOT NULL DEFAULT pg_postmaster_start_time(),
+    ADD COLUMN IF NOT EXISTS needs_new_slot boolean NOT NULL DEFAULT false;  -- See capture/slot_renewal.h.
+
+-- The catalog rows that a capture depends on, as it last checked them. See history_routines.sql.
+CREATE TABLE IF NOT EXISTS millrace.publication_state (
+    capture          text PRIMARY KEY,
+    system           numeric NOT NULL,  -- The identifier of the server whose oids and xids these are.
+    publication      oid NOT NULL,
+    publication_xmin xid NOT NULL,
+    triggers         text[] NOT NULL DEFAULT '{}'  -- Versions from millrace.event_trigger_version.
+);
+
+CREATE TABLE IF NOT EXISTS millrace.publication_entry (
+    capture text,
+    relid   oid,
+    entry   oid NOT NULL,  -- Of its row in pg_publication_rel.
+    PRIMARY KEY (capture, relid)
+);
+
+-- DDL that a capture's slot has not yet passed.
+CREATE TABLE IF NOT EXISTS millrace.pending_ddl (
+    id        uuid PRIMARY KEY DEFAULT gen_random_uuid(),
+    capture   text NOT NULL,
+    scn       bigint NOT NULL,
+    command   text NOT NULL,
+    problem   text,  -- Why the stream lacks the statement, if it does.
+    in_stream boolean NOT NULL  -- Whether the stream has the statement, or else the problem.
+);
+
+GRANT SELECT ON millrace.publication_state, millrace.publication_entry, millrace.pending_ddl TO PUBLIC;
+
+-- Of a running pipeline's past nothing is known, so its publication is taken as it is now.
+INSERT INTO millrace.publication_state
+SELECT p.name, (SELECT system_identifier FROM pg_control_system()), u.oid, u.xmin
+FROM millrace.capture p JOIN pg_publication u ON u.pubname = p.slot
+WHERE p.method = 'wal'
+ON CONFLICT DO NOTHING;
+
+INSERT INTO millrace.publication_entry
+SELECT s.capture, t.relid,
+       CASE WHEN num_nonnulls(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') = 0 THEN coalesce(r.oid, 0) ELSE 0 END
+FROM millrace.publication_state s
+CROSS JOIN LATERAL (SELECT relid, state FROM millrace.capture_table WHERE capture = s.capture AND state <> 'excluded'
+                    UNION ALL
+                    SELECT oid, 'copied' FROM pg_class
+                    WHERE relnamespace = 'millrace'::regnamespace AND relname IN ('origin', 'notice')) t
+LEFT JOIN pg_publication_rel r ON (r.prpubid, r.prrelid) = (s.publication, t.relid)
+WHERE r.oid IS NOT NULL OR t.state <> 'new'
+ON CONFLICT DO NOTHING;
