@@ -42,9 +42,26 @@ static bool uncovers(const Policy *all, const Policy *present, LcrNames columns)
     return found;
 }
 
+/* A table that is gone may have been attached since capture last saw it. */
+static Outline outline_of_dropped(const Dossier *d, Arena *arena)
+{
+    Outline table = d->merged;
+    LcrTable root = name_history_last_root(&d->history);
+    bool is_known = !root.table;
+    for (size_t i = 0; i < table.ancestor_count; i++)
+        is_known |= lcr_same_table(table.ancestors[i], root);
+    if (!is_known) {
+        table.ancestors = arena_copy(arena, &root, sizeof root);
+        table.ancestor_count = 1;
+    }
+    return table;
+}
+
 /* The rule for a former parent or name counts, unless it passes what a more recent one's hides. */
 static Outline outline_of(const Court *court, const Dossier *d, Arena *arena)
 {
+    if (!d->now.name.table)
+        return outline_of_dropped(d, arena);
     Outline table = d->merged;
     if (!d->now.ancestor_count || d->now.ancestor_count == table.ancestor_count)
         return table;

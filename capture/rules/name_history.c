@@ -299,6 +299,12 @@ bool name_history_knows(const NameHistory *history, LcrTable name, LcrNames colu
     return knows;
 }
 
+LcrTable name_history_last_root(const NameHistory *history)
+{
+    NameVersions list = history->table;
+    return list.count ? list.versions[list.count - 1].root : (LcrTable){0};
+}
+
 bool name_history_is_swapped_in(const NameHistory *history, bool of_root, LcrTable *from)
 {
     NameVersions list = of_root ? history->root : history->table;

@@ -27,3 +27,5 @@ bool name_history_knows(const NameHistory *history, LcrTable name, LcrNames colu
 /* Whether it has its present name, or with `of_root` its parent has, by a swap. If so, `from` is
  * the name before that. */
 bool name_history_is_swapped_in(const NameHistory *history, bool of_root, LcrTable *from);
+/* Its topmost parent, if it had one when it was last noted. */
+LcrTable name_history_last_root(const NameHistory *history);

@@ -165,6 +165,28 @@ def test_rules_hold_for_a_partition_that_is_detached_or_attached(pipe, stage):
     assert_hidden(pipe, stage)
 
 
+@STAGES
+def test_and_for_one_that_comes_and_goes_while_capture_is_down(pipe, stage):
+    pipe.config["capture"]["ddl"] = True
+    pipe.schema("""
+        CREATE TABLE pay (id int PRIMARY KEY, email text) PARTITION BY LIST (id);
+        CREATE TABLE closed (LIKE pay INCLUDING ALL) PARTITION BY LIST (id); CREATE TABLE p1 (LIKE pay INCLUDING ALL)""")
+    pipe.rules(f"negative: [{{table: closed}}]\npositive: [{{table: pay, {MASK}}}, {{}}]", stage)
+    pipe.start_both()[0].stop()
+    pipe.source.script("""
+        CREATE TABLE p2 (LIKE pay INCLUDING ALL); CREATE TABLE p3 (LIKE pay INCLUDING ALL);
+        CREATE TABLE c1 (LIKE pay INCLUDING ALL); ALTER TABLE closed ATTACH PARTITION c1 DEFAULT;
+        ALTER TABLE pay ATTACH PARTITION p1 FOR VALUES IN (1); ALTER TABLE pay ATTACH PARTITION p2 FOR VALUES IN (2);
+        ALTER TABLE pay ATTACH PARTITION p3 FOR VALUES IN (3);
+        INSERT INTO pay SELECT g, 'SECRET' FROM generate_series(1, 3) g; INSERT INTO closed VALUES (4, 'SECRET');
+        ALTER TABLE pay DETACH PARTITION p1; ALTER TABLE pay DETACH PARTITION p2; DROP TABLE p3;
+        ALTER TABLE closed DETACH PARTITION c1""")
+    pipe.start("capture")
+    pipe.wait()
+    assert [ids(pipe.target, t) for t in ("p1", "p2")] == [[1], [2]]
+    assert_hidden(pipe, stage)
+
+
 @pytest.mark.parametrize(
     ("step", "ddl"),
     [

@@ -211,6 +211,10 @@ BEGIN
         SELECT DISTINCT p.name, p.ddl, c.oid, d.command_tag
         FROM pg_event_trigger_ddl_commands() d CROSS JOIN millrace.capture p CROSS JOIN LATERAL (
             SELECT d.objid WHERE d.classid = 'pg_class'::regclass AND d.object_type IN ('table', 'table column')
+            -- ATTACH PARTITION is reported for the parent, and the partition may be detached again before capture looks.
+            UNION ALL SELECT unnest(millrace.descendants(ARRAY(
+                SELECT inhrelid FROM pg_inherits WHERE inhparent = d.objid AND millrace.is_own_write(xmin) ORDER BY cmin::text::bigint DESC LIMIT 1)))
+            WHERE d.command_tag = 'ALTER TABLE' AND d.object_type = 'table'
             UNION ALL SELECT objid FROM pg_depend
             WHERE d.command_tag = 'ALTER SCHEMA' AND (refclassid, refobjid, classid) = (d.classid, d.objid, 'pg_class'::regclass)) t(relid)
         CROSS JOIN LATERAL (SELECT oid FROM pg_class WHERE oid = t.relid AND relkind IN ('r', 'p') AND relpersistence <> 't'
