@@ -3,8 +3,20 @@
 #include "capture/vetting.h"
 #include "rules/omission.h"
 
+/* One that takes the place of deletes alone is there to keep the rows, or to move them elsewhere.
+ */
+static bool diverts_deletes(const Handler *handler)
+{
+    return (handler->kind == HANDLER_DML || handler->kind == HANDLER_TRANSFORM ||
+            (handler->kind == HANDLER_STATEMENT && !handler->execute)) &&
+           handler->ops & OP_DELETE && !(handler->ops & OP_INSERT);
+}
+
 bool archive_is_possible(const RuleFile *rules)
 {
+    for (const Handler *handler = rules->handlers; handler; handler = handler->next)
+        if (diverts_deletes(handler))
+            return true;
     const Rule *sets[] = {rules->negative, rules->positive};
     for (size_t i = 0; i < 2; i++)
         for (const Rule *rule = sets[i]; rule; rule = rule->next)
@@ -13,7 +25,39 @@ bool archive_is_possible(const RuleFile *rules)
     return false;
 }
 
-bool archive_is_kept(const Charter *charter, LcrTable name, const char *source, Arena *arena)
+static bool omits_deletes(const Lcr *end)
+{
+    return end->kept_when || lcr_names_include(end->omits, "delete");
+}
+
+/* `end` is the table's copy_end as capture publishes it. */
+static bool apply_keeps(const RuleFile *applied, const Lcr *end, Arena *arena)
+{
+    LcrTable root = end->root;
+    Outline table = {.name = {end->schema, end->table},
+                     .ancestors = &root,
+                     .ancestor_count = root.table != NULL};
+    Policy policy = policy_for(applied, &table, end->source, arena);
+    Ruling ruling;
+    Error ignored;
+    if (!policy_decide(&policy, end, arena, &ruling, &ignored))
+        return false;
+    omission_note(&policy, end, ruling.products, arena);
+    for (const Product *product = ruling.products; product; product = product->next) {
+        const Lcr *out = &product->lcr;
+        if (omits_deletes(out))
+            return true;
+        for (const Handler *handler = applied->handlers; handler; handler = handler->next)
+            if (diverts_deletes(handler) &&
+                name_matches_any(handler->pattern, (LcrTable){out->schema, out->table}, &out->root,
+                                 out->root.table != NULL))
+                return true;
+    }
+    return false;
+}
+
+bool archive_is_kept(const Charter *charter, const RuleFile *applied, LcrTable name,
+                     const char *source, Arena *arena)
 {
     Lcr end = {.op = LCR_COPY_END,
                .source = source,
@@ -30,7 +74,7 @@ bool archive_is_kept(const Charter *charter, LcrTable name, const char *source, 
         /* A first copy needs its table empty. */
         if (!lcr_names_include(charter->past_outputs, dossier_output(&product->lcr, arena)))
             return false;
-        keeps |= product->lcr.kept_when || lcr_names_include(product->lcr.omits, "delete");
+        keeps |= omits_deletes(&product->lcr) || apply_keeps(applied, &product->lcr, arena);
     }
     return keeps;
 }

@@ -4,10 +4,12 @@
 #pragma once
 #include "capture/rules/warden.h"
 
-/* False if no table can be an archive under these rules. */
+/* False if no table can be an archive under these rules, capture's or apply's. */
 bool archive_is_possible(const RuleFile *rules);
-/* Whether readers have had the table, and keep rows that are deleted from it. */
-bool archive_is_kept(const Charter *charter, LcrTable name, const char *source, Arena *arena);
+/* Whether readers have had the table, and keep rows that are deleted from it. `applied` is apply's
+ * rule file. */
+bool archive_is_kept(const Charter *charter, const RuleFile *applied, LcrTable name,
+                     const char *source, Arena *arena);
 /* Whether such a change can go. A copy is also the way past one that capture refuses, and without a
  * key the old values that find a row may be ones that only the source has. */
 bool archive_can_send(const Policy *policy, const Lcr *lcr, bool distrusts_text, Arena *arena);

@@ -5,10 +5,13 @@
 #include "capture/rules/swap.h"
 #include "capture/rules/warden.h"
 #include "capture/wal/pgoutput.h"
+#include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
 
 #include <stdlib.h>
+
+enum { APPLY_RULES_MS = 1000 };
 
 typedef struct {
     Arena arena;
@@ -131,6 +134,22 @@ static bool add_notice(Translator *t, const PgoutputMessage *m, Error *err)
     return true;
 }
 
+/* As capture's own configuration names them. They can be reloaded without capture, so they are
+ * read again after a second. A file that cannot be read is apply's to report. */
+static const RuleFile *apply_rules(Translator *t)
+{
+    Error ignored;
+    if (clock_due(&t->applied_due_ms, APPLY_RULES_MS)) {
+        rule_file_free(&t->applied);
+        if (!rule_file_load(&t->applied, t->source->config->apply.rules, STAGE_APPLY, true,
+                            &ignored)) {
+            rule_file_free(&t->applied);
+            t->applied = (RuleFile){0};
+        }
+    }
+    return &t->applied;
+}
+
 /* Whether a table that is passed over goes on all the same. A copy is also the way past a backlog
  * that the rules refuse, so such a refusal does not count here. */
 static bool goes_on(Translator *t, uint32_t relid, bool *answer, Error *err)
@@ -139,11 +158,12 @@ static bool goes_on(Translator *t, uint32_t relid, bool *answer, Error *err)
     *answer = false;
     if (!known || known->is_ours)
         return true;
-    if (!known->is_examined && archive_is_possible(&t->source->book->current)) {
+    if (!known->is_examined &&
+        (archive_is_possible(&t->source->book->current) || archive_is_possible(apply_rules(t)))) {
         Charter charter;
         if (warden_charter(t->source, &known->relation, t->publisher->framing.xid, &t->scratch,
                            &charter, err))
-            known->is_archive = archive_is_kept(&charter, known->relation.name,
+            known->is_archive = archive_is_kept(&charter, apply_rules(t), known->relation.name,
                                                 t->source->config->name, &t->scratch);
         else if (err->kind != ERROR_SETUP && err->kind != ERROR_USAGE)
             return false;
@@ -242,6 +262,7 @@ bool translator_accept(Translator *t, const char *data, size_t length, Error *er
 
 void translator_free(Translator *t)
 {
+    rule_file_free(&t->applied);
     for (size_t i = 0; i < t->relations.capacity; i++)
         forget(t->relations.slots[i].value.pointer);
     herald_free(&t->herald);

@@ -3,11 +3,19 @@
 import pytest
 
 
-@pytest.mark.parametrize("when", ["", ", when: old.v = 'done'"])
-def test_a_row_that_comes_and_goes_meanwhile_reaches_the_archive(pipe, item, when):
+ALL = "negative: [{table: item, ops: [delete]}]"
+SOME = "negative: [{table: item, ops: [delete], when: old.v = 'done'}]"
+HANDLED = "handlers: {statement: [{table: item, ops: [delete], sql: SELECT}]}"
+
+
+@pytest.mark.parametrize(
+    ("stage", "rules"),
+    [("capture", ALL), ("capture", SOME), ("apply", SOME), ("apply", ALL), ("apply", HANDLED)],
+)
+def test_a_row_that_comes_and_goes_meanwhile_reaches_the_archive(pipe, item, stage, rules):
     del pipe.config["capture"]["ddl"]
     pipe.config["capture"]["replica_identity"] = "full"
-    pipe.capture_rules(f"negative: [{{table: item, ops: [delete]{when}}}]")
+    pipe.rules(rules, stage)
     pipe.start_both()
     pipe.source.script("""
         BEGIN; ALTER TABLE item ADD token uuid DEFAULT gen_random_uuid();
