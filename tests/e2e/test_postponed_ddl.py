@@ -86,3 +86,15 @@ def test_wait_does_not_pass_a_statement_whose_copy_never_comes(pipe):
     waiter = pipe.start("wait").await_log("millrace.postponed_ddl")
     pipe.target.script("DELETE FROM millrace.postponed_ddl")
     assert waiter.await_exit() == 0
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("columns", ["LIKE item INCLUDING ALL", "v text REFERENCES item (v)"])
+def test_a_new_table_that_needs_a_postponed_constraint_is_parked(pipe, stale, columns):
+    pipe.source.script(f"""
+        BEGIN; {REWRITE} UPDATE item SET v = id; ALTER TABLE item ADD UNIQUE (v);
+        CREATE TABLE other ({columns}); COMMIT""")
+    assert "of table item waits for a new copy" in pipe.parked("hint")[0][0]
+    pipe.target.script("UPDATE item SET v = NULL")
+    pipe.errors("retry", "--all")
+    assert_settled(pipe)

@@ -87,6 +87,8 @@ BEGIN
         PERFORM millrace.run_ddl(plan ->> 'instead', plan -> 'settings');
     ELSIF plan ? 'parts' THEN
         PERFORM millrace.run_ddl_over_stale(lcr, subject, plan);
+    ELSIF plan ? 'unfinished' THEN
+        PERFORM millrace.run_beside_postponed(lcr, plan -> 'unfinished');
     ELSE
         PERFORM millrace.run_ddl(lcr ->> 'sql', coalesce(lcr -> 'settings', '{}'));
     END IF;
@@ -133,6 +135,10 @@ BEGIN
         DELETE FROM millrace.table_writer WHERE apply = apply_name AND relid = ANY (family);
     ELSIF behind OR lcr ? 'tables' OR command = 'ALTER DOMAIN' AND EXISTS (SELECT FROM millrace.awaited_copy WHERE apply = apply_name) THEN
         plan := ways || jsonb_build_object('behind', behind, 'any_postponed', EXISTS (SELECT FROM millrace.postponed_ddl WHERE apply = apply_name));
+    END IF;
+    IF plan = '{}' OR command = 'CREATE TABLE' THEN
+        plan := coalesce((SELECT jsonb_build_object('unfinished', jsonb_agg(DISTINCT c.relname))
+                          FROM millrace.postponed_ddl p JOIN pg_class c ON c.oid = p.subject WHERE p.apply = apply_name HAVING count(*) > 0), plan);
     END IF;
     PERFORM set_config('millrace.unvalidated', '{}', true),
             set_config('millrace.lenient', jsonb_build_object(lcr ->> 'sql', plan)::text, true),

@@ -6,7 +6,7 @@
 -- constraint or an index is postponed to the transaction that ends the copy. Later ones on that table
 -- queue behind it. One that changes columns cannot wait, as the copy has the new ones, and is parked.
 --
--- The first two functions run as the apply user, for execute_ddl(). Apply has cut the statement into
+-- The first three functions run as the apply user, for execute_ddl(). Apply has cut the statement into
 -- `parts`, each of a kind that apply/dictionary/ddl_parts.h describes.
 
 -- Its indexes and constraints, and with `not_nulls` the columns that forbid NULL.
@@ -51,6 +51,24 @@ BEGIN
         END IF;
     END LOOP;
     RETURN waiting;
+END $$;
+
+-- A statement on another object may need what is postponed for the tables named `unfinished`, and LIKE would
+-- leave it out in silence.
+CREATE OR REPLACE FUNCTION millrace.run_beside_postponed(lcr jsonb, unfinished jsonb) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    names text[] := ARRAY(SELECT jsonb_array_elements_text(unfinished));
+BEGIN
+    IF lcr ->> 'command' = 'CREATE TABLE' AND EXISTS (
+        SELECT FROM regexp_matches(lcr ->> 'sql', '[(,]\s*like\s([^,)]*)', 'gi') m, unnest(names) name WHERE strpos(lower(m[1]), lower(name)) > 0) THEN
+        RAISE undefined_object USING MESSAGE = 'LIKE would copy a definition that is not complete yet';
+    END IF;
+    PERFORM millrace.run_ddl(lcr ->> 'sql', coalesce(lcr -> 'settings', '{}'));
+EXCEPTION WHEN undefined_object OR undefined_table OR invalid_foreign_key THEN
+    RAISE USING ERRCODE = SQLSTATE, MESSAGE = SQLERRM, HINT = format(
+        'A constraint or an index of table %s waits for a new copy, as the old rows fail it. Retry once that has ended. If the copy'
+        ' is held behind this statement, change or delete those rows on the target, and retry.', array_to_string(names, ', '));
 END $$;
 
 CREATE OR REPLACE FUNCTION millrace.postpone(apply_name text, subject_ regclass, near regclass[], parts jsonb) RETURNS void
