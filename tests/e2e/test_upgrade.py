@@ -146,6 +146,31 @@ def test_without_a_broker_the_backlog_is_taken_over(pipe, item, release, method)
 
 
 @pytest.mark.slow
+def test_a_copy_that_the_release_parked_deletes_no_row_of_an_archive(pipe, item, release):
+    del pipe.config["kafka"]
+    pipe.rules("negative: [{table: item, ops: [delete]}]")
+    pipe.program = release
+    process = pipe.start("run")
+    pipe.wait()
+    pipe.source.script("DELETE FROM item WHERE id = 1")
+    pipe.target.script("ALTER TABLE item ADD CONSTRAINT picky CHECK (id <> 3) NOT VALID")
+    pipe.command("resync", "item")
+    pipe.wait(status=4)
+    process.stop()
+    pipe.target.script("ALTER TABLE item DROP CONSTRAINT picky")
+
+    pipe.program = PROGRAM
+    pipe.start("run")
+    pipe.wait(status=4)
+    pipe.errors("retry", "--all", status=4)
+    assert pipe.parked("sqlstate") == [("MR010",)]
+    pipe.target.script(f"SELECT millrace.resolve_copy('{pipe.name}', 'public', 'item', 'merge')")
+    pipe.errors("retry", "--all")
+    pipe.wait()
+    assert ids(pipe.target) == [1, 2, 3]
+
+
+@pytest.mark.slow
 def test_an_upgraded_schema_equals_a_new_one(new_pipeline, release):
     found = []
     for first in (release, PROGRAM):

@@ -177,7 +177,7 @@ RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT CASE
         WHEN plan -> 'sends_back' = 'true' THEN 'writes to the target may still be on their way back to the source'
         WHEN plan ->> 'others' IS NOT NULL AND kind <> 'insert' THEN 'the table is also written by ' || (plan ->> 'others')
-        WHEN (plan -> 'omits') || (plan -> 'omits_some') ? kind THEN format('rules keep some %ss from this table', kind)
+        WHEN (plan -> 'omits') || (plan -> 'omits_some') ? kind THEN format('rules may have kept some %ss from this table', kind)
         WHEN kind = 'delete' AND (plan -> 'omits') || (plan -> 'omits_some') ? 'truncate' THEN 'rules keep truncates from this table'
         WHEN kind = 'delete' AND plan #> '{handlers,truncate,replaces}' = 'true' AND plan -> 'is_first' = 'false'
             THEN 'a handler takes its truncates, and may have kept them'

@@ -30,6 +30,10 @@ JOIN pg_catalog.pg_class c ON c.relnamespace = n.oid AND c.relname = t.table_nam
 WHERE t.stage <> ''
 ON CONFLICT DO NOTHING;
 
+-- A copy that version 1 parked does not say which changes the rules leave out, and it will not pass them again.
+UPDATE millrace.error_lcr SET lcr = lcr::jsonb || '{"omits_some": ["update", "delete"]}'
+WHERE CASE WHEN strpos(lcr::text, '"copy_end"') > 0 AND strpos(lcr::text, '\u0000') = 0 THEN lcr ->> 'op' = 'copy_end' END;
+
 -- The tables of which DDL has said that they await a copy, and the columns whose values a rewrite
 -- has made here by itself.
 CREATE TABLE IF NOT EXISTS millrace.awaited_copy (
