@@ -161,3 +161,17 @@ def test_a_virtual_column_fails_no_update(new_pipeline, own):
         ALTER TABLE late ADD PRIMARY KEY (a); ALTER TABLE born ADD PRIMARY KEY (a);
         ALTER TABLE early REPLICA IDENTITY DEFAULT""")
     pipe.assert_equal()
+
+
+def test_drop_puts_back_an_identity_that_was_an_index(pipe):
+    del pipe.config["kafka"]
+    pipe.schema("""
+        CREATE TABLE t (id int NOT NULL); CREATE UNIQUE INDEX "its key" ON t (id);
+        ALTER TABLE t REPLICA IDENTITY USING INDEX "its key";""")
+    pipe.config["capture"]["replica_identity"] = "full"
+    run = pipe.start("run")
+    pipe.wait()
+    run.stop()
+    assert identity(pipe, "t") == "f"
+    pipe.command("drop", "--yes")
+    assert identity(pipe, "t") == "i"

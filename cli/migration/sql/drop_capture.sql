@@ -1,8 +1,11 @@
 -- What removing capture $1 takes. A table that is published elsewhere may need its FULL.
+-- Version 1 lacks column original_index.
 SELECT what, statement FROM (
     -- Of the captures that share a table, the last to go puts its identity back.
-    SELECT 0, '', format('UPDATE millrace.capture_table t SET original_identity = own.original_identity FROM millrace.capture_table own '
-                         'WHERE own.capture = %L AND own.relid = t.relid AND t.original_identity IS NULL AND t.state <> ''excluded''', name)
+    SELECT 0, '', format('UPDATE millrace.capture_table t SET original_identity = own.original_identity%s FROM millrace.capture_table own '
+                         'WHERE own.capture = %L AND own.relid = t.relid AND t.original_identity IS NULL AND t.state <> ''excluded''',
+                         (SELECT ', original_index = own.original_index' FROM pg_attribute
+                          WHERE attrelid = 'millrace.capture_table'::regclass AND attname = 'original_index'), name)
     FROM millrace.capture WHERE name = $1
     UNION ALL
     SELECT 1, CASE method WHEN 'wal' THEN format('drop replication slot and publication %s', slot)
@@ -11,9 +14,13 @@ SELECT what, statement FROM (
     FROM millrace.capture WHERE name = $1
     UNION ALL
     SELECT 2, format('put back the replica identity of table %s', relid::regclass),
-           format('ALTER TABLE ONLY %s REPLICA IDENTITY %s', relid::regclass, CASE original_identity WHEN 'd' THEN 'DEFAULT' ELSE 'NOTHING' END)
+           format('ALTER TABLE ONLY %s REPLICA IDENTITY %s', relid::regclass, original.clause)
     FROM millrace.capture_table t JOIN millrace.capture p ON p.name = t.capture
     JOIN pg_class c ON c.oid = relid JOIN pg_namespace n ON n.oid = c.relnamespace
-    WHERE capture = $1 AND original_identity IN ('d', 'n') AND c.relreplident = 'f'
+    CROSS JOIN LATERAL (SELECT CASE original_identity WHEN 'd' THEN 'DEFAULT' WHEN 'n' THEN 'NOTHING' WHEN 'i' THEN (
+        SELECT 'USING INDEX ' || quote_ident(x.relname) FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
+        WHERE i.indexrelid = (to_jsonb(t) ->> 'original_index')::oid AND i.indrelid = c.oid AND i.indisvalid
+          AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY (i.indkey::int2[]) AND NOT attnotnull)) END) original(clause)
+    WHERE capture = $1 AND original.clause IS NOT NULL AND c.relreplident = 'f'
       AND (n.nspname, c.relname) NOT IN (SELECT schemaname, tablename FROM pg_publication_tables WHERE pubname <> p.slot)
 ) s(place, what, statement) ORDER BY place, what
