@@ -18,10 +18,11 @@ static bool refuse(const char *id, ErrorKind kind, Error *err)
     error_detail(err,
                  "No capture has gone on from the target under that id since its server started.");
     return FAIL_HINT(
-        err, "If the target is a copy, run DELETE FROM millrace.identity in it, and the "
-             "changes are applied. If it is the original, start its capture; if it has none "
-             "any more, run UPDATE millrace.identity_claim SET server_start = "
-             "pg_postmaster_start_time() in it.");
+        err,
+        "If the target is a copy, run DELETE FROM millrace.identity in it, and the "
+        "changes are applied. If it is the original, start its capture; if it has none "
+        "any more, or that has started over, run UPDATE millrace.identity_claim SET server_start = "
+        "pg_postmaster_start_time() in it.");
 }
 
 /* After a restart of the server, its capture connects again at about the same time as we do. */

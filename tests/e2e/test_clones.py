@@ -1,5 +1,7 @@
 """A copy of a database has its id, and must not take the original's changes for its own."""
 
+import re
+
 import pytest
 
 from clusters import SETTINGS, BaseBackup, DiskCopy, Standby, database_on
@@ -116,6 +118,27 @@ def test_after_a_restart_the_way_back_waits_for_the_capture_and_applies_no_echo(
     inward.start("capture")
     back.wait()
     assert (ids(inward.source, "t"), own_id(inward.source)) == ([1, 2], original_id)
+
+
+@pytest.mark.slow
+def test_the_way_back_names_its_way_out_once_the_other_direction_has_started_over(inward, link):
+    back = link(inward.target, inward.source)
+    processes = inward.start_both()
+    back.start_both()[1].stop()
+    inward.source.script("INSERT INTO t VALUES (2)")
+    inward.wait()
+    for process in processes:
+        process.stop()
+    inward.source.server.stop()
+    inward.source.server.start()
+    inward.source.script(f"SELECT millrace.reset_capture('{inward.name}')")
+    inward.target.script(f"SELECT millrace.reset_apply('{inward.name}')")
+    inward.config["kafka"]["topic"] = f"{inward.topic.name}.2"
+    inward.start_both()
+    log = back.start("apply").await_log("has started over").log
+    inward.source.script(re.search(r"has started over, run (UPDATE .*\(\))", log)[1])
+    back.wait()
+    assert ids(inward.source, "t") == [1, 2]
 
 
 @pytest.mark.slow
