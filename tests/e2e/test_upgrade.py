@@ -220,7 +220,7 @@ def test_commands_that_look_leave_an_older_pipeline_running(pipe, picky, release
         pipe.command(*words.split())
     for words in ("errors retry 1 --dry-run", "errors edit 1 --skip", "errors delete 1 --yes"):
         assert "does not upgrade it" in pipe.command(*words.split(), status=1)
-    for words in ("wait --timeout 1", "verify", "cutover --timeout 1"):
+    for words in ("wait --timeout 1", "verify --timeout 8", "cutover --timeout 1"):
         done = pipe.run(*words.split())
         assert (done.returncode != 0, "upgrade" in done.stderr) == (True, True), done.stderr
 
