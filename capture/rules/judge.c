@@ -112,6 +112,18 @@ bool judge_is_orphaned(const Court *court, const Dossier *d, Arena *arena)
     return !j.guarded || (d->judged && j.shape != d->shape);
 }
 
+/* Whether a table that passed plainly has since been renamed into a rule that hides a column. */
+static bool has_come_to_hide(const Policy *then, const Policy *today, LcrNames columns)
+{
+    for (size_t i = 0; i < then->count; i++)
+        if (then->rules[i]->edits || rule_restricts(then->rules[i]))
+            return false;
+    for (size_t i = 0; then->ops && today->ops && i < columns.count; i++)
+        if (policy_hides(today, columns.names[i]))
+            return true;
+    return false;
+}
+
 bool judge_relation(const Court *court, const Dossier *d, LcrTable name, LcrNames columns,
                     Arena *arena, Policy *policy, Error *err)
 {
@@ -120,7 +132,7 @@ bool judge_relation(const Court *court, const Dossier *d, LcrTable name, LcrName
     table.name = name;
     Formers formers = name_history_formers(&d->history, name, columns, arena);
     *policy = renames_follow(court->rules, &table, court->source, formers, arena).policy;
-    if (leak_lost_rule(&today.policy, policy))
+    if (leak_lost_rule(&today.policy, policy) || has_come_to_hide(policy, &today.policy, columns))
         *policy = today.policy;
     Lineage lineage;
     *policy = renames_bind(*policy, formers, STAGE_CAPTURE, arena);

@@ -347,3 +347,14 @@ def test_a_column_generated_from_a_hidden_one_is_removed(new_pipeline, own, stag
     pipe.command("resync", "person")
     pipe.wait()
     assert_hidden(pipe, stage)
+
+
+def test_a_new_table_is_renamed_into_a_wildcard_that_masks(pipe, person):
+    pipe.capture_rules(f"positive: [{{table: hr.per*, {MASK}}}, {{}}]")
+    pipe.start_both()
+    pipe.source.script("""
+        BEGIN; CREATE TABLE hr.build (id int PRIMARY KEY, email text); INSERT INTO hr.build VALUES (1, 'SECRET');
+        ALTER TABLE hr.build RENAME TO person_2; INSERT INTO hr.person_2 VALUES (2, 'SECRET'); COMMIT""")
+    pipe.wait()
+    assert pipe.target.rows("TABLE hr.person_2 ORDER BY id") == [(1, None), (2, None)]
+    assert_hidden(pipe, "capture")
