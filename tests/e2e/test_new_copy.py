@@ -322,3 +322,19 @@ def test_a_transform_may_convert_old_and_new_values(pipe, item, function, type_)
     pipe.wait()
     wanted = pipe.source.rows(f"SELECT id, {function}(v), token FROM item ORDER BY id")
     assert pipe.target.rows("SELECT id, v, token FROM item ORDER BY id") == wanted
+
+
+def test_a_column_that_a_new_rule_removes_is_cleared_and_the_targets_own_is_not(pipe, item):
+    pipe.capture_rules("positive: [table: item]")
+    capture = pipe.start_both()[0]
+    pipe.source.script("ALTER TABLE item ADD later text DEFAULT 'secret'")
+    pipe.wait()
+    pipe.target.script(
+        "ALTER TABLE item ALTER later DROP DEFAULT, ADD own text; UPDATE item SET own = 'mine'"
+    )
+    pipe.capture_rules("positive: [{table: item, transform: [delete_column: [v, later]]}]")
+    capture.reload()
+    pipe.wait()
+    assert pipe.target.rows("TABLE item ORDER BY id") == [
+        (n, None, None, "mine") for n in (1, 2, 3)
+    ]

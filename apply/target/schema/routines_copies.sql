@@ -78,7 +78,7 @@ BEGIN
         END;
         EXECUTE format('DROP TABLE millrace.%I', copy_.stage);
     END IF;
-    UPDATE millrace.apply_table SET state = 'copied', is_first = false, resolution = NULL
+    UPDATE millrace.apply_table SET state = 'copied', is_first = false, resolution = NULL, filled_columns = coalesce(column_names, '{}')
     WHERE (apply, schema_name, table_name) = (apply_name, copy_.schema_name, copy_.table_name);
     DELETE FROM millrace.awaited_copy
     WHERE apply = apply_name AND relid = to_regclass(format('%I.%I', copy_.schema_name, copy_.table_name));

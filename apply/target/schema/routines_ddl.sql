@@ -189,6 +189,8 @@ DECLARE
 BEGIN
     PERFORM millrace.check_shared(before -> 'shared', user_path);
     PERFORM millrace.follow_table_names(apply_name, before -> 'copied');
+    UPDATE millrace.apply_table SET filled_columns = ARRAY(SELECT unnest(filled_columns) UNION SELECT jsonb_array_elements_text(lcr -> 'columns'))
+    WHERE (apply, schema_name, table_name) = (apply_name, lcr ->> 'schema', lcr ->> 'table') AND lcr ->> 'command' = 'ALTER TABLE';
 
     -- A rewrite has made the values of the columns that it added, and of those whose catalog row it changed.
     INSERT INTO millrace.awaited_copy AS w

@@ -253,6 +253,22 @@ BEGIN
     END IF;
 END $$;
 
+-- A column that the stream used to fill, and that a rule now removes, is not the target's own. Its values go, unless
+-- that would also take them from the source or from another's rows, or a handler may have written them.
+CREATE OR REPLACE FUNCTION millrace.clear_removed_columns(copy_ millrace.apply_table, plan jsonb)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    removed jsonb := (SELECT jsonb_agg(attname) FROM pg_attribute
+                      WHERE attrelid = (plan ->> 'target')::regclass AND attname = ANY (copy_.filled_columns)
+                        AND attname <> ALL (copy_.column_names) AND attgenerated = '' AND attidentity = '');
+BEGIN
+    IF removed IS NOT NULL AND plan -> 'sends_back' = 'false' AND plan ->> 'others' IS NULL AND NOT copy_.stages_lcrs THEN
+        PERFORM millrace.refuse_rules((plan ->> 'target')::regclass, 'UPDATE');
+        PERFORM millrace.run_in_path(format('UPDATE %s SET %s %s', plan ->> 'rows', millrace.for_names('%1$I = DEFAULT', removed),
+                                            'WHERE ' || nullif(plan ->> 'owned', '')), plan ->> 'path');
+    END IF;
+END $$;
+
 -- `setup` has `owned`, perhaps `kept_when`, both as SQL, and `handlers`: for each op, `replaces`,
 -- the `statements` to run with their `parameters`, and perhaps the name of a `transform` function.
 CREATE OR REPLACE FUNCTION millrace.merge_copy(copy_ millrace.apply_table, lcr jsonb, setup jsonb, user_path text)
@@ -341,8 +357,9 @@ BEGIN
         PERFORM millrace.write_differences(plan, kind_);
     END LOOP;
     DELETE FROM millrace.copy_difference;
+    PERFORM millrace.clear_removed_columns(copy_, plan);
 END $$;
 
 REVOKE ALL ON FUNCTION millrace.for_names, millrace.image_sql, millrace.digest_sql, millrace.plan_merge, millrace.count_differences,
     millrace.joins_table, millrace.joins_stage, millrace.find_differences, millrace.spare_kept_rows, millrace.settle_doubt,
-    millrace.doubt_about, millrace.update_rows, millrace.write_differences, millrace.merge_copy FROM PUBLIC;
+    millrace.doubt_about, millrace.update_rows, millrace.write_differences, millrace.clear_removed_columns, millrace.merge_copy FROM PUBLIC;

@@ -8,7 +8,9 @@ ALTER TABLE millrace.apply_table
     ADD COLUMN IF NOT EXISTS stages_lcrs  boolean NOT NULL DEFAULT false,
     -- No copy has ended yet, so no rule has kept a row.
     ADD COLUMN IF NOT EXISTS is_first     boolean NOT NULL DEFAULT false,
-    ADD COLUMN IF NOT EXISTS resolution   text;    -- As given to millrace.resolve_copy().
+    ADD COLUMN IF NOT EXISTS resolution   text,    -- As given to millrace.resolve_copy().
+    -- Those that the last finished copy had, and that DDL has brought since.
+    ADD COLUMN IF NOT EXISTS filled_columns text[] NOT NULL DEFAULT '{}';
 
 -- Which apply writes which source table into which table here.
 CREATE TABLE IF NOT EXISTS millrace.table_writer (
