@@ -180,7 +180,8 @@ static bool run_scripts(Pg *pg, const SchemaPart *part, const SchemaStamp *found
     /* The list of hashes is the one thing here that was read from the database. */
     next.replaced[strspn(next.replaced, "0123456789abcdef ")] = '\0';
     buffer_format(&sql,
-                  "CREATE OR REPLACE FUNCTION millrace.%s_stamp() RETURNS jsonb LANGUAGE sql AS $$"
+                  "CREATE OR REPLACE FUNCTION millrace.%s_stamp() RETURNS jsonb LANGUAGE sql "
+                  "SET search_path = pg_catalog, pg_temp AS $$"
                   "SELECT '{\"tables\": %d, \"routines\": \"%s\", \"program\": \"%s\", "
                   "\"replaced\": \"%s\"}'::jsonb$$;"
                   "DELETE FROM millrace.schema_version WHERE part = '%s';"

@@ -2,7 +2,6 @@
 
 import pytest
 
-
 ALL = "negative: [{table: item, ops: [delete]}]"
 SOME = "negative: [{table: item, ops: [delete], when: old.v = 'done'}]"
 HANDLED = "handlers: {statement: [{table: item, ops: [delete], sql: SELECT}]}"

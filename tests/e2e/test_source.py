@@ -152,7 +152,9 @@ def test_a_lost_slot_is_refused_and_starting_over_mends_it(pipe, item):
     capture, apply = pipe.start_both()
     capture.stop()
     eventually(lambda: not pipe.source.value("SELECT bool_or(active) FROM pg_replication_slots"))
-    pipe.source.script(f"SELECT pg_drop_replication_slot('{pipe.slot}'); UPDATE item SET id = id + 10")
+    pipe.source.script(
+        f"SELECT pg_drop_replication_slot('{pipe.slot}'); UPDATE item SET id = id + 10"
+    )
     failure = pipe.start("capture").failure()
     assert "is gone" in failure
     assert f"millrace.reset_capture('{pipe.name}')" in failure

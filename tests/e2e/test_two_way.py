@@ -215,7 +215,7 @@ def test_a_sequence_passes_the_keys_that_are_taken_and_leaves_only_a_full_range(
 
 @pytest.mark.slow
 def test_the_checks_hold_for_a_plain_apply_user_and_a_partitioned_target(pair):
-    there, back = pair
+    there, _ = pair
     east, west = there.source, there.target
     east.script(TABLE)
     west.script(f"""

@@ -1,5 +1,22 @@
 -- The history of names, by which rules follow a table. rules/renames.h has the design.
 
+-- In an SQL_ASCII database a name may not be UTF-8. The history keeps it after it has been corrected, and capture
+-- could not read it there.
+CREATE OR REPLACE FUNCTION millrace.readable_names(names name[]) RETURNS text[]
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    readable text[] := names;
+BEGIN
+    FOR i IN 1..CASE current_setting('server_encoding') WHEN 'SQL_ASCII' THEN cardinality(names) ELSE 0 END LOOP
+        BEGIN
+            PERFORM convert_from(convert_to(names[i], 'SQL_ASCII'), 'UTF8');
+        EXCEPTION WHEN character_not_in_repertoire THEN
+            readable[i] := encode(convert_to(names[i], 'SQL_ASCII'), 'escape');
+        END;
+    END LOOP;
+    RETURN readable;
+END $$;
+
 -- A table's names as they are now, or NULLs if it is gone.
 CREATE OR REPLACE FUNCTION millrace.present_names(capture_name text, table_oid oid) RETURNS millrace.name_history
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -7,9 +24,9 @@ DECLARE
     today millrace.name_history;
     top   oid := (millrace.ancestors(table_oid))[1];
 BEGIN
-    SELECT capture_name, c.oid, pg_current_wal_insert_lsn() - '0/0', ARRAY[n.nspname, c.relname],
-           (SELECT ARRAY[m.nspname, r.relname] FROM pg_class r JOIN pg_namespace m ON m.oid = r.relnamespace WHERE r.oid = top), top,
-           ARRAY(SELECT CASE WHEN NOT attisdropped THEN attname END FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum),
+    SELECT capture_name, c.oid, pg_current_wal_insert_lsn() - '0/0', millrace.readable_names(ARRAY[n.nspname, c.relname]),
+           (SELECT millrace.readable_names(ARRAY[m.nspname, r.relname]) FROM pg_class r JOIN pg_namespace m ON m.oid = r.relnamespace WHERE r.oid = top), top,
+           millrace.readable_names(ARRAY(SELECT CASE WHEN NOT attisdropped THEN attname END FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0 ORDER BY attnum)),
            -- PostgreSQL 14 has the column itself depend on the others, and later versions its expression.
            (SELECT jsonb_object_agg(a.attnum, ARRAY(
                        SELECT refobjsubid FROM pg_depend
@@ -240,5 +257,5 @@ BEGIN
     END IF;
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.present_names, millrace.new_names, millrace.note_names, millrace.names_of, millrace.definition,
+REVOKE ALL ON FUNCTION millrace.readable_names, millrace.present_names, millrace.new_names, millrace.note_names, millrace.names_of, millrace.definition,
                        millrace.post_definition, millrace.follow_names FROM PUBLIC;
