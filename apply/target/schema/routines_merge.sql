@@ -102,12 +102,12 @@ $$;
 
 -- SQL that joins d to its row of the table, and to that of the stage.
 CREATE OR REPLACE FUNCTION millrace.joins_table()
-RETURNS text LANGUAGE sql IMMUTABLE AS $$
+RETURNS text LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT 't.tableoid OPERATOR(pg_catalog.=) d.table_oid AND t.ctid OPERATOR(pg_catalog.=) d.row_tid'
 $$;
 
 CREATE OR REPLACE FUNCTION millrace.joins_stage()
-RETURNS text LANGUAGE sql IMMUTABLE AS $$
+RETURNS text LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT 's.ctid OPERATOR(pg_catalog.=) d.stage_tid'
 $$;
 

@@ -57,7 +57,7 @@ RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
 $$;
 
 CREATE OR REPLACE FUNCTION millrace.sharing_advice()
-RETURNS text LANGUAGE sql IMMUTABLE AS $$
+RETURNS text LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT 'Give each source an apply of its own, say with "owns" in its rule file which rows are its, and retry.'
            ' If the other one writes here no more, delete its row from table millrace.table_writer instead.'
 $$;
