@@ -158,7 +158,9 @@ BEGIN
               FROM t CROSS JOIN LATERAL (
                   SELECT o.relid FROM millrace.name_history o
                   WHERE o.name = (millrace.present_names('', t.oid)).name AND o.relid <> t.oid ORDER BY o.scn DESC LIMIT 1) holder
-              LEFT JOIN pg_class replaced ON replaced.oid = holder.relid WHERE NOT t.relispartition
+              LEFT JOIN pg_class replaced ON replaced.oid = holder.relid
+              -- A new partition's first copy must find it empty.
+              WHERE t.relkind = 'r' AND NOT t.relispartition
     UNION ALL SELECT t.oid, 107, 'CREATE TRIGGER', pg_get_triggerdef(g.oid)
               FROM t JOIN pg_trigger g ON tgrelid = t.oid AND NOT tgisinternal AND tgparentid = 0 AND tgname !~* '^tlog\$_'
     UNION ALL SELECT t.oid, 108, 'ALTER TABLE', format('ALTER TABLE %s DISABLE TRIGGER %I', label, tgname)
