@@ -115,3 +115,21 @@ def test_a_target_that_keeps_labels_as_text_takes_a_new_one(pipe, stage):
     pipe.start_both()
     pipe.source.script("ALTER TYPE state ADD VALUE 'b'; INSERT INTO orders VALUES ('b')")
     assert_equal(pipe, "orders")
+
+
+@pytest.mark.slow
+def test_a_renamed_label_is_parked_while_the_target_keeps_the_old_one_as_text(pipe):
+    pipe.schema("""
+        CREATE TYPE mood AS ENUM ('it''s on', 'off'); CREATE TYPE pair AS (m mood[]);
+        CREATE TABLE nested (p pair, note text)""")
+    pipe.source.script("""
+        CREATE TABLE flat (m mood); INSERT INTO flat VALUES ('it''s on');
+        INSERT INTO nested VALUES (ROW('{it''s on}'), 'it''s on')""")
+    pipe.target.script("CREATE TABLE flat (m text)")
+    pipe.start_both()
+    pipe.source.script("ALTER TYPE mood RENAME VALUE 'it''s on' TO 'on'")
+    [(message,)] = pipe.parked("message")
+    assert "column m of table public.flat keeps the label" in message
+    pipe.target.script("UPDATE flat SET m = 'on'")
+    pipe.errors("retry", "--all")
+    assert pipe.target.rows("SELECT p::text, note FROM nested") == [("({on})", "it's on")]

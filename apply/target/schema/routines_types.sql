@@ -1,3 +1,42 @@
+-- Renaming a label changes the source's rows, and not those of a table that keeps the labels as text here.
+CREATE OR REPLACE FUNCTION millrace.check_label_rename(lcr jsonb, path text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
+DECLARE
+    renamed text[] := regexp_match(lcr ->> 'sql', $r$^alter\s+type\s+((?:"[^"]*"|[\w$.])+)\s+rename\s+value\s+'((?:[^']|'')*)'$r$, 'i');
+    label   text := replace(renamed[2], '''''', '''');
+    type_   regtype;
+    column_ record;
+    has_it  boolean;
+BEGIN
+    PERFORM set_config('search_path', path, true);
+    type_ := pg_catalog.to_regtype(renamed[1]);
+    SET LOCAL search_path = pg_catalog, pg_temp;
+    FOR column_ IN
+        WITH RECURSIVE users(class, object) AS (
+            SELECT 'pg_type'::regclass::oid, type_::oid
+            UNION
+            SELECT next.* FROM users u, LATERAL (
+                SELECT classid, objid FROM pg_depend WHERE (refclassid, refobjid) = (u.class, u.object)
+                UNION ALL
+                SELECT 'pg_type'::regclass, reltype FROM pg_class WHERE (tableoid, oid, relkind) = (u.class, u.object, 'c')) next
+            WHERE next.classid = 'pg_type'::regclass OR next.classid = 'pg_class'::regclass AND u.class = 'pg_type'::regclass)
+        SELECT attrelid::regclass AS relation, attname, t.typcategory
+        FROM jsonb_array_elements(lcr -> 'used_by') used
+        JOIN pg_attribute ON attrelid = to_regclass(format('%I.%I', used ->> 'schema', used ->> 'table')) AND attnum > 0
+        JOIN pg_type t ON t.oid = atttypid AND t.typcategory IN ('S', 'A')
+        WHERE type_ IS NOT NULL AND attrelid NOT IN (SELECT object FROM users WHERE class = 'pg_class'::regclass)
+    LOOP
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s WHERE $1 = ANY (%s::text[]))', column_.relation,
+                       format(CASE column_.typcategory WHEN 'A' THEN '%I' ELSE 'ARRAY[%I]' END, column_.attname))
+        INTO has_it USING label;
+        IF has_it THEN
+            RAISE 'column % of table % keeps the label % as text, and would not follow its rename', quote_ident(column_.attname),
+                column_.relation, quote_literal(label)
+                USING ERRCODE = 'MR005', HINT = 'Give those rows the new label on the target, and retry.';
+        END IF;
+    END LOOP;
+END $$;
+
 -- Under rules that list tables no CREATE TYPE passes, since a new type belongs to no table yet. So a
 -- statement brings the definitions of the types that it starts to use, and those that are missing are
 -- created here. Returns false if the statement itself has nothing to do on this target.
@@ -25,6 +64,7 @@ BEGIN
     PERFORM millrace.run_ddl(format('CREATE SCHEMA %I', lcr ->> 'schema'), '{}')
     WHERE lcr ->> 'sql' ~* '\mset\s+schema\M' AND to_regnamespace(quote_ident(lcr ->> 'schema')) IS NULL;
 
+    PERFORM millrace.check_label_rename(lcr, path) WHERE lcr ->> 'sql' ~* '\mrename\s+value\M';
     -- A target that keeps the labels as text takes a new one as it is.
     PERFORM set_config('search_path', path, true);
     found_ := pg_catalog.to_regtype(extended);
