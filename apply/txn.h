@@ -35,7 +35,7 @@ typedef struct {
     uint64_t epoch;
     uint64_t xid;
     SourceCommit last_commit; /* As its first record has it. */
-    bool is_users; /* Not a part of a copy, nor a heartbeat. */
+    bool is_users;            /* Not a part of a copy, nor a heartbeat. */
     int64_t first_offset;
     bool queued;     /* It comes from the error queue, not the topic. */
     bool stays;      /* Its fate is FATE_STAY. */

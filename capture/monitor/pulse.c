@@ -26,7 +26,8 @@ void pulse_end(Pulse *p, const Lcr *framing)
         p->new_scn = framing->position.scn;
 }
 
-/* While a table awaits its copy, the stream may flow between sessions that all fail in that copy. */
+/* While a table awaits its copy, the stream may flow between sessions that all fail in that copy.
+ */
 static void note_progress(const Pulse *p, int64_t since_us)
 {
     if (!vitals_get(p->vitals, FIGURE_COPY_TABLES))

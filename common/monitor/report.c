@@ -30,13 +30,14 @@ json_t *report_compose(const Reading *r, Pace *pace, int64_t now_ms)
     pace->samples[pace->count].transactions = f[FIGURE_TRANSACTIONS];
     pace->samples[pace->count++].changes = f[FIGURE_CHANGES];
     int64_t elapsed_ms = now_ms - pace->samples->at_ms;
-    return json_pack(
-        "{s:s, s:s, s:s, s:o, s:o, s:f, s:I, s:I, s:I, s:I, s:f, s:f}", "version", MILLRACE_VERSION, "state", PHASE_NAMES[r->phase],
-        "reason", r->spell.reason, "since", report_time(r->spell.since_us), "started_at",
-        report_time(r->started_us), "lag_seconds", to_tenths((double)r->lag_us / 1e6),
-        "lag_records", (json_int_t)r->lag_records, "transactions",
-        (json_int_t)f[FIGURE_TRANSACTIONS], "changes", (json_int_t)f[FIGURE_CHANGES], "retries",
-        (json_int_t)f[FIGURE_RETRIES], "transactions_per_second",
-        per_second(f[FIGURE_TRANSACTIONS] - pace->samples->transactions, elapsed_ms),
-        "changes_per_second", per_second(f[FIGURE_CHANGES] - pace->samples->changes, elapsed_ms));
+    return json_pack("{s:s, s:s, s:s, s:o, s:o, s:f, s:I, s:I, s:I, s:I, s:f, s:f}", "version",
+                     MILLRACE_VERSION, "state", PHASE_NAMES[r->phase], "reason", r->spell.reason,
+                     "since", report_time(r->spell.since_us), "started_at",
+                     report_time(r->started_us), "lag_seconds", to_tenths((double)r->lag_us / 1e6),
+                     "lag_records", (json_int_t)r->lag_records, "transactions",
+                     (json_int_t)f[FIGURE_TRANSACTIONS], "changes", (json_int_t)f[FIGURE_CHANGES],
+                     "retries", (json_int_t)f[FIGURE_RETRIES], "transactions_per_second",
+                     per_second(f[FIGURE_TRANSACTIONS] - pace->samples->transactions, elapsed_ms),
+                     "changes_per_second",
+                     per_second(f[FIGURE_CHANGES] - pace->samples->changes, elapsed_ms));
 }
