@@ -21,6 +21,15 @@ def rewrite(pipe, meanwhile=""):
     pipe.source.script(f"BEGIN; {REWRITE} {meanwhile} COMMIT")
 
 
+def start_apart(pipe):
+    """With a capture that does not know apply's rules, and so sends nothing until the copy."""
+    rules = pipe.config["apply"].pop("rules")
+    pipe.start("capture").await_log("INFO: ")
+    pipe.config["apply"]["rules"] = rules
+    pipe.start("apply")
+    pipe.wait()
+
+
 def content(database):
     return database.value("SELECT string_agg(concat(id, v), ' ' ORDER BY id, v) FROM item")
 
@@ -78,7 +87,7 @@ def test_an_archive_keeps_its_rows_and_gets_what_it_missed(pipe, item, stage, ru
 def test_a_condition_tells_which_rows_were_kept_and_the_others_are_in_doubt(pipe, item):
     pipe.config["capture"]["replica_identity"] = "full"
     pipe.rules("negative: [{table: item, ops: [delete], when: old.v = 'archived'}]")
-    pipe.start_both()
+    start_apart(pipe)
     pipe.source.script("UPDATE item SET v = 'archived' WHERE id = 1; DELETE FROM item WHERE id = 1")
     pipe.command("resync", "item")
     pipe.wait()
@@ -110,7 +119,7 @@ def test_a_keyless_archive_is_parked_only_if_a_row_may_have_been_updated(pipe, c
     pipe.schema("CREATE TABLE item (id int, v text)")
     pipe.source.script("INSERT INTO item SELECT g, 'seed' FROM generate_series(1, 3) g")
     pipe.rules("negative: [{ops: [delete]}]")
-    pipe.start_both()
+    start_apart(pipe)
     pipe.source.script("DELETE FROM item WHERE id = 1")
     pipe.command("resync", "item")
     pipe.wait()
