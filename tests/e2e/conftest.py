@@ -20,11 +20,11 @@ SETTINGS = {
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """To keep CI short, two in three variants of a test with a pipeline count as slow."""
+    """To keep CI short, three in four variants of a test with a pipeline count as slow."""
     seen = collections.Counter()
     for item in items:
         if "new_pipeline" in item.fixturenames and not item.get_closest_marker("slow"):
-            if seen[item.function] % 3:
+            if seen[item.function] % 4:
                 item.add_marker(pytest.mark.slow)
             seen[item.function] += 1
 

@@ -49,6 +49,7 @@ def in_100_parts(pipe, item):
     return "INSERT INTO item SELECT g, 'new' FROM generate_series(1001, 2000) g"
 
 
+@pytest.mark.slow
 def test_a_transaction_in_many_parts_has_fewer_than_64_subtransactions(pipe, in_100_parts):
     pipe.start_both()
     pipe.source.script(in_100_parts)
@@ -56,6 +57,7 @@ def test_a_transaction_in_many_parts_has_fewer_than_64_subtransactions(pipe, in_
     assert pipe.target.value("SELECT count(DISTINCT xmin::text) FROM item WHERE id > 1000") < 64
 
 
+@pytest.mark.slow
 def test_a_conflict_in_a_late_part_is_still_resolved(pipe, in_100_parts):
     pipe.rules(tables={"public.item": {"conflicts": {"row_exists": "overwrite"}}})
     pipe.start_both()

@@ -53,6 +53,7 @@ def test_maximum_and_minimum_compare_with_the_targets_row(pipe, account, method,
     assert pipe.parked("sqlstate") == [("MR002",)] * 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "settings",
     [

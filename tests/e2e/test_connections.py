@@ -90,6 +90,7 @@ def test_a_statement_pooler_is_refused(pipe, item, own):
     assert "transaction or statement mode" in pipe.start("apply").failure()
 
 
+@pytest.mark.slow
 def test_an_outage_behind_a_pooler_is_waited_out(new_pipeline, own):
     server = own(Postgres(SETTINGS))
     quick = {"server_login_retry": 1, "query_wait_timeout": 1, "client_login_timeout": 1}
@@ -117,6 +118,7 @@ def silent_port(accepts):
         yield address[1]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("accepts", "options"), [(False, ""), (True, "?connect_timeout=2")])
 def test_a_silent_host_is_passed_over(pipe, item, accepts, options):
     with silent_port(accepts) as port:
@@ -126,6 +128,7 @@ def test_a_silent_host_is_passed_over(pipe, item, accepts, options):
         flows(pipe)
 
 
+@pytest.mark.slow
 def test_a_standby_among_the_hosts_is_passed_over(pipe, item, own, tmp_path, monkeypatch):
     standby = own(Postgres(SETTINGS))
     standby.psql(f"CREATE DATABASE {pipe.name}")
@@ -141,6 +144,7 @@ def test_a_standby_among_the_hosts_is_passed_over(pipe, item, own, tmp_path, mon
     flows(pipe)
 
 
+@pytest.mark.slow
 def test_every_host_is_named_when_none_answers(pipe):
     ports = [free_port(), free_port()]
     pipe.config["source"] = "host=127.0.0.1,127.0.0.1 port={},{}".format(*ports)
@@ -154,6 +158,7 @@ FENCES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("close", "reopen"), FENCES)
 def test_a_fenced_database_is_waited_for(pipe, item, close, reopen):
     sides = {"source": pipe.source, "target": pipe.target}

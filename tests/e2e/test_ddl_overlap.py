@@ -37,6 +37,7 @@ def test_a_parent_that_goes_while_its_partition_is_read(pipe):
         assert cursor.fetchall() == [([["public", "p"]],)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("old", ["", "{table: 'n*', ops: [delete]}"], ids=["open", "guarded"])
 def test_rules_change_over_a_table_that_was_rebuilt_twice(pipe, item, old):
     pipe.capture_rules(f"positive: [{{schema: public}}]\nnegative: [{old}]")

@@ -51,6 +51,7 @@ def test_nor_does_the_name_of_a_snapshot_log(pipe, tenant):
     pipe.assert_same()
 
 
+@pytest.mark.slow
 def test_a_text_that_imitates_its_context_arrives_whole(pipe, tenant):
     harmless = "ALTER TABLE t ALTER price SET DEFAULT 0"
     frame = "\nPL/pgSQL function millrace.enroll(\nSQL statement "
@@ -64,6 +65,7 @@ def test_a_text_that_imitates_its_context_arrives_whole(pipe, tenant):
     assert pipe.target.rows("TABLE t") == [(1, 500)]
 
 
+@pytest.mark.slow
 def test_a_function_that_replaces_itself_is_parked(pipe, tenant):
     define = "CREATE OR REPLACE FUNCTION sly() RETURNS void LANGUAGE sql AS"
     decoy = f"{define} 'SELECT'; ALTER TABLE t ALTER price SET DEFAULT 0"
@@ -71,6 +73,7 @@ def test_a_function_that_replaces_itself_is_parked(pipe, tenant):
     assert "its text could not be told" in pipe.parked("message")[0][0]
 
 
+@pytest.mark.slow
 def test_a_role_that_may_write_all_data_cannot_turn_ddl_off_or_make_it_up(pipe, tenant):
     pipe.source.script(f"GRANT pg_write_all_data TO {tenant}")
     for forgery in (
@@ -83,6 +86,7 @@ def test_a_role_that_may_write_all_data_cannot_turn_ddl_off_or_make_it_up(pipe, 
     pipe.assert_same()
 
 
+@pytest.mark.slow
 def test_an_owners_snapshot_log_stays_on_the_source(pipe, tenant):
     reader = f"reader_{pipe.name}"
     pipe.schema(f"CREATE ROLE {reader}")
@@ -106,6 +110,7 @@ def test_an_owners_snapshot_log_stays_on_the_source(pipe, tenant):
     assert not [r for r in pipe.topic.records("ddl") if "log$" in r["sql"].lower()]
 
 
+@pytest.mark.slow
 def test_no_setting_picks_another_statement(pipe, tenant):
     pipe.source.script(rf"""
         SET SESSION AUTHORIZATION {tenant};
@@ -122,6 +127,7 @@ def test_no_setting_picks_another_statement(pipe, tenant):
     pipe.assert_same()
 
 
+@pytest.mark.slow
 def test_a_function_in_a_rewrite_cannot_call_its_copy_off(pipe, tenant):
     pipe.source.script(f"""
         SET SESSION AUTHORIZATION {tenant};
@@ -134,6 +140,7 @@ def test_a_function_in_a_rewrite_cannot_call_its_copy_off(pipe, tenant):
     pipe.assert_equal()
 
 
+@pytest.mark.slow
 def test_a_concurrent_drop_names_its_true_user_and_table(pipe, tenant):
     pipe.source.script(f"SET ROLE {tenant}; CREATE INDEX by_price ON t (price)")
     oid = pipe.source.value("SELECT 'by_price'::regclass::oid")
@@ -146,6 +153,7 @@ def test_a_concurrent_drop_names_its_true_user_and_table(pipe, tenant):
     assert (drop["command"], drop["user"], drop["table"]) == ("DROP INDEX", tenant, "t")
 
 
+@pytest.mark.slow
 def test_a_drop_cascades_whatever_backslashes_mean_in_the_session(pipe, tenant):
     pipe.source.script("CREATE VIEW v AS TABLE u")
     pipe.source.script("SET standard_conforming_strings = off; DROP TABLE u CASCADE")
@@ -153,12 +161,14 @@ def test_a_drop_cascades_whatever_backslashes_mean_in_the_session(pipe, tenant):
     assert pipe.topic.records("ddl")[-1]["settings"]["standard_conforming_strings"] == "off"
 
 
+@pytest.mark.slow
 def test_an_extension_whose_script_alters_it_is_one_statement(pipe, tenant):
     pipe.source.script(r"CREATE EXTENSION cube \; ALTER TABLE t ADD c cube")
     pipe.assert_same()
     assert [r["command"] for r in pipe.topic.records("ddl")] == ["CREATE EXTENSION", "ALTER TABLE"]
 
 
+@pytest.mark.slow
 def test_serializable_migrations_do_not_fail_each_other(pipe, tenant):
     pipe.source.script("CREATE TYPE state AS ENUM ()")
     script = "SET TRANSACTION ISOLATION LEVEL SERIALIZABLE; ALTER TABLE {0} ADD a state; ALTER TABLE {0} ALTER id TYPE bigint"
@@ -172,6 +182,7 @@ def test_serializable_migrations_do_not_fail_each_other(pipe, tenant):
     assert ids(pipe.target, "t") == [1]
 
 
+@pytest.mark.slow
 def test_a_row_from_two_billion_transactions_ago_is_not_taken_for_new(pipe, tenant):
     with pipe.source.open_transaction("SELECT pg_current_xact_id()") as connection:
         cursor = connection.cursor()

@@ -72,6 +72,7 @@ def test_a_new_type_arrives_with_the_first_table_to_use_it(pipe, stage):
         assert pipe.target.rows(sql) == pipe.source.rows(sql)
 
 
+@pytest.mark.slow
 def test_a_type_that_is_replaced_goes_from_the_target_too(pipe, stage):
     pipe.schema("CREATE TYPE state AS ENUM ('a'); CREATE TABLE orders (s state)")
     pipe.source.script("INSERT INTO orders VALUES ('a')")
@@ -87,6 +88,7 @@ def test_a_type_that_is_replaced_goes_from_the_target_too(pipe, stage):
     assert types(pipe.target) == {"state"}
 
 
+@pytest.mark.slow
 def test_labels_of_a_hidden_column_stay_behind_and_a_subset_follows_a_rename(pipe):
     pipe.source.script("""
         CREATE TYPE illness AS ENUM ('flu'); CREATE TYPE state AS ENUM ('open', 'done');
@@ -109,6 +111,7 @@ def test_labels_of_a_hidden_column_stay_behind_and_a_subset_follows_a_rename(pip
     assert b"SECRET" not in b"".join(pipe.topic.raw())
 
 
+@pytest.mark.slow
 def test_a_target_that_keeps_labels_as_text_takes_a_new_one(pipe, stage):
     pipe.source.script("CREATE TYPE state AS ENUM ('a'); CREATE TABLE orders (s state)")
     pipe.target.script("CREATE TABLE orders (s text)")

@@ -93,6 +93,7 @@ def log_in(pipe, side, password):
     return role
 
 
+@pytest.mark.slow
 def test_pg_dump_gets_every_secret_and_none_as_an_argument(new_pipeline, guarded, spy, tmp_path):
     pipe = new_pipeline(guarded)
     pipe.source.script("CREATE TABLE t ()")
@@ -114,6 +115,7 @@ def test_pg_dump_gets_every_secret_and_none_as_an_argument(new_pipeline, guarded
     assert SECRET not in (tmp_path / "arguments").read_text()
 
 
+@pytest.mark.slow
 def test_a_command_reaches_both_databases_with_no_password_in_sight(
     new_pipeline, guarded, spy, tmp_path
 ):

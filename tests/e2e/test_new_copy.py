@@ -211,6 +211,7 @@ def test_a_copy_is_parked_if_nothing_shows_what_its_handler_has_had(
     assert pipe.target.rows("SELECT FROM pg_tables WHERE tablename LIKE 'stage%'") == []
 
 
+@slow
 def test_unique_values_pass_between_rows_and_the_targets_own_columns_stay(pipe):
     pipe.schema("CREATE TABLE item (id int PRIMARY KEY, v text UNIQUE)")
     pipe.target.script("ALTER TABLE item ADD note text")
@@ -227,6 +228,7 @@ def test_unique_values_pass_between_rows_and_the_targets_own_columns_stay(pipe):
     )
 
 
+@slow
 def test_a_pair_keeps_a_write_that_is_on_its_way_back(pipe, item, new_pipeline):
     back = new_pipeline()
     back.config |= {
@@ -306,6 +308,7 @@ def test_an_archive_gets_a_parked_row_that_the_source_has_deleted(pipe, picky):
     assert content(pipe.target) == "1seed 2seed 3seed 4bad 5late"
 
 
+@slow
 def test_a_check_may_tie_an_added_column_to_an_old_one(pipe, item):
     pipe.start_both()
     pipe.source.script("""
@@ -333,6 +336,7 @@ def test_a_transform_may_convert_old_and_new_values(pipe, item, function, type_)
     assert pipe.target.rows("SELECT id, v, token FROM item ORDER BY id") == wanted
 
 
+@slow
 def test_a_column_that_a_new_rule_removes_is_cleared_and_the_targets_own_is_not(pipe, item):
     pipe.capture_rules("positive: [table: item]")
     capture = pipe.start_both()[0]

@@ -62,6 +62,7 @@ def test_one_that_is_dropped_again_need_not_suit_the_copy(pipe, stale):
     assert_settled(pipe)
 
 
+@pytest.mark.slow
 def test_a_conversion_is_parked_and_passes_once_the_old_rows_do(pipe, stale):
     pipe.source.script(
         f"BEGIN; {REWRITE} UPDATE item SET v = id; ALTER TABLE item ALTER v TYPE int USING v::int; COMMIT"

@@ -107,6 +107,7 @@ def test_upkeep_of_the_catalog_and_new_tables_call_for_no_copy(pipe, item):
     eventually(is_pruned)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("before", "after"),
     [

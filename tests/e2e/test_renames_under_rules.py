@@ -187,6 +187,7 @@ def test_and_for_one_that_comes_and_goes_while_capture_is_down(pipe, stage):
     assert_hidden(pipe, stage)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("step", "ddl"),
     [
@@ -214,6 +215,7 @@ def test_apply_stops_at_a_hidden_columns_new_name(pipe, person, step, ddl):
     assert_hidden(pipe, "apply")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("ddl", "message"),
     [
@@ -245,6 +247,7 @@ def test_a_renamed_column_passes_once_a_step_names_it(pipe, person):
     assert_hidden(pipe, "apply")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("table", "column"), [("hr.person", "emial"), ("hr.*", "'\"Email\"'")])
 def test_apply_stops_at_a_misspelled_mask(pipe, person, table, column):
     pipe.rules(f"positive: [{{table: {table}, {MASK.replace('email', column)}}}]")
@@ -280,6 +283,7 @@ def test_a_hidden_columns_sequence_stays_hidden_when_its_table_is_renamed(pipe, 
     assert pipe.target.rows(drawn) == [(True, False)]
 
 
+@pytest.mark.slow
 def test_an_archive_keeps_its_rows_through_a_rename_and_a_truncate(pipe, person):
     pipe.rules("negative: [{table: hr.per*, ops: [delete, truncate]}]")
     pipe.start_both()
@@ -289,6 +293,7 @@ def test_an_archive_keeps_its_rows_through_a_rename_and_a_truncate(pipe, person)
     assert (ids(pipe.target, "hr.staff"), ids(pipe.target, "other")) == ([1], [])
 
 
+@pytest.mark.slow
 def test_a_router_stops_too_though_capture_was_down_and_filters_ddl(pipe, person):
     del pipe.config["target"]
     routed = Topic(pipe.kafka, f"routed.{pipe.name}")
@@ -349,6 +354,7 @@ def test_a_column_generated_from_a_hidden_one_is_removed(new_pipeline, own, stag
     assert_hidden(pipe, stage)
 
 
+@pytest.mark.slow
 def test_a_new_table_is_renamed_into_a_wildcard_that_masks(pipe, person):
     pipe.capture_rules(f"positive: [{{table: hr.per*, {MASK}}}, {{}}]")
     pipe.start_both()

@@ -60,6 +60,7 @@ def test_full_goes_with_the_rule_that_needed_it(pipe):
     pipe.source.script("UPDATE bag SET v = v; UPDATE indexed SET v = v; UPDATE keyed SET v = v")
 
 
+@pytest.mark.slow
 def test_full_stays_while_another_capture_needs_it(pipe, new_pipeline):
     create(pipe, "task", "last")
     other = new_pipeline()
@@ -77,6 +78,7 @@ def test_full_stays_while_another_capture_needs_it(pipe, new_pipeline):
     await_identity(pipe, "task", "d")
 
 
+@pytest.mark.slow
 def test_a_table_can_be_made_unlogged_and_is_copied_on_its_return(pipe, item):
     create(pipe, "cache", '"Odd one"')
     pipe.start_both()
@@ -91,6 +93,7 @@ def test_a_table_can_be_made_unlogged_and_is_copied_on_its_return(pipe, item):
     pipe.assert_same()
 
 
+@pytest.mark.slow
 def test_a_table_that_is_only_said_to_be_unlogged_is_not_copied_again(pipe):
     create(pipe, "big", "small")
     pipe.start_both()
@@ -105,6 +108,7 @@ def test_a_table_that_is_only_said_to_be_unlogged_is_not_copied_again(pipe):
     assert sorted(r["table"] for r in pipe.topic.records("copy_begin")) == ["big", "small"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("key", ["", "PRIMARY KEY"])
 def test_updates_work_while_the_identity_index_is_dropped_concurrently(pipe, key):
     pipe.schema(f"""
@@ -126,6 +130,7 @@ def test_updates_work_while_the_identity_index_is_dropped_concurrently(pipe, key
     assert identity(pipe, "t") == ("d" if key else "f")
 
 
+@pytest.mark.slow
 @pytest.mark.since_15
 def test_a_column_list_that_comes_later_fails_no_update(pipe):
     create(pipe, "task")
@@ -163,6 +168,7 @@ def test_a_virtual_column_fails_no_update(new_pipeline, own):
     pipe.assert_equal()
 
 
+@pytest.mark.slow
 def test_drop_puts_back_an_identity_that_was_an_index(pipe):
     del pipe.config["kafka"]
     pipe.schema("""

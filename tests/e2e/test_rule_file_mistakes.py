@@ -59,6 +59,7 @@ def test_a_name_that_has_such_a_character_can_be_spelled(pipe):
     assert pipe.target.rows("TABLE größe\u2019s") == [(1, None)]
 
 
+@pytest.mark.slow
 def test_run_keeps_its_rules_or_does_not_start(pipe, item):
     del pipe.config["kafka"]
     pipe.rules("positive: [{table: item, transform: [mask: {column: v, with: null}]}]")

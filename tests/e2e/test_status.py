@@ -49,6 +49,7 @@ def test_the_version_of_each_running_stage_is_shown(pipe, item):
     await_status(pipe, lambda r: r["capture"]["version"] is None)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("side", "part"), [("source", "capture"), ("target", "apply")])
 def test_a_newer_schema_is_refused(pipe, item, side, part):
     for process in pipe.start_both():

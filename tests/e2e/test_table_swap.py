@@ -142,6 +142,7 @@ def test_a_partitioned_table_comes_with_its_partitions(pipe, orders, stage):
     pipe.assert_same()
 
 
+@pytest.mark.slow
 @STAGES
 @pytest.mark.parametrize("swap", [DROP, RENAME], ids=["dropped", "renamed"])
 def test_readers_see_the_old_rows_until_the_copy_ends(pipe, orders, stage, swap):
@@ -160,6 +161,7 @@ def test_readers_see_the_old_rows_until_the_copy_ends(pipe, orders, stage, swap)
     assert pipe.target.rows("SELECT total FROM orders ORDER BY id") == [(10,), (20,)]
 
 
+@pytest.mark.slow
 def test_it_brings_its_types_and_leaves_out_what_the_target_lacks(pipe, orders):
     pipe.source.script("CREATE TABLE customer (id int PRIMARY KEY)")
     pipe.capture_rules("positive: [{table: orders}]")
@@ -186,6 +188,7 @@ def test_a_whole_schema_can_be_swapped_in(pipe, stage):
     assert ids(pipe.target, "live.a") == [1, 2]
 
 
+@pytest.mark.slow
 def test_a_table_that_readers_have_had_all_along_is_not_copied(pipe, orders):
     pipe.rules("negative: [{table: tmp_*}]")
     pipe.start_both()

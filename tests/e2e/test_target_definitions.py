@@ -66,6 +66,7 @@ def test_a_trigger_added_to_one_partition_sees_every_change(pipe):
     assert ids(pipe.target, "seen") == [1, 2, 3]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("constraint", "sqlstate"),
     [
@@ -104,6 +105,7 @@ def test_match_full_refuses_a_key_that_is_partly_null(pipe):
     assert ids(pipe.target) == [1]
 
 
+@pytest.mark.slow
 def test_what_a_part_of_a_value_would_round_or_cut_is_parked(pipe):
     types = """
         CREATE DOMAIN amount AS {0}; CREATE TYPE entry AS (note {1}, total {0}); CREATE TYPE band AS RANGE (subtype = amount);

@@ -235,6 +235,7 @@ def test_the_checks_hold_for_a_plain_apply_user_and_a_partitioned_target(pair):
     assert rows(west) == [(1, "west", "old"), (2, "east", "old")]
 
 
+@pytest.mark.slow
 def test_an_insert_that_crosses_a_truncate_goes_on_both_sides(pair):
     there, _ = pair
     east, west = there.source, there.target
