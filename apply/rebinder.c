@@ -30,7 +30,6 @@ static bool end_reading(Pass *p, Error *err)
     p->is_reading = false;
     return !was_reading ||
            (pipeline_send(pipeline, "SET LOCAL search_path TO DEFAULT", NULL, err) &&
-            pipeline_send(pipeline, "SET LOCAL lc_monetary = 'C'", NULL, err) &&
             pipeline_end_own(pipeline, err));
 }
 

@@ -6,6 +6,7 @@
 #include "apply/target/guard.h"
 #include "common/clock.h"
 #include "common/memory.h"
+#include "common/pg/money_locale.h"
 #include "common/service.h"
 
 #include "apply/rebinder.h"
@@ -312,6 +313,8 @@ static bool connect_server(Server *s, Error *err)
                    "Apply must be able to turn the target's triggers off: GRANT SET ON PARAMETER "
                    "session_replication_role TO %s (on PostgreSQL 14, use a superuser).",
                    PQuser(s->pg.conn));
+    if (!money_locale_adopt(&s->pg, err))
+        return false;
     if (!pg_run(&s->pg, sql_server_role,
                 PG_ARGS(user ? user : "none", session->feed ? "off" : "local"), err))
         return refused_setting(err) &&

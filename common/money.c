@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-enum { PLACES = 2, GROUP = 3, DEEPEST = 100 };
+enum { PLACES = 2, DEEPEST = 100 };
 
 static const char DIGITS[] = "0123456789";
 static const char SPACES[] = " \t\r\n";
@@ -169,6 +169,39 @@ const char *money_rewrite(const char *text, const char *layout, MoneyRewrite *re
     return result;
 }
 
+const MoneyStyle MONEY_IN_C = {PLACES, '.', 3, ",", {"$", "-$"}, {"", ""}};
+static const MoneyStyle PLAIN_NUMBER = {0, '.', 1, "", {"", "-"}, {"", ""}};
+
+const MoneyStyle *money_style_of(int places, const char *positive, const char *negative,
+                                 Arena *arena)
+{
+    MoneyStyle style = {places, '.'};
+    for (int sign = 0; sign < 2; sign++) {
+        const char *text = sign ? negative : positive;
+        style.before[sign] = arena_text(arena, text, strcspn(text, "1"));
+        style.after[sign] = arena_string(arena, strrchr(text, '1') + 1);
+    }
+    if (places)
+        style.point = strrchr(positive, '1')[-places];
+    /* PostgreSQL allows at most 10 places and 6 digits in a group, so there is a whole group. */
+    const char *separator = strchr(positive, '1');
+    separator += strspn(separator, "1");
+    style.separator = arena_text(arena, separator, strcspn(separator, "1"));
+    style.group = strspn(separator + strlen(style.separator), "1");
+    return money_same_style(&style, &MONEY_IN_C) ? &MONEY_IN_C
+                                                 : arena_copy(arena, &style, sizeof style);
+}
+
+bool money_same_style(const MoneyStyle *a, const MoneyStyle *b)
+{
+    for (int sign = 0; sign < 2; sign++)
+        if (strcmp(a->before[sign], b->before[sign]) != 0 ||
+            strcmp(a->after[sign], b->after[sign]) != 0)
+            return false;
+    return a->places == b->places && a->point == b->point && a->group == b->group &&
+           strcmp(a->separator, b->separator) == 0;
+}
+
 bool money_is_printed(const char *text)
 {
     text += *text == '-';
@@ -211,20 +244,34 @@ static bool read_decimal(const char *text, int shift, Decimal *d)
     return !text[strspn(text, SPACES)];
 }
 
-static void add_decimal(Buffer *out, Decimal *d, bool as_money)
+static void add_decimal(Buffer *out, Decimal *d, const MoneyStyle *style)
 {
     const char *digits = buffer_string(&d->digits);
     size_t zeros = strspn(digits, "0");
     size_t whole = d->digits.length - (size_t)d->places;
-    buffer_add_string(out, d->is_negative && digits[zeros] ? "-" : "");
-    buffer_add_string(out, as_money ? "$" : "");
+    bool is_negative = d->is_negative && digits[zeros];
+    buffer_add_string(out, style->before[is_negative]);
     buffer_add_string(out, zeros >= whole ? "0" : "");
     for (size_t i = zeros; i < whole; i++) {
-        buffer_add_string(out, as_money && i > zeros && (whole - i) % GROUP == 0 ? "," : "");
+        if (i > zeros && (whole - i) % style->group == 0)
+            buffer_add_string(out, style->separator);
         buffer_add_char(out, digits[i]);
     }
-    buffer_add_string(out, d->places ? "." : "");
+    if (d->places)
+        buffer_add_char(out, style->point);
     buffer_add_string(out, digits + whole);
+    buffer_add_string(out, style->after[is_negative]);
+}
+
+static bool add_money(Buffer *out, Decimal *d, const MoneyStyle *style)
+{
+    for (; d->places > style->places; d->places--)
+        if (d->digits.data[--d->digits.length] != '0')
+            return false;
+    for (; d->places < style->places; d->places++)
+        buffer_add_char(&d->digits, '0');
+    add_decimal(out, d, style);
+    return true;
 }
 
 bool money_add_number(Buffer *out, const char *text, int shift)
@@ -232,21 +279,30 @@ bool money_add_number(Buffer *out, const char *text, int shift)
     Decimal d = {0};
     bool ok = read_decimal(text, shift, &d);
     if (ok)
-        add_decimal(out, &d, false);
+        add_decimal(out, &d, &PLAIN_NUMBER);
     buffer_free(&d.digits);
     return ok;
 }
 
-bool money_add_printed(Buffer *out, const char *text, int shift)
+bool money_add_printed(Buffer *out, const char *text, const MoneyStyle *style)
 {
     Decimal d = {0};
-    bool ok = read_decimal(text, shift, &d);
-    for (; ok && d.places > PLACES; d.places--)
-        ok = buffer_string(&d.digits)[d.digits.length - 1] == '0' && --d.digits.length;
-    for (; d.places < PLACES; d.places++)
-        buffer_add_char(&d.digits, '0');
-    if (ok)
-        add_decimal(out, &d, true);
+    bool ok = read_decimal(text, 0, &d) && add_money(out, &d, style);
+    buffer_free(&d.digits);
+    return ok;
+}
+
+bool money_add_respelled(Buffer *out, const char *text, const MoneyStyle *from,
+                         const MoneyStyle *to)
+{
+    Decimal d = {.places = from->places};
+    size_t lead = strcspn(text, DIGITS);
+    const char *rest = text;
+    for (const char *digit; (digit = strpbrk(rest, DIGITS)); rest = digit + 1)
+        buffer_add_char(&d.digits, *digit);
+    d.is_negative = strlen(from->before[1]) == lead && strncmp(text, from->before[1], lead) == 0 &&
+                    strcmp(rest, from->after[1]) == 0;
+    bool ok = d.digits.length > (size_t)d.places && add_money(out, &d, to);
     buffer_free(&d.digits);
     return ok;
 }

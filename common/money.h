@@ -1,7 +1,7 @@
 /* Finds and rewrites money inside a value's text. Pure.
  *
- * PostgreSQL stores money as a count of the locale's smallest unit, and Millrace's sessions print
- * that count with two decimal places. So in a database that counts in yen, "$12.34" is 1,234.
+ * PostgreSQL stores money as a count of the locale's smallest unit, and an LCR has that count as
+ * the C locale prints it. So from a database that counts in yen, "$12.34" is 1,234.
  *
  * A layout says where a type's text holds money:
  *   $  money      #  a number      _  anything else      ?  not known
@@ -21,10 +21,31 @@ typedef bool MoneyRewrite(void *context, const char *part, const char *text, Buf
 const char *money_rewrite(const char *text, const char *layout, MoneyRewrite *rewrite,
                           void *context, Arena *arena);
 
-/* Whether the text is money as PostgreSQL prints it, such as -$1,234.50. */
+/* How a locale prints money. */
+typedef struct {
+    int places;
+    char point;
+    size_t group; /* How many digits stand between two separators. */
+    const char *separator;
+    const char *before[2]; /* What surrounds the digits of a positive amount, and a negative one. */
+    const char *after[2];
+} MoneyStyle;
+
+extern const MoneyStyle MONEY_IN_C;
+
+/* From what the locale prints for 19 digits that are all 1. It is &MONEY_IN_C if it prints alike.
+ */
+const MoneyStyle *money_style_of(int places, const char *positive, const char *negative,
+                                 Arena *arena);
+bool money_same_style(const MoneyStyle *a, const MoneyStyle *b);
+
+/* Whether the text is money as the C locale prints it, such as -$1,234.50. */
 bool money_is_printed(const char *text);
-/* Both take money or a plain decimal number, and multiply it by ten to the power of `shift`. The
- * first adds it as a number, and the second as money. They fail on any other text, and the second
- * also if the product has more than two decimal places. */
+/* Takes such money or a plain decimal number, and adds it as a number, multiplied by ten to the
+ * power of `shift`. Fails on any other text. */
 bool money_add_number(Buffer *out, const char *text, int shift);
-bool money_add_printed(Buffer *out, const char *text, int shift);
+/* Takes the same, and adds it as money. Also fails if it has more decimal places than `style`. */
+bool money_add_printed(Buffer *out, const char *text, const MoneyStyle *style);
+/* The same for money that was printed in style `from`. */
+bool money_add_respelled(Buffer *out, const char *text, const MoneyStyle *from,
+                         const MoneyStyle *to);

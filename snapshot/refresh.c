@@ -3,6 +3,7 @@
 #include "common/log.h"
 #include "common/pg/courtesy.h"
 #include "common/pg/durable.h"
+#include "common/pg/money_locale.h"
 #include "snapshot/master.h"
 
 #include <string.h>
@@ -30,8 +31,13 @@ static bool uses_log(const Round *r, const Transfer *t)
     return r->has_logs && t->query.key.count;
 }
 
-/* The query is to mean what it does for its author. In ISO style, values still travel exactly. */
-static const char OWN_CALENDAR[] = "RESET TimeZone; RESET DateStyle; SET DateStyle = ISO";
+/* The query, and the defaults and triggers of the snapshot's table, are to mean what they do for
+ * their authors. In ISO style, values still travel exactly. */
+static bool adopt_settings(Pg *pg, Error *err)
+{
+    return pg_run(pg, "RESET TimeZone; RESET DateStyle; SET DateStyle = ISO", NULL, err) &&
+           money_locale_adopt(pg, err);
+}
 
 static bool choose(Round *r, Error *err)
 {
@@ -41,9 +47,10 @@ static bool choose(Round *r, Error *err)
     Query query;
     Snapshots snapshots;
     if (!master_open(&r->source, job->config, job->halt, &r->has_logs, err) ||
-        !pg_run(&r->source, OWN_CALENDAR, NULL, err) ||
+        !adopt_settings(&r->source, err) ||
         (job->query && !master_describe(&r->source, job->query, r->arena, &query, err)) ||
         !site_open(&r->target, job->config, job->halt, job->query != NULL, &has_snapshots, err) ||
+        !adopt_settings(&r->target, err) || !pg_run(&r->target, "RESET IntervalStyle", NULL, err) ||
         !(job->query ? site_add(&r->target, job->config, choice.names[0], job->query, choice.group,
                                 &query, r->arena, err)
                      : pg_run(&r->target, "BEGIN; SET CONSTRAINTS ALL DEFERRED", NULL, err)))

@@ -1,8 +1,7 @@
 #include "snapshot/transfer.h"
 
-#include "common/pg/bulk.h"
 #include "common/pg/quote.h"
-#include "snapshot/money_check.h"
+#include "snapshot/relay.h"
 #include "snapshot/sql.h"
 
 #include <stdlib.h>
@@ -93,9 +92,7 @@ static const char *changes_sql(const Transfer *t, Arena *arena)
 static bool relay(Transfer *t, Pg *source, const char *rows, Pg *target, const char *into,
                   Arena *arena, Error *err)
 {
-    return pg_run(source, arena_format(arena, "COPY (%s) TO STDOUT", rows), NULL, err) &&
-           pg_run(target, arena_format(arena, "COPY %s FROM STDIN", into), NULL, err) &&
-           bulk_relay(source, target, &t->read, err);
+    return relay_rows(&(Relay){source, target, t->stage, arena}, rows, into, &t->read, err);
 }
 
 static bool reach_operators(Pg *pg, uint32_t table, Error *err)
@@ -126,8 +123,7 @@ static bool replace_rows(Transfer *t, Pg *source, const char *rows, Pg *target, 
 bool transfer_fetch(Transfer *t, Pg *source, Pg *target, Arena *arena, Error *err)
 {
     const Snapshot *s = &t->snapshot;
-    if (!make_stage(t, target, arena, err) ||
-        !money_check_table(source, target, t->stage, arena, err))
+    if (!make_stage(t, target, arena, err))
         return false;
     if (!t->reason)
         return reach_operators(source, t->query.master_oid, err) &&

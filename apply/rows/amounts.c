@@ -1,12 +1,12 @@
 /* A value takes two steps. Where the source's layout has money, the text becomes the true amount,
- * as a plain number. Where the target's layout has money, that becomes the target's own count. */
+ * as a plain number. Where the target's layout has money, that is printed as the target would. */
 #include "apply/rows/amounts.h"
 
-#include "common/money.h"
-#include "common/text.h"
+#include <string.h>
 
 typedef struct {
     const Table *table;
+    const MoneyStyle *style; /* The target's. */
     const Lcr *lcr;
     Arena *arena;
     Error *err;
@@ -27,7 +27,7 @@ static bool to_target(void *context, const char *part, const char *text, Buffer 
 {
     const Conversion *c = context;
     if (*part == '$')
-        return money_add_printed(out, text, c->table->money_shift);
+        return money_add_printed(out, text, c->style);
     if (money_is_printed(text))
         return money_add_number(out, text, 0);
     buffer_add_string(out, text);
@@ -39,8 +39,7 @@ static bool refuse(const Conversion *c, const LcrValue *value)
     error_refuse(c->err, "22003",
                  "column \"%s\" would get another amount, as money has %d decimal places on the "
                  "source and %d on the target",
-                 value->name, LCR_MONEY_PLACES + c->lcr->money_shift,
-                 LCR_MONEY_PLACES + c->table->money_shift);
+                 value->name, LCR_MONEY_PLACES + c->lcr->money_shift, c->style->places);
     return FAIL_HINT(c->err, "Give the column the source's type, and the target the source's "
                              "locale: ALTER DATABASE ... SET lc_monetary.");
 }
@@ -60,27 +59,25 @@ static bool convert_value(Conversion *c, LcrValue *value, size_t guess)
     int found = table_find_column(c->table, value->name, guess);
     const Column *column = found < 0 ? NULL : &c->table->columns[found];
     const char *to = column ? column->money_layout : value->money;
-    const char *from = value->money ? value->money : "_";
+    /* With two places, the text is the amount already, and a column of another type takes it. */
+    const char *from = value->money && c->lcr->money_shift ? value->money : "_";
     if (c->lcr->money_shift && (!c->lcr->lists_money || strchr(from, '?')))
         from = presume_layout(column, value->text);
     if (!from)
         return refuse(c, value);
     bool has_money = to && strchr(to, '$');
     bool converts = strcmp(from, "_") != 0 && strchr(value->text, '$');
-    if (converts && text_same(from, to) && c->lcr->money_shift == c->table->money_shift)
-        return true;
 
     const char *text =
         converts ? money_rewrite(value->text, from, to_amount, c, c->arena) : value->text;
     if (text && to && (has_money || strchr(value->text, '$')))
         text = money_rewrite(text, to, to_target, c, c->arena);
-    if (!text && (converts || (has_money && c->table->money_shift) ||
+    if (!text && (converts || (has_money && c->table->money_style) ||
                   (has_money && money_rewrite(value->text, to, NULL, NULL, c->arena))))
         return refuse(c, value);
     /* Otherwise the text is not of the column's type, which PostgreSQL is going to say. */
     if (text && (converts || strcmp(text, value->text) != 0))
         *value = (LcrValue){value->name, text, strlen(text), VALUE_STRING};
-    value->money = has_money ? to : NULL;
     return true;
 }
 
@@ -89,10 +86,10 @@ static bool convert_row(Conversion *c, LcrRow *row)
     if (!row->count)
         return true;
     row->values = arena_copy(c->arena, row->values, row->count * sizeof *row->values);
+    bool ok = true;
     for (size_t i = 0; i < row->count; i++)
-        if (row->values[i].text && !convert_value(c, &row->values[i], i))
-            return false;
-    return true;
+        ok &= !row->values[i].text || convert_value(c, &row->values[i], i);
+    return ok;
 }
 
 bool amounts_convert(const Table *table, Lcr *lcr, Arena *arena, Error *err)
@@ -101,12 +98,10 @@ bool amounts_convert(const Table *table, Lcr *lcr, Arena *arena, Error *err)
      */
     if (!amounts_may_differ(table, lcr) || (table->absence && !lcr->lists_money))
         return true;
-    Conversion c = {table, lcr, arena, err};
-    Lcr converted = *lcr;
-    if (!convert_row(&c, &converted.old) || !convert_row(&c, &converted.new))
-        return false;
-    converted.money_shift = table->money_shift;
-    converted.lists_money = true;
-    *lcr = converted;
-    return true;
+    Conversion c = {table, table->money_style ? table->money_style : &MONEY_IN_C, lcr, arena, err};
+    bool ok = convert_row(&c, &lcr->old);
+    ok &= convert_row(&c, &lcr->new);
+    lcr->money_shift = 0;
+    lcr->lists_money = false;
+    return ok;
 }

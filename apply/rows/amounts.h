@@ -6,9 +6,12 @@
 /* Whether there can be anything to convert. */
 static inline bool amounts_may_differ(const Table *table, const Lcr *lcr)
 {
-    return (lcr->money_shift || table->money_shift || table->nests_money) && !table->is_resolved;
+    return (lcr->money_shift || table->converts_money ||
+            (table->money_style && lcr->lists_money)) &&
+           !table->is_resolved;
 }
 
-/* Rewrites `old` and `new` as the target's columns must read them; a column that the target lacks
- * keeps its type. Refuses an amount that would be rounded, and then leaves `lcr` as it was. */
+/* Rewrites `old` and `new` as the target's columns read them in its own locale; a column that the
+ * target lacks keeps its type. Refuses an amount that would be rounded, but still converts the
+ * rest. */
 bool amounts_convert(const Table *table, Lcr *lcr, Arena *arena, Error *err);

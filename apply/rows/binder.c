@@ -374,7 +374,7 @@ bool binder_bind(Binder *b, const Table *table, const Lcr *lcr, Arena *arena, Ch
     if (amounts_convert(table, &converted, arena, err))
         return bind_row(b, table, &converted, arena, out, err);
     Error ignored;
-    bind_row(b, table, lcr, arena, out, &ignored);
+    bind_row(b, table, &converted, arena, out, &ignored);
     (*out)->shape = &SHAPE_NONE;
     return false;
 }

@@ -1,6 +1,7 @@
 /* A target table, as far as statements and dependencies need to know it. Pure.
  * Thread: built by the reader, then read-only for the rest of the session. */
 #pragma once
+#include "common/money.h"
 #include "rules/rule_file.h"
 
 enum { TABLE_MAX_COLUMNS = 1600 };
@@ -73,11 +74,11 @@ typedef struct {
     const char *label;
     const char *quoted;
     bool partitioned;
-    bool fires;       /* It has a trigger that runs during apply. */
-    bool deferrable;  /* It has a key that may hold duplicates for a while. */
-    bool own_casts;   /* A cast from text might read one of its types differently. */
-    int money_shift;  /* As an LCR's, for the target. */
-    bool nests_money; /* Some column has a `money_layout` that is more than money. */
+    bool fires;                    /* It has a trigger that runs during apply. */
+    bool deferrable;               /* It has a key that may hold duplicates for a while. */
+    bool own_casts;                /* A cast from text might read one of its types differently. */
+    const MoneyStyle *money_style; /* The target's, or NULL if that is the C locale's. */
+    bool converts_money; /* Some column holds money in that style, or has parts that may. */
     const Column *columns;
     size_t column_count;
     const Constraint *constraints;
@@ -94,7 +95,7 @@ typedef struct {
     bool enforces;           /* Its foreign keys, and those that refer to it, are to be checked. */
     bool notes;              /* Its changes leave notes for the checks at a transaction's end. */
     const char *owned;       /* `owns` as SQL, or NULL. */
-    /* For a delete, an update and an insert: if not NULL, a rule or a trigger would falsify it. */
+    /* For a delete, an update and an insert: if not NULL, a rule would falsify it. */
     const Error *rewrite_refusals[3];
     bool is_stage;    /* It only collects the rows of a new copy. */
     bool is_resolved; /* Its LCRs come from conflict resolution, and are in the target's terms. */

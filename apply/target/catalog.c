@@ -3,6 +3,7 @@
 #include "common/map.h"
 #include "common/memory.h"
 #include "common/pg/money_layout.h"
+#include "common/pg/money_locale.h"
 #include "common/pg/quote.h"
 
 #include "apply/sql.h"
@@ -23,19 +24,23 @@ static bool load_money_layout(Pg *pg, uint32_t type, Arena *arena, Column *colum
     return layout != NULL;
 }
 
-static Fit fit_named(const char *name)
+static Fit fit_of(const Table *table, const PGresult *r, int row)
 {
     static const char *const fits[] = {[FIT_PLACES] = "places",     [FIT_REAL] = "real",
                                        [FIT_DOUBLE] = "double",     [FIT_CHARACTERS] = "characters",
                                        [FIT_ELEMENTS] = "elements", [FIT_BYTES] = "bytes",
                                        [FIT_DATE] = "date",         [FIT_TIME] = "time",
                                        [FIT_FIELDS] = "fields"};
-    return (Fit)index_of(name, fits, COUNT_OF(fits));
+    const char *type = pg_text(r, row, "type");
+    /* amounts.c checks money as it converts it. */
+    if (table->money_style && (strcmp(type, "money") == 0 || strcmp(type, "money[]") == 0))
+        return FIT_ANY;
+    return (Fit)index_of(pg_text(r, row, "fit"), fits, COUNT_OF(fits));
 }
 
 /* `row` of `whole` describes the column, or a part of it. */
-static bool load_parts(Pg *pg, const PGresult *whole, int row, Arena *arena, Column *column,
-                       Error *err)
+static bool load_parts(Pg *pg, const Table *table, const PGresult *whole, int row, Arena *arena,
+                       Column *column, Error *err)
 {
     const char *brackets = pg_text(whole, row, "brackets");
     if (!*brackets)
@@ -51,9 +56,9 @@ static bool load_parts(Pg *pg, const PGresult *whole, int row, Arena *arena, Col
         parts[i] =
             (Column){.name = arena_format(arena, "%s%s%s", column->name, *field ? "." : "", field),
                      .stored_type = pg_keep(r, i, "stored_type", arena),
-                     .fit = fit_named(pg_text(r, i, "fit")),
+                     .fit = fit_of(table, r, i),
                      .fit_limit = (int)pg_integer(r, i, "fit_limit")};
-        ok = load_parts(pg, r, i, arena, &parts[i], err);
+        ok = load_parts(pg, table, r, i, arena, &parts[i], err);
         column->fit = parts[i].fit ? FIT_PARTS : column->fit;
         list = arena_format(arena, "%s%s#", list, i ? "," : "");
     }
@@ -69,7 +74,6 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
     if (!r)
         return false;
     Column *columns = ARENA_NEW(arena, Column, (size_t)PQntuples(r));
-    bool has_money = false;
     bool ok = true;
     for (int i = 0; ok && i < PQntuples(r); i++) {
         columns[i] = (Column){
@@ -80,7 +84,7 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
             .canonical = pg_bool(r, i, "canonical"),
             .decimal = pg_bool(r, i, "is_decimal"),
             .integer = pg_bool(r, i, "is_integer"),
-            .fit = fit_named(pg_text(r, i, "fit")),
+            .fit = fit_of(table, r, i),
             .fit_limit = (int)pg_integer(r, i, "fit_limit"),
             .nullable = pg_bool(r, i, "nullable"),
             .generated = pg_bool(r, i, "generated"),
@@ -93,15 +97,14 @@ static bool load_columns(Pg *pg, const char *oid, Arena *arena, Table *table, Er
         table->own_casts |= pg_bool(r, i, "own_cast");
         ok = !pg_bool(r, i, "may_hold_money") ||
              load_money_layout(pg, (uint32_t)pg_integer(r, i, "type_oid"), arena, &columns[i], err);
-        ok = ok && load_parts(pg, r, i, arena, &columns[i], err);
+        ok = ok && load_parts(pg, table, r, i, arena, &columns[i], err);
         const char *layout = columns[i].money_layout;
-        has_money |= layout && strchr(layout, '$');
-        table->nests_money |= layout && layout[1];
+        table->converts_money |= layout && (layout[1] || table->money_style);
     }
     table->columns = columns;
     table->column_count = (size_t)PQntuples(r);
     PQclear(r);
-    return ok && (!has_money || pg_money_shift(pg, &table->money_shift, err));
+    return ok;
 }
 
 /* Only PostgreSQL can be trusted to spell a uuid or a time in one way. */
@@ -199,23 +202,6 @@ static bool load_rewrite_rules(Pg *pg, const char *oid, Arena *arena, Table *tab
     return true;
 }
 
-/* Apply's sessions read money with two decimal places, and so would a trigger that computes with
- * it. */
-static bool load_money_triggers(Pg *pg, const char *oid, Arena *arena, Table *table, Error *err)
-{
-    const char *statement = pg_string(pg, sql_catalog_money_triggers, PG_ARGS(oid), arena, err);
-    if (!statement || !*statement)
-        return statement != NULL;
-    Error *refusal = ARENA_NEW(arena, Error, 1);
-    error_refuse(refusal, "MR023",
-                 "a trigger of table %s would see its money with 2 decimal places instead of %d",
-                 table->label, LCR_MONEY_PLACES + table->money_shift);
-    error_hint(refusal, "Run this on the target: %s", statement);
-    for (size_t i = 0; i < COUNT_OF(table->rewrite_refusals); i++)
-        table->rewrite_refusals[i] = refusal;
-    return true;
-}
-
 static bool load_way_back(Pg *pg, const char *apply, const char *oid, Arena *arena, Table *table,
                           Error *err)
 {
@@ -268,15 +254,16 @@ bool catalog_load(Pg *pg, const ApplyConfig *apply, LcrTable name, Arena *arena,
                          pg_integer(r, 0, "superseded_upto")};
     if (*kind != 'r' && *kind != 'p')
         note_absence(table, kind, arena);
-    /* A handler may take an absent table's rows, money and all. */
-    bool ok = table->absence ? pg_money_shift(pg, &table->money_shift, err)
-                             : load_columns(pg, oid, arena, table, err);
+    /* Also for an absent table, whose rows a handler may take. The session keeps the locale, as it
+     * may go on to look for rows. */
+    const MoneyStyle *style =
+        money_locale_adopt(pg, err) ? money_locale_style(pg, arena, err) : NULL;
+    table->money_style = style == &MONEY_IN_C ? NULL : style;
+    bool ok = style && (table->absence || load_columns(pg, oid, arena, table, err));
     if (!apply->captured)
         distrust_spelling(table, arena);
     ok = ok && (table->absence ||
                 (load_constraints(pg, oid, arena, table, err) &&
-                 (!table->fires || !table->money_shift ||
-                  load_money_triggers(pg, oid, arena, table, err)) &&
                  (!pg_bool(r, 0, "has_rules") || load_rewrite_rules(pg, oid, arena, table, err)) &&
                  (!pg_bool(r, 0, "is_published") ||
                   load_way_back(pg, apply->name, oid, arena, table, err)) &&

@@ -113,8 +113,10 @@ bool pairing_prepare(Pairing *p, Error *err)
     bool is_quick;
     if (!migration_layout(m, &m->source, source, &p->source_layout, err) ||
         !migration_layout(m, &m->target, d->name, &target, err) ||
-        !match_columns(p, &target, err) || !hashes_alike(m, &is_quick, err))
+        !match_columns(p, &target, err) || !hashes_alike(m, &is_quick, err) ||
+        !conversion_prepare(&p->conversion, m, &p->source_layout, &target, err))
         return false;
+    p->is_derived |= p->conversion.changes_counts;
     is_quick |= p->is_derived;
     p->actual =
         make_side(p, &m->target,
@@ -153,14 +155,20 @@ static bool derive_row(void *context, char *line, size_t length, Error *err)
     Lcr lcr = relation_lcr(&v->relation, LCR_COPY, NULL, false, row, &v->scratch);
     lcr.source = p->migration->config->name;
     lcr.time = "";
+    conversion_mark(&p->conversion, &lcr);
     const Lcr *arrival;
     if (!journey_pass(p->journey, p->destination, &lcr, &v->scratch, &arrival, err))
         return false;
-    for (size_t i = 0; arrival && i < p->columns.count; i++) {
-        const LcrValue *value = lcr_find(&arrival->new, p->columns.names[i]);
+    if (!arrival)
+        return true;
+    Lcr converted = *arrival;
+    if (!conversion_apply(&p->conversion, &converted, &v->scratch, err))
+        return false;
+    for (size_t i = 0; i < p->columns.count; i++) {
+        const LcrValue *value = lcr_find(&converted.new, p->columns.names[i]);
         values[i + 1] = value ? value->text : NULL;
     }
-    return !arrival || bulk_add_row(p->scratch, &v->pending, values, p->columns.count + 1, err);
+    return bulk_add_row(p->scratch, &v->pending, values, p->columns.count + 1, err);
 }
 
 bool pairing_derive(Pairing *p, Error *err)
@@ -179,7 +187,8 @@ bool pairing_derive(Pairing *p, Error *err)
         v.relation.columns[i] = (RelationColumn){
             names.names[i], (uint32_t)strtoul(p->source_layout.type_oids.names[i], NULL, 10)};
     long rows;
-    bool ok = pg_run(p->scratch,
+    bool ok = conversion_begin(&p->conversion, p->scratch, arena, err) &&
+              pg_run(p->scratch,
                      arena_format(arena,
                                   "DROP TABLE IF EXISTS " EXPECTED "; CREATE TABLE " EXPECTED
                                   " (\"version$$\" bigint%s%s); COPY " EXPECTED " FROM STDIN",
@@ -194,7 +203,8 @@ bool pairing_derive(Pairing *p, Error *err)
                                   quote_table(arena, table->name.schema, table->name.table)),
                      NULL, err) &&
               bulk_read(&m->source, derive_row, &v, err) &&
-              bulk_end(p->scratch, &v.pending, &rows, err);
+              bulk_end(p->scratch, &v.pending, &rows, err) &&
+              conversion_end(&p->conversion, p->scratch, err);
     buffer_free(&v.pending);
     arena_free(&v.scratch);
     return ok;

@@ -3,7 +3,7 @@
  * Thread: the main one. */
 #pragma once
 
-#include "cli/migration/migration.h"
+#include "cli/verify/conversion.h"
 
 typedef struct {
     Pg *pg;
@@ -28,6 +28,7 @@ typedef struct {
     LcrNames types; /* The target's. */
     const char **origins;
     LcrNames key; /* Empty unless all of it is among the columns. */
+    Conversion conversion;
     bool is_derived;
     Side expected;
     Side actual;

@@ -13,7 +13,11 @@ TestSuite(money, .fini = tear_down);
 
 static bool shift_money(void *shift, const char *part, const char *text, Buffer *out)
 {
-    return (*part == '$' ? money_add_printed : money_add_number)(out, text, *(int *)shift);
+    Buffer number = {0};
+    bool ok = money_add_number(*part == '$' ? &number : out, text, *(int *)shift) &&
+              (*part != '$' || money_add_printed(out, buffer_string(&number), &MONEY_IN_C));
+    buffer_free(&number);
+    return ok;
 }
 
 static const char *shifted(const char *text, const char *layout, int shift)
@@ -50,4 +54,31 @@ Test(money, a_text_of_another_layout_is_refused)
     cr_assert_str_eq(shifted("($1.00,a)", "($)", 0), "refused");
     cr_assert_str_eq(shifted("{\"$1.00", "{$}", 0), "refused");
     cr_assert_str_eq(shifted("($1.00)", "(", 0), "refused");
+}
+
+static const char *respelled(const char *text, const MoneyStyle *from, const MoneyStyle *to)
+{
+    Buffer out = {0};
+    const char *result = money_add_respelled(&out, text, from, to)
+                             ? arena_string(&arena, buffer_string(&out))
+                             : "refused";
+    buffer_free(&out);
+    return result;
+}
+
+Test(money, a_style_is_learnt_from_samples)
+{
+    const MoneyStyle *c =
+        money_style_of(2, "$11,111,111,111,111,111.11", "-$11,111,111,111,111,111.11", &arena);
+    const MoneyStyle *dinar =
+        money_style_of(3, "1111 1111 1111 1111,111 d.k.", "(1111 1111 1111 1111,111 d.k.)", &arena);
+    const MoneyStyle *yen =
+        money_style_of(0, "Y1,111,111,111,111,111,111", "Y1,111,111,111,111,111,111-", &arena);
+    cr_assert_eq(c, &MONEY_IN_C);
+    cr_assert_str_eq(respelled("-$12,345.60", c, dinar), "(1 2345,600 d.k.)");
+    cr_assert_str_eq(respelled("(0,050 d.k.)", dinar, c), "-$0.05");
+    cr_assert_str_eq(respelled("0,051 d.k.", dinar, c), "refused");
+    cr_assert_str_eq(respelled("Y1,234-", yen, c), "-$1,234.00");
+    cr_assert_str_eq(respelled("Y0", yen, c), "$0.00");
+    cr_assert_str_eq(respelled("$1,234.00", c, yen), "Y1,234");
 }

@@ -10,7 +10,8 @@ from conftest import SETTINGS
 from harness import ROOT, Database, on_each_insert
 from servers import Postgres, run
 
-YEN, DINAR = "ja_JP.UTF-8", "ar_KW.UTF-8"
+YEN, DINAR, KRONA = "ja_JP.UTF-8", "ar_KW.UTF-8", "is_IS.UTF-8"
+DIFFERS = 4
 TYPES = """
     CREATE DOMAIN cash AS money; CREATE TYPE price AS (note text, amount cash);
     CREATE TYPE band AS RANGE (subtype = money); CREATE TYPE offer AS (prices price[], band band);"""
@@ -19,7 +20,7 @@ TYPES = """
 @pytest.fixture(scope="module")
 def server():
     server = Postgres(SETTINGS)
-    for locale in (YEN, DINAR):
+    for locale in (YEN, DINAR, KRONA):
         run(["localedef", "-i", locale.partition(".")[0], "-f", "UTF-8", server.folder / locale])
     server.environment["LOCPATH"] = str(server.folder)
     with server:
@@ -46,6 +47,8 @@ def between(new_pipeline, server):
         (YEN, "C", {}),
         ("C", YEN, {}),
         (YEN, YEN, {}),
+        (YEN, DINAR, {}),
+        (DINAR, KRONA, {}),
         (DINAR, YEN, {"dml": {"function": "millrace.execute_lcr"}}),
     ],
 )
@@ -71,6 +74,10 @@ def test_nested_money_keeps_its_amount_in_keys_and_old_values(between, source, t
         (-3, -3, '$5.00, "a"', -3, [[-3, None]], 4, "$5.00"),
         (99, 1234567, '$5.00, "a"', 1234567, [[1234567, 8]], 1234574, "$5.00"),
     ]
+    if not handlers:
+        pipe.command("verify")
+        pipe.target.script("UPDATE t SET list[1][1] = list[1][1] * 100 WHERE id = 99::money")
+        pipe.command("verify", status=DIFFERS)
 
 
 def test_money_goes_into_other_types_under_any_name_and_consumers_are_told_where_it_is(between):
@@ -89,6 +96,7 @@ def test_money_goes_into_other_types_under_any_name_and_consumers_are_told_where
     assert pipe.target.rows("SELECT renamed, b, c, d, e, f::numeric FROM t") == [
         ("1234", 1234, 1234, "($1.00,1234)", [1234], 1234)
     ]
+    pipe.command("verify")
     [routed] = type(pipe.topic)(pipe.kafka, f"routed.{pipe.name}").records("copy")
     assert (routed["money_places"], routed["money"]) == (
         0,
@@ -136,16 +144,28 @@ def test_the_last_releases_records_keep_their_amounts_or_park(between, release):
 
 
 @pytest.mark.slow
-def test_a_snapshot_refuses_money_that_would_change_its_amount(between):
-    pipe = between(YEN, "C")
-    pipe.source.script(
-        "CREATE TABLE t (id int PRIMARY KEY, m money); INSERT INTO t VALUES (1, 1234)"
-    )
-    create = ["snapshot", "create", "s", "--as", "SELECT * FROM t"]
+@pytest.mark.parametrize(("source", "target"), [(YEN, "C"), (DINAR, KRONA), (YEN, YEN)])
+def test_a_snapshot_keeps_amounts_and_computes_with_them(between, source, target):
+    pipe = between(source, target)
+    pipe.source.script("""
+        CREATE TABLE t (id money PRIMARY KEY, p price[], label text);
+        INSERT INTO t VALUES (-1234, ARRAY[('a b', 5678::money)::price], E'$5.00\\t'), (7, NULL, '')""")
+    pipe.command("snapshot-log", "create", "t")
+    pipe.command("snapshot", "create", "s", "--as", "SELECT * FROM t WHERE id < '100'")
+    pipe.command("snapshot", "create", "n", "--as", "SELECT sum(id::numeric) FROM t")
+    pipe.source.script("UPDATE t SET id = 99 WHERE id = 7::money; INSERT INTO t VALUES (101)")
+    pipe.command("snapshot", "refresh", "s", "--fast")
+    assert pipe.target.rows(
+        "SELECT id::numeric, p[1].amount::money::numeric, label FROM s ORDER BY 1"
+    ) == [(-1234, 5678, "$5.00\t"), (99, None, "")]
+    assert pipe.target.value("TABLE n") == -1227
+
+
+@pytest.mark.slow
+def test_a_snapshot_refuses_to_round_money(between):
+    pipe = between(DINAR, "C")
+    create = ["snapshot", "create", "s", "--as", "SELECT 1.234::money AS m"]
     assert "would get another amount" in pipe.command(*create, status=1)
-    pipe.target.script(f"ALTER DATABASE {pipe.target.name} SET lc_monetary = '{YEN}'")
-    pipe.command(*create)
-    assert pipe.target.value("SELECT m::numeric FROM s") == 1234
 
 
 @pytest.mark.slow
@@ -156,16 +176,48 @@ def test_a_literal_in_ddl_is_an_amount(between):
     pipe.source.script("CREATE TABLE t (id int PRIMARY KEY, m money DEFAULT '100')")
     pipe.wait()
     assert pipe.target.value("INSERT INTO t VALUES (1) RETURNING m::numeric") == 100
+    pipe.source.script("INSERT INTO t VALUES (2); ALTER TABLE t ADD n money DEFAULT '1234'")
+    pipe.wait()
+    assert pipe.target.value("SELECT n::numeric FROM t WHERE id = 2") == 1234
+
+
+@pytest.mark.parametrize(("source", "target"), [(YEN, YEN), ("C", KRONA), (YEN, DINAR)])
+def test_the_targets_code_sees_true_amounts(between, source, target):
+    pipe = between(source, target)
+    pipe.source.script(
+        "CREATE TABLE t (id int PRIMARY KEY, m money); INSERT INTO t VALUES (1, 1234)"
+    )
+    pipe.target.script(f"""
+        CREATE TABLE t (id int PRIMARY KEY, m money CHECK (m::numeric > 1000), n numeric,
+                        fee money DEFAULT 5::numeric::money);
+        CREATE TABLE seen (n numeric); {on_each_insert("t", "NEW.n := NEW.m::numeric")}""")
+    sql = "INSERT INTO seen VALUES (:new.m::money::numeric)"
+    pipe.rules(handlers={"statement": [{"ops": ["insert"], "sql": sql, "execute": True}]})
+    pipe.start_both()
+    pipe.source.script("INSERT INTO t VALUES (2, 1234)")
+    pipe.wait()
+    assert pipe.target.rows("SELECT m::numeric, n, fee::numeric FROM t") == [(1234, 1234, 5)] * 2
+    assert pipe.target.rows("TABLE seen") == [(1234,)] * 2
 
 
 @pytest.mark.slow
-def test_a_trigger_sees_the_true_amount_or_parks(between):
-    pipe = between(YEN, YEN)
-    pipe.schema("CREATE TABLE t (id int PRIMARY KEY, m money, n numeric)")
+def test_conflicts_and_a_new_copy_work_in_the_targets_locale(between):
+    pipe = between("C", KRONA)
+    pipe.schema("""
+        CREATE TABLE t (id money PRIMARY KEY, m money, o money, n numeric); ALTER TABLE t REPLICA IDENTITY FULL""")
+    pipe.source.script("ALTER TABLE t DROP n; INSERT INTO t VALUES (1000, 2000, 3000)")
     pipe.target.script(on_each_insert("t", "NEW.n := NEW.m::numeric"))
+    pipe.rules(tables={"t": {"conflicts": {"row_changed": {"delta": ["m"]}}}})
     pipe.start_both()
-    pipe.source.script("INSERT INTO t VALUES (1, 1234)")
-    [(hint,)] = pipe.parked("hint")
-    pipe.target.script(hint.partition(": ")[2])
-    pipe.errors("retry", "--all")
-    assert pipe.target.value("SELECT n FROM t") == 1234
+    pipe.target.script("UPDATE t SET m = m + 50::money")
+    pipe.source.script("UPDATE t SET m = m + 1000::money")
+    pipe.wait()
+    assert pipe.target.value("SELECT m::numeric FROM t") == 3050
+    pipe.target.script("UPDATE t SET o = 4000")
+    pipe.source.script("UPDATE t SET o = 5000")
+    assert pipe.parked("conflict") == [("row_changed",)]
+    assert "'4.000 kr'" in pipe.errors("show", 1)
+    pipe.target.script("DELETE FROM t")
+    pipe.command("resync", "t")
+    pipe.wait()
+    assert pipe.target.rows("SELECT id::numeric, o::numeric, n FROM t") == [(1000, 5000, 3000)]
