@@ -14,7 +14,13 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { NOTE_VERSION = 1, FLUSH_RECORDS = 4096, IDLE_WAIT_MS = 500, STORING_WAIT_MS = 5 };
+enum {
+    NOTE_VERSION = 1,
+    FLUSH_RECORDS = 4096,
+    IDLE_WAIT_MS = 500,
+    STORING_WAIT_MS = 5,
+    PROGRESS_US = 1000000
+};
 
 typedef struct {
     Rulebook *book;
@@ -28,7 +34,8 @@ typedef struct {
     Sieve *sieve;
     Courier courier;
     Framing framing;
-    Bookmark bookmark; /* Past the last whole transaction. */
+    RouterPlace place;
+    bool has_advanced; /* Since the place was last stored. */
     Arena scratch;
     Vitals *vitals;
 } Router;
@@ -39,29 +46,38 @@ Group *router_open_group(const Config *config, const Halt *halt, Arena *arena, E
                       halt, err);
 }
 
-static void write_note(const Framing *f, Bookmark *bookmark)
+static void write_note(const RouterPlace *place, Bookmark *bookmark)
 {
     Buffer note = {0};
     buffer_format(&note,
                   "{\"v\":%d,\"epoch\":%" PRIu64 ",\"scn\":%" PRIu64 ",\"sub\":%" PRIu64
-                  ",\"stream\":",
-                  NOTE_VERSION, f->epoch, f->finished.scn, f->finished.sub);
-    lcr_write_string(&note, f->stream, strlen(f->stream));
+                  ",\"progress_us\":%" PRId64 ",\"version\":\"" MILLRACE_VERSION "\",\"stream\":",
+                  NOTE_VERSION, place->epoch, place->finished.scn, place->finished.sub,
+                  place->progress_us);
+    lcr_write_string(&note, place->stream, strlen(place->stream));
     snprintf(bookmark->note, sizeof bookmark->note, "%s}", buffer_string(&note));
     buffer_free(&note);
 }
 
 /* Kafka's own tools set an offset without a note. */
-static bool read_note(const Bookmark *bookmark, Framing *f, Error *err)
+bool router_read_place(Group *group, RouterPlace *place, Error *err)
 {
-    json_t *note = json_loads(bookmark->note, 0, NULL);
-    json_int_t numbers[4] = {0};
+    Bookmark bookmark;
+    if (!group_read(group, &bookmark, err))
+        return false;
+    json_t *note = json_loads(bookmark.note, 0, NULL);
+    json_int_t numbers[5] = {0};
     const char *stream = "";
-    json_unpack(note, "{s:I,s:I,s:I,s:I,s:s}", "v", &numbers[0], "epoch", &numbers[1], "scn",
-                &numbers[2], "sub", &numbers[3], "stream", &stream);
-    *f = (Framing){.epoch = (uint64_t)numbers[1],
-                   .finished = {(uint64_t)numbers[2], (uint64_t)numbers[3]}};
-    text_copy(f->stream, sizeof f->stream, stream);
+    const char *version = "";
+    json_unpack(note, "{s:I,s:I,s:I,s:I,s:s,s?I,s?s}", "v", &numbers[0], "epoch", &numbers[1],
+                "scn", &numbers[2], "sub", &numbers[3], "stream", &stream, "progress_us",
+                &numbers[4], "version", &version);
+    *place = (RouterPlace){.offset = bookmark.offset,
+                           .epoch = (uint64_t)numbers[1],
+                           .finished = {(uint64_t)numbers[2], (uint64_t)numbers[3]},
+                           .progress_us = numbers[4]};
+    text_copy(place->stream, sizeof place->stream, stream);
+    text_copy(place->version, sizeof place->version, version);
     json_decref(note);
     if (numbers[0] <= NOTE_VERSION)
         return true;
@@ -71,11 +87,10 @@ static bool read_note(const Bookmark *bookmark, Framing *f, Error *err)
 
 bool router_has_reached(Group *group, const char *stream, uint64_t scn, bool *reached, Error *err)
 {
-    Bookmark bookmark;
-    Framing framing;
-    if (!group_read(group, &bookmark, err) || !read_note(&bookmark, &framing, err))
+    RouterPlace place;
+    if (!router_read_place(group, &place, err))
         return false;
-    *reached = strcmp(framing.stream, stream) == 0 && framing.finished.scn >= scn;
+    *reached = strcmp(place.stream, stream) == 0 && place.finished.scn >= scn;
     return true;
 }
 
@@ -128,8 +143,11 @@ static bool take_record(Router *r, const Record *record, Frame *frame, Error *er
         return false;
     count_routed(r, &frame->lcr);
     if (frame->lcr.last) {
-        r->bookmark.offset = record->offset + 1;
-        write_note(&r->framing, &r->bookmark);
+        r->place.offset = record->offset + 1;
+        r->place.epoch = r->framing.epoch;
+        r->place.finished = r->framing.finished;
+        text_copy(r->place.stream, sizeof r->place.stream, r->framing.stream);
+        r->has_advanced = true;
     }
     return true;
 }
@@ -162,29 +180,43 @@ static bool route_some(Router *r, Error *err)
 static bool resume(Router *r, Error *err)
 {
     const Config *config = r->book->config;
-    if (!group_acquire(r->group, err) || !group_read(r->group, &r->bookmark, err) ||
-        !read_note(&r->bookmark, &r->framing, err))
+    if (!group_acquire(r->group, err) || !router_read_place(r->group, &r->place, err))
         return false;
+    r->framing = (Framing){.epoch = r->place.epoch, .finished = r->place.finished};
+    text_copy(r->framing.stream, sizeof r->framing.stream, r->place.stream);
     bool skips = framing_skip_to(&r->framing, (uint64_t)config->apply.start_scn);
-    if (!r->feed->rewind(r->feed, skips ? FEED_OLDEST : r->bookmark.offset, err))
+    if (!r->feed->rewind(r->feed, skips ? FEED_OLDEST : r->place.offset, err))
         return name_the_way_out(err);
-    vitals_set(r->vitals, FIGURE_READ_OFFSET, r->bookmark.offset);
+    vitals_set(r->vitals, FIGURE_READ_OFFSET, r->place.offset);
     vitals_enter(r->vitals, PHASE_STREAMING, "");
     log_info("routing topic \"%s\" as consumer group \"millrace.%s\", past scn %" PRIu64,
              config->kafka.topic, config->apply.name, r->framing.finished.scn);
     return true;
 }
 
+/* Call it once Kafka has all that was routed. The place stands still during a long transaction, but
+ * that is no stall. */
+static bool store_place(Router *r, Error *err)
+{
+    Bookmark bookmark = {r->place.offset};
+    int64_t now_us = clock_wall_us();
+    if (r->has_advanced || (r->framing.open && now_us - r->place.progress_us > PROGRESS_US))
+        r->place.progress_us = now_us;
+    r->has_advanced = false;
+    write_note(&r->place, &bookmark);
+    return group_keep(r->group, &bookmark, err);
+}
+
 static void route(Router *r, Error *err)
 {
     Error later;
     while (route_some(r, err)) {
-        if (!courier_flush(&r->courier, err) || !group_keep(r->group, &r->bookmark, err))
+        if (!courier_flush(&r->courier, err) || !store_place(r, err))
             return;
-        vitals_set(r->vitals, FIGURE_APPLIED_OFFSET, r->bookmark.offset);
+        vitals_set(r->vitals, FIGURE_APPLIED_OFFSET, r->place.offset);
     }
     while (err->kind != ERROR_HALTED && courier_flush(&r->courier, &later) &&
-           group_keep(r->group, &r->bookmark, &later) && !group_is_stored(r->group))
+           store_place(r, &later) && !group_is_stored(r->group))
         halt_sleep(r->courier.halt, STORING_WAIT_MS, &later);
 }
 

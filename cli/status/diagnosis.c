@@ -5,6 +5,8 @@
 
 #include <inttypes.h>
 
+enum { ROUTER_STALL_SECONDS = 5 };
+
 /* The gravest first. A pipeline is in the gravest state of its parts. */
 static const char *const STATES[] = {"unreachable", "failed",   "not set up", "stopped",
                                      "paused",      "waiting",  "standby",    "starting",
@@ -77,11 +79,27 @@ static Condition judge_stage(const StageFacts *s, Arena *arena)
     return (Condition){"stopped", "no process is running"};
 }
 
-static json_t *version_of(const StageFacts *s)
+/* A router reports only its place, and when it last got further. */
+static Condition judge_router(const Facts *f, Arena *arena)
 {
-    const char *version = facts_reported(s, "version");
+    int64_t since_us =
+        f->router_progress_us > f->unapplied_us ? f->router_progress_us : f->unapplied_us;
+    int64_t seconds = (f->apply.asked_us - since_us) / 1000000;
+    if (f->unapplied_us && !f->apply.is_set_up)
+        return (Condition){"starting", "it has routed nothing yet"};
+    if (f->unapplied_us && f->router_progress_us && seconds >= ROUTER_STALL_SECONDS)
+        return (Condition){"waiting",
+                           arena_format(arena,
+                                        "records have waited %" PRId64
+                                        " seconds without any being routed; its log says why",
+                                        seconds)};
+    return (Condition){"streaming", ""};
+}
+
+static json_t *describe_version(const char *version)
+{
     /* That is the one release that did not report its version. */
-    return s->is_alive ? json_string(*version ? version : "0.1.0") : json_null();
+    return json_string(version && *version ? version : "0.1.0");
 }
 
 static json_t *describe_stage(const StageFacts *s, Condition condition)
@@ -102,7 +120,8 @@ static json_t *describe_stage(const StageFacts *s, Condition condition)
                                        "changes_per_second"};
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         json_object_set_new(stage, keys[i], live(s, keys[i]));
-    json_object_set_new(stage, "version", version_of(s));
+    json_object_set_new(stage, "version",
+                        s->is_alive ? describe_version(facts_reported(s, "version")) : json_null());
     /* A standby knows nothing of the work. */
     if (text_same(condition.state, "standby")) {
         json_object_set_new(stage, "lag_seconds", json_null());
@@ -135,12 +154,14 @@ static json_t *describe_apply(const Facts *f, Arena *arena)
 {
     Condition condition = judge_stage(&f->apply, arena);
     if (f->only_routes && f->apply.is_running)
-        condition = (Condition){"streaming", ""};
+        condition = judge_router(f, arena);
     if (text_same(condition.state, "streaming") && f->tables_loading > 0)
         condition =
             (Condition){"copying", arena_format(arena, "loading %" PRId64 " table%s",
                                                 f->tables_loading, text_plural(f->tables_loading))};
     json_t *stage = describe_stage(&f->apply, condition);
+    if (f->only_routes && f->apply.is_running && f->apply.is_set_up)
+        json_object_set_new(stage, "version", describe_version(f->router_version));
     if (f->end_offset != UNKNOWN && !f->apply.problem) {
         int64_t next = f->next_offset == UNKNOWN ? f->first_offset : f->next_offset;
         int64_t records = f->end_offset > next ? f->end_offset - next : 0;

@@ -32,6 +32,8 @@ typedef struct {
 
     StageFacts apply;
     bool only_routes;
+    int64_t router_progress_us; /* When it last got further, or 0. */
+    const char *router_version; /* NULL or empty if it has not said. */
     int64_t next_offset;
     int64_t failed;
     int64_t held;

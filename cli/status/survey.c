@@ -114,21 +114,22 @@ static bool ask_target(Survey *s, Facts *f, Arena *arena, Error *err)
 
 static bool ask_group(Survey *s, Facts *f, Arena *arena, Error *err)
 {
-    Bookmark bookmark;
+    RouterPlace place;
     int members;
-    (void)arena;
     if (!s->group) {
         arena_reset(&s->names);
         s->group = router_open_group(s->config, &s->patience, &s->names, err);
     }
-    if (!s->group || !group_read(s->group, &bookmark, err) ||
+    if (!s->group || !router_read_place(s->group, &place, err) ||
         !group_count_members(s->group, &members, err))
         return false;
     f->apply =
-        (StageFacts){true, .is_set_up = bookmark.offset != FEED_OLDEST, .is_running = members > 0,
+        (StageFacts){true, .is_set_up = place.offset != FEED_OLDEST, .is_running = members > 0,
                      .standbys = members ? members - 1 : 0, .asked_us = clock_wall_us()};
-    f->next_offset = f->apply.is_set_up ? bookmark.offset : UNKNOWN;
+    f->next_offset = f->apply.is_set_up ? place.offset : UNKNOWN;
     f->failed = f->held = 0;
+    f->router_progress_us = place.progress_us;
+    f->router_version = arena_string(arena, place.version);
     return true;
 }
 

@@ -155,6 +155,20 @@ Test(diagnosis, a_router_has_only_the_topic_to_tell_its_lag)
     cr_assert_str_eq(verdict(), "healthy");
 }
 
+Test(diagnosis, a_router_is_waiting_only_if_it_and_the_next_record_have_both_stood_still)
+{
+    facts.only_routes = true;
+    facts.apply.is_alive = false;
+    facts.apply.asked_us = 100000000;
+    facts.router_progress_us = 90000000;
+    facts.unapplied_us = 99000000;
+    cr_assert_null(strstr(verdict(), "waiting"));
+    facts.unapplied_us = 93000000;
+    cr_assert_not_null(strstr(verdict(), "(waiting): apply: records have waited 7 seconds"));
+    facts.router_progress_us = 99000000;
+    cr_assert_null(strstr(verdict(), "waiting"));
+}
+
 Test(diagnosis, a_state_of_a_later_version_is_not_taken_for_healthy)
 {
     report(&facts.apply, "draining", "", 0);

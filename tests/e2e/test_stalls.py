@@ -278,3 +278,18 @@ def test_an_idle_pipeline_is_healthy_again_after_a_lost_connection(pipe, item, h
         pipe,
         lambda r: r["state"] == "streaming" and r["capture"]["retries"] and r["apply"]["retries"],
     )
+
+
+@pytest.mark.slow
+def test_a_router_that_gets_no_further_is_not_streaming(pipe, item):
+    del pipe.config["target"]
+    pipe.config["kafka"]["properties"] = {"session.timeout.ms": "120000"}
+    pipe.rules(positive=[{"table": "item", "enqueue": f"{pipe.name}.item"}])
+    _, router = pipe.start_both()
+    report = await_state(pipe, "streaming")
+    assert report["apply"]["version"] == report["capture"]["version"]
+    router.popen.send_signal(signal.SIGSTOP)
+    pipe.source.script("INSERT INTO item VALUES (4, 'waits')")
+    assert "without any being routed" in await_state(pipe, "waiting")["apply"]["reason"]
+    router.popen.send_signal(signal.SIGCONT)
+    await_state(pipe, "streaming")

@@ -21,8 +21,9 @@ struct Group {
     bool owns;
     bool lost; /* Since it was last acquired. */
     bool storing;
-    int64_t wanted;
-    int64_t stored;
+    Bookmark wanted;
+    Bookmark sent;
+    Bookmark stored;
 };
 
 static void on_rebalance(rd_kafka_t *handle, rd_kafka_resp_err_t event,
@@ -62,7 +63,7 @@ static void on_commit(rd_kafka_t *handle, rd_kafka_resp_err_t code,
     Group *g = context;
     g->storing = false;
     if (!code && offsets && offsets->cnt && !(code = offsets->elems->err))
-        g->stored = offsets->elems->offset;
+        g->stored = g->sent;
     note_trouble(g, code);
 }
 
@@ -134,7 +135,7 @@ bool group_read(Group *g, Bookmark *bookmark, Error *err)
         snprintf(bookmark->note, sizeof bookmark->note, "%.*s", (int)place->metadata_size,
                  (const char *)place->metadata);
     rd_kafka_topic_partition_list_destroy(list);
-    g->wanted = g->stored = bookmark->offset;
+    g->wanted = g->stored = *bookmark;
     return !code || refuse(g, code, err);
 }
 
@@ -172,7 +173,7 @@ bool group_acquire(Group *g, Error *err)
 
 bool group_keep(Group *g, const Bookmark *bookmark, Error *err)
 {
-    g->wanted = bookmark->offset;
+    g->wanted = *bookmark;
     if (!poll_group(g, 0, err))
         return false;
     if (g->lost)
@@ -186,11 +187,13 @@ bool group_keep(Group *g, const Bookmark *bookmark, Error *err)
         memcpy(memory_new(sizeof bookmark->note), bookmark->note, sizeof bookmark->note);
     rd_kafka_resp_err_t code = rd_kafka_commit(g->client.handle, list, true);
     rd_kafka_topic_partition_list_destroy(list);
+    g->sent = *bookmark;
     g->storing = !code;
     return !code || refuse(g, code, err);
 }
 
 bool group_is_stored(const Group *g)
 {
-    return g->stored == g->wanted;
+    return g->wanted.offset == FEED_OLDEST ||
+           (g->stored.offset == g->wanted.offset && strcmp(g->stored.note, g->wanted.note) == 0);
 }
