@@ -150,6 +150,7 @@ static bool load_uncopied(Roster *roster, Source *source, Error *err)
         return false;
     arena_reset(&roster->arena);
     map_clear(&roster->muted);
+    map_clear(&roster->gaps);
     roster->uncopied = ARENA_NEW(&roster->arena, UncopiedTable, (size_t)PQntuples(tables));
     roster->uncopied_count = 0;
     for (int i = 0; i < PQntuples(tables); i++) {
@@ -162,6 +163,8 @@ static bool load_uncopied(Roster *roster, Source *source, Error *err)
         table.rows =
             (uint64_t)pg_integer(tables, i, table.rows_sent ? "copied_rows" : "estimated_rows");
         roster_mute(roster, table.relid);
+        if (pg_bool(tables, i, "has_gap"))
+            map_put(&roster->gaps, table.relid)->number = GAP_WRITE;
         if (pg_bool(tables, i, "ready"))
             roster->uncopied[roster->uncopied_count++] = table;
     }
@@ -236,6 +239,7 @@ void roster_free(Roster *roster)
 {
     arena_free(&roster->arena);
     map_free(&roster->muted);
+    map_free(&roster->gaps);
     map_free(&roster->warned);
     map_free(&roster->identity_retries);
 }

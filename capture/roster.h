@@ -11,11 +11,15 @@ typedef struct {
     uint64_t rows;  /* As sent, or else an estimate. */
 } UncopiedTable;
 
+/* What has been left out of the stream while a table awaits its copy; see copy/awaited.h. */
+enum { GAP_WRITE = 1, GAP_DELETE = 2, GAP_TRUNCATE = 4 };
+
 typedef struct {
     Arena arena;
     UncopiedTable *uncopied;
     size_t uncopied_count;
     Map muted;  /* Tables whose changes a coming copy will include. */
+    Map gaps;   /* Some of those, to their GAP_ bits that are known to be on record. */
     Map warned; /* Tables that could not be enrolled, to when to say so again. */
     Map identity_retries;
     int64_t purge_due_ms;

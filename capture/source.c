@@ -71,6 +71,7 @@ bool source_open(Source *source, Rulebook *book, const Lease *lease, Error *err)
 
 void source_close(Source *source)
 {
+    apply_rules_free(&source->apply_rules);
     pg_close(&source->pg);
 }
 

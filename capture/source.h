@@ -1,6 +1,7 @@
 /* The source database as one session of capture holds it: the control connection, and the slot,
  * publication and stream that belong to this capture. Thread: capture's. */
 #pragma once
+#include "capture/rules/apply_rules.h"
 #include "common/config/config.h"
 #include "common/pg/lease.h"
 #include "common/stream/lcr.h"
@@ -9,6 +10,7 @@
 typedef struct {
     const Config *config;
     Rulebook *book;
+    ApplyRules apply_rules;
     const Lease *lease;
     Pg pg;
     bool uses_logs; /* Snapshot logs, and so has neither slot nor publication. */

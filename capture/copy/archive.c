@@ -12,6 +12,11 @@ static bool diverts_deletes(const Handler *handler)
            handler->ops & OP_DELETE && !(handler->ops & OP_INSERT);
 }
 
+static bool singles_deletes_out(const Rule *rule)
+{
+    return !(rule->ops & OP_INSERT) != !(rule->ops & OP_DELETE);
+}
+
 bool archive_is_possible(const RuleFile *rules)
 {
     for (const Handler *handler = rules->handlers; handler; handler = handler->next)
@@ -20,14 +25,19 @@ bool archive_is_possible(const RuleFile *rules)
     const Rule *sets[] = {rules->negative, rules->positive};
     for (size_t i = 0; i < 2; i++)
         for (const Rule *rule = sets[i]; rule; rule = rule->next)
-            if (!(rule->ops & OP_INSERT) != !(rule->ops & OP_DELETE))
+            if (singles_deletes_out(rule))
                 return true;
     return false;
 }
 
-static bool omits_deletes(const Lcr *end)
+/* A rule for inserts and deletes alike says which rows are wanted, and not which are kept. */
+static bool omits_deletes(const Policy *policy, const Lcr *end)
 {
-    return end->kept_when || lcr_names_include(end->omits, "delete");
+    bool omits = lcr_names_include(end->omits, "delete");
+    for (size_t i = 0; i < policy->count; i++)
+        omits |=
+            singles_deletes_out(policy->rules[i]) && lcr_names_include(end->omits_some, "delete");
+    return omits;
 }
 
 /* `end` is the table's copy_end as capture publishes it. */
@@ -45,7 +55,7 @@ static bool apply_keeps(const RuleFile *applied, const Lcr *end, Arena *arena)
     omission_note(&policy, end, ruling.products, arena);
     for (const Product *product = ruling.products; product; product = product->next) {
         const Lcr *out = &product->lcr;
-        if (omits_deletes(out))
+        if (omits_deletes(&policy, out))
             return true;
         for (const Handler *handler = applied->handlers; handler; handler = handler->next)
             if (diverts_deletes(handler) &&
@@ -74,7 +84,8 @@ bool archive_is_kept(const Charter *charter, const RuleFile *applied, LcrTable n
         /* A first copy needs its table empty. */
         if (!lcr_names_include(charter->past_outputs, dossier_output(&product->lcr, arena)))
             return false;
-        keeps |= omits_deletes(&product->lcr) || apply_keeps(applied, &product->lcr, arena);
+        keeps |= omits_deletes(&charter->policy, &product->lcr) ||
+                 apply_keeps(applied, &product->lcr, arena);
     }
     return keeps;
 }

@@ -1,5 +1,6 @@
 #include "capture/copy/copy.h"
 
+#include "capture/copy/awaited.h"
 #include "capture/copy/meter.h"
 #include "capture/describe.h"
 #include "capture/slot.h"
@@ -188,7 +189,8 @@ static bool end_copy(Source *source, Publisher *publisher, const UncopiedTable *
                .schema = table->name.schema,
                .table = table->name.table,
                .rows = table->rows};
-    bool sent = send_bound(publisher, charter, &end, &arena, err);
+    bool sent = awaited_read_missed(source, table->relid, &arena, &end.missed, err) &&
+                send_bound(publisher, charter, &end, &arena, err);
     arena_free(&arena);
     return sent && publisher_flush(publisher, err) &&
            roster_mark(source, table, true, publisher->latest, err);

@@ -1,6 +1,6 @@
 #include "capture/logs/scribe.h"
 
-#include "capture/rules/warden.h"
+#include "capture/copy/awaited.h"
 #include "capture/sql.h"
 #include "common/log.h"
 #include "common/pg/quote.h"
@@ -15,6 +15,8 @@ typedef struct {
     Relation relation;
     Charter charter;
     LcrNames types; /* One for each field of a row's text; NULL for a generated column. */
+    bool awaits_copy;
+    bool goes_on; /* Its changes enter the stream. */
 } Table;
 
 static bool describe(Scribe *s, uint32_t relid, char *const *line, Error *err)
@@ -35,7 +37,15 @@ static bool describe(Scribe *s, uint32_t relid, char *const *line, Error *err)
                                  lcr_names_include(outline.key, name)};
     }
     map_put(&s->tables, relid)->pointer = table;
-    if (!warden_charter(s->herald.source, relation, 0, &s->arena, &table->charter, err))
+    table->awaits_copy = *line[XID] == '1';
+    table->goes_on = true;
+    if (table->awaits_copy) {
+        roster_mute(s->herald.roster, relid);
+        if (!awaited_is_archive(s->herald.source, relation, 0, &s->scratch, &table->goes_on, err))
+            return false;
+    }
+    if (table->goes_on &&
+        !warden_charter(s->herald.source, relation, 0, &s->arena, &table->charter, err))
         return false;
     relation->root = table->charter.root;
     return true;
@@ -72,13 +82,21 @@ static bool add_row(Scribe *s, const Table *table, char *const *line, Error *err
     const Relation *relation = &table->relation;
     Datum *old;
     Datum *new;
+    const Herald *h = &s->herald;
+    LcrOp op = line[OLD] && line[NEW] ? LCR_UPDATE : line[OLD] ? LCR_DELETE : LCR_INSERT;
+    if (!table->goes_on)
+        return awaited_leave_out(h->roster, h->source, relation->relid, op, err);
     if (!split(s, table, line[OLD], &old, err) || !split(s, table, line[NEW], &new, err))
         return false;
-    LcrOp op = old && new ? LCR_UPDATE : old ? LCR_DELETE : LCR_INSERT;
     if (op == LCR_UPDATE && !relation->identity_is_full && keeps_key(relation, old, new))
         old = NULL;
     Lcr lcr = relation_lcr(relation, op, old, relation->identity_is_full, new, &s->scratch);
-    return publisher_add_by(s->herald.publisher, &table->charter.policy, &lcr, &s->scratch, err);
+    const Policy *policy = &table->charter.policy;
+    if (table->awaits_copy && !awaited_admit(h->roster, h->source, h->publisher, relation->relid,
+                                             policy, &lcr, &s->scratch, err))
+        return false;
+    return (table->awaits_copy && !lcr.again) ||
+           publisher_add_by(h->publisher, policy, &lcr, &s->scratch, err);
 }
 
 static bool add_sequence(Scribe *s, const char *facts, Error *err)
@@ -88,10 +106,14 @@ static bool add_sequence(Scribe *s, const char *facts, Error *err)
                          &s->scratch, err);
 }
 
-static bool give_up(Scribe *s, uint32_t relid, const char *label, Error *err)
+static bool give_up(Scribe *s, uint32_t relid, char *const *line, Error *err)
 {
     Source *source = s->herald.source;
-    log_info("the log of table %s lacks changes, so the table will be copied again", label);
+    if (!awaited_leave_log_out(s->herald.roster, source, relid, err))
+        return false;
+    if (*line[XID] == '1')
+        return true;
+    log_info("the log of table %s lacks changes, so the table will be copied again", line[OLD]);
     return pg_run(&source->pg, sql_table_copy_again,
                   PG_ARGS(source->config->name, pg_number(relid).text), err);
 }
@@ -115,7 +137,7 @@ bool scribe_accept(Scribe *s, uint64_t scn, char *text, Error *err)
     if (kind == 'K' || kind == 'W')
         return describe(s, relid, line, err);
     if (kind == 'X')
-        return give_up(s, relid, line[OLD], err);
+        return give_up(s, relid, line, err);
 
     if (!s->is_open)
         publisher_begin(s->herald.publisher, scn, (uint32_t)strtoull(line[XID], NULL, 10),
@@ -126,6 +148,8 @@ bool scribe_accept(Scribe *s, uint64_t scn, char *text, Error *err)
     const Table *table = map_get(&s->tables, relid).pointer;
     if (kind == 'S')
         return add_sequence(s, line[OLD], err);
+    if (kind == 'T' && table->awaits_copy)
+        return awaited_leave_out(s->herald.roster, s->herald.source, relid, LCR_TRUNCATE, err);
     return kind == 'T' ? publisher_add_truncated(s->herald.publisher, &table->charter.policy,
                                                  &table->relation, &s->truncate, &s->arena, err)
                        : add_row(s, table, line, err);

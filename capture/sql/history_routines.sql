@@ -110,6 +110,7 @@ END $$;
 CREATE OR REPLACE FUNCTION millrace.copy_all_again(capture_name text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
+    PERFORM millrace.note_gap(capture, relid) FROM millrace.capture_table WHERE capture = capture_name;
     PERFORM millrace.copy_again(capture, relid) FROM millrace.capture_table t
     WHERE capture = capture_name AND state IN ('sent', 'copied') AND EXISTS (SELECT FROM pg_class WHERE oid = t.relid);
     DELETE FROM millrace.capture_sequence WHERE capture = capture_name;
@@ -179,7 +180,7 @@ BEGIN
             PERFORM millrace.note_published(capture_name, t.relid);
         END IF;
         IF NOT t.is_ours THEN
-            PERFORM millrace.copy_again(capture_name, t.relid);
+            PERFORM millrace.note_gap(capture_name, t.relid), millrace.copy_again(capture_name, t.relid);
             RETURN NEXT format('table %s has been out of publication "%s", or filtered, so it will be copied again', t.relid, publication);
         ELSIF t.relid = 'millrace.origin'::regclass AND to_regclass('millrace.apply') IS NOT NULL THEN
             -- What an apply wrote meanwhile has passed for this database's own changes.

@@ -77,6 +77,15 @@ CREATE TABLE IF NOT EXISTS millrace.publication_entry (
     PRIMARY KEY (capture, relid)
 );
 
+-- What has been left out of the stream while a table awaits a copy; see gap_routines.sql.
+CREATE TABLE IF NOT EXISTS millrace.copy_gap (
+    capture text,
+    relid   oid,
+    op      text CHECK (op IN ('write', 'delete', 'truncate')),
+    PRIMARY KEY (capture, relid, op),
+    FOREIGN KEY (capture, relid) REFERENCES millrace.capture_table ON DELETE CASCADE
+);
+
 -- DDL that a capture's slot has not yet passed.
 CREATE TABLE IF NOT EXISTS millrace.pending_ddl (
     id        uuid PRIMARY KEY DEFAULT gen_random_uuid(),
@@ -87,7 +96,7 @@ CREATE TABLE IF NOT EXISTS millrace.pending_ddl (
     in_stream boolean NOT NULL  -- Whether the stream has the statement, or else the problem.
 );
 
-GRANT SELECT ON millrace.publication_state, millrace.publication_entry, millrace.pending_ddl TO PUBLIC;
+GRANT SELECT ON millrace.copy_gap, millrace.publication_state, millrace.publication_entry, millrace.pending_ddl TO PUBLIC;
 
 -- Of a running pipeline's past nothing is known, so its publication is taken as it is now.
 INSERT INTO millrace.publication_state

@@ -1,17 +1,14 @@
 #include "capture/wal/translator.h"
 
-#include "capture/copy/archive.h"
+#include "capture/copy/awaited.h"
 #include "capture/marker.h"
 #include "capture/rules/swap.h"
 #include "capture/rules/warden.h"
 #include "capture/wal/pgoutput.h"
-#include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
 
 #include <stdlib.h>
-
-enum { APPLY_RULES_MS = 1000 };
 
 typedef struct {
     Arena arena;
@@ -134,24 +131,7 @@ static bool add_notice(Translator *t, const PgoutputMessage *m, Error *err)
     return true;
 }
 
-/* As capture's own configuration names them. They can be reloaded without capture, so they are
- * read again after a second. A file that cannot be read is apply's to report. */
-static const RuleFile *apply_rules(Translator *t)
-{
-    Error ignored;
-    if (clock_due(&t->applied_due_ms, APPLY_RULES_MS)) {
-        rule_file_free(&t->applied);
-        if (!rule_file_load(&t->applied, t->source->config->apply.rules, STAGE_APPLY, true,
-                            &ignored)) {
-            rule_file_free(&t->applied);
-            t->applied = (RuleFile){0};
-        }
-    }
-    return &t->applied;
-}
-
-/* Whether a table that is passed over goes on all the same. A copy is also the way past a backlog
- * that the rules refuse, so such a refusal does not count here. */
+/* Whether a table that is passed over goes on all the same. */
 static bool goes_on(Translator *t, uint32_t relid, bool *answer, Error *err)
 {
     KnownRelation *known = map_get(&t->relations, relid).pointer;
@@ -159,15 +139,9 @@ static bool goes_on(Translator *t, uint32_t relid, bool *answer, Error *err)
     if (!known || known->is_ours)
         return true;
     if (!known->is_examined &&
-        (archive_is_possible(&t->source->book->current) || archive_is_possible(apply_rules(t)))) {
-        Charter charter;
-        if (warden_charter(t->source, &known->relation, t->publisher->framing.xid, &t->scratch,
-                           &charter, err))
-            known->is_archive = archive_is_kept(&charter, apply_rules(t), known->relation.name,
-                                                t->source->config->name, &t->scratch);
-        else if (err->kind != ERROR_SETUP && err->kind != ERROR_USAGE)
-            return false;
-    }
+        !awaited_is_archive(t->source, &known->relation, t->publisher->framing.xid, &t->scratch,
+                            &known->is_archive, err))
+        return false;
     known->is_examined = true;
     *answer = known->is_archive;
     return true;
@@ -182,13 +156,13 @@ static bool add_row(Translator *t, LcrOp op, const PgoutputMessage *m, Error *er
         if (!goes_on(t, m->relid, &is_early, err))
             return false;
         if (!is_early)
-            return true;
+            return awaited_leave_out(t->roster, t->source, m->relid, op, err);
     }
     KnownRelation *known = recall(t, m->relid, err);
     if (!known)
         return false;
     if (known->charter.is_swapped_in && roster_is_muted(t->roster, m->relid))
-        return true;
+        return awaited_leave_out(t->roster, t->source, m->relid, op, err);
     const Relation *relation = &known->relation;
     if ((m->old.datums && m->old.count != relation->column_count) ||
         (m->new.datums && m->new.count != relation->column_count))
@@ -201,9 +175,10 @@ static bool add_row(Translator *t, LcrOp op, const PgoutputMessage *m, Error *er
     KeyBirth birth = known->charter.key_birth;
     if (relation->identity_is_full && (now->position.scn <= birth.scn || now->xid == birth.xid))
         lcr.key.count = 0;
-    lcr.again = is_early;
-    if (is_early &&
-        !archive_can_send(&known->charter.policy, &lcr, t->publisher->distrusts_text, &t->scratch))
+    if (is_early && !awaited_admit(t->roster, t->source, t->publisher, m->relid,
+                                   &known->charter.policy, &lcr, &t->scratch, err))
+        return false;
+    if (is_early && !lcr.again)
         return true;
     return publisher_add_by(t->publisher, &known->charter.policy, &lcr, &t->scratch, err) ||
            (condition_was_lacking(err) && do_without(t, known, err));
@@ -213,6 +188,8 @@ static bool add_truncate(Translator *t, const PgoutputMessage *m, Error *err)
 {
     Lcr whole = {.op = LCR_TRUNCATE};
     for (size_t i = 0; i < m->relid_count; i++) {
+        if (!awaited_leave_out(t->roster, t->source, m->relids[i], LCR_TRUNCATE, err))
+            return false;
         if (is_passed_over(t, m->relids[i]))
             continue;
         const KnownRelation *known = recall(t, m->relids[i], err);
@@ -262,7 +239,6 @@ bool translator_accept(Translator *t, const char *data, size_t length, Error *er
 
 void translator_free(Translator *t)
 {
-    rule_file_free(&t->applied);
     for (size_t i = 0; i < t->relations.capacity; i++)
         forget(t->relations.slots[i].value.pointer);
     herald_free(&t->herald);

@@ -18,8 +18,6 @@ typedef struct {
     Globs prefixes;
     Policy message_policy;
     Arena scratch;
-    RuleFile applied; /* Apply's rules, for the tables that await a copy. */
-    int64_t applied_due_ms;
 } Translator;
 
 /* Borrows all three. */

@@ -127,6 +127,7 @@ typedef struct {
     LcrNames omits;
     LcrNames omits_some;   /* The same, for only some changes. */
     const char *kept_when; /* A condition under which a row's delete is sure to be omitted. */
+    LcrNames missed; /* copy_end: the ops that may have removed rows which no LCR has shown. */
 
     /* ddl. It may have a schema and a table, the resulting `columns`, in `new` what added ones are
      * filled with, and in `tables` those near it that await a copy. */

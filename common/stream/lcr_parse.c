@@ -228,7 +228,7 @@ static bool parse_content(const Parser *p, Lcr *lcr)
            parse_text(p, "user", &lcr->user) && parse_row(p, "settings", &lcr->settings) &&
            parse_flag(p, "skipped", &lcr->skipped) && parse_names(p, "omits", &lcr->omits) &&
            parse_names(p, "omits_some", &lcr->omits_some) &&
-           parse_text(p, "kept_when", &lcr->kept_when) &&
+           parse_text(p, "kept_when", &lcr->kept_when) && parse_names(p, "missed", &lcr->missed) &&
            parse_renamed(p, p->record, &lcr->renamed_from);
 }
 

@@ -211,6 +211,7 @@ void lcr_write_content(Buffer *out, const Lcr *lcr)
         write_names(out, ",\"omits\":[", &lcr->omits);
         write_names(out, ",\"omits_some\":[", &lcr->omits_some);
         write_text(out, ",\"kept_when\":", lcr->kept_when);
+        write_names(out, ",\"missed\":[", &lcr->missed);
     }
     write_text(out, ",\"prefix\":", lcr->prefix);
     write_text(out, ",\"content\":", lcr->content);

@@ -81,7 +81,8 @@ EXCEPTION WHEN invalid_parameter_value THEN
     RETURN false; -- No transaction has had that id yet.
 END $$;
 
--- Writes a mark into the log: T for a truncation, X for changes that it lacks. The log may be out of
+-- Writes a mark into the log: T for a truncation, X for changes that it lacks. A second letter is for
+-- old_new$$: O if the change was a delete, N if it was another. The log may be out of
 -- reach: rights have changed, or the writer's snapshot is older than the register's row.
 CREATE OR REPLACE FUNCTION millrace.log_mark(routine_name name, mark text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $f$
@@ -89,7 +90,7 @@ DECLARE
     target regclass := (SELECT log FROM millrace.snapshot_log WHERE routine = routine_name);
 BEGIN
     IF millrace.log_is_writable(target) THEN
-        EXECUTE format('INSERT INTO %s ("dmltype$$") VALUES ($1)', target) USING mark;
+        EXECUTE format('INSERT INTO %s ("dmltype$$", "old_new$$") VALUES ($1, $2)', target) USING left(mark, 1), nullif(substr(mark, 2), '');
     ELSIF current_setting('transaction_isolation') <> 'read committed' THEN
         -- It might see a row that is gone, and a look could cost it a serialization failure.
         INSERT INTO millrace.snapshot_gap VALUES (routine_name);
@@ -154,7 +155,7 @@ LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $f$
         new_text := NULL;
     END;
     IF (octet_length(old_text) + octet_length(new_text) <= 400000000) IS NOT TRUE THEN %s END IF;$t$, give_up) END)
-    FROM format($t$PERFORM millrace.log_mark(%L, 'X'); RETURN NULL;$t$, l.routine) give_up
+    FROM format($t$PERFORM millrace.log_mark(%L, CASE TG_OP WHEN 'DELETE' THEN 'XO' ELSE 'XN' END); RETURN NULL;$t$, l.routine) give_up
     WHERE l.has_values
 $f$;
 
@@ -181,7 +182,7 @@ BEGIN
     IF TG_NARGS > 0 OR millrace.log_shapes(%L::regclass, %L::regclass) <> %L
        OR NOT (millrace.log_is_private_when_planned(%3$L::regclass, %4$L::regclass) OR millrace.log_make_private(%3$L::regclass, %4$L::regclass))
     THEN
-        PERFORM millrace.log_mark(%6$L, coalesce(TG_ARGV[0], 'X'));
+        PERFORM millrace.log_mark(%6$L, coalesce(TG_ARGV[0], CASE TG_OP WHEN 'DELETE' THEN 'XO' ELSE 'XN' END));
         RETURN NULL;
     END IF;
     %s

@@ -2,9 +2,29 @@
 
 import pytest
 
+from harness import ids
+
 ALL = "negative: [{table: item, ops: [delete]}]"
 SOME = "negative: [{table: item, ops: [delete], when: old.v = 'done'}]"
 HANDLED = "handlers: {statement: [{table: item, ops: [delete], sql: SELECT}]}"
+UNTAGGED = "negative: [{table: item, ops: [delete], tag: null}]"
+COMES_AND_GOES = "INSERT INTO item VALUES (4, 'new'); DELETE FROM item WHERE id = 4;"
+
+
+def copy_again_over(pipe, capture, backlog):
+    """Has capture find the request for a copy with `backlog` still unread."""
+    capture.stop()
+    pipe.source.script(backlog)
+    pipe.source.script(f"SELECT millrace.copy_again('{pipe.name}', 'item')")
+
+
+def accept_the_loss(pipe):
+    (entry,) = pipe.parked()
+    assert entry["sqlstate"] == "MR010"
+    assert "may have missed some" in entry["message"]
+    pipe.target.script(f"SELECT millrace.resolve_copy('{pipe.name}', 'public', 'item', 'merge')")
+    pipe.errors("retry", "--all")
+    pipe.wait()
 
 
 @pytest.mark.parametrize(
@@ -30,3 +50,111 @@ def test_a_row_that_comes_and_goes_meanwhile_reaches_the_archive(pipe, item, sta
     assert pipe.target.rows("TABLE item ORDER BY id")[1:3] == pipe.source.rows(
         "TABLE item ORDER BY id"
     )
+
+
+@pytest.mark.parametrize("stage", ["capture", "apply"])
+def test_it_reaches_the_archive_from_a_snapshot_log_too(pipe, item, stage):
+    pipe.config["capture"]["method"] = "snapshot_log"
+    pipe.rules(ALL, stage)
+    capture, _ = pipe.start_both()
+    copy_again_over(pipe, capture, COMES_AND_GOES + "UPDATE item SET v = 'late' WHERE id = 2")
+    pipe.start("capture")
+    pipe.wait()
+    assert pipe.target.rows("TABLE item ORDER BY id") == [
+        (1, "seed"),
+        (2, "late"),
+        (3, "seed"),
+        (4, "new"),
+    ]
+
+
+def test_it_reaches_an_archive_that_goes_by_tags(pipe, item):
+    pipe.rules(UNTAGGED)
+    capture, _ = pipe.start_both()
+    copy_again_over(pipe, capture, COMES_AND_GOES)
+    pipe.start("capture")
+    assert pipe.parked("sqlstate") == [("MR010",)]
+    assert ids(pipe.target) == [1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("method", ["wal", "snapshot_log"])
+@pytest.mark.parametrize(
+    ("backlog", "rules", "is_missed"),
+    [
+        (COMES_AND_GOES, ALL, True),
+        (COMES_AND_GOES, HANDLED, True),
+        (COMES_AND_GOES, "negative: [{table: item, ops: [truncate]}]", False),
+        ("DELETE FROM item WHERE id = 1; INSERT INTO item VALUES (5, 'new')", ALL, False),
+    ],
+)
+def test_a_capture_that_lacks_the_rules_says_what_was_missed(
+    pipe, item, method, backlog, rules, is_missed
+):
+    pipe.config["capture"]["method"] = method
+    capture = pipe.start("capture").await_log("INFO: ")
+    pipe.rules(rules)
+    pipe.start("apply")
+    pipe.wait()
+    del pipe.config["apply"]["rules"]
+    copy_again_over(pipe, capture, backlog)
+    pipe.start("capture")
+    pipe.rules(rules)
+    if is_missed:
+        accept_the_loss(pipe)
+    pipe.wait()
+    pipe.command("resync", "item")
+    pipe.wait()
+    ends = pipe.topic.records("copy_end")
+    assert [end.get("missed") for end in ends] == [
+        None,
+        ["delete"] if backlog == COMES_AND_GOES else None,
+        None,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("writes", "is_missed"),
+    [
+        ("", False),
+        ("INSERT INTO item VALUES (5, 'new')", False),
+        (COMES_AND_GOES, True),
+        ("ALTER TABLE item DISABLE TRIGGER ALL; ALTER TABLE item ENABLE TRIGGER ALL", True),
+    ],
+)
+def test_a_snapshot_log_that_ddl_has_outdated(pipe, item, writes, is_missed):
+    pipe.config["capture"]["method"] = "snapshot_log"
+    pipe.rules(ALL)
+    capture, _ = pipe.start_both()
+    pipe.source.script("DELETE FROM item WHERE id = 1")
+    pipe.wait()
+    capture.stop()
+    pipe.schema("ALTER TABLE item ADD note text")
+    pipe.source.script(f"SELECT; {writes}")
+    pipe.start("capture")
+    if is_missed:
+        accept_the_loss(pipe)
+    pipe.wait()
+    assert ids(pipe.target) == [1, *ids(pipe.source)]
+
+
+def test_a_table_that_was_out_of_the_publication(pipe, item):
+    pipe.rules(ALL)
+    pipe.start_both()
+    pipe.source.script(f"""
+        BEGIN; ALTER PUBLICATION {pipe.slot} DROP TABLE item; {COMES_AND_GOES}
+        ALTER PUBLICATION {pipe.slot} ADD TABLE item; COMMIT""")
+    accept_the_loss(pipe)
+
+
+def test_a_key_that_ddl_has_rewritten(pipe):
+    del pipe.config["capture"]["ddl"]
+    pipe.schema("""
+        CREATE TABLE item (id int PRIMARY KEY, v text);
+        CREATE FUNCTION same(n int) RETURNS int LANGUAGE plpgsql AS 'BEGIN RETURN n; END'""")
+    pipe.source.script("INSERT INTO item VALUES (1, 'seed')")
+    pipe.rules(ALL)
+    pipe.start_both()
+    pipe.source.script(
+        f"BEGIN; ALTER TABLE item ALTER id TYPE bigint USING same(id); {COMES_AND_GOES} COMMIT"
+    )
+    accept_the_loss(pipe)

@@ -81,7 +81,7 @@ BEGIN
         -- The stage with the table's columns, and the SQL for one of its rows as an LCR has it.
         'staged', format('(SELECT %s FROM %s)', CASE WHEN copy_.stages_lcrs THEN concat_ws(', ', 'ctid', 'lcr AS "millrace lcr"', c.casts) ELSE 'ctid, *' END, stage),
         'new', CASE WHEN copy_.stages_lcrs THEN 's."millrace lcr" OPERATOR(pg_catalog.->) ''new''' ELSE millrace.image_sql('s', stage, to_jsonb(sent)) END,
-        'lcr', lcr - '{rows, omits, omits_some, kept_when, last, prev, last_commit}'::text[]
+        'lcr', lcr - '{rows, omits, omits_some, kept_when, missed, last, prev, last_commit}'::text[]
                    || jsonb_build_object('key', CASE WHEN has_key OR target IS NULL THEN key_ ELSE '{}' END),
         'has_key', has_key, 'key_is_stale', key_ && (c.added || c.converted), 'matched', CASE WHEN has_key THEN key_ ELSE c.steady END,
         'copied', c.copied, 'compared', c.compared, 'added', c.added, 'converted', c.converted, 'identities', c.identities,
@@ -90,7 +90,7 @@ BEGIN
         'lacks_columns', misfits <> '{}' OR EXISTS (SELECT unnest(sent) EXCEPT SELECT attname FROM pg_attribute WHERE attrelid = target),
         'omits', CASE WHEN copy_.is_first THEN '[]' ELSE coalesce(lcr -> 'omits', '[]') END,
         'omits_some', CASE WHEN copy_.is_first THEN '[]' ELSE coalesce(lcr -> 'omits_some', '[]') END,
-        'is_first', copy_.is_first, 'others', millrace.other_writers(copy_.apply, target, lcr, setup ->> 'owned'),
+        'missed', coalesce(lcr -> 'missed', '[]'), 'is_first', copy_.is_first, 'others', millrace.other_writers(copy_.apply, target, lcr, setup ->> 'owned'),
         'sends_back', target IS NOT NULL AND millrace.sends_back(copy_.apply, target),
         'fires', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (millrace.with_descendants(target)::oid[]) AND tgenabled IN ('A', 'R')));
 END $$;
@@ -189,6 +189,28 @@ RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
             THEN 'without a key nothing tells whether its handler has had them'
     END
 $$;
+
+-- A row that came and went while the table awaited its copy is in no copy. Where deleted rows are to stay, parks the
+-- copy until somebody has accepted that such rows may be missing.
+CREATE OR REPLACE FUNCTION millrace.check_missed_rows(plan jsonb)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    kept text[] := ARRAY(
+        SELECT op FROM unnest('{delete, truncate}'::text[]) op
+        WHERE (plan -> 'omits') || (plan -> 'omits_some') ? op
+           OR plan #> ARRAY['handlers', op, 'replaces'] = 'true' AND plan #> '{handlers,insert,replaces}' = 'false');
+BEGIN
+    -- By a rewritten key, apply has not been able to use the changes that capture sent meanwhile.
+    IF plan -> 'is_first' = 'false' AND plan ->> 'resolution' IS NULL
+       AND (plan -> 'missed' ?| kept OR plan -> 'key_is_stale' = 'true' AND 'delete' = ANY (kept)) THEN
+        RAISE 'table %.% keeps deleted rows, but may have missed some that were written and deleted while it awaited its new copy',
+              quote_ident(plan ->> 'schema'), quote_ident(plan ->> 'table')
+        USING ERRCODE = 'MR010', DETAIL = format('The table is as it was, and the copy waits in table %s.', plan ->> 'stage'), HINT = format(
+            'No copy has such rows. To go on without them, run SELECT millrace.resolve_copy(%L, %L, %L, ''merge'') on the target, and retry.'
+            ' Capture sends them where it can, provided that its own configuration names apply.rules too.',
+            plan ->> 'apply', plan ->> 'schema', plan ->> 'table');
+    END IF;
+END $$;
 
 -- Sets the columns from the stage, in the rows of those kinds.
 CREATE OR REPLACE FUNCTION millrace.update_rows(plan jsonb, kinds text[], names jsonb)
@@ -317,6 +339,7 @@ BEGIN
             allowed := allowed || kind_;
         END IF;
     END LOOP;
+    PERFORM millrace.check_missed_rows(plan);
     IF plan -> 'added' <> '[]' AND (plan -> 'sends_back' = 'false' OR millrace.count_in_path(format(
             'SELECT FROM %s t, millrace.copy_difference d WHERE d.kind OPERATOR(pg_catalog.=) ''fill'' AND %s AND NOT t.xmin OPERATOR(pg_catalog.=) %L::pg_catalog.xid LIMIT 1',
             plan ->> 'rows', millrace.joins_table(), plan ->> 'rewritten_by'), user_path) = 0
@@ -362,4 +385,5 @@ END $$;
 
 REVOKE ALL ON FUNCTION millrace.for_names, millrace.image_sql, millrace.digest_sql, millrace.plan_merge, millrace.count_differences,
     millrace.joins_table, millrace.joins_stage, millrace.find_differences, millrace.spare_kept_rows, millrace.settle_doubt,
-    millrace.doubt_about, millrace.update_rows, millrace.write_differences, millrace.clear_removed_columns, millrace.merge_copy FROM PUBLIC;
+    millrace.doubt_about, millrace.check_missed_rows,
+    millrace.update_rows, millrace.write_differences, millrace.clear_removed_columns, millrace.merge_copy FROM PUBLIC;

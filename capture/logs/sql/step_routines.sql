@@ -7,6 +7,10 @@ BEGIN
     IF w.state = 'excluded' THEN
         PERFORM millrace.log_leave(w.relid, 'capture:' || w.capture) WHERE w.published;
     ELSIF NOT w.published THEN
+        -- The log is about to be emptied, and DDL may have changed every row.
+        PERFORM millrace.lock_table(w.relid, 'SHARE ROW EXCLUSIVE'), millrace.note_gap(w.capture, w.relid, 'write'::text || millrace.unread_ops(w.capture, w.relid))
+        FROM millrace.capture_table JOIN millrace.capture ON name = capture
+        WHERE (capture, relid) = (w.capture, w.relid) AND slot_ready AND (state <> 'new' OR past_outputs <> '{}');
         PERFORM millrace.log_ensure(w.relid, true);
         PERFORM millrace.log_hold(w.relid, 'capture:' || w.capture, 'capture', w.capture, current_database());
         PERFORM millrace.copy_again(name, w.relid) FROM millrace.capture WHERE name = w.capture AND slot_ready AND w.state <> 'new';
@@ -41,7 +45,8 @@ $f$;
 
 -- The step from the capture's last up to `upto`, to be ordered by the first three columns. Besides the
 -- logs' own kinds: K describes a table, and W one whose whole old rows travel; X gives a table up for
--- another copy; S is a sequence.
+-- another copy; S is a sequence. In K, W and X, the xid is 1 if the table awaits a copy already; see
+-- capture/copy/awaited.h.
 CREATE OR REPLACE FUNCTION millrace.step_rows(capture_name text, upto pg_snapshot)
 RETURNS TABLE (anchor bigint, hops integer, seq bigint, kind text, relid oid, xid xid8, old text, new text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $f$
@@ -52,21 +57,21 @@ DECLARE
     has_gap boolean;
     may_nest boolean;
 BEGIN
-    FOR t IN SELECT k.relid, k.needs_old, l.log
+    FOR t IN SELECT k.relid, k.needs_old, l.log, (k.state = 'new')::int::text::xid8 AS awaits_copy
              FROM millrace.capture_table k JOIN millrace.snapshot_log l ON l.master = k.relid AND l.has_values
-             WHERE k.capture = capture_name AND k.state = 'copied' AND pg_relation_size(l.log) > 0
+             WHERE k.capture = capture_name AND (k.state = 'copied' OR k.state = 'new' AND k.past_outputs <> '{}') AND pg_relation_size(l.log) > 0
     LOOP
         EXECUTE format($t$SELECT bool_or("dmltype$$" = 'X'), count("old_place$$") > 0 FROM %s WHERE %s$t$, t.log, wanted)
         INTO has_gap, may_nest;
         CONTINUE WHEN has_gap IS NULL OR NOT EXISTS (SELECT FROM pg_class WHERE oid = t.relid);
         IF has_gap OR NOT millrace.is_logged(capture_name, t.relid) THEN
-            RETURN QUERY SELECT 0::bigint, 0, 0::bigint, 'X', t.relid, '0'::xid8, t.relid::regclass::text, NULL;
+            RETURN QUERY SELECT 0::bigint, 0, 0::bigint, 'X', t.relid, t.awaits_copy, t.relid::regclass::text, NULL;
             CONTINUE;
         END IF;
         RETURN QUERY
         SELECT 0::bigint, 0, 0::bigint,
                CASE WHEN t.needs_old OR p.replica_identity = 'full' OR o -> 'full' = 'true' OR o -> 'key' = '[]' THEN 'W' ELSE 'K' END,
-               t.relid, '0'::xid8, o::text,
+               t.relid, t.awaits_copy, o::text,
                to_json(ARRAY(SELECT CASE attgenerated WHEN '' THEN atttypid::text END FROM pg_attribute
                              WHERE attrelid = t.relid AND attnum > 0 AND NOT attisdropped ORDER BY attnum))::text
         FROM millrace.outline(t.relid) o;

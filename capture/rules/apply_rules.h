@@ -1,0 +1,17 @@
+/* Apply's rule file, as capture's own configuration names it. Apply cannot ask the source for
+ * anything, so capture reads its rules to see what it will need. Thread: capture's. */
+#pragma once
+#include "common/config/config.h"
+#include "rules/rule_file.h"
+
+/* Ready when zeroed. */
+typedef struct {
+    RuleFile file;
+    bool is_read;
+    int64_t due_ms;
+} ApplyRules;
+
+/* The result lasts until the next call. NULL if the file cannot be read, which is apply's to
+ * report. */
+const RuleFile *apply_rules_get(ApplyRules *rules, const Config *config);
+void apply_rules_free(ApplyRules *rules);
