@@ -40,6 +40,7 @@ typedef struct {
     Sink *sink;
     Publisher publisher;
     Tap *tap;
+    int64_t checked_offset; /* Of another's record in the topic. */
     int64_t sequences_due_ms;
     int64_t rest_ms; /* Between two looks at the source. */
 } Session;
@@ -120,6 +121,15 @@ static bool keep_rules(Session *s, Error *err)
                                FAIL(err, ERROR_AGAIN, "the rules have changed"));
 }
 
+static bool check_other_writers(Session *s, Error *err)
+{
+    int64_t offset = s->publisher.durable.foreign_offset;
+    if (offset == s->checked_offset)
+        return true;
+    s->checked_offset = offset;
+    return history_check_foreign(&s->source, s->transport, offset, err);
+}
+
 /* With thousands of tables a look takes long, and must then be rarer. */
 static bool look_at_source(Session *s, int *interval_ms, Error *err)
 {
@@ -172,7 +182,7 @@ static void stream_and_copy(Session *s, Error *err)
         streaming = true;
         vitals_enter(s->halt->vitals, PHASE_STREAMING, "");
         if (!note_sequences(s, err) || !s->tap->run_for(s->tap, interval_ms, err) ||
-            !keep_rules(s, err))
+            !check_other_writers(s, err) || !keep_rules(s, err))
             break;
     }
 }

@@ -184,3 +184,32 @@ bool history_check(Source *source, const Transport *transport, const StreamEnd *
     return is_in_history(source, &end, &is_in, err) &&
            (is_in || source_refuse_rewound(source, err));
 }
+
+bool history_check_foreign(Source *source, const Transport *transport, int64_t offset, Error *err)
+{
+    Feed *feed = transport->open_feed(transport, source->pg.halt, err);
+    Arena arena = {0};
+    Lcr lcr = {0};
+    int64_t first = 0;
+    int64_t end;
+    bool ok = feed && feed->bounds(feed, &first, &end, err) &&
+              (offset < first || read_own(source, transport, feed, offset, &arena, &lcr, err));
+    uint64_t epoch = lcr.stream ? lcr.epoch : 0;
+    if (feed)
+        feed->close(feed);
+    arena_free(&arena);
+    /* Our own predecessor or successor has drawn its epoch from this source. */
+    bool is_copy = false;
+    if (!ok || !pg_ask(&source->pg,
+                       "UPDATE millrace.capture SET rewound = true WHERE name = $1 AND epoch < $2 "
+                       "RETURNING true",
+                       PG_ARGS(source->config->name, pg_number(epoch).text), &is_copy, err))
+        return false;
+    if (!is_copy)
+        return true;
+    error_set(err, ERROR_SETUP,
+              "a capture on a physical copy of the source has taken topic \"%s\" over",
+              transport->topic);
+    error_detail(err, "Readers follow that copy now. Stop its capture, or give it another topic.");
+    return FAIL_HINT(err, HINT_START_OVER, source->config->name, source->config->apply.name);
+}

@@ -33,3 +33,7 @@ typedef struct {
  * session ended, which an apply may not have stored yet. Sets `source->delivered`. Also refuses a
  * topic that holds another stream. */
 bool history_check(Source *source, const Transport *transport, const StreamEnd *sent, Error *err);
+/* Fails if the record at `offset`, which this session has not published, is from a capture on a
+ * physical copy of the source. That passes history_check() if the source has been idle since the
+ * copy was made, and readers ignore us once they have seen its higher epoch. */
+bool history_check_foreign(Source *source, const Transport *transport, int64_t offset, Error *err);

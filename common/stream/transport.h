@@ -10,6 +10,8 @@
 typedef struct {
     uint64_t position; /* The highest scn marked such that it and all before it are stored. */
     size_t pending;    /* Records published and not yet stored. */
+    /* The offset of the latest record that someone else has put between two of ours, or 0. */
+    int64_t foreign_offset;
 } Durable;
 
 typedef struct Sink Sink;

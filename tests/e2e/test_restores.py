@@ -1,10 +1,11 @@
 """A source or a target that has gone back in time is noticed, and one that has only crashed is not."""
 
 import re
+import signal
 
 import pytest
 
-from clusters import SETTINGS, restore, save
+from clusters import SETTINGS, DiskCopy, restore, save
 from harness import each_alone, eventually, ids
 from servers import Postgres
 
@@ -182,3 +183,21 @@ def test_what_the_last_release_ran_raises_no_alarm_even_after_a_crash(pipe, rele
     pipe.assert_equal()
     assert "copied" not in run.log
     assert pipe.source.value("SELECT id FROM millrace.identity") == own_id
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["wal", "snapshot_log"])
+def test_a_capture_that_a_copy_of_its_source_supersedes_stops(pipe, own, method):
+    pipe.config["capture"]["method"] = method
+    capture, _ = pipe.start_both()
+    # Frozen, it publishes nothing that the copy lacks.
+    capture.popen.send_signal(signal.SIGSTOP)
+    copy = own(DiskCopy(pipe.source.server))
+    pipe.config["source"] = copy.url(pipe.name)
+    pipe.start("capture").await_log("streaming changes")
+    pipe.config["source"] = pipe.source.url
+    capture.popen.send_signal(signal.SIGCONT)
+    pipe.source.script("INSERT INTO t VALUES (1)")
+    # If it has lost its lease meanwhile, it finds out as it starts again.
+    assert re.search(f"physical copy of the source|{AHEAD}", capture.failure())
+    assert ids(pipe.target, "t") == []

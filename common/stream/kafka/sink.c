@@ -20,6 +20,7 @@ typedef struct {
     Sink sink;
     KafkaClient client;
     Durable durable;
+    int64_t next_offset; /* Past our last record, or 0. Meaningless with several partitions. */
     uint64_t stored_count;
     uint64_t noted_count; /* `stored_count` at the last look. */
     int64_t warning_due_ms;
@@ -42,6 +43,10 @@ static void on_delivery(rd_kafka_t *handle, const rd_kafka_message_t *message, v
         kafka_fail(&named, "write to", message->err, NULL, &self->client.fatal);
         return;
     }
+    if (self->next_offset && message->offset > self->next_offset)
+        self->durable.foreign_offset = message->offset - 1;
+    /* A batch that was sent twice may be acknowledged without an offset. */
+    self->next_offset = message->offset < 0 ? 0 : message->offset + 1;
     self->stored_count++;
     self->durable.pending--;
     if (mark)
