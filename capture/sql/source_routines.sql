@@ -238,6 +238,16 @@ BEGIN
         RAISE EXCEPTION 'this database has no capture named "%"', capture_name
             USING HINT = 'Table millrace.capture lists them.';
     END IF;
+    -- A FULL that this capture has set is still Millrace's to take back. The record passes to another capture
+    -- of the table, or else waits under a name that none can have, for the next start or for "millrace drop".
+    UPDATE millrace.capture_table t SET original_identity = own.original_identity, original_index = own.original_index
+    FROM millrace.capture_table own
+    WHERE own.capture = capture_name AND own.relid = t.relid AND t.original_identity IS NULL AND t.state <> 'excluded';
+    DELETE FROM millrace.capture_table WHERE capture = 'reset ' || capture_name
+      AND relid IN (SELECT relid FROM millrace.capture_table WHERE capture = capture_name);
+    UPDATE millrace.capture_table own SET capture = 'reset ' || capture_name, state = 'excluded'
+    WHERE capture = capture_name AND original_identity IS NOT NULL
+      AND NOT EXISTS (SELECT FROM millrace.capture_table WHERE relid = own.relid AND capture <> capture_name AND state <> 'excluded');
     DELETE FROM millrace.capture_table WHERE capture = capture_name;
     DELETE FROM millrace.capture_pattern WHERE capture = capture_name;
     DELETE FROM millrace.capture_sequence WHERE capture = capture_name;

@@ -79,6 +79,24 @@ def test_full_stays_while_another_capture_needs_it(pipe, new_pipeline):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("starts_again", [False, True])
+def test_starting_over_remembers_whose_full_it_is(pipe, starts_again):
+    create(pipe, "task")
+    pipe.config["capture"]["replica_identity"] = "full"
+    pipe.start("capture").await_log("streaming changes").stop()
+    sql = "SELECT NOT active FROM pg_replication_slots WHERE slot_name = %s"
+    eventually(lambda: pipe.source.value(sql, pipe.slot), "the slot to be free")
+    pipe.source.script(f"SELECT millrace.reset_capture('{pipe.name}')")
+    if starts_again:
+        del pipe.config["capture"]["replica_identity"]
+        pipe.topic.delete()
+        pipe.start("capture")
+    else:
+        pipe.command("drop", "--yes")
+    await_identity(pipe, "task", "d")
+
+
+@pytest.mark.slow
 def test_a_table_can_be_made_unlogged_and_is_copied_on_its_return(pipe, item):
     create(pipe, "cache", '"Odd one"')
     pipe.start_both()

@@ -1,10 +1,14 @@
-INSERT INTO millrace.capture_table AS t (capture, relid, state, rules, stamp, needs_old, shape, guarded, outline, outputs, past_outputs)
+-- See reset_capture().
+WITH earlier AS (DELETE FROM millrace.capture_table WHERE capture = 'reset ' || $1::text AND relid = $2::oid RETURNING *)
+INSERT INTO millrace.capture_table AS t (capture, relid, state, rules, stamp, needs_old, shape, guarded, outline, outputs, past_outputs,
+                                         original_identity, original_index)
 SELECT $1, $2, coalesce(nullif($3, ''), 'new'), $4, $5, $6, $7, $8, $9, $10,
        -- Readers have the rows of a table that had its name before it.
        ARRAY(SELECT unnest($10::text[]) INTERSECT
              SELECT unnest(o.past_outputs || CASE WHEN o.state IN ('sent', 'copied') THEN o.outputs END)
              FROM millrace.name_history h JOIN millrace.capture_table o USING (capture, relid)
-             WHERE h.capture = $1 AND h.name = ARRAY(SELECT jsonb_array_elements_text($9::jsonb -> 'name')) AND h.relid <> $2)
+             WHERE h.capture = $1 AND h.name = ARRAY(SELECT jsonb_array_elements_text($9::jsonb -> 'name')) AND h.relid <> $2),
+       (SELECT original_identity FROM earlier), (SELECT original_index FROM earlier)
 FROM millrace.note_names($1, $2)
 ON CONFLICT (capture, relid) DO UPDATE
 SET state = coalesce(nullif($3, ''), t.state), rules = $4, stamp = $5, needs_old = $6, shape = $7, guarded = $8,

@@ -15,12 +15,16 @@ SELECT what, statement FROM (
     UNION ALL
     SELECT 2, format('put back the replica identity of table %s', relid::regclass),
            format('ALTER TABLE ONLY %s REPLICA IDENTITY %s', relid::regclass, original.clause)
-    FROM millrace.capture_table t JOIN millrace.capture p ON p.name = t.capture
+    FROM millrace.capture_table t LEFT JOIN millrace.capture p ON p.name = $1
     JOIN pg_class c ON c.oid = relid JOIN pg_namespace n ON n.oid = c.relnamespace
     CROSS JOIN LATERAL (SELECT CASE original_identity WHEN 'd' THEN 'DEFAULT' WHEN 'n' THEN 'NOTHING' WHEN 'i' THEN (
         SELECT 'USING INDEX ' || quote_ident(x.relname) FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
         WHERE i.indexrelid = (to_jsonb(t) ->> 'original_index')::oid AND i.indrelid = c.oid AND i.indisvalid
           AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum = ANY (i.indkey::int2[]) AND NOT attnotnull)) END) original(clause)
-    WHERE capture = $1 AND original.clause IS NOT NULL AND c.relreplident = 'f'
-      AND (n.nspname, c.relname) NOT IN (SELECT schemaname, tablename FROM pg_publication_tables WHERE pubname <> p.slot)
+    WHERE capture IN ($1, 'reset ' || $1) AND original.clause IS NOT NULL AND c.relreplident = 'f'
+      AND (n.nspname, c.relname) NOT IN (SELECT schemaname, tablename FROM pg_publication_tables WHERE pubname IS DISTINCT FROM p.slot)
+    UNION ALL
+    -- What reset_capture() keeps for the next start.
+    SELECT DISTINCT 3, '', format('DELETE FROM millrace.capture_table WHERE capture = %L', 'reset ' || $1)
+    FROM millrace.capture_table WHERE capture IN ($1, 'reset ' || $1)
 ) s(place, what, statement) ORDER BY place, what
