@@ -97,15 +97,22 @@ static bool take_frame(Intake *in, const Frame *frame, Error *err)
            deliver(in, &sifted, frame->json, frame->length, err);
 }
 
-/* Of the changes that have been in the target, only a truncate has something left to do there. */
+/* Of the changes that have been in the target, only a truncate has something left to do there.
+ * A capture whose rules drop it for its tag names its tables in a heartbeat. */
 static bool take_own_frame(Intake *in, const Frame *frame, Error *err)
 {
-    if (frame->lcr.op != LCR_TRUNCATE)
-        return true;
     Lcr lcr = frame->lcr;
+    if (lcr.op != LCR_TRUNCATE && !(lcr.op == LCR_HEARTBEAT && lcr.table_count))
+        return true;
+    lcr.op = LCR_TRUNCATE;
+    lcr.op_name = lcr_op_name(lcr.op);
     lcr.again = true;
     Sifted sifted;
     if (!sieve_sift(in->sieve, &lcr, &in->scratch, &sifted, err))
+        return false;
+    /* The writes that crossed it had no tag, and so may have passed rules that it does not. */
+    lcr.tag = NULL;
+    if (!sifted.executed && !sieve_sift(in->sieve, &lcr, &in->scratch, &sifted, err))
         return false;
     sifted.routed = NULL;
     return deliver(in, &sifted, NULL, 0, err);

@@ -4,7 +4,7 @@
 
 bool upstream_note(Pg *target, const char *apply, const Lcr *lcr, uint64_t *noted, Error *err)
 {
-    if (lcr->op != LCR_HEARTBEAT)
+    if (lcr->op != LCR_HEARTBEAT || lcr->table_count)
         return true;
     Arena arena = {0};
     const char *source = lcr_database(lcr->stream, &arena);

@@ -19,10 +19,37 @@ static void list(Listing *l, const Table *table)
     array_text_add(&l->versions, table->version);
 }
 
+/* For millrace.delete_crossed_rows(). A handler may delete too. */
+static bool note_deletes(Pipeline *pipeline, const Txn *txn, size_t count, Error *err)
+{
+    ArrayText oids = {0};
+    Map seen = {0};
+    const char *apply = NULL;
+    for (; count--; txn = txn->next) {
+        bool is_captured = txn->table_count > TXN_LISTED_TABLES;
+        for (size_t i = 0; !is_captured && i < txn->table_count; i++)
+            is_captured = txn->tables[i]->apply != NULL;
+        if (!is_captured || txn->fate != FATE_APPLY || txn->failure)
+            continue;
+        for (const Change *c = txn->changes; c; c = c->next)
+            if ((c->shape->kind == CHANGE_DELETE || c->shape->is_users) && c->table &&
+                c->table->apply && !map_put(&seen, c->table->id)->number++) {
+                apply = c->table->apply;
+                array_text_add(&oids, pg_number(c->table->oid).text);
+            }
+    }
+    bool ok = !apply || pipeline_send_own(pipeline, "SELECT millrace.note_deletes($1, $2)",
+                                          PG_ARGS(apply, array_text(&oids)), err);
+    array_text_free(&oids);
+    map_free(&seen);
+    return ok;
+}
+
 bool guard_send(Pipeline *pipeline, const Txn *first, size_t count, Error *err)
 {
     Listing l = {0};
-    for (const Txn *txn = first; count--; txn = txn->next) {
+    const Txn *txn = first;
+    for (size_t n = 0; n < count; n++, txn = txn->next) {
         bool has_more = txn->table_count > TXN_LISTED_TABLES;
         for (size_t i = 0; !has_more && i < txn->table_count; i++)
             list(&l, txn->tables[i]);
@@ -38,5 +65,5 @@ bool guard_send(Pipeline *pipeline, const Txn *first, size_t count, Error *err)
     array_text_free(&l.names);
     array_text_free(&l.versions);
     map_free(&l.seen);
-    return ok;
+    return ok && note_deletes(pipeline, first, count, err);
 }

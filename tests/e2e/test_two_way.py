@@ -236,10 +236,12 @@ def test_the_checks_hold_for_a_plain_apply_user_and_a_partitioned_target(pair):
 
 
 @pytest.mark.slow
-def test_an_insert_that_crosses_a_truncate_goes_on_both_sides(pair):
-    there, _ = pair
+@pytest.mark.parametrize("rules", [{}, {"positive": [{"tag": None}]}])
+def test_an_insert_that_crosses_a_truncate_goes_on_both_sides(pair, rules):
+    there, back = pair
     east, west = there.source, there.target
     there.schema(TABLE)
+    back.rules(**rules)
     stop(start(*pair))
     east.script("TRUNCATE t; INSERT INTO t VALUES (3)")
     west.script("INSERT INTO t VALUES (4)")
@@ -278,3 +280,126 @@ def test_a_reloaded_row_that_a_crossing_update_has_met_is_not_deleted(pair):
     there.wait()
     assert back.parked("sqlstate") == [("MR024",)]
     assert len(rows(east)) == len(rows(west)) == 2
+
+
+@pytest.mark.slow
+def test_a_delete_that_crosses_a_reload_is_parked(pair):
+    there, back = pair
+    east, west = there.source, there.target
+    there.schema(TABLE)
+    reload = "TRUNCATE t; INSERT INTO t VALUES (1, 'old', 'old'), (2, 'old', 'old')"
+    running = start(*pair)
+    west.script("DELETE FROM t WHERE id = 1")
+    settle(*pair)
+    east.script(reload)
+    settle(*pair)
+    stop(running)
+    east.script(reload)
+    west.script("DELETE FROM t WHERE id = 1")
+    for pipe in pair:
+        pipe.start("run")
+    there.wait()
+    assert back.parked("sqlstate") == [("MR024",)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("drawn", "purged"), [(3000, 1000), (1234, 1234)])
+def test_a_migrated_sequence_does_not_go_back_over_purged_rows(pair, drawn, purged):
+    there, back = pair
+    there.schema(SERIAL.format(""))
+    there.source.script(f"INSERT INTO t SELECT FROM generate_series(1, {drawn})")
+    there.source.script(f"DELETE FROM t WHERE id <= {purged}")
+    there.config["capture"]["copy"] = True
+    start(there)
+    start(back)
+    settle(*pair)
+    assert draw(there.target) == drawn + 1
+
+
+@pytest.mark.slow
+def test_writes_that_crossed_before_an_upgrade_are_parked_behind_other_changes(pair, release):
+    there, back = pair
+    east, west = there.source, there.target
+    east.script(TABLE)
+    west.script(TABLE + "; TRUNCATE t")
+    there.config["capture"]["copy"] = True
+    current = there.program
+    there.program = back.program = release
+    stop(start(there) + start(back))
+    # Each side writes row 1 while its apply is still busy with an earlier change of the other's.
+    east.script("INSERT INTO t VALUES (3)")
+    west.script("INSERT INTO t VALUES (4)")
+    for pipe, side, name in ((there, east, "east"), (back, west, "west")):
+        pipe.config["apply"]["maximum_scn"] = int(
+            side.value("SELECT pg_logical_emit_message(true, 'other', '') - '0/0'")
+        )
+        side.script(f"UPDATE t SET a = '{name}' WHERE id = 1")
+    captures = [pipe.start("capture") for pipe in pair]
+    for pipe in pair:
+        pipe.command("apply")
+    assert len(rows(east)) == len(rows(west)) == 4
+    stop(captures)
+    for pipe in pair:
+        del pipe.config["apply"]["maximum_scn"]
+        pipe.program = current
+        pipe.start("run")
+    assert there.parked("sqlstate") == [("MR002",)]
+    assert rows(west)[0][1] == "west"
+
+
+@pytest.mark.slow
+def test_a_pair_that_has_caught_up_under_full_is_upgraded_with_a_backlog(pair, release):
+    there, back = pair
+    there.schema(TABLE)
+    current = there.program
+    for pipe in pair:
+        pipe.program = release
+        pipe.config["capture"]["replica_identity"] = "full"
+    running = start(*pair)
+    there.source.script("UPDATE t SET a = 'one'")
+    settle(*pair)
+    stop(running)
+    there.source.script("UPDATE t SET a = 'two'")
+    there.program = back.program = current
+    start(*pair)
+    there.assert_equal()
+
+
+@pytest.fixture
+def chain(pipe, new_pipeline):
+    onward = new_pipeline()
+    onward.config["source"] = pipe.target.url
+    pipe.source.script(TABLE)
+    for site in (pipe.target, onward.target):
+        site.script(TABLE + "; TRUNCATE t")
+    return pipe, onward
+
+
+@pytest.mark.slow
+def test_a_chain_is_upgraded_with_a_backlog(chain, release):
+    first, onward = chain
+    current = first.program
+    first.program = onward.program = release
+    first.config["apply"]["txn_lcr_spill_threshold"] = 10
+    running = start(*chain)
+    first.source.script("INSERT INTO t SELECT generate_series(3, 40)")
+    settle(*chain)
+    stop(running)
+    first.source.script("UPDATE t SET a = 'new'")
+    first.program = onward.program = current
+    start(*chain)
+    assert rows(onward.target) == rows(first.source)
+
+
+@pytest.mark.slow
+def test_the_middle_of_a_chain_takes_a_first_backlog_with_a_rewrite(chain):
+    first, onward = chain
+    first.config["capture"]["ddl"] = True
+    start(onward)
+    first.start("capture").await_log("streaming changes")
+    first.await_published()
+    first.source.script("ALTER TABLE t ALTER id TYPE bigint")
+    first.source.script("UPDATE t SET a = 'new'")
+    first.await_published()
+    first.start("apply")
+    first.assert_equal()

@@ -132,7 +132,7 @@ BEGIN
     IF judged.verdict = 'behind' THEN
         -- Once the target has drawn from it, there is no going back.
         INSERT INTO millrace.advanced_sequence AS a
-        SELECT known.apply, known.relid, known.file, millrace.sequence_position(s), judged.goal FROM pg_sequence s
+        SELECT known.apply, known.relid, known.file, millrace.sequence_position(s), judged.goal, judged.goal FROM pg_sequence s
         WHERE s.seqrelid = known.relid AND NOT millrace.is_in_cycle(known.apply)
         ON CONFLICT (apply, relid) DO UPDATE
         SET advanced = excluded.advanced, file = CASE WHEN (a.file, a.advanced) = (excluded.file, excluded.original) THEN a.file END;
@@ -149,6 +149,9 @@ END $$;
 
 -- A range that only setval() or RESTART has made looks like a migration while one direction runs alone. When the
 -- pair is recognized, a column's sequence goes back if its own keys are still free and nobody here has drawn since.
+--
+-- But the keys of a migrated table are free too once its old rows are purged, and those must never be drawn again. So
+-- the source's sequence must have been found as one that was just set by hand: at a round number, with no rows below.
 CREATE OR REPLACE FUNCTION millrace.restore_ranges(apply_name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -159,7 +162,9 @@ BEGIN
         SELECT * INTO s FROM pg_sequence WHERE seqrelid = a.relid AND pg_relation_filenode(seqrelid) = a.file;
         CONTINUE WHEN NOT FOUND OR div(a.advanced - a.original, s.seqincrement) <= 50 OR NOT EXISTS (
             SELECT FROM pg_depend WHERE (classid, objid, refclassid) = ('pg_class'::regclass, a.relid, 'pg_class'::regclass) AND deptype IN ('a', 'i'));
-        CONTINUE WHEN millrace.last_taken_step(s, a.original, 50, true) > 0;
+        CONTINUE WHEN a.first % 1000 <> 0 AND (a.first + s.seqincrement) % 1000 <> 0;
+        CONTINUE WHEN millrace.last_taken_step(s, a.original, 50, true) > 0
+                      OR millrace.last_taken_step(s, a.first - 1000 * s.seqincrement, 1000, true) > 0;
         CONTINUE WHEN millrace.sequence_position(s) <> a.advanced;
         PERFORM setval(a.relid, (a.original + s.seqincrement)::bigint, false);
         RAISE WARNING 'sequence % goes back from % to its own range at %, as the target is now in a two-way pair',

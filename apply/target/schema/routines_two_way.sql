@@ -57,6 +57,34 @@ BEGIN
             WHERE r.prpubid = ANY (captures) AND r.prrelid = ANY (millrace.table_tree(target)));
 END $$;
 
+-- Whether a capture here that reads the table took up the tables of its time without a copy. A way back always
+-- does, and the next link of a chain seldom. Until the cycle is known, nothing else tells the two apart.
+CREATE OR REPLACE FUNCTION millrace.may_send_back(target regclass)
+RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF millrace.captured_since(target) IS NULL THEN
+        RETURN false;
+    END IF;
+    RETURN EXISTS (SELECT FROM pg_publication u JOIN millrace.capture p ON p.slot = u.pubname JOIN millrace.capture_table t ON t.capture = p.name
+                   WHERE u.oid IN (SELECT prpubid FROM pg_publication_rel WHERE prrelid = ANY (millrace.table_tree(target)))
+                     AND t.relid < u.oid AND t.state = 'copied' AND t.copied_rows IS NULL);
+END $$;
+
+-- The transaction after which a row that applied_xid does not list counts as a local write.
+--
+-- Version 1 recorded no ids, so a row from its time may be either, and a local write may still have been on its
+-- way at the upgrade. It is enough that one side of a pair assumes so. Under "keep" that would never end.
+CREATE OR REPLACE FUNCTION millrace.local_write_horizon(s millrace.apply_source, target regclass)
+RETURNS bigint LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF s.tracked_xid > 0 AND millrace.may_send_back(target) THEN
+        IF NOT (millrace.is_in_cycle(s.apply) AND EXISTS (SELECT FROM millrace.capture WHERE replica_identity = 'keep')) THEN
+            RETURN millrace.captured_since(target);
+        END IF;
+    END IF;
+    RETURN greatest(millrace.captured_since(target), s.tracked_xid);
+END $$;
+
 -- Whether local changes to the table travel back to the source of that apply.
 CREATE OR REPLACE FUNCTION millrace.sends_back(apply_name text, target regclass)
 RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -81,6 +109,20 @@ BEGIN
     END LOOP;
 END $$;
 
+-- A delete leaves no row whose xmin could tell, so delete_crossed_rows() needs this record. It follows the
+-- deletes, whose locks keep a TRUNCATE from replacing the files meanwhile.
+CREATE OR REPLACE FUNCTION millrace.note_deletes(apply_name text, tables oid[])
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM millrace.note_applied_xid(apply_name);
+    UPDATE millrace.applied_xid
+    SET deleted_from = ARRAY(SELECT file FROM unnest(deleted_from) file WHERE pg_filenode_relation(0, file) IS NOT NULL
+                             UNION
+                             SELECT pg_relation_filenode(relid) FROM unnest(tables) t(root), unnest(millrace.table_tree(root)) relid
+                             WHERE pg_relation_size(relid) > 0)  -- In an empty file they found no row.
+    WHERE slot = pg_current_xact_id()::text::bigint % 65536;
+END $$;
+
 -- Whether a visible row with that xmin was written after transaction `horizon`, and not by that apply. It is
 -- VOLATILE to have a snapshot of its own, as a statement that has waited for a row lock sees a newer row.
 CREATE OR REPLACE FUNCTION millrace.is_local_write(row_xmin xid, horizon bigint, apply_name text)
@@ -100,6 +142,7 @@ END $$;
 -- This database's own TRUNCATE has come back. What the other side wrote before it ran there is gone there, but may have
 -- arrived here after the TRUNCATE. Those are all the rows that this apply has written since, so they go here too.
 -- But a row that was loaded here since, and that a crossing update has met, looks the same and is still there.
+-- So is one that a crossing delete has removed here.
 CREATE OR REPLACE FUNCTION millrace.delete_crossed_rows(apply_name text, target regclass, in_ring boolean, user_path text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -113,8 +156,12 @@ BEGIN
         EXECUTE format('SELECT sum(places) > sum(n) OR sum(n) > $1 AND count(*) > 1 FROM (SELECT count(*) AS n, max((t.ctid::text::point)[1]) AS places'
                        ' FROM %s t GROUP BY t.tableoid, (t.ctid::text::point)[0]) pages', millrace.rows_of(target)) INTO in_doubt USING count_;
     END IF;
-    IF count_ > 0 AND in_ring THEN
-        -- They have gone on to the next database, which would take our delete for its own change.
+    IF EXISTS (SELECT FROM millrace.applied_xid
+               WHERE apply = apply_name AND deleted_from && ARRAY(SELECT pg_relation_filenode(unnest(millrace.table_tree(target))))) THEN
+        RAISE 'a TRUNCATE of table % crossed the other side''s deletes, so rows that were loaded after it may be there and not here', target
+            USING ERRCODE = 'MR024', HINT = 'Make the databases equal, as "millrace verify" shows, and skip this LCR.';
+    ELSIF count_ > 0 AND (in_ring OR (SELECT count(*) > 1 FROM millrace.apply_source WHERE millrace.is_in_cycle(apply))) THEN
+        -- They have reached a third database, which our delete would not reach, or which would take it for its own change.
         RAISE 'a TRUNCATE of table % crossed another database''s writes, so % of its rows are here and not there', target, count_
             USING ERRCODE = 'MR024', HINT = 'Make the databases equal, as "millrace verify" shows, and skip this LCR.';
     ELSIF in_doubt THEN
@@ -127,4 +174,4 @@ BEGIN
     END IF;
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.delete_crossed_rows, millrace.note_upstream, millrace.note_applied_xid FROM PUBLIC;
+REVOKE ALL ON FUNCTION millrace.delete_crossed_rows, millrace.note_upstream, millrace.note_applied_xid, millrace.note_deletes FROM PUBLIC;

@@ -88,7 +88,8 @@ CREATE TABLE IF NOT EXISTS millrace.apply_source (
 CREATE TABLE IF NOT EXISTS millrace.applied_xid (
     slot  integer PRIMARY KEY,
     apply text NOT NULL,
-    xid   bigint NOT NULL
+    xid   bigint NOT NULL,
+    deleted_from oid[] NOT NULL DEFAULT '{}'  -- Filenodes. These outlast the id, for as long as their files do.
 );
 
 -- The source's last value for each sequence of the target that has not followed it.
@@ -110,6 +111,7 @@ CREATE TABLE IF NOT EXISTS millrace.advanced_sequence (
     relid    oid,
     file     oid,
     original numeric NOT NULL,
+    first    numeric NOT NULL,  -- Where apply first advanced it to, and where last.
     advanced numeric NOT NULL,
     PRIMARY KEY (apply, relid)
 );
@@ -120,6 +122,10 @@ SELECT name, stream, 0, 0,
        greatest(0, pg_current_xact_id()::text::bigint
                    - (SELECT min(age(o.xmin)) FROM millrace.origin o WHERE o.apply = name AND age(o.xmin) > 0))
 FROM millrace.apply WHERE stream <> 'enqueued'
+ON CONFLICT DO NOTHING;
+INSERT INTO millrace.applied_xid
+SELECT xid % 65536, apply, xid FROM (SELECT apply, pg_current_xact_id()::text::bigint - age(xmin) FROM millrace.origin WHERE age(xmin) > 0) o(apply, xid)
+WHERE xid > 0
 ON CONFLICT DO NOTHING;
 INSERT INTO millrace.origin SELECT apply, -1, split_part(stream, '-', 1), 'millrace.upstream' FROM millrace.apply_source
 ON CONFLICT DO NOTHING;
