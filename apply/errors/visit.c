@@ -1,5 +1,6 @@
 #include "apply/errors/visit.h"
 
+#include "apply/errors/lock_watch.h"
 #include "apply/session.h"
 #include "common/service.h"
 #include "common/text.h"
@@ -70,10 +71,12 @@ bool visit_run(const Visit *visit, const Halt *stop, Tally *tally, Error *err)
                  .visit = visit,
                  .tally = tally};
     *tally = (Tally){0};
+    LockWatch *watch = lock_watch_start(visit->config);
     if (service_run(session_run, &v.job, stop, err)) {
         error_set(err, ERROR_HALTED, "interrupted");
         error_hint(err, "Each transaction is either applied or still in the error queue.");
     }
+    lock_watch_stop(watch);
     session_forget(&v.job);
     return err->kind == ERROR_DONE;
 }
