@@ -265,8 +265,9 @@ static void add_decimal(Buffer *out, Decimal *d, const MoneyStyle *style)
 
 static bool add_money(Buffer *out, Decimal *d, const MoneyStyle *style)
 {
+    const char *digits = buffer_string(&d->digits);
     for (; d->places > style->places; d->places--)
-        if (d->digits.data[--d->digits.length] != '0')
+        if (digits[--d->digits.length] != '0')
             return false;
     for (; d->places < style->places; d->places++)
         buffer_add_char(&d->digits, '0');
