@@ -46,6 +46,7 @@ void publisher_free(Publisher *p)
 {
     money_columns_free(&p->money);
     arena_free(&p->arena);
+    arena_free(&p->echo_arena);
     buffer_free(&p->held);
     buffer_free(&p->piece);
 }
@@ -180,8 +181,58 @@ bool publisher_add_by(Publisher *p, const Policy *policy, Lcr *lcr, Arena *arena
     return ok;
 }
 
-bool publisher_add_truncated(const Publisher *p, const Policy *policy, const Relation *table,
-                             Lcr *whole, Arena *arena, Error *err)
+static bool send_last(Publisher *p, Error *err)
+{
+    p->latest = p->framing.position;
+    pulse_end(&p->pulse, &p->framing);
+    return send_held(p, true, err);
+}
+
+static LcrTable keep_table(LcrTable name, Arena *arena)
+{
+    return name.table
+               ? (LcrTable){arena_string(arena, name.schema), arena_string(arena, name.table)}
+               : name;
+}
+
+/* In a pair, the TRUNCATE's origin must learn where it ran among this database's own writes, if
+ * those pass the rules. A heartbeat tells it, and asks nothing of any other reader. */
+static bool note_echo(Publisher *p, const Policy *policy, Lcr part, Error *err)
+{
+    Arena *arena = &p->echo_arena;
+    Ruling ruling;
+    part.origin = part.tag = NULL;
+    if (!policy_decide(policy, &part, arena, &ruling, err))
+        return false;
+    for (const Product *product = ruling.products; product; product = product->next) {
+        if (product_is_repeat(ruling.products, product))
+            continue;
+        LcrTable name = keep_table((LcrTable){product->lcr.schema, product->lcr.table}, arena);
+        lcr_truncate_add(&p->echo,
+                         &(Lcr){.schema = name.schema,
+                                .table = name.table,
+                                .root = keep_table(product->lcr.root, arena)},
+                         arena);
+    }
+    return true;
+}
+
+static bool send_echo(Publisher *p, Error *err)
+{
+    Lcr echo = p->echo;
+    Lcr txn = p->framing;
+    p->echo = (Lcr){0};
+    echo.op = LCR_HEARTBEAT;
+    publisher_begin_own(p, txn.position.scn);
+    p->framing.origin = txn.origin;
+    p->framing.via = txn.via;
+    bool ok = publisher_add(p, &echo, err) && send_last(p, err);
+    arena_reset(&p->echo_arena);
+    return ok;
+}
+
+bool publisher_add_truncated(Publisher *p, const Policy *policy, const Relation *table, Lcr *whole,
+                             Arena *arena, Error *err)
 {
     Lcr part = relation_lcr(table, LCR_TRUNCATE, NULL, false, NULL, arena);
     Ruling ruling;
@@ -193,17 +244,17 @@ bool publisher_add_truncated(const Publisher *p, const Policy *policy, const Rel
             lcr_truncate_add(whole, &product->lcr, arena);
             formers_add_truncated(whole, &product->lcr, arena);
         }
-    return true;
+    return ruling.products || !part.origin || note_echo(p, policy, part, err);
 }
 
 bool publisher_end(Publisher *p, Error *err)
 {
+    if (p->echo.table_count)
+        return (!p->held.length || send_last(p, err)) && send_echo(p, err);
     /* Readers must hear of it before any later change. */
     if (!p->held.length)
         return !p->has_new_upstream || publisher_heartbeat(p, p->framing.position.scn, err);
-    p->latest = p->framing.position;
-    pulse_end(&p->pulse, &p->framing);
-    return send_held(p, true, err);
+    return send_last(p, err);
 }
 
 bool publisher_send_alone(Publisher *p, uint64_t scn, Lcr *lcr, Error *err)

@@ -38,6 +38,8 @@ typedef struct {
     Arena arena;
     LcrNames upstream; /* The databases whose changes reach the source. */
     bool has_new_upstream;
+    Lcr echo; /* The heartbeat for the open transaction's TRUNCATE, if rules drop it for its tag. */
+    Arena echo_arena;
 } Publisher;
 
 /* Borrows the sink and the strings. The first transaction names `prev` as its forerunner. */
@@ -62,8 +64,8 @@ bool publisher_add(Publisher *publisher, Lcr *lcr, Error *err);
 bool publisher_add_by(Publisher *publisher, const Policy *policy, Lcr *lcr, Arena *arena,
                       Error *err);
 /* Adds what the rules make of one truncated table to `whole`, for a later publisher_add(). */
-bool publisher_add_truncated(const Publisher *publisher, const Policy *policy,
-                             const Relation *table, Lcr *whole, Arena *arena, Error *err);
+bool publisher_add_truncated(Publisher *publisher, const Policy *policy, const Relation *table,
+                             Lcr *whole, Arena *arena, Error *err);
 bool publisher_end(Publisher *publisher, Error *err);
 /* A made-up transaction of one record. */
 bool publisher_send_alone(Publisher *publisher, uint64_t scn, Lcr *lcr, Error *err);

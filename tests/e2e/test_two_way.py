@@ -1,5 +1,7 @@
 """A two-way pair or a ring needs no setting, and a plain chain does not pay for that."""
 
+import json
+
 import pytest
 
 from harness import eventually
@@ -242,6 +244,7 @@ def test_an_insert_that_crosses_a_truncate_goes_on_both_sides(pair, rules):
     east, west = there.source, there.target
     there.schema(TABLE)
     back.rules(**rules)
+    back.capture_rules(json.dumps(rules))
     stop(start(*pair))
     east.script("TRUNCATE t; INSERT INTO t VALUES (3)")
     west.script("INSERT INTO t VALUES (4)")
