@@ -337,7 +337,8 @@ bool source_begin_stream(Source *source, Export *export, Error *err)
     source->slot_ready =
         (source->uses_logs ? export_step(source, export, &arena, &point, err)
                            : slot_create(source, export, err)) &&
-        pg_run(&source->pg, sql_capture_ready, PG_ARGS(source->config->name, point), err);
+        pg_run(&source->pg, sql_capture_ready,
+               PG_ARGS(source->config->name, point, source->copies ? "f" : "t"), err);
     arena_free(&arena);
     if (source->slot_ready && !source->uses_logs)
         log_info("created replication slot and publication \"%s\"", source->slot);

@@ -21,6 +21,9 @@ CREATE TABLE IF NOT EXISTS millrace.type_use (
 );
 GRANT SELECT ON millrace.ddl_state, millrace.type_use TO PUBLIC;
 
+-- Whether its stream began without a copy, as a way back does. Version 1 did not record it.
+ALTER TABLE millrace.capture ADD COLUMN IF NOT EXISTS skipped_copy boolean;
+
 -- The index that was the replica identity, where original_identity is 'i'.
 ALTER TABLE millrace.capture_table ADD COLUMN IF NOT EXISTS original_index oid;
 

@@ -406,3 +406,17 @@ def test_the_middle_of_a_chain_takes_a_first_backlog_with_a_rewrite(chain):
     first.await_published()
     first.start("apply")
     first.assert_equal()
+
+
+@pytest.mark.slow
+def test_a_new_copy_spares_a_write_before_the_pair_is_known(pair):
+    there, back = pair
+    east, west = there.source, there.target
+    there.schema(TABLE)
+    there.config["capture"]["ddl"] = True
+    start(there)
+    back.start("capture").await_log("streaming changes")
+    west.script("INSERT INTO t VALUES (3)")
+    east.script("ALTER TABLE t ADD c float DEFAULT random()")
+    assert there.parked("sqlstate") == [("MR010",)]
+    assert len(rows(west)) == 3

@@ -91,7 +91,8 @@ BEGIN
         'omits', CASE WHEN copy_.is_first THEN '[]' ELSE coalesce(lcr -> 'omits', '[]') END,
         'omits_some', CASE WHEN copy_.is_first THEN '[]' ELSE coalesce(lcr -> 'omits_some', '[]') END,
         'missed', coalesce(lcr -> 'missed', '[]'), 'is_first', copy_.is_first, 'others', millrace.other_writers(copy_.apply, target, lcr, setup ->> 'owned'),
-        'sends_back', target IS NOT NULL AND millrace.sends_back(copy_.apply, target),
+        'is_in_pair', target IS NOT NULL AND millrace.sends_back(copy_.apply, target),
+        'sends_back', target IS NOT NULL AND (millrace.sends_back(copy_.apply, target) OR millrace.may_send_back(target)),
         'fires', EXISTS (SELECT FROM pg_trigger WHERE tgrelid = ANY (millrace.with_descendants(target)::oid[]) AND tgenabled IN ('A', 'R')));
 END $$;
 
@@ -129,7 +130,7 @@ BEGIN
         ' WHERE kind IS NOT NULL',
         plan -> 'lacks_columns' = 'true',
         -- Further down a chain, the statement has made yet other values, even where ours are right by chance.
-        plan -> 'added' <> '[]' AND plan -> 'sends_back' = 'false' AND millrace.is_captured(),
+        plan -> 'added' <> '[]' AND plan -> 'is_in_pair' = 'false' AND millrace.is_captured(),
         format(side, 'r.tableoid', matched, compared, added, plan ->> 'rows', 'WHERE ' || nullif(plan ->> 'owned', '')),
         format(side, '0', matched, compared, added, plan ->> 'staged', '')), plan ->> 'path');
 END $$;
@@ -165,7 +166,8 @@ BEGIN
     RAISE 'the new copy of table %.% would %, but %', quote_ident(plan ->> 'schema'), quote_ident(plan ->> 'table'), doubt, reason
     USING ERRCODE = 'MR010', DETAIL = format('The table is as it was, and the copy waits in table %s.', plan ->> 'stage'), HINT = concat(
         CASE WHEN plan ->> 'others' IS NOT NULL THEN millrace.sharing_advice() || ' Otherwise: '
-             WHEN plan -> 'sends_back' = 'true' THEN 'Stop the writes to this table on the target, let "millrace wait" return for the way back,'
+             WHEN plan -> 'sends_back' = 'true' THEN CASE WHEN plan -> 'is_in_pair' = 'false' THEN 'If there is no way back, overwrite is safe. Otherwise: ' ELSE '' END ||
+                                                     'Stop the writes to this table on the target, let "millrace wait" return for the way back,'
                                                      ' and run "millrace resync" for the table. If that copy is parked too, overwrite is safe. ' END,
         format('Run SELECT millrace.resolve_copy(%L, %L, %L, CHOICE) on the target, and retry. ', plan ->> 'apply', plan ->> 'schema', plan ->> 'table'),
         'CHOICE is ''overwrite'' to make the changes that are in doubt, ''merge'' to make all but deletes, or ''keep'' to make none of them.');
@@ -284,7 +286,7 @@ DECLARE
                       WHERE attrelid = (plan ->> 'target')::regclass AND attname = ANY (copy_.filled_columns)
                         AND attname <> ALL (copy_.column_names) AND attgenerated = '' AND attidentity = '');
 BEGIN
-    IF removed IS NOT NULL AND plan -> 'sends_back' = 'false' AND plan ->> 'others' IS NULL AND NOT copy_.stages_lcrs THEN
+    IF removed IS NOT NULL AND plan -> 'is_in_pair' = 'false' AND plan ->> 'others' IS NULL AND NOT copy_.stages_lcrs THEN
         PERFORM millrace.refuse_rules((plan ->> 'target')::regclass, 'UPDATE');
         PERFORM millrace.run_in_path(format('UPDATE %s SET %s %s', plan ->> 'rows', millrace.for_names('%1$I = DEFAULT', removed),
                                             'WHERE ' || nullif(plan ->> 'owned', '')), plan ->> 'path');

@@ -65,9 +65,12 @@ BEGIN
     IF millrace.captured_since(target) IS NULL THEN
         RETURN false;
     END IF;
-    RETURN EXISTS (SELECT FROM pg_publication u JOIN millrace.capture p ON p.slot = u.pubname JOIN millrace.capture_table t ON t.capture = p.name
+    -- Capture's part of the schema may still be at version 1, for which its older tables have to tell.
+    RETURN EXISTS (SELECT FROM pg_publication u JOIN millrace.capture p ON p.slot = u.pubname
                    WHERE u.oid IN (SELECT prpubid FROM pg_publication_rel WHERE prrelid = ANY (millrace.table_tree(target)))
-                     AND t.relid < u.oid AND t.state = 'copied' AND t.copied_rows IS NULL);
+                     AND coalesce((to_jsonb(p) ->> 'skipped_copy')::boolean, EXISTS (
+                         SELECT FROM millrace.capture_table t
+                         WHERE t.capture = p.name AND t.relid < u.oid AND t.state = 'copied' AND t.copied_rows IS NULL)));
 END $$;
 
 -- The transaction after which a row that applied_xid does not list counts as a local write.
