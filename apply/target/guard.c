@@ -19,28 +19,36 @@ static void list(Listing *l, const Table *table)
     array_text_add(&l->versions, table->version);
 }
 
+static bool writes_captured(const Txn *txn)
+{
+    bool is_captured = txn->table_count > TXN_LISTED_TABLES;
+    for (size_t i = 0; !is_captured && i < txn->table_count; i++)
+        is_captured = txn->tables[i]->apply != NULL;
+    return is_captured && txn->fate == FATE_APPLY && !txn->failure;
+}
+
 /* For millrace.delete_crossed_rows(). A handler may delete too. */
-static bool note_deletes(Pipeline *pipeline, const Txn *txn, size_t count, Error *err)
+static bool note_files(Pipeline *pipeline, const Txn *txn, size_t count, Error *err)
 {
     ArrayText oids = {0};
+    ArrayText deletes = {0};
     Map seen = {0};
     const char *apply = NULL;
-    for (; count--; txn = txn->next) {
-        bool is_captured = txn->table_count > TXN_LISTED_TABLES;
-        for (size_t i = 0; !is_captured && i < txn->table_count; i++)
-            is_captured = txn->tables[i]->apply != NULL;
-        if (!is_captured || txn->fate != FATE_APPLY || txn->failure)
-            continue;
-        for (const Change *c = txn->changes; c; c = c->next)
-            if ((c->shape->kind == CHANGE_DELETE || c->shape->is_users) && c->table &&
-                c->table->apply && !map_put(&seen, c->table->id)->number++) {
-                apply = c->table->apply;
-                array_text_add(&oids, pg_number(c->table->oid).text);
-            }
-    }
-    bool ok = !apply || pipeline_send_own(pipeline, "SELECT millrace.note_deletes($1, $2)",
-                                          PG_ARGS(apply, array_text(&oids)), err);
+    for (; count--; txn = txn->next)
+        for (const Change *c = writes_captured(txn) ? txn->changes : NULL; c; c = c->next) {
+            bool may_delete = c->shape->kind == CHANGE_DELETE || c->shape->is_users;
+            if ((!may_delete && c->shape->kind > CHANGE_INSERT) || !c->table || !c->table->apply ||
+                map_put(&seen, c->table->id + may_delete)->number++)
+                continue;
+            apply = c->table->apply;
+            array_text_add(&oids, pg_number(c->table->oid).text);
+            array_text_add(&deletes, may_delete ? "t" : "f");
+        }
+    bool ok =
+        !apply || pipeline_send_own(pipeline, "SELECT millrace.note_files($1, $2, $3)",
+                                    PG_ARGS(apply, array_text(&oids), array_text(&deletes)), err);
     array_text_free(&oids);
+    array_text_free(&deletes);
     map_free(&seen);
     return ok;
 }
@@ -65,5 +73,5 @@ bool guard_send(Pipeline *pipeline, const Txn *first, size_t count, Error *err)
     array_text_free(&l.names);
     array_text_free(&l.versions);
     map_free(&l.seen);
-    return ok && note_deletes(pipeline, first, count, err);
+    return ok && note_files(pipeline, first, count, err);
 }

@@ -420,3 +420,18 @@ def test_a_new_copy_spares_a_write_before_the_pair_is_known(pair):
     east.script("ALTER TABLE t ADD c float DEFAULT random()")
     assert there.parked("sqlstate") == [("MR010",)]
     assert len(rows(west)) == 3
+
+
+@pytest.mark.slow
+def test_a_write_that_crossed_a_truncate_too_long_ago_is_parked(pair):
+    there, back = pair
+    east, west = there.source, there.target
+    there.schema(TABLE)
+    start(*pair)[0].stop()
+    east.script("TRUNCATE t")
+    west.script("INSERT INTO t VALUES (4)")
+    back.wait()
+    # As after that many later transactions.
+    east.script("UPDATE millrace.applied_xid SET xid = xid + 65536")
+    start(there)
+    assert back.parked("sqlstate") == [("MR024",)]

@@ -112,18 +112,21 @@ BEGIN
     END LOOP;
 END $$;
 
--- A delete leaves no row whose xmin could tell, so delete_crossed_rows() needs this record. It follows the
--- deletes, whose locks keep a TRUNCATE from replacing the files meanwhile.
-CREATE OR REPLACE FUNCTION millrace.note_deletes(apply_name text, tables oid[])
+-- For delete_crossed_rows(): a delete leaves no row whose xmin could tell, and applied_xid forgets. It follows
+-- the writes, whose locks keep a TRUNCATE from replacing the files meanwhile.
+CREATE OR REPLACE FUNCTION millrace.note_files(apply_name text, tables oid[], deletes boolean[])
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM millrace.note_applied_xid(apply_name);
-    UPDATE millrace.applied_xid
-    SET deleted_from = ARRAY(SELECT file FROM unnest(deleted_from) file WHERE pg_filenode_relation(0, file) IS NOT NULL
-                             UNION
-                             SELECT pg_relation_filenode(relid) FROM unnest(tables) t(root), unnest(millrace.table_tree(root)) relid
-                             WHERE pg_relation_size(relid) > 0)  -- In an empty file they found no row.
-    WHERE slot = pg_current_xact_id()::text::bigint % 65536;
+    INSERT INTO millrace.applied_file
+    SELECT apply_name, leaf, file_, deleted
+    FROM unnest(tables, deletes) t(root, deleted), unnest(millrace.table_tree(root)) leaf, pg_relation_filenode(leaf) file_
+    WHERE CASE WHEN NOT EXISTS (SELECT FROM millrace.applied_file
+                                WHERE (relid, file, apply) = (leaf, file_, apply_name) AND has_deletes >= deleted)
+               THEN pg_relation_size(leaf) > 0 END;  -- In an empty file they have found no row.
+    IF FOUND THEN
+        DELETE FROM millrace.applied_file WHERE ctid = ANY (ARRAY(
+            SELECT ctid FROM millrace.applied_file WHERE file IS DISTINCT FROM pg_relation_filenode(relid) FOR UPDATE SKIP LOCKED));
+    END IF;
 END $$;
 
 -- Whether a visible row with that xmin was written after transaction `horizon`, and not by that apply. It is
@@ -152,6 +155,8 @@ DECLARE
     crossed  text := format('%s t WHERE NOT millrace.is_local_write(t.xmin, 0, %L)', millrace.rows_of(target), apply_name);
     count_   bigint;
     in_doubt boolean;
+    deleted  boolean;  -- NULL if this apply has written nothing since.
+    forgotten boolean;
 BEGIN
     EXECUTE 'SELECT count(*) FROM ' || crossed INTO count_;
     IF count_ > 0 THEN
@@ -159,8 +164,16 @@ BEGIN
         EXECUTE format('SELECT sum(places) > sum(n) OR sum(n) > $1 AND count(*) > 1 FROM (SELECT count(*) AS n, max((t.ctid::text::point)[1]) AS places'
                        ' FROM %s t GROUP BY t.tableoid, (t.ctid::text::point)[0]) pages', millrace.rows_of(target)) INTO in_doubt USING count_;
     END IF;
-    IF EXISTS (SELECT FROM millrace.applied_xid
-               WHERE apply = apply_name AND deleted_from && ARRAY(SELECT pg_relation_filenode(unnest(millrace.table_tree(target))))) THEN
+    SELECT bool_or(has_deletes) INTO deleted FROM millrace.applied_file
+    WHERE relid = ANY (millrace.table_tree(target)) AND file = pg_relation_filenode(relid) AND apply = apply_name;
+    IF deleted IS NOT NULL THEN
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s t JOIN millrace.applied_xid a ON a.slot = t.xmin::text::bigint %% 65536'
+                       ' WHERE a.xid > millrace.widen_xid(t.xmin, a.xid))', millrace.rows_of(target)) INTO forgotten;
+    END IF;
+    IF forgotten THEN
+        RAISE 'a TRUNCATE of table % crossed the other side''s writes, too long ago to tell which rows are theirs', target
+            USING ERRCODE = 'MR024', HINT = 'Make the databases equal, as "millrace verify" shows, and skip this LCR.';
+    ELSIF deleted THEN
         RAISE 'a TRUNCATE of table % crossed the other side''s deletes, so rows that were loaded after it may be there and not here', target
             USING ERRCODE = 'MR024', HINT = 'Make the databases equal, as "millrace verify" shows, and skip this LCR.';
     ELSIF count_ > 0 AND (in_ring OR (SELECT count(*) > 1 FROM millrace.apply_source WHERE millrace.is_in_cycle(apply))) THEN
@@ -177,4 +190,4 @@ BEGIN
     END IF;
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.delete_crossed_rows, millrace.note_upstream, millrace.note_applied_xid, millrace.note_deletes FROM PUBLIC;
+REVOKE ALL ON FUNCTION millrace.delete_crossed_rows, millrace.note_upstream, millrace.note_applied_xid, millrace.note_files FROM PUBLIC;

@@ -88,9 +88,19 @@ CREATE TABLE IF NOT EXISTS millrace.apply_source (
 CREATE TABLE IF NOT EXISTS millrace.applied_xid (
     slot  integer PRIMARY KEY,
     apply text NOT NULL,
-    xid   bigint NOT NULL,
-    deleted_from oid[] NOT NULL DEFAULT '{}'  -- Filenodes. These outlast the id, for as long as their files do.
+    xid   bigint NOT NULL
 );
+
+-- The captured tables that an apply has written to, or deleted from, since they got their present filenode.
+-- There is no unique index, so that no server waits here for another.
+CREATE TABLE IF NOT EXISTS millrace.applied_file (
+    apply       text NOT NULL,
+    relid       oid NOT NULL,
+    file        oid NOT NULL,
+    has_deletes boolean NOT NULL
+);
+CREATE INDEX IF NOT EXISTS applied_file_relid ON millrace.applied_file (relid);
+ALTER TABLE millrace.applied_file REPLICA IDENTITY FULL;  -- Another's publication may be FOR ALL TABLES.
 
 -- The source's last value for each sequence of the target that has not followed it.
 CREATE TABLE IF NOT EXISTS millrace.unfollowed_sequence (

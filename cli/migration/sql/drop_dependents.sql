@@ -18,7 +18,7 @@ WHERE relnamespace = 'millrace'::regnamespace AND relkind IN ('r', 'p', 'm', 'f'
       'capture', 'capture_pattern', 'capture_process', 'capture_reset', 'capture_sequence', 'capture_table', 'copy_gap', 'ddl_state',
       'key_birth', 'name_history', 'notice', 'parent_name', 'pending_ddl', 'publication_entry', 'publication_state', 'type_use',
       -- Apply's
-      'advanced_sequence', 'applied_xid',
+      'advanced_sequence', 'applied_file', 'applied_xid',
       'apply', 'apply_process', 'apply_range', 'apply_setup', 'apply_source', 'apply_table', 'awaited_copy', 'conflict',
       'conflict_count', 'copy_difference', 'error', 'error_lcr', 'postponed_ddl', 'row_note', 'table_writer', 'unfollowed_sequence',
       'unvalidated',
