@@ -12,6 +12,7 @@
 typedef struct Writer {
     const struct Writer *next;
     LcrTable source;
+    bool has_columns; /* The record has those of one of its rows. */
 } Writer;
 
 typedef struct Entry {

@@ -337,6 +337,21 @@ def test_a_transform_may_convert_old_and_new_values(pipe, item, function, type_)
 
 
 @slow
+def test_a_removed_column_is_cleared_in_a_table_that_was_never_copied(pipe):
+    pipe.capture_rules("positive: [schema: public]")
+    capture = pipe.start_both()[0]
+    pipe.source.script("CREATE TABLE late (id int PRIMARY KEY, secret text)")
+    pipe.wait()
+    pipe.source.script("INSERT INTO late VALUES (1, 'secret')")
+    pipe.wait()
+    pipe.target.script("ALTER TABLE late ADD own text; UPDATE late SET own = 'mine'")
+    pipe.capture_rules("positive: [{table: late, transform: [delete_column: secret]}]")
+    capture.reload()
+    pipe.wait()
+    assert len(pipe.topic.records("copy_end")) == 1
+    assert pipe.target.rows("TABLE late") == [(1, None, "mine")]
+
+
 def test_a_column_that_a_new_rule_removes_is_cleared_and_the_targets_own_is_not(pipe, item):
     pipe.capture_rules("positive: [table: item]")
     capture = pipe.start_both()[0]

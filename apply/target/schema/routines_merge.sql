@@ -282,8 +282,10 @@ END $$;
 CREATE OR REPLACE FUNCTION millrace.clear_removed_columns(copy_ millrace.apply_table, plan jsonb)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
+    filled  text[] := coalesce(nullif(copy_.filled_columns, '{}'), ARRAY(
+                      SELECT unnest(seen_columns) FROM millrace.table_writer WHERE (relid, apply) = ((plan ->> 'target')::regclass, copy_.apply)));
     removed jsonb := (SELECT jsonb_agg(attname) FROM pg_attribute
-                      WHERE attrelid = (plan ->> 'target')::regclass AND attname = ANY (copy_.filled_columns)
+                      WHERE attrelid = (plan ->> 'target')::regclass AND attname = ANY (filled)
                         AND attname <> ALL (copy_.column_names) AND attgenerated = '' AND attidentity = '');
 BEGIN
     IF removed IS NOT NULL AND plan -> 'is_in_pair' = 'false' AND plan ->> 'others' IS NULL AND NOT copy_.stages_lcrs THEN

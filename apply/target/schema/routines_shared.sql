@@ -25,19 +25,22 @@ RETURNS text LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(nullif(lcr -> 'renamed_from' ->> part, lcr ->> part), '')
 $$;
 
--- With `has_written`, the stream has brought this source table before.
-CREATE OR REPLACE FUNCTION millrace.note_writer(apply_name text, target regclass, schema_ text, table_ text, owned_ text, has_written boolean)
+-- With `has_written`, the stream has brought this source table before. `columns_` are those of an LCR's new row.
+CREATE OR REPLACE FUNCTION millrace.note_writer(
+    apply_name text, target regclass, schema_ text, table_ text, owned_ text, has_written boolean, columns_ text[])
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF EXISTS (SELECT FROM millrace.table_writer
-               WHERE (relid, apply, source_schema, source_table) = (target, apply_name, schema_, table_) AND owned = owned_ AND NOT is_assumed) THEN
+               WHERE (relid, apply, source_schema, source_table) = (target, apply_name, schema_, table_) AND owned = owned_ AND NOT is_assumed
+                 AND seen_columns @> columns_) THEN
         RETURN;
     END IF;
     DELETE FROM millrace.table_writer
     WHERE (relid, apply) = (target, apply_name) AND is_assumed AND has_written AND NOT EXISTS (
         SELECT FROM millrace.table_writer WHERE (relid, apply, source_schema, source_table) = (target, apply_name, schema_, table_) AND NOT is_assumed);
-    INSERT INTO millrace.table_writer VALUES (target, apply_name, schema_, table_, owned_)
-    ON CONFLICT (relid, apply, source_schema, source_table) DO UPDATE SET owned = owned_, is_assumed = false;
+    INSERT INTO millrace.table_writer AS w VALUES (target, apply_name, schema_, table_, owned_, false, columns_)
+    ON CONFLICT (relid, apply, source_schema, source_table) DO UPDATE
+    SET owned = owned_, is_assumed = false, seen_columns = ARRAY(SELECT unnest(w.seen_columns) UNION SELECT unnest(columns_));
 END $$;
 
 CREATE OR REPLACE FUNCTION millrace.writer_label(w millrace.table_writer)

@@ -21,6 +21,7 @@ CREATE TABLE IF NOT EXISTS millrace.table_writer (
     source_table  text,
     owned         text NOT NULL DEFAULT '',        -- `owns` as SQL.
     is_assumed    boolean NOT NULL DEFAULT false,  -- Version 1 did not record the source's name.
+    seen_columns  text[] NOT NULL DEFAULT '{}',    -- For a table that no copy has given its filled_columns.
     PRIMARY KEY (relid, apply, source_schema, source_table)
 );
 -- reset_apply() lists every table of the database, without a stage.
