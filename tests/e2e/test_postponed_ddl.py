@@ -44,8 +44,11 @@ def assert_settled(pipe):
         "ALTER DOMAIN small ADD CONSTRAINT below CHECK (VALUE < 7)",
         """INSERT INTO item VALUES (4); INSERT INTO child VALUES (1, 4);
            ALTER TABLE child ADD FOREIGN KEY (item) REFERENCES item""",
+        """ALTER TABLE item ADD UNIQUE (n); CREATE SCHEMA away; ALTER TABLE item SET SCHEMA away;
+           CREATE TABLE item (id int PRIMARY KEY, n int); ALTER TABLE away.item ALTER v SET NOT NULL;
+           ALTER SCHEMA away RENAME TO far""",
     ],
-    ids=["renamed", "referred to", "dropped", "domain", "partitioned child"],
+    ids=["renamed", "referred to", "dropped", "domain", "partitioned child", "moved"],
 )
 def test_constraints_follow_the_copy(pipe, stale, migration):
     pipe.source.script(f"BEGIN; {REWRITE} UPDATE item SET v = id, n = id; {migration}; COMMIT")

@@ -80,14 +80,15 @@ BEGIN
         INSERT INTO millrace.postponed_ddl (apply, subject, awaits, statement, kind, settings, names)
         VALUES (apply_name, subject_, coalesce(nullif(near, '{}'), ARRAY(SELECT relid FROM millrace.awaited_copy WHERE apply = apply_name)),
                 part ->> 'sql', part ->> 'kind', part -> 'settings',
-                (SELECT coalesce(jsonb_object_agg(oid, jsonb_build_object('table', relname, 'columns', millrace.column_names(oid))), '{}')
+                (SELECT coalesce(jsonb_object_agg(oid, jsonb_build_object(
+                            'schema', relnamespace::regnamespace::text, 'table', relname, 'columns', millrace.column_names(oid))), '{}')
                  FROM pg_class WHERE oid = ANY ((subject_ || near)::oid[])));
         RAISE WARNING 'a statement% waits in table millrace.postponed_ddl until a new copy has ended, as the old rows do not suit it',
             coalesce(' on table ' || subject_::text, '');
     END LOOP;
 END $$;
 
--- Gives tables and columns the names that a postponed statement knows them by. Returns the statements
+-- Gives tables and columns the names and schemas that a postponed statement knows them by. Returns the statements
 -- that undo this, in their order.
 CREATE OR REPLACE FUNCTION millrace.restore_names(names jsonb, user_path text) RETURNS text[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -114,6 +115,28 @@ BEGIN
                                                 CASE WHEN was.attnum IS NOT NULL THEN quote_ident(step.name) END, step.aside), user_path);
             undo := format('ALTER TABLE %s RENAME %s TO %I', step.relid::regclass,
                            CASE WHEN was.attnum IS NOT NULL THEN quote_ident(step.aside) END, step.name) || undo;
+        END LOOP;
+    END LOOP;
+    FOR was IN
+        SELECT c.oid AS relid, c.relname, c.relnamespace::regnamespace::text AS home, t.value ->> 'schema' AS schema_name
+        FROM jsonb_each(names) t JOIN pg_class c ON c.oid = t.key::oid WHERE c.relnamespace::regnamespace::text <> t.value ->> 'schema'
+    LOOP
+        FOR step IN
+            SELECT 1, 'CREATE SCHEMA ' || was.schema_name AS forth, 'DROP SCHEMA ' || was.schema_name AS back WHERE to_regnamespace(was.schema_name) IS NULL
+            UNION ALL
+            SELECT 2, format('ALTER TABLE %s RENAME TO %I', oid::regclass, 'millrace ' || oid),
+                   format('ALTER TABLE %s.%I RENAME TO %I', was.schema_name, 'millrace ' || oid, relname)
+            -- Its indexes and sequences move along.
+            FROM pg_class WHERE relnamespace = to_regnamespace(was.schema_name) AND relname IN (
+                SELECT relname FROM pg_class WHERE oid = was.relid OR oid IN (SELECT indexrelid FROM pg_index WHERE indrelid = was.relid)
+                    OR relkind = 'S' AND oid IN (SELECT objid FROM pg_depend WHERE (classid, refclassid, refobjid) = ('pg_class'::regclass, 'pg_class'::regclass, was.relid)))
+            UNION ALL
+            SELECT 3, format('ALTER TABLE %s.%I SET SCHEMA %s', was.home, was.relname, was.schema_name),
+                   format('ALTER TABLE %s.%I SET SCHEMA %s', was.schema_name, was.relname, was.home)
+            ORDER BY 1
+        LOOP
+            PERFORM millrace.run_in_path(step.forth, user_path);
+            undo := step.back || undo;
         END LOOP;
     END LOOP;
     RETURN undo;
