@@ -18,11 +18,16 @@ static void produce(const Rule *rule, Stage stage, Formers formers, const Lcr *l
     bool is_definition = formers_have(formers, FORMER_DEFINITION);
     if (!rule->execute ||
         (rule->edits &&
-         !(is_definition ? definition_tailor(rule, &product.lcr, arena)
+         !(is_definition ? definition_tailor(rule, stage == STAGE_CAPTURE, &product.lcr, arena)
                          : tailor_ddl(rule, stage == STAGE_CAPTURE, &product.lcr, arena))))
         return;
-    product.lcr.former =
-        stage == STAGE_CAPTURE ? formers_write(formers, rule, arena) : (LcrNames){0};
+    /* Of these, the target needs only the mark of a definition. */
+    if (stage == STAGE_APPLY) {
+        formers = (Formers){0};
+        if (is_definition && lcr->table)
+            formers_add(&formers, (Former){FORMER_DEFINITION, {lcr->schema, lcr->table}}, arena);
+    }
+    product.lcr.former = formers_write(formers, rule, arena);
     for (; *link; link = &(*link)->next)
         if (lcr_same_table((LcrTable){(*link)->lcr.schema, (*link)->lcr.table},
                            (LcrTable){product.lcr.schema, product.lcr.table}))
@@ -115,7 +120,8 @@ static bool decide_renamed(const RuleFile *file, Formers formers, Outline *table
          * tell that for apply's rules, so it marks the definition as skipped, and leaves it in. */
         bool is_there = passing.name.table && (file->stage == STAGE_CAPTURE || lcr->skipped);
         lcr->skipped = is_there;
-        return !is_there || file->stage == STAGE_CAPTURE;
+        return (!is_there || file->stage == STAGE_CAPTURE) &&
+               !definition_refers_outside(file, lcr, arena);
     }
     if (passes(policy_find_ddl_rule(file, table, lcr)))
         return !(formers_have_table(formers, FORMER_SWAPPED_OUT, table->name) &&

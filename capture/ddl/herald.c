@@ -236,11 +236,8 @@ static bool find_users(Herald *h, Notice *n, Arena *arena, Outlines *users, Erro
 static bool announce_ddl(Herald *h, Notice *n, const Policy *policy, Arena *arena, Error *err)
 {
     Lcr *lcr = &n->lcr;
-    bool passes;
-    if (!swap_note_ddl(h->source, h->roster, n->relid, h->publisher, lcr, arena, &passes, err))
+    if (!swap_note_ddl(h->source, h->roster, n->relid, h->publisher, lcr, arena, err))
         return false;
-    if (!passes)
-        return true;
     Outlines users;
     if (!call_for_copies(h, n, policy, arena, err) || !find_users(h, n, arena, &users, err))
         return false;
@@ -291,5 +288,13 @@ bool herald_accept(Herald *h, const PgoutputRow *row, Arena *arena, Error *err)
         (n.lcr.op == LCR_DDL && !config->capture.ddl))
         return true;
     bool remains = n.lcr.op != LCR_DDL || recover(h, &n, arena);
-    return announce_left_out(h, &n, arena, err) && (!remains || announce(h, &n, arena, err));
+    if (!announce_left_out(h, &n, arena, err))
+        return false;
+    while (remains) {
+        Notice part = n;
+        remains = n.lcr.op == LCR_DDL && replay_split_grant(&part.lcr, &n.lcr, arena);
+        if (!announce(h, &part, arena, err))
+            return false;
+    }
+    return true;
 }

@@ -60,6 +60,25 @@ static void name_granted(Lcr *lcr, Phrase p, Stretch subject)
     }
 }
 
+bool replay_split_grant(Lcr *lcr, Lcr *rest, Arena *arena)
+{
+    Phrase p = phrase_of(lcr, arena);
+    Stretch first = phrase_subject(p);
+    if (!phrase_is(p, 0, "grant revoke") || !phrase_is(p, first.end, ","))
+        return false;
+    *rest = *lcr;
+    Phrase others = phrase_of(lcr, arena);
+    phrase_replace(others, (Stretch){first.start, first.end + 1}, "");
+    rest->sql = phrase_text(others, arena);
+    replay_prepare(rest, false, arena);
+    size_t end = first.end;
+    while (phrase_is(p, end, ","))
+        end = phrase_name_at(p, end + 1).end;
+    phrase_replace(p, (Stretch){first.end, end}, "");
+    lcr->sql = phrase_text(p, arena);
+    return true;
+}
+
 static void name_as_before(Lcr *lcr, Phrase p, Stretch subject, bool is_own)
 {
     LcrTable name = phrase_table(p, subject);

@@ -36,3 +36,6 @@ bool replay_has_values(const Lcr *lcr, Arena *arena);
 bool replay_renames_label(const Lcr *lcr, Arena *arena);
 /* Whether it sets the bounds of a partition. */
 bool replay_has_bounds(const Lcr *lcr, Arena *arena);
+/* If a GRANT or a REVOKE names several tables, leaves it the first and puts the others in `rest`,
+ * since the rules may treat each differently. */
+bool replay_split_grant(Lcr *lcr, Lcr *rest, Arena *arena);

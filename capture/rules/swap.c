@@ -4,7 +4,6 @@
 #include "capture/sql.h"
 #include "common/pg/quote.h"
 #include "common/text.h"
-#include "rules/transform.h"
 
 static bool passes_ddl(const RuleFile *file, const Outline *table, const char *source)
 {
@@ -14,48 +13,19 @@ static bool passes_ddl(const RuleFile *file, const Outline *table, const char *s
     return rule && !rule->negative && rule->execute;
 }
 
-static Outline published_as(const Rule *rule, const Outline *table, Arena *arena)
+/* Whether the table was published all along, by the same rules, and its rename with it. */
+static bool was_published_alike(const Source *source, const Outline *was, const Outline *is)
 {
-    Lcr lcr = policy_sample(table, NULL, arena);
-    Error ignored;
-    transform_apply(rule, &lcr, arena, &ignored);
-    return (Outline){{lcr.schema, lcr.table},
-                     arena_copy(arena, &lcr.root, sizeof lcr.root),
-                     lcr.root.table != NULL};
-}
-
-/* Whether the same rules decide both names, and pass the rename. Leaves the names as they come out.
- */
-static bool treats_alike(const RuleFile *file, const char *source, Outline *was, Outline *is,
-                         Arena *arena)
-{
-    Policy before = policy_for(file, was, source, arena);
-    Policy after = policy_for(file, is, source, arena);
-    bool alike = before.count == after.count && (!after.ops || passes_ddl(file, was, source));
-    for (size_t i = 0; alike && i < after.count; i++)
-        alike = before.rules[i] == after.rules[i] && !after.rules[i]->route.topic;
-    if (alike && after.count) {
-        *was = published_as(after.rules[after.count - 1], was, arena);
-        *is = published_as(after.rules[after.count - 1], is, arena);
-    }
-    return alike || !after.ops;
-}
-
-/* Apply cannot ask for a copy, so capture reads apply's rules for it. Where it cannot, it copies.
- */
-static bool readers_have_it(const Source *source, Outline was, Outline is)
-{
-    const Config *config = source->config;
+    const RuleFile *rules = &source->book->current;
+    const char *name = source->config->name;
     Arena arena = {0};
-    RuleFile applied = {0};
-    Error ignored;
-    bool have = config->capture.ddl && source->has_event_triggers &&
-                treats_alike(&source->book->current, config->name, &was, &is, &arena) &&
-                rule_file_load(&applied, config->apply.rules, STAGE_APPLY, true, &ignored) &&
-                treats_alike(&applied, config->name, &was, &is, &arena);
-    rule_file_free(&applied);
+    Policy before = policy_for(rules, was, name, &arena);
+    Policy after = policy_for(rules, is, name, &arena);
+    bool alike = before.count == after.count && passes_ddl(rules, was, name);
+    for (size_t i = 0; alike && i < after.count; i++)
+        alike = before.rules[i] == after.rules[i];
     arena_free(&arena);
-    return have;
+    return source->config->capture.ddl && source->has_event_triggers && (alike || !after.ops);
 }
 
 static bool needs_copy(const Source *source, const Dossier *d, bool of_root)
@@ -68,7 +38,7 @@ static bool needs_copy(const Source *source, const Dossier *d, bool of_root)
         was = (Outline){d->now.name, &from, 1};
     else
         was.name = from;
-    return !readers_have_it(source, was, d->now);
+    return !was_published_alike(source, &was, &d->now);
 }
 
 bool swap_is_due_a_copy(const Source *source, const Dossier *d)
@@ -102,7 +72,7 @@ static bool find_relid(Source *source, const Lcr *lcr, uint64_t scn, bool is_gon
 }
 
 /* If the transaction that drops a table also swaps another in, the target sets the old rows aside
- * first. millrace.definition() fills the new table from them, by this name. */
+ * first. millrace.definition() has the new table filled from them, by this name. */
 static bool set_rows_aside(Source *source, uint32_t relid, Publisher *publisher, const Lcr *drop,
                            Arena *arena, Error *err)
 {
@@ -115,21 +85,16 @@ static bool set_rows_aside(Source *source, uint32_t relid, Publisher *publisher,
         return true;
     if (!dossier_read(&source->pg, source->config->name, heir, arena, &d, &count, err))
         return false;
-    if (!needs_copy(source, d, false))
-        return true;
     Outline table = {{drop->schema, drop->table}};
-    Former mark = {FORMER_DEFINITION, table.name};
+    /* By the heir's former names, a reader that has that table already leaves this out. */
+    Formers formers = name_history_formers(&d->history, table.name, (LcrNames){0}, arena);
+    formers_add(&formers, (Former){FORMER_DEFINITION, table.name}, arena);
     Lcr lcr = *drop;
     lcr.command = "ALTER TABLE";
-    lcr.former = formers_write((Formers){&mark, 1}, &(Rule){0}, arena);
-    const char *label = quote_table(arena, drop->schema, drop->table);
-    if (strstr(label, "$millrace$"))
-        return true;
-    lcr.sql = arena_format(
-        arena,
-        "DO $millrace$BEGIN CREATE TEMP TABLE millrace_replaced_%u ON COMMIT DROP AS TABLE %s;\n"
-        "EXCEPTION WHEN undefined_table OR insufficient_privilege THEN NULL; END$millrace$",
-        relid, label);
+    lcr.former = formers_write(formers, &(Rule){0}, arena);
+    lcr.sql =
+        arena_format(arena, "CREATE TEMP TABLE millrace_replaced_%u ON COMMIT DROP AS TABLE %s",
+                     relid, quote_table(arena, drop->schema, drop->table));
     const RuleFile *rules = &source->book->current;
     Policy rows = policy_for(rules, &table, source->config->name, arena);
     Ruling ruling = policy_decide_ddl(rules, &table, &rows, &lcr, arena);
@@ -139,12 +104,29 @@ static bool set_rows_aside(Source *source, uint32_t relid, Publisher *publisher,
     return true;
 }
 
+/* Any apply's rules may have kept the table out so far, and an apply cannot ask for a copy. But in
+ * a pair a copy is parked while the table is written to, so there it is sent only where rules are
+ * known. An apply that needs the definition all the same parks it. */
+static bool copy_for_readers(Source *source, Roster *roster, const Dossier *d, const Lcr *framing,
+                             Lcr *create, Error *err)
+{
+    bool is_paired;
+    if (!pg_ask(&source->pg, "SELECT millrace.is_two_way()", NULL, &is_paired, err))
+        return false;
+    if (!is_paired || swap_is_due_a_copy(source, d) ||
+        (source->config->apply.rules && !framing->origin))
+        return swap_copy_again(source, roster, d->relid, err);
+    create->problem =
+        "the table was swapped in on one side of a pair, which sends no copy of it. "
+        "Accept the statement with \"errors edit --sql\", retry, and resync the table";
+    return true;
+}
+
 bool swap_note_ddl(Source *source, Roster *roster, uint32_t relid, Publisher *publisher, Lcr *lcr,
-                   Arena *arena, bool *passes, Error *err)
+                   Arena *arena, Error *err)
 {
     const Lcr *now = &publisher->framing;
     bool drops = text_same(lcr->command, "DROP TABLE");
-    *passes = true;
     if (!lcr->schema || !lcr->table)
         return true;
     if (!warden_await_commit(source, now->xid, err) ||
@@ -167,8 +149,6 @@ bool swap_note_ddl(Source *source, Roster *roster, uint32_t relid, Publisher *pu
     if (!marks.count)
         return !drops || !formers_have(formers, FORMER_SWAPPED_OUT) ||
                set_rows_aside(source, relid, publisher, lcr, arena, err);
-    *passes = source->book->current.version || source->config->apply.rules;
-    /* A foreign key that is added to it further on must not count on its rows. */
-    return !text_same(lcr->command, "CREATE TABLE") || d->state == TABLE_UNKNOWN ||
-           !swap_is_due_a_copy(source, d) || swap_copy_again(source, roster, relid, err);
+    return !text_same(lcr->command, "CREATE TABLE") ||
+           copy_for_readers(source, roster, d, now, lcr, err);
 }

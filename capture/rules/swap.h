@@ -1,20 +1,19 @@
 /* A table that is renamed to the name of one that was being replicated. Thread: capture's.
  *
  * If the rules of either stage kept it out under the name that it was built by, or DDL is not
- * replicated, readers have the old table's rows or none. So it is copied again, and where DDL is
- * replicated its definition goes ahead of the copy. If readers have had it all along, the rename is
- * enough, and neither is sent. */
+ * replicated, readers have the old table's rows or none. Capture cannot know every reader's rules.
+ * So it is copied again, and where DDL is replicated its definition goes ahead of the copy. A
+ * reader that has had it all along skips the definition, and takes the rename. */
 #pragma once
 #include "capture/publisher.h"
 #include "capture/roster.h"
 #include "capture/rules/dossier.h"
 
-/* Whether it has been swapped in since it was last judged, and readers lack its rows. */
+/* Whether it has been swapped in since it was last judged, and its earlier rows were not
+ * published as they are from now on. */
 bool swap_is_due_a_copy(const Source *source, const Dossier *dossier);
 /* Passes over the table's changes from here on, and has it copied. */
 bool swap_copy_again(Source *source, Roster *roster, uint32_t relid, Error *err);
-/* Gives a DDL its `former`. Clears `*passes` for a definition that no reader needs. `relid` may be
- * 0.
- */
+/* Gives a DDL its `former`, and has the table of a definition copied. `relid` may be 0. */
 bool swap_note_ddl(Source *source, Roster *roster, uint32_t relid, Publisher *publisher, Lcr *lcr,
-                   Arena *arena, bool *passes, Error *err);
+                   Arena *arena, Error *err);

@@ -6,10 +6,6 @@
 #include "rules/sql/tailor.h"
 #include "rules/transform.h"
 
-/* Every statement but CREATE TABLE is inside a block, between these. */
-static const char BLOCK_START[] = "DO $millrace$BEGIN ";
-static const char BLOCK_END[] = ";\nEXCEPTION WHEN ";
-
 static const char *outcome(const Edit *edit, const char *column)
 {
     for (; edit && column; edit = edit->next)
@@ -82,28 +78,54 @@ static void tailor_columns(const Rule *rule, LcrNames columns, Phrase p, size_t 
         p.words[close].instead = arena_format(arena, "%s)", added_columns(rule, remains, arena));
 }
 
-bool definition_tailor(const Rule *rule, Lcr *lcr, Arena *arena)
+/* Here a table's name always has its schema, so it cannot be taken for anything else. */
+static void rename_mentions(LcrTable was, Lcr *lcr, Arena *arena)
+{
+    Phrase p = phrase_of(lcr, arena);
+    for (size_t i = 0; i + 2 < p.count; i++)
+        if ((text_same(p.words[i].name, was.schema) || text_same(p.words[i].name, lcr->schema)) &&
+            phrase_is(p, i + 1, ".") && text_same(p.words[i + 2].name, was.table))
+            phrase_replace(p, (Stretch){i, i + 3}, quote_table(arena, lcr->schema, lcr->table));
+    lcr->sql = phrase_text(p, arena);
+}
+
+bool definition_tailor(const Rule *rule, bool conceals, Lcr *lcr, Arena *arena)
 {
     const char *problem = lcr->problem;
-    const char *rest = strncmp(lcr->sql, BLOCK_START, strlen(BLOCK_START)) == 0
-                           ? strstr(lcr->sql, BLOCK_END)
-                           : NULL;
-    if (rest) {
-        const char *start = lcr->sql + strlen(BLOCK_START);
-        lcr->sql = arena_text(arena, start, (size_t)(rest - start));
-    }
+    LcrTable name = {lcr->schema, lcr->table};
     Phrase p = phrase_of(lcr, arena);
     size_t after = phrase_subject(p).end;
-    if (text_same(lcr->command, "CREATE TABLE") && phrase_is(p, after, "("))
-        tailor_columns(rule, lcr->columns, p, after, arena);
-    else if (rest && names_hidden(rule, lcr->columns, p, (Stretch){0, p.count},
-                                  phrase_has(p, "index primary unique")))
-        return false;
+    if (text_same(lcr->command, "CREATE TABLE")) {
+        if (phrase_is(p, after, "("))
+            tailor_columns(rule, lcr->columns, p, after, arena);
+    } else if (names_hidden(rule, lcr->columns, p, (Stretch){0, p.count},
+                            phrase_has(p, "index primary unique"))) {
+        /* Without a restrictive policy the target would show more rows than the source does. */
+        return text_same(lcr->command, "CREATE POLICY") && phrase_is(p, after + 1, "restrictive") &&
+               tailor_ddl(rule, conceals, lcr, arena);
+    }
     lcr->sql = phrase_text(p, arena);
     if (!tailor_ddl(rule, false, lcr, arena))
         return false;
     lcr->problem = problem;
-    if (rest)
-        lcr->sql = arena_format(arena, "%s%s%s", BLOCK_START, lcr->sql, rest);
+    if (name.table && !lcr_same_table(name, (LcrTable){lcr->schema, lcr->table}))
+        rename_mentions(name, lcr, arena);
     return true;
+}
+
+bool definition_refers_outside(const RuleFile *file, const Lcr *lcr, Arena *arena)
+{
+    Phrase p = phrase_of(lcr, arena);
+    size_t at = phrase_find(p, 0, "references");
+    if (at == p.count || !text_same(lcr->command, "ALTER TABLE"))
+        return false;
+    Stretch name = phrase_name_at(p, at + 1);
+    Policy policy = policy_for(file, &(Outline){phrase_table(p, name)}, lcr->source, arena);
+    for (at = name.end + 1; at < p.count && !phrase_is(p, at, ")"); at++)
+        if (p.words[at].name && policy_hides(&policy, p.words[at].name))
+            return true;
+    bool is_applied = false;
+    for (size_t i = 0; i < policy.count; i++)
+        is_applied |= !policy.rules[i]->negative && policy.rules[i]->execute;
+    return !is_applied || !(policy.ops & OP_INSERT);
 }

@@ -2,7 +2,10 @@
  * `copy-schema` would shape it. millrace.definition() has written these statements, so their form
  * is known and none needs a person. Pure. */
 #pragma once
-#include "rules/rule.h"
+#include "rules/policy.h"
 
-/* Returns false if the statement is left out, as it is about a hidden column. */
-bool definition_tailor(const Rule *rule, Lcr *lcr, Arena *arena);
+/* Returns false if the statement is left out, as it is about a hidden column. `conceals` is as for
+ * tailor_ddl(). */
+bool definition_tailor(const Rule *rule, bool conceals, Lcr *lcr, Arena *arena);
+/* Whether it adds a foreign key to a table or a column that the rules keep from the target. */
+bool definition_refers_outside(const RuleFile *file, const Lcr *lcr, Arena *arena);

@@ -3,6 +3,7 @@
 import pytest
 
 from harness import eventually, ids
+from test_two_way import reverse, settle, start
 
 ORDERS = """
     CREATE TABLE orders (id serial PRIMARY KEY, email varchar(80) NOT NULL, total int CHECK (total > 0));
@@ -28,10 +29,6 @@ def orders(pipe):
     pipe.config["capture"]["ddl"] = True
     pipe.schema(ORDERS)
     pipe.source.script("INSERT INTO orders (email, total) VALUES ('SECRET', 1), ('SECRET', 2)")
-
-
-def copies(pipe):
-    return [record["table"] for record in pipe.topic.records("copy_begin")]
 
 
 @STAGES
@@ -162,9 +159,10 @@ def test_readers_see_the_old_rows_until_the_copy_ends(pipe, orders, stage, swap)
 
 
 @pytest.mark.slow
-def test_it_brings_its_types_and_leaves_out_what_the_target_lacks(pipe, orders):
+@STAGES
+def test_it_brings_its_types_and_no_key_to_a_table_outside_the_rules(pipe, orders, stage):
     pipe.source.script("CREATE TABLE customer (id int PRIMARY KEY)")
-    pipe.capture_rules("positive: [{table: orders}]")
+    pipe.rules("positive: [{table: orders}]", stage)
     pipe.start_both()
     pipe.source.script("""
         CREATE TYPE state AS ENUM ('open'); CREATE TABLE built (id int PRIMARY KEY, s state, buyer int REFERENCES customer);
@@ -189,12 +187,106 @@ def test_a_whole_schema_can_be_swapped_in(pipe, stage):
 
 
 @pytest.mark.slow
-def test_a_table_that_readers_have_had_all_along_is_not_copied(pipe, orders):
-    pipe.rules("negative: [{table: tmp_*}]")
+@pytest.mark.parametrize("swap", [DROP, RENAME], ids=["dropped", "renamed"])
+def test_readers_that_have_had_it_all_along_see_its_own_rows_at_once(pipe, orders, swap):
     pipe.start_both()
-    pipe.source.script((BUILD + RENAME + TIDY).format("orders_new", WRITES))
+    with pipe.source.open_transaction("SELECT pg_current_xact_id()"):
+        pipe.source.script((BUILD + swap).format("orders_new", ""))
+        query = "SELECT total FROM orders ORDER BY id"
+        eventually(lambda: pipe.target.rows(query) == [(10,), (20,)], "the swap")
+    pipe.source.script(WRITES + TIDY.format("orders_new"))
     pipe.assert_same()
-    assert copies(pipe) == ["orders"]
+
+
+def test_an_apply_whose_rules_capture_does_not_know_gets_it_too(pipe, orders):
+    pipe.start("capture").await_log("streaming changes")
+    pipe.rules("positive: [{table: orders}]")
+    pipe.start("apply")
+    pipe.wait()
+    pipe.source.script((BUILD + RENAME + TIDY).format("orders_new", ""))
+    pipe.assert_same()
+
+
+@STAGES
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "CREATE POLICY few ON orders_new AS RESTRICTIVE USING (total > least_total())",
+        "ALTER TABLE orders_new ADD CHECK (total > least_total())",
+    ],
+    ids=["policy", "constraint"],
+)
+def test_what_needs_something_that_the_target_lacks_is_parked(pipe, orders, stage, statement):
+    function = "CREATE FUNCTION least_total() RETURNS int LANGUAGE sql AS 'SELECT 5'"
+    pipe.source.script(function)
+    pipe.rules("positive: [{table: orders}]", stage)
+    pipe.start_both()
+    pipe.source.script(f"{BUILD} {statement}; {RENAME} {TIDY}".format("orders_new", ""))
+    sqlstate, hint = pipe.parked("sqlstate", "hint")[0]
+    assert sqlstate == "42883"
+    assert "Create what it refers to" in hint
+    pipe.target.script(function)
+    pipe.retry_all()
+    pipe.assert_same()
+
+
+@STAGES
+@pytest.mark.slow
+def test_a_restrictive_policy_on_a_removed_column_is_parked(pipe, orders, stage):
+    pipe.target.script("ALTER TABLE orders DROP email")
+    pipe.rules("positive: [{table: orders, transform: [delete_column: email]}]", stage)
+    pipe.start_both()
+    policy = "CREATE POLICY few ON orders_new AS RESTRICTIVE USING (email <> 'SECRET');"
+    pipe.source.script((BUILD + policy + RENAME).format("orders_new", ""))
+    assert "CREATE POLICY cannot be replayed" in pipe.parked("message")[0][0]
+    assert stage == "apply" or b"SECRET" not in b"".join(pipe.topic.raw())
+
+
+@STAGES
+@pytest.mark.slow
+def test_two_tables_keep_the_key_between_them_and_their_privileges(pipe, orders, stage):
+    role = f"reader_{pipe.name}"
+    pipe.schema(f"""
+        CREATE TABLE line (id int PRIMARY KEY, of_order int); CREATE ROLE {role};
+        ALTER DEFAULT PRIVILEGES GRANT SELECT ON TABLES TO {role}""")
+    pipe.rules("positive: [{table: [orders, line]}]", stage)
+    pipe.start_both()
+    pipe.source.script(f"""{BUILD.format("orders_new")}
+        CREATE TABLE line_new (id int PRIMARY KEY, of_order int REFERENCES orders_new); INSERT INTO line_new VALUES (1, 2);
+        REVOKE ALL ON orders_new FROM {role}; GRANT SELECT (total) ON orders_new TO {role};
+        BEGIN; DROP TABLE line, orders; ALTER TABLE line_new RENAME TO line; ALTER TABLE orders_new RENAME TO orders; COMMIT""")
+    pipe.assert_same()
+
+
+@STAGES
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("definition", "seen"),
+    [
+        (
+            "(id int PRIMARY KEY, total int CHECK (total > 5), email text UNIQUE, n int NOT NULL)",
+            [1, 2],
+        ),
+        ("(id int PRIMARY KEY, total int, email int NOT NULL, n int)", [1, 2]),
+        (
+            """(id int PRIMARY KEY, total int, email text, n int) PARTITION BY RANGE (id);
+               CREATE TABLE late PARTITION OF orders_new FOR VALUES FROM (2) TO (9)""",
+            [2],
+        ),
+    ],
+    ids=["constraints", "type", "partitions"],
+)
+def test_old_rows_that_do_not_fit_are_seen_too(pipe, orders, stage, definition, seen):
+    pipe.rules("negative: [{table: '*_new'}]", stage)
+    pipe.start_both()
+    with pipe.source.open_transaction("SELECT pg_current_xact_id()"):
+        pipe.source.script(f"""
+            CREATE TABLE orders_new {definition}; INSERT INTO orders_new VALUES (2, 20, '2', 0), (3, 30, '3', 0);
+            {RENAME.format("orders_new", "")}""")
+        eventually(lambda: pipe.target.value("SELECT to_regclass('orders_old')"), "the swap")
+        assert ids(pipe.target, "orders") == seen
+    pipe.assert_same()
 
 
 @STAGES
@@ -234,3 +326,28 @@ def test_a_table_that_is_only_rotated_out_of_the_rules_stays_on_the_target(pipe,
         ALTER TABLE orders RENAME TO orders_2026; CREATE TABLE orders (id int); DROP TABLE orders_2026""")
     pipe.wait()
     assert ids(pipe.target, "orders_2026") == [1, 2]
+
+
+@pytest.mark.slow
+def test_a_pair_needs_no_copy_and_a_reader_that_does_parks_the_swap(pipe, new_pipeline):
+    pipe.config["capture"] = {"copy": False}
+    back = reverse(new_pipeline, pipe.target, pipe.source)
+    pipe.config["capture"]["ddl"] = back.config["capture"]["ddl"] = True
+    pipe.schema("CREATE TABLE orders (id int PRIMARY KEY)")
+    swap = "CREATE TABLE {0} (id int PRIMARY KEY); INSERT INTO {0} VALUES ({1});" + DROP.format(
+        "{0}", ""
+    )
+    pipe.start("capture").await_log("streaming changes")
+    apply = pipe.start("apply")
+    start(back)
+    settle(pipe, back)
+    pipe.source.script(swap.format("first", 1))
+    settle(pipe, back)
+    assert ids(pipe.target, "orders") == [1]
+    assert pipe.topic.records("copy_begin") == back.topic.records("copy_begin") == []
+    apply.stop()
+    pipe.rules("positive: [{table: orders}]")
+    pipe.start("apply")
+    pipe.source.script(swap.format("second", 2))
+    assert "resync" in pipe.parked("message")[0][0]
+    assert ids(pipe.target, "orders") == [1]

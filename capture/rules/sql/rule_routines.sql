@@ -103,10 +103,10 @@ RETURNS SETOF record LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_te
 SET DateStyle = 'ISO, MDY' SET IntervalStyle = postgres SET TimeZone = 'UTC' SET extra_float_digits = 3 AS $$
 BEGIN
     RETURN QUERY
-    WITH t AS (SELECT oid, oid::regclass AS label, relkind, relispartition, relpartbound, reloptions, relacl, relowner, relrowsecurity,
+    WITH t AS (SELECT oid, oid::regclass AS label, relnamespace, relkind, relispartition, relpartbound, reloptions, relacl, relowner, relrowsecurity,
                       relforcerowsecurity, (SELECT min(inhparent) FROM pg_inherits WHERE inhrelid = c.oid)::regclass AS parent
                FROM pg_class c WHERE oid = ANY (tables) AND relkind IN ('r', 'p')),
-         col AS (SELECT t.oid, t.label, t.relispartition, a.attnum, quote_ident(attname) AS name, attnotnull, attidentity, attgenerated,
+         col AS (SELECT t.oid, t.label, t.relispartition, a.attnum, quote_ident(attname) AS name, attnotnull, attidentity, attgenerated, attacl,
                         format_type(atttypid, atttypmod) AS type, nullif(attcollation, y.typcollation)::regcollation AS collated,
                         d.oid AS default_oid, pg_get_expr(d.adbin, d.adrelid) AS expression
                  FROM t JOIN pg_attribute a ON attrelid = t.oid AND attnum > 0 AND NOT attisdropped JOIN pg_type y ON y.oid = atttypid
@@ -129,54 +129,55 @@ BEGIN
                (SELECT ' WITH (' || string_agg(format('%I = %L', option_name, option_value), ', ') || ')' FROM pg_options_to_table(reloptions)))
     FROM t
     UNION ALL SELECT min(t.oid), -1, 'CREATE SCHEMA', 'CREATE SCHEMA IF NOT EXISTS ' || relnamespace::regnamespace
-              FROM t JOIN pg_class USING (oid) WHERE with_schema GROUP BY relnamespace
-    UNION ALL SELECT oid, 101, 'CREATE SEQUENCE', format('CREATE SEQUENCE IF NOT EXISTS %s AS %s %s', sequence, type, options) FROM seq WHERE deptype = 'n'
-    UNION ALL SELECT oid, 102, 'ALTER TABLE', format('ALTER TABLE %s ALTER %s SET NOT NULL', label, name) FROM col WHERE attnotnull AND NOT relispartition
+              FROM t WHERE with_schema GROUP BY relnamespace
+    UNION ALL SELECT oid, 101, 'CREATE SEQUENCE', format('CREATE SEQUENCE IF NOT EXISTS %s AS %s %s', sequence, type, options)
+              FROM seq WHERE deptype <> 'i' GROUP BY oid, sequence, type, options
+    UNION ALL SELECT oid, CASE attidentity WHEN '' THEN 200 ELSE 102 END, 'ALTER TABLE', format('ALTER TABLE %s ALTER %s SET NOT NULL', label, name)
+              FROM col WHERE attnotnull AND NOT relispartition
     UNION ALL SELECT oid, 102, 'ALTER TABLE', format('ALTER TABLE %s ALTER %s SET DEFAULT %s', label, name, expression)
               FROM col WHERE expression IS NOT NULL AND attgenerated = '' AND NOT relispartition
     UNION ALL SELECT oid, 103, 'ALTER SEQUENCE', format('ALTER SEQUENCE %s OWNED BY %s.%s', sequence, label, name) FROM seq WHERE deptype = 'a'
     UNION ALL SELECT oid, 103, 'ALTER TABLE', format('ALTER TABLE %s ALTER %s ADD GENERATED %s AS IDENTITY (SEQUENCE NAME %s %s)', label, name,
                                                      CASE attidentity WHEN 'a' THEN 'ALWAYS' ELSE 'BY DEFAULT' END, sequence, options) FROM seq WHERE deptype = 'i'
-    UNION ALL SELECT t.oid, CASE contype WHEN 'f' THEN 107 ELSE 104 END, 'ALTER TABLE',
-                     format('ALTER TABLE %s ADD CONSTRAINT %I %s', label, conname, pg_get_constraintdef(k.oid))
-              FROM t JOIN pg_constraint k ON conrelid = t.oid AND contype IN ('p', 'u', 'c', 'x', 'f') AND conislocal AND conparentid = 0
-    UNION ALL SELECT t.oid, 105, 'CREATE INDEX', replace(pg_get_indexdef(indexrelid), ' ON ONLY ' || label, ' ON ' || label)
-              FROM t JOIN pg_index ON indrelid = t.oid AND indisvalid JOIN pg_class i ON i.oid = indexrelid AND NOT i.relispartition
-              WHERE NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = t.oid AND conindid = indexrelid AND contype <> 'f')
-    -- Readers see the old table's rows until the copy replaces them. Only the target knows which columns the
-    -- two share there. The names are outside the strings, so that a rule can rename their schema.
-    -- If the old table is gone, capture/rules/swap.c has had its rows set aside.
-    UNION ALL SELECT t.oid, 106, 'ALTER TABLE', format($fill$EXECUTE (
-                  SELECT format('INSERT INTO %%s (%%s) OVERRIDING SYSTEM VALUE SELECT %%s FROM %%s', min(new_.attrelid)::regclass,
-                                string_agg(quote_ident(new_.attname), ', '),
-                                string_agg(format('%%I::%%s', new_.attname, format_type(new_.atttypid, new_.atttypmod)), ', '),
-                                min(old_.attrelid)::regclass)
-                  FROM pg_attribute new_ JOIN pg_attribute old_ USING (attname)
-                  WHERE new_.attrelid = pg_typeof(NULL::%1$s)::text::regclass AND old_.attrelid = pg_typeof(NULL::%2$s)::text::regclass
-                    AND new_.attnum > 0 AND NOT new_.attisdropped AND new_.attgenerated = '' AND NOT EXISTS (TABLE %1$s))$fill$,
-                  label, coalesce(replaced.oid::regclass::text, 'pg_temp.millrace_replaced_' || holder.relid))
+    -- Readers see the old table's rows until the copy replaces them. They come before the constraints, so that those
+    -- which they fail are postponed. If the old table is gone, capture/rules/swap.c has had its rows set aside.
+    UNION ALL SELECT t.oid, 104 + cardinality(millrace.ancestors(t.oid)), 'ALTER TABLE',
+                     format('INSERT INTO %s TABLE %s', label, coalesce(replaced.oid::regclass::text, 'pg_temp.millrace_replaced_' || holder.relid))
               FROM t CROSS JOIN LATERAL (
                   SELECT o.relid FROM millrace.name_history o
                   WHERE o.name = (millrace.present_names('', t.oid)).name AND o.relid <> t.oid ORDER BY o.scn DESC LIMIT 1) holder
               LEFT JOIN pg_class replaced ON replaced.oid = holder.relid
-              -- A new partition's first copy must find it empty.
-              WHERE t.relkind = 'r' AND NOT t.relispartition
-    UNION ALL SELECT t.oid, 107, 'CREATE TRIGGER', pg_get_triggerdef(g.oid)
+    -- A table that was swapped in before these has come without its foreign keys to them.
+    UNION ALL SELECT conrelid, CASE contype WHEN 'f' THEN 203 ELSE 201 END, 'ALTER TABLE',
+                     format('ALTER TABLE %s ADD CONSTRAINT %I %s', conrelid::regclass, conname, pg_get_constraintdef(k.oid))
+              FROM pg_constraint k WHERE contype IN ('p', 'u', 'c', 'x', 'f') AND conislocal AND conparentid = 0 AND (conrelid = ANY (tables)
+                  OR confrelid = ANY (tables) AND EXISTS (SELECT FROM millrace.name_history h WHERE h.relid = conrelid AND h.swapped))
+    UNION ALL SELECT t.oid, 202, 'CREATE INDEX', replace(pg_get_indexdef(indexrelid), ' ON ONLY ' || label, ' ON ' || label)
+              FROM t JOIN pg_index ON indrelid = t.oid AND indisvalid JOIN pg_class i ON i.oid = indexrelid AND NOT i.relispartition
+              WHERE NOT EXISTS (SELECT FROM pg_constraint WHERE conrelid = t.oid AND conindid = indexrelid AND contype <> 'f')
+    UNION ALL SELECT t.oid, 203, 'CREATE TRIGGER', pg_get_triggerdef(g.oid)
               FROM t JOIN pg_trigger g ON tgrelid = t.oid AND NOT tgisinternal AND tgparentid = 0 AND tgname !~* '^tlog\$_'
-    UNION ALL SELECT t.oid, 108, 'ALTER TABLE', format('ALTER TABLE %s DISABLE TRIGGER %I', label, tgname)
-              FROM t JOIN pg_trigger ON tgrelid = t.oid AND NOT tgisinternal AND tgparentid = 0 AND tgenabled = 'D'
-    UNION ALL SELECT oid, 107, 'ALTER TABLE', format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', label) FROM t WHERE relrowsecurity
-    UNION ALL SELECT oid, 107, 'ALTER TABLE', format('ALTER TABLE %s FORCE ROW LEVEL SECURITY', label) FROM t WHERE relforcerowsecurity
-    UNION ALL SELECT t.oid, 107, 'CREATE POLICY', concat(
+    UNION ALL SELECT t.oid, 204, 'ALTER TABLE', format('ALTER TABLE %s %s TRIGGER %I', label,
+                         CASE tgenabled WHEN 'D' THEN 'DISABLE' WHEN 'A' THEN 'ENABLE ALWAYS' ELSE 'ENABLE REPLICA' END, tgname)
+              FROM t JOIN pg_trigger ON tgrelid = t.oid AND NOT tgisinternal AND tgparentid = 0 AND tgenabled <> 'O' AND tgname !~* '^tlog\$_'
+    UNION ALL SELECT oid, 203, 'ALTER TABLE', format('ALTER TABLE %s ENABLE ROW LEVEL SECURITY', label) FROM t WHERE relrowsecurity
+    UNION ALL SELECT oid, 203, 'ALTER TABLE', format('ALTER TABLE %s FORCE ROW LEVEL SECURITY', label) FROM t WHERE relforcerowsecurity
+    UNION ALL SELECT t.oid, 203, 'CREATE POLICY', concat(
                          'CREATE POLICY ', quote_ident(polname), ' ON ', label, CASE WHEN NOT polpermissive THEN ' AS RESTRICTIVE' END, ' FOR ',
                          CASE polcmd WHEN 'r' THEN 'SELECT' WHEN 'a' THEN 'INSERT' WHEN 'w' THEN 'UPDATE' WHEN 'd' THEN 'DELETE' ELSE 'ALL' END,
                          ' TO ', (SELECT string_agg(CASE r WHEN 0 THEN 'PUBLIC' ELSE r::regrole::text END, ', ') FROM unnest(polroles) r),
                          ' USING (' || pg_get_expr(polqual, t.oid) || ')', ' WITH CHECK (' || pg_get_expr(polwithcheck, t.oid) || ')')
               FROM t JOIN pg_policy ON polrelid = t.oid
-    UNION ALL SELECT t.oid, 108, 'GRANT', format('GRANT %s ON TABLE %s TO %s%s', string_agg(privilege_type, ', '), label,
+    -- Default privileges may give the target's table what has been revoked from this one.
+    UNION ALL SELECT t.oid, 203, 'REVOKE', format('REVOKE ALL ON TABLE %s FROM %s', label, CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END)
+              FROM t JOIN pg_default_acl ON defaclobjtype = 'r' AND defaclnamespace IN (0, relnamespace), aclexplode(defaclacl) a
+              WHERE grantee NOT IN (relowner, defaclrole)
+                AND (grantee, privilege_type) NOT IN (SELECT g.grantee, g.privilege_type FROM aclexplode(relacl) g) GROUP BY t.oid, label, grantee
+    UNION ALL SELECT t.oid, 204, 'GRANT', format('GRANT %s ON TABLE %s TO %s%s', string_agg(concat(privilege_type, ' (' || name || ')'), ', '), label,
                          CASE grantee WHEN 0 THEN 'PUBLIC' ELSE grantee::regrole::text END, CASE WHEN is_grantable THEN ' WITH GRANT OPTION' END)
-              FROM t, aclexplode(relacl) WHERE grantee <> relowner GROUP BY t.oid, label, grantee, is_grantable
-    UNION ALL SELECT t.oid, 108, 'COMMENT', CASE objsubid WHEN 0 THEN format('COMMENT ON TABLE %s IS %L', label, description)
+              FROM t, LATERAL (SELECT NULL, relacl UNION ALL SELECT name, attacl FROM col WHERE col.oid = t.oid) held(name, acl), aclexplode(acl)
+              WHERE grantee <> relowner GROUP BY t.oid, label, name, grantee, is_grantable
+    UNION ALL SELECT t.oid, 204, 'COMMENT', CASE objsubid WHEN 0 THEN format('COMMENT ON TABLE %s IS %L', label, description)
                          ELSE format('COMMENT ON COLUMN %s.%s IS %L', label, (SELECT name FROM col WHERE (col.oid, attnum) = (t.oid, objsubid)), description) END
               FROM t JOIN pg_description ON objoid = t.oid AND classoid = 'pg_class'::regclass;
 END $$;
@@ -189,26 +190,19 @@ DECLARE
     s     record;
     known jsonb := '{}';
 BEGIN
-    FOR s IN SELECT * FROM millrace.definition(millrace.descendants(tables), with_schema) WHERE strpos(statement, '$millrace$') = 0
-             ORDER BY phase, relid, statement
-    LOOP
+    FOR s IN SELECT * FROM millrace.definition(millrace.descendants(tables), with_schema) ORDER BY phase, relid, statement LOOP
         IF NOT known ? s.relid::text THEN
             known := known || jsonb_build_object(s.relid, millrace.table_facts(s.relid) || jsonb_build_object(
                 'op', 'ddl', 'user', SESSION_USER, 'current_schema', 'public',
                 'settings', jsonb_build_object('search_path', 'public', 'standard_conforming_strings', 'on'),
-                'bounded', millrace.row_facts(s.relid, '{}') -> 'bounded',
-                'former', ARRAY(SELECT 'definition ' || t::regclass FROM unnest(s.relid || millrace.ancestors(s.relid)) t WHERE t = ANY (tables))));
+                'former', ARRAY(SELECT 'definition ' || t::regclass FROM unnest(s.relid || millrace.ancestors(s.relid)) t
+                                WHERE t = ANY (tables) OR t = s.relid AND t <> ALL (millrace.descendants(tables))))
+                || millrace.row_facts(s.relid, '{}') - '{partition, new}'::text[]);
         END IF;
-        -- As in copy-schema, what refers to something that the target lacks is left out, and so is what is there.
-        -- rules/sql/definition.c knows this block's form.
-        PERFORM millrace.post(known -> s.relid::text || jsonb_build_object('command', s.command,
-            'new_types', CASE WHEN s.command = 'CREATE TABLE' THEN millrace.all_types(s.relid) END, 'sql',
-            CASE WHEN s.command = 'CREATE TABLE' THEN s.statement ELSE 'DO $millrace$BEGIN ' || s.statement
-                || E';\nEXCEPTION WHEN undefined_table OR undefined_column OR undefined_object OR undefined_function OR invalid_schema_name'
-                || ' OR duplicate_table OR duplicate_object OR invalid_table_definition OR object_not_in_prerequisite_state'
-                || CASE WHEN s.statement LIKE 'EXECUTE%' THEN ' OR data_exception OR integrity_constraint_violation OR cannot_coerce' ELSE '' END
-                || ' THEN'
-                || ' RAISE WARNING ''left out of a table that is swapped in: %'', SQLERRM; END$millrace$' END), NULL);
+        -- rules/sql/definition.c and apply's routines_ddl.sql know these statements' forms.
+        PERFORM millrace.post(known -> s.relid::text || jsonb_build_object('command', s.command, 'sql', s.statement) || CASE
+            WHEN s.command = 'CREATE TABLE' THEN jsonb_build_object('new_types', millrace.all_types(s.relid), 'relatives', NULL)
+            WHEN s.command IN ('ALTER TABLE', 'CREATE INDEX') THEN '{}' ELSE '{"relatives": null}' END, NULL);
     END LOOP;
 END $$;
 
