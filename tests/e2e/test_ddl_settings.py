@@ -1,8 +1,10 @@
 """Nothing that an ordinary role can set hides its DDL, or makes other DDL run in its place."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 
-from harness import ids
+from harness import eventually, ids
 
 CONVERT = "ALTER TABLE t ALTER price TYPE int USING price * 100"
 
@@ -71,6 +73,48 @@ def test_a_function_that_replaces_itself_is_parked(pipe, tenant):
     decoy = f"{define} 'SELECT'; ALTER TABLE t ALTER price SET DEFAULT 0"
     pipe.source.script(f"{define} $a$ {define} $b$ {decoy} $b$; {CONVERT} $a$; SELECT sly()")
     assert "its text could not be told" in pipe.parked("message")[0][0]
+
+
+@pytest.mark.slow
+def test_so_is_one_that_another_session_replaces_while_it_runs(pipe, tenant):
+    define = "CREATE OR REPLACE FUNCTION migrate() RETURNS void LANGUAGE sql AS"
+    pipe.source.script(f"{define} '{CONVERT}'")
+    waits = "SELECT true FROM pg_locks WHERE relation = 't'::regclass AND NOT granted"
+    with ThreadPoolExecutor() as pool:
+        with pipe.source.open_transaction("LOCK t"):
+            call = pool.submit(pipe.source.script, "SELECT migrate()")
+            eventually(lambda: pipe.source.rows(waits), "the function to start")
+            pipe.source.script(f"{define} '{CONVERT}0'")
+        call.result()
+    assert "its text could not be told" in pipe.parked("message")[0][0]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("name", "value"), [("search_path", "other"), ("TimeZone", "Asia/Tokyo")])
+def test_a_statement_that_changes_a_setting_midway_is_parked(pipe, tenant, name, value):
+    pipe.source.script("CREATE SCHEMA other; CREATE TABLE other.t (LIKE t)")
+    pipe.wait()
+    statement = f"""ALTER TABLE t ADD CHECK (timestamptz '2026-01-01' < now()),
+                    ADD CHECK (set_config('{name}', '{value}', true) <> '')"""
+    pipe.source.script(statement)
+    (entry, message), *_ = pipe.parked("id", "message")
+    assert f"it changed {name} while it ran" in message
+    pipe.errors("edit", entry, "--sql", statement)
+    pipe.retry_all()
+    pipe.assert_same()
+
+
+@pytest.mark.slow
+def test_a_table_outside_the_rules_does_not_hide_a_revoke_from_another(pipe):
+    del pipe.config["capture"]["ddl"]
+    pipe.schema("CREATE TABLE t (id int PRIMARY KEY); GRANT SELECT, INSERT ON t TO PUBLIC")
+    pipe.source.script("CREATE TABLE outside ()")
+    pipe.rules("positive: [{table: t}]")
+    pipe.start_both()
+    pipe.source.script("REVOKE SELECT ON TABLE outside, public.t, outside FROM PUBLIC")
+    pipe.wait()
+    held = "SELECT has_table_privilege('public', 't', p) FROM unnest('{SELECT, INSERT}'::text[]) p"
+    assert pipe.target.rows(held) == [(False,), (True,)]
 
 
 @pytest.mark.slow
@@ -177,6 +221,10 @@ def test_serializable_migrations_do_not_fail_each_other(pipe, tenant):
         pipe.source.open_transaction(script.format("u")) as second,
     ):
         first.cursor().execute("ALTER TABLE t ADD b int; ALTER TABLE t ADD c int")
+        for number, session in enumerate([first, second] * 2):
+            session.cursor().execute(
+                f"CREATE TABLE n{number} AS SELECT 1 AS id; CREATE TABLE m{number} (id int PRIMARY KEY)"
+            )
         second.cursor().execute("ALTER TABLE u ADD b int; ALTER TABLE u ADD c int")
     pipe.assert_same()
     assert ids(pipe.target, "t") == [1]

@@ -12,18 +12,32 @@ BEGIN
     DELETE FROM millrace.notice WHERE ctid = place;
 END $$;
 
+-- The session's settings that affect what a statement means.
+CREATE OR REPLACE FUNCTION millrace.ddl_settings() RETURNS jsonb
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT jsonb_build_object(
+                'search_path', replace(current_setting('millrace.caller_path'), '"$user"', quote_ident(current_setting('millrace.caller'))),
+                'standard_conforming_strings', coalesce(nullif(current_setting('millrace.caller_strings', true), ''), 'on'))
+                || jsonb_object_agg(name, nullif(current_setting(name), ''))
+            FROM unnest('{TimeZone, DateStyle, IntervalStyle, extra_float_digits, bytea_output, array_nulls,
+                          xmloption, transform_null_equals, default_tablespace, default_table_access_method}'::text[]) name);
+END $$;
+
+-- Whether the statement may evaluate an expression that changes a setting. An index's expressions cannot, as
+-- PostgreSQL takes their changes back.
+CREATE OR REPLACE FUNCTION millrace.may_change_settings(tag text, context text) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN tag IN ('ALTER TABLE', 'ALTER DOMAIN', 'ALTER TYPE') OR tag = 'CREATE TABLE' AND millrace.surrounding_text(context) ~* 'partition';
+END $$;
+
 CREATE OR REPLACE FUNCTION millrace.post_ddl(tag text, facts jsonb, text_ text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    caller text := current_setting('millrace.caller');
 BEGIN
     PERFORM millrace.post(jsonb_build_object(
-        'op', 'ddl', 'command', tag, 'user', caller, 'current_schema', nullif(current_setting('millrace.caller_schema'), ''),
-        'settings', jsonb_build_object('search_path', replace(current_setting('millrace.caller_path'), '"$user"', quote_ident(caller)),
-                                       'standard_conforming_strings', coalesce(nullif(current_setting('millrace.caller_strings', true), ''), 'on'))
-            || jsonb_object_agg(name, nullif(current_setting(name), ''))) || facts, text_)
-    FROM unnest('{TimeZone, DateStyle, IntervalStyle, extra_float_digits, bytea_output, array_nulls,
-                  xmloption, transform_null_equals, default_tablespace, default_table_access_method}'::text[]) name;
+        'op', 'ddl', 'command', tag, 'user', current_setting('millrace.caller'),
+        'current_schema', nullif(current_setting('millrace.caller_schema'), ''), 'settings', millrace.ddl_settings()) || facts, text_);
 END $$;
 
 -- Where the statement's text is: which of the client's statements that define something it is, or
@@ -45,6 +59,11 @@ BEGIN
         -- Another function's name may imitate the line.
         IF EXISTS (SELECT FROM pg_proc WHERE proname > (called[1] || '" statement ')::name AND proname < (called[1] || '" statement!')::name) THEN
             text_ := NULL;
+        END IF;
+        -- Another session may have replaced it since it was called. A transaction's snapshot would not show that.
+        IF current_setting('transaction_isolation') = 'read committed' THEN
+            text_ := CASE WHEN NOT EXISTS (SELECT FROM millrace.ddl_state WHERE name = 'function ' || called[1]
+                                           AND noted > statement_timestamp() AND xid <> pg_current_xact_id()) THEN text_ END;
         END IF;
     ELSIF strpos(rtrim(text_, E'; \t\r\n'), ';') = 0 THEN
         RETURN;
@@ -103,6 +122,7 @@ DECLARE
     c         record;
     base      pg_class;
     facts     jsonb;
+    at_start  jsonb;
 BEGIN
     IF tag ~ '^(CREATE|ALTER|DROP|COMMENT|GRANT|REVOKE)' THEN
         source := millrace.locate(context);
@@ -157,6 +177,14 @@ BEGIN
     IF c.classid = 'pg_proc'::regclass AND strpos(context, (SELECT format('SQL function "%s" statement', proname) FROM pg_proc WHERE oid = c.objid)) > 0 THEN
         source.text_ := NULL;
     END IF;
+    PERFORM millrace.exchange_state('function ' || proname, NULL) FROM pg_proc WHERE c.classid = tableoid AND oid = c.objid;
+    -- Some of its names and values were then read one way and some another, and nothing says which.
+    IF millrace.may_change_settings(tag, context) THEN
+        at_start := millrace.exchange_state('settings ' || hashtextextended(context, 0), NULL);
+        facts := facts || coalesce((
+            SELECT jsonb_build_object('settings', at_start, 'problem', 'it changed ' || string_agg(key, ' and ') || ' while it ran')
+            FROM jsonb_each(millrace.ddl_settings()) WHERE value <> at_start -> key HAVING count(*) > 0), '{}');
+    END IF;
     -- A long script goes into the WAL once in each transaction, and not with each of its statements.
     IF source.place = 'client' AND strpos(rtrim(source.text_, E'; \t\r\n'), ';') > 0 THEN
         INSERT INTO millrace.ddl_state (name) VALUES (millrace.script_name()) ON CONFLICT DO NOTHING;
@@ -181,6 +209,8 @@ BEGIN
                     || CASE t.relkind WHEN 'm' THEN '{"skipped": true}' ELSE '{}' END::jsonb), '{}')::text, false)
         FROM millrace.indexes_in(millrace.surrounding_text(context)) x(oid)
         JOIN pg_index i ON i.indexrelid = x.oid JOIN pg_class t ON t.oid = i.indrelid;
+    ELSIF event = 'ddl_command_start' AND millrace.may_change_settings(tag, context) THEN
+        PERFORM millrace.exchange_state('settings ' || hashtextextended(context, 0), millrace.ddl_settings());
     ELSIF event = 'ddl_command_start' OR (event = 'sql_drop' AND tag NOT LIKE 'DROP %') THEN
         RETURN;
     ELSIF millrace.is_in_extension() THEN
@@ -269,7 +299,14 @@ BEGIN
                 PERFORM millrace.republish_logged(context);
                 PERFORM millrace.note_chosen_identity(context);
             END IF;
-            PERFORM millrace.follow_ddl(TG_EVENT);
+            -- Publishing a new table reads and writes our tables, by which SERIALIZABLE migrations would fail each other.
+            -- Capture then publishes and copies it.
+            IF (TG_EVENT, TG_TAG, current_setting('transaction_isolation')) <> ('ddl_command_end', 'CREATE TABLE', 'serializable') THEN
+                PERFORM millrace.follow_ddl(TG_EVENT);
+            ELSE
+                PERFORM millrace.note_parents() FROM pg_event_trigger_ddl_commands() d JOIN pg_class c ON (c.tableoid, c.oid) = (d.classid, d.objid)
+                WHERE c.relkind = 'p' AND EXISTS (SELECT FROM millrace.capture WHERE rules <> 0);
+            END IF;
         END IF;
     EXCEPTION WHEN OTHERS THEN
         RAISE WARNING 'Millrace could not follow this change of schema: %', SQLERRM;
@@ -283,5 +320,5 @@ BEGIN
     END IF;
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.post, millrace.post_ddl, millrace.locate, millrace.record_drops, millrace.record_command,
-                       millrace.record_ddl, millrace.captures_ddl, millrace.on_ddl FROM PUBLIC;
+REVOKE ALL ON FUNCTION millrace.post, millrace.ddl_settings, millrace.may_change_settings, millrace.post_ddl, millrace.locate,
+                       millrace.record_drops, millrace.record_command, millrace.record_ddl, millrace.captures_ddl, millrace.on_ddl FROM PUBLIC;
