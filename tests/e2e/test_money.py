@@ -1,5 +1,6 @@
 """Money keeps its amount, inside any type, between locales with different decimal places."""
 
+import os
 from decimal import Decimal
 
 import jsonschema
@@ -169,8 +170,9 @@ def test_a_snapshot_refuses_to_round_money(between):
 
 
 @pytest.mark.slow
-def test_a_literal_in_ddl_is_an_amount(between):
-    pipe = between(YEN, YEN)
+@pytest.mark.parametrize(("source", "target"), [(YEN, "C"), (YEN, KRONA), (DINAR, YEN)])
+def test_a_literal_in_ddl_is_an_amount(between, source, target):
+    pipe = between(source, target)
     pipe.config["capture"]["ddl"] = True
     pipe.start_both()
     pipe.source.script("CREATE TABLE t (id int PRIMARY KEY, m money DEFAULT '100')")
@@ -179,6 +181,14 @@ def test_a_literal_in_ddl_is_an_amount(between):
     pipe.source.script("INSERT INTO t VALUES (2); ALTER TABLE t ADD n money DEFAULT '1234'")
     pipe.wait()
     assert pipe.target.value("SELECT n::numeric FROM t WHERE id = 2") == 1234
+    pipe.source.script("ALTER TABLE t ADD p price DEFAULT '(a,1234)'")
+    if target != KRONA:
+        assert pipe.parked("sqlstate") == [("22003",)]
+        editor = """sed -i '/"p": /d'"""
+        pipe.errors("edit", 1, env={**os.environ, "VISUAL": editor})
+        pipe.errors("retry", 1)
+    pipe.wait()
+    assert pipe.target.value("SELECT (p).amount::money::numeric FROM t WHERE id = 2") == 1234
 
 
 @pytest.mark.parametrize(("source", "target"), [(YEN, YEN), ("C", KRONA), (YEN, DINAR)])

@@ -3,7 +3,7 @@ CREATE OR REPLACE FUNCTION millrace.run_ddl(statement text, settings jsonb) RETU
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1s' SET enable_seqscan = on SET check_function_bodies = off AS $$
 DECLARE
     names  text[] := ARRAY(SELECT unnest('{TimeZone, DateStyle, IntervalStyle, extra_float_digits, bytea_output, standard_conforming_strings,
-                                           array_nulls, xmloption, transform_null_equals, default_tablespace, default_table_access_method, lc_monetary}'::text[])
+                                           array_nulls, xmloption, transform_null_equals, default_tablespace, default_table_access_method}'::text[])
                            INTERSECT SELECT jsonb_object_keys(settings));
     before text[] := ARRAY(SELECT current_setting(name) FROM unnest(names) name);
     path   text := coalesce(settings ->> 'search_path', 'public');
@@ -191,9 +191,6 @@ DECLARE
     plan    jsonb := nullif(current_setting('millrace.lenient', true), '')::jsonb -> (lcr ->> 'sql');
     fills   text;
 BEGIN
-    -- A literal of money is an amount, and apply's sessions would read it with two decimal places.
-    lcr := lcr || jsonb_build_object('settings', coalesce(lcr -> 'settings', '{}')
-                  || jsonb_build_object('lc_monetary', (SELECT reset_val FROM pg_settings WHERE name = 'lc_monetary')));
     IF lcr ? 'problem' THEN
         RAISE '% cannot be replayed: %', lcr ->> 'command', lcr ->> 'problem' USING ERRCODE = 'MR005';
     ELSIF millrace.sets_range_of_source(lcr) THEN
@@ -215,11 +212,11 @@ BEGIN
     END IF;
 
     -- A default such as now() has given the rows that were there another value than on the source.
-    SELECT string_agg(format('%I = %L', a.attname, lcr -> 'new' ->> a.attname), ', ') INTO fills FROM pg_attribute a
+    SELECT string_agg(format('%I = %L', a.attname, millrace.added_value(lcr, a.attname, a.atttypid)), ', ') INTO fills FROM pg_attribute a
     WHERE a.attrelid = subject AND a.attnum > known AND lcr -> 'new' ? a.attname AND EXISTS (
         SELECT FROM pg_attribute l JOIN pg_class c ON c.oid = l.attrelid AND c.relkind = 'r'
         WHERE l.attrelid = ANY (subject || ARRAY(SELECT relid FROM pg_partition_tree(subject))) AND l.attname = a.attname
-          AND array_to_string(l.attmissingval, '') IS DISTINCT FROM lcr -> 'new' ->> a.attname);
+          AND array_to_string(l.attmissingval, '') IS DISTINCT FROM millrace.added_value(lcr, a.attname, a.atttypid));
     PERFORM millrace.refuse_rules(subject, 'UPDATE') WHERE fills IS NOT NULL;
     PERFORM millrace.run_ddl(format('UPDATE %s SET %s', subject, fills), jsonb_build_object('search_path', lcr #>> '{settings,search_path}'))
     WHERE fills IS NOT NULL;

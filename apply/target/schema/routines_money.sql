@@ -1,2 +1,39 @@
--- The values that a DDL's LCR has for added columns are printed in the C locale.
-ALTER FUNCTION millrace.execute_ddl SET lc_monetary = 'C';
+-- Gives the value that a DDL's LCR has for an added column, as this session reads it. The LCR has money
+-- as the C locale prints the source's count of units.
+CREATE OR REPLACE FUNCTION millrace.added_value(lcr jsonb, name text, type_oid oid) RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    value_ text := lcr -> 'new' ->> name;
+    places integer := coalesce((lcr ->> 'money_places')::integer, 2);
+    nested boolean;
+    amount numeric;
+    locale text := current_setting('lc_monetary');
+BEGIN
+    IF strpos(value_, '$') = 0 THEN
+        RETURN value_;
+    END IF;
+    WITH RECURSIVE part(typid, is_nested) AS (
+        SELECT type_oid, false
+        UNION
+        SELECT coalesce(nullif(t.typbasetype, 0), a.atttypid, r.rngsubtype, t.typelem), is_nested OR t.typtype <> 'd'
+        FROM part JOIN pg_type t ON t.oid = typid
+        LEFT JOIN pg_attribute a ON a.attrelid = t.typrelid AND a.attnum > 0
+        LEFT JOIN pg_range r ON t.oid IN (r.rngtypid, r.rngmultitypid))
+    SELECT bool_or(is_nested) INTO nested FROM part WHERE typid = 'money'::regtype;
+    IF nested IS NULL THEN
+        RETURN value_;
+    ELSIF places = scale(1::money::numeric) THEN
+        -- Read in one locale, and printed in the other.
+        SET LOCAL lc_monetary = 'C';
+        EXECUTE format('SELECT concat(left(set_config(''lc_monetary'', $2, true), 0), v) FROM (SELECT $1::%s AS v OFFSET 0) c', type_oid::regtype)
+        INTO value_ USING value_, locale;
+        RETURN value_;
+    ELSIF NOT nested THEN
+        amount := translate(value_, '$,', '') || 'e' || (2 - places);
+        IF amount::money::numeric = amount THEN
+            RETURN amount::money;
+        END IF;
+    END IF;
+    RAISE 'column "%" could get another amount, as money has % decimal places on the source and % on the target', name, places, scale(1::money::numeric)
+        USING ERRCODE = '22003', HINT = 'To give the rows the default as the target computes it, take the column out of "new" with "millrace errors edit", and retry.';
+END $$;
