@@ -40,13 +40,14 @@ bool money_columns_mark(MoneyColumns *known, Pg *source, Lcr *lcr, Error *err)
     }
     if (lcr->op == LCR_DDL)
         return true;
-    lcr->lists_money = true;
-    for (size_t i = 0; i < lcr->old.count; i++)
-        if (!mark(known, source, &lcr->old.values[i], err))
+    lcr->lists_money = lcr->money_shift != 0;
+    for (size_t i = 0; i < lcr->old.count + lcr->new.count; i++) {
+        LcrValue *value =
+            i < lcr->old.count ? &lcr->old.values[i] : &lcr->new.values[i - lcr->old.count];
+        if (!mark(known, source, value, err))
             return false;
-    for (size_t i = 0; i < lcr->new.count; i++)
-        if (!mark(known, source, &lcr->new.values[i], err))
-            return false;
+        lcr->lists_money |= value->money && strchr(value->money, '$');
+    }
     return true;
 }
 

@@ -1,5 +1,4 @@
-/* Marks the values of an LCR that hold money. Where the source's money does not have two decimal
- * places, a reader needs that to tell an amount from text that only looks like one.
+/* Marks the values of an LCR that hold money, so that they can be spelled for another locale.
  * Thread: capture's. */
 #pragma once
 #include "common/pg/pg.h"

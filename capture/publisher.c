@@ -156,7 +156,7 @@ bool publisher_add(Publisher *p, Lcr *lcr, Error *err)
     if (!vetting_check_size(lcr, 0, err) || (p->distrusts_text && !vetting_check_text(lcr, err)))
         return false;
     publisher_stamp(p, lcr);
-    if (p->framing.money_shift && p->source && !money_columns_mark(&p->money, p->source, lcr, err))
+    if (p->source && !money_columns_mark(&p->money, p->source, lcr, err))
         return false;
     if (lcr->op <= LCR_TRUNCATE || lcr->op == LCR_DDL)
         p->changed_scn = lcr->position.scn;

@@ -197,7 +197,7 @@ void lcr_write_content(Buffer *out, const Lcr *lcr)
     write_row(out, ",\"old\":", &lcr->old);
     write_row(out, ",\"new\":", &lcr->new);
     write_names(out, ",\"unchanged\":[", &lcr->unchanged);
-    if (lcr->money_shift)
+    if (lcr->money_shift || lcr->lists_money)
         write_money(out, lcr);
     write_names(out, ",\"upstream\":[", &lcr->upstream);
     write_names(out, ",\"columns\":[", &lcr->columns);

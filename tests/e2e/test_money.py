@@ -12,6 +12,7 @@ from harness import ROOT, Database, on_each_insert
 from servers import Postgres, run
 
 YEN, DINAR, KRONA = "ja_JP.UTF-8", "ar_KW.UTF-8", "is_IS.UTF-8"
+EURO = "de_DE.UTF-8"
 DIFFERS = 4
 TYPES = """
     CREATE DOMAIN cash AS money; CREATE TYPE price AS (note text, amount cash);
@@ -21,7 +22,7 @@ TYPES = """
 @pytest.fixture(scope="module")
 def server():
     server = Postgres(SETTINGS)
-    for locale in (YEN, DINAR, KRONA):
+    for locale in (YEN, DINAR, KRONA, EURO):
         run(["localedef", "-i", locale.partition(".")[0], "-f", "UTF-8", server.folder / locale])
     server.environment["LOCPATH"] = str(server.folder)
     with server:
@@ -49,6 +50,7 @@ def between(new_pipeline, server):
         ("C", YEN, {}),
         (YEN, YEN, {}),
         (YEN, DINAR, {}),
+        (EURO, EURO, {}),
         (DINAR, KRONA, {}),
         (DINAR, YEN, {"dml": {"function": "millrace.execute_lcr"}}),
     ],
@@ -231,3 +233,16 @@ def test_conflicts_and_a_new_copy_work_in_the_targets_locale(between):
     pipe.command("resync", "t")
     pipe.wait()
     assert pipe.target.rows("SELECT id::numeric, o::numeric, n FROM t") == [(1000, 5000, 3000)]
+
+
+def test_a_handler_has_the_targets_spelling_also_for_a_table_that_is_absent(between):
+    pipe = between("C", EURO)
+    pipe.source.script("""
+        CREATE TABLE t (id int PRIMARY KEY, m cash, label text); INSERT INTO t VALUES (1, 1234, '$5.00')""")
+    pipe.target.script("CREATE TABLE seen (n numeric, label text)")
+    sql = "INSERT INTO seen VALUES ((:new.m::money + '1,50'::text::money)::numeric, :new.label)"
+    pipe.rules(handlers={"statement": [{"ops": ["insert"], "sql": sql}]})
+    pipe.start_both()
+    pipe.source.script("INSERT INTO t VALUES (2, 1234, '$5.00')")
+    pipe.wait()
+    assert pipe.target.rows("TABLE seen") == [(Decimal("1235.5"), "$5.00")] * 2
