@@ -246,3 +246,19 @@ def test_a_handler_has_the_targets_spelling_also_for_a_table_that_is_absent(betw
     pipe.source.script("INSERT INTO t VALUES (2, 1234, '$5.00')")
     pipe.wait()
     assert pipe.target.rows("TABLE seen") == [(Decimal("1235.5"), "$5.00")] * 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("type_", ["money", "cash"])
+def test_a_literal_in_ddl_that_the_target_would_read_otherwise_is_parked(between, type_):
+    pipe = between("C", EURO)
+    pipe.config["capture"]["ddl"] = True
+    pipe.start_both()
+    statement = f"CREATE TABLE t (id int PRIMARY KEY, m {type_} DEFAULT "
+    pipe.source.script("CREATE TABLE plain (version text DEFAULT '1.50')")
+    pipe.source.script(f"{statement}'1.50')")
+    assert pipe.parked("sqlstate", "table") == [("MR005", "public.t")]
+    pipe.errors("edit", 1, "--sql", f"{statement}1.50::money)")
+    pipe.errors("retry", 1)
+    sql = "INSERT INTO t VALUES (1) RETURNING m::money::numeric"
+    assert pipe.target.value(sql) == Decimal("1.5")

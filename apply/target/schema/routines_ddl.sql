@@ -203,6 +203,8 @@ BEGIN
         PERFORM millrace.run_planned(lcr, subject, plan);
     END IF;
 
+    PERFORM millrace.check_money_literals(lcr, to_regclass(label));
+
     -- LIKE, or a rule that adds a column, can leave a new table without one that its rows will have.
     SELECT string_agg(quote_ident(name), ', ') INTO fills FROM jsonb_array_elements_text(lcr -> 'columns') name
     WHERE lcr ->> 'command' IN ('CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO')

@@ -1,3 +1,40 @@
+-- Money in DDL, whose text depends on each side's lc_monetary.
+
+-- False for money or a domain over it, true for another type that holds some, and else NULL.
+CREATE OR REPLACE FUNCTION millrace.nests_money(type_oid oid) RETURNS boolean
+LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH RECURSIVE part(typid, is_nested) AS (
+        SELECT type_oid, false
+        UNION
+        SELECT coalesce(nullif(t.typbasetype, 0), a.atttypid, r.rngsubtype, t.typelem), is_nested OR t.typtype <> 'd'
+        FROM part JOIN pg_type t ON t.oid = typid
+        LEFT JOIN pg_attribute a ON a.attrelid = t.typrelid AND a.attnum > 0
+        LEFT JOIN pg_range r ON t.oid IN (r.rngtypid, r.rngmultitypid))
+    SELECT bool_or(is_nested) FROM part WHERE typid = 'money'::regtype
+$$;
+
+-- '1.50' is 150 where a point groups digits, and 2 where money has no decimals. Call it after the statement,
+-- which may have given its table the column.
+CREATE OR REPLACE FUNCTION millrace.check_money_literals(lcr jsonb, subject regclass) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    there   text := lcr #>> '{settings,money_sample}';
+    here    text := substring(1234.5::money::text FROM '1.*[05]');
+    literal text;
+BEGIN
+    IF there IS NULL OR there = here THEN
+        RETURN;
+    END IF;
+    SELECT m[1] INTO literal FROM regexp_matches(lcr ->> 'sql', '(''[^'']*'')', 'g') m WHERE m[1] ~ '\d[.,]\d';
+    IF FOUND AND (lcr ->> 'sql' ~* '\mmoney\M' OR lcr ->> 'command' = 'ALTER DOMAIN' AND EXISTS (
+                      SELECT FROM pg_type WHERE typbasetype = 'money'::regtype AND strpos(lower(lcr ->> 'sql'), lower(typname)) > 0)
+                  OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = subject AND attnum > 0 AND millrace.nests_money(atttypid) IS NOT NULL)) THEN
+        RAISE 'as money, % could be another amount on the target, which writes % where the source writes %', literal, here, there
+            USING ERRCODE = 'MR005', HINT = 'With "millrace errors edit --sql", write an amount as a number without quotes, as in 1.50::money,'
+                                            ' and any other such literal in dollar quotes. Then retry.';
+    END IF;
+END $$;
+
 -- Gives the value that a DDL's LCR has for an added column, as this session reads it. The LCR has money
 -- as the C locale prints the source's count of units.
 CREATE OR REPLACE FUNCTION millrace.added_value(lcr jsonb, name text, type_oid oid) RETURNS text
@@ -12,14 +49,7 @@ BEGIN
     IF strpos(value_, '$') = 0 THEN
         RETURN value_;
     END IF;
-    WITH RECURSIVE part(typid, is_nested) AS (
-        SELECT type_oid, false
-        UNION
-        SELECT coalesce(nullif(t.typbasetype, 0), a.atttypid, r.rngsubtype, t.typelem), is_nested OR t.typtype <> 'd'
-        FROM part JOIN pg_type t ON t.oid = typid
-        LEFT JOIN pg_attribute a ON a.attrelid = t.typrelid AND a.attnum > 0
-        LEFT JOIN pg_range r ON t.oid IN (r.rngtypid, r.rngmultitypid))
-    SELECT bool_or(is_nested) INTO nested FROM part WHERE typid = 'money'::regtype;
+    nested := millrace.nests_money(type_oid);
     IF nested IS NULL THEN
         RETURN value_;
     ELSIF places = scale(1::money::numeric) THEN

@@ -12,13 +12,23 @@ BEGIN
     DELETE FROM millrace.notice WHERE ctid = place;
 END $$;
 
+-- How the session's lc_monetary groups digits and marks decimals. Its name would tell nothing to a server that lacks it.
+CREATE OR REPLACE FUNCTION millrace.money_sample() RETURNS text
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN substring(1234.5::money::text FROM '1.*[05]');
+EXCEPTION WHEN untranslatable_character THEN
+    RETURN NULL;
+END $$;
+
 -- The session's settings that affect what a statement means.
 CREATE OR REPLACE FUNCTION millrace.ddl_settings() RETURNS jsonb
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (SELECT jsonb_build_object(
                 'search_path', replace(current_setting('millrace.caller_path'), '"$user"', quote_ident(current_setting('millrace.caller'))),
-                'standard_conforming_strings', coalesce(nullif(current_setting('millrace.caller_strings', true), ''), 'on'))
+                'standard_conforming_strings', coalesce(nullif(current_setting('millrace.caller_strings', true), ''), 'on'),
+                'money_sample', millrace.money_sample())
                 || jsonb_object_agg(name, nullif(current_setting(name), ''))
             FROM unnest('{TimeZone, DateStyle, IntervalStyle, extra_float_digits, bytea_output, array_nulls,
                           xmloption, transform_null_equals, default_tablespace, default_table_access_method}'::text[]) name);
