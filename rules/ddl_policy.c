@@ -121,7 +121,7 @@ static bool decide_renamed(const RuleFile *file, Formers formers, Outline *table
         bool is_there = passing.name.table && (file->stage == STAGE_CAPTURE || lcr->skipped);
         lcr->skipped = is_there;
         return (!is_there || file->stage == STAGE_CAPTURE) &&
-               !definition_refers_outside(file, lcr, arena);
+               definition_follow_reference(file, lcr, arena);
     }
     if (passes(policy_find_ddl_rule(file, table, lcr)))
         return !(formers_have_table(formers, FORMER_SWAPPED_OUT, table->name) &&

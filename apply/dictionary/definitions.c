@@ -6,6 +6,7 @@
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/pg/quote.h"
+#include "rules/former.h"
 
 #include <string.h>
 
@@ -106,6 +107,9 @@ bool definitions_add_ddl(Dictionary *d, const Lcr *lcr, Txn *txn, Error *err)
     Arena *arena = &txn->arena;
     const Table *table = stub((LcrTable){lcr->schema, lcr->table}, txn);
     const Handler *handler = handler_for_ddl(d->rules->handlers, lcr);
+    /* The target has had that table under its former name. */
+    if (lcr->skipped && formers_have(formers_read(lcr->former, arena), FORMER_DEFINITION))
+        return true;
     if (lcr->skipped) {
         log_info("skipping %s%s%s, as such objects are not replicated", lcr->command,
                  table ? " on " : "",

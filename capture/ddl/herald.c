@@ -50,6 +50,7 @@ static bool recover(Herald *h, Notice *n, Arena *arena)
         const char *schema = lcr->schema;
         if (!replay_leave_out(lcr, n->strangers, n->stranger_count, arena))
             return false;
+        replay_qualify(lcr, &n->schemas, arena);
         replay_pin_bounds(lcr, n->partition, arena);
         replay_prepare(lcr, n->is_own, arena);
         if (text_same(lcr->command, "ALTER SCHEMA") && !text_same(schema, lcr->schema)) {

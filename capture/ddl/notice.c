@@ -85,6 +85,17 @@ static void read_strangers(const json_t *list, Notice *n, Arena *arena)
     }
 }
 
+static LcrRow read_schemas(json_t *object, Arena *arena)
+{
+    LcrRow row = {ARENA_NEW(arena, LcrValue, json_object_size(object)), 0};
+    for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
+        const char *name = json_object_iter_key(at);
+        row.values[row.count++] =
+            (LcrValue){.name = arena_string(arena, name), .text = text_in(object, name, arena)};
+    }
+    return row;
+}
+
 static bool read_facts(const json_t *facts, Notice *n, Arena *arena)
 {
     Error ignored;
@@ -105,6 +116,7 @@ static bool read_facts(const json_t *facts, Notice *n, Arena *arena)
                                  names_in(conversion, "textual", arena)};
     read_types(facts, n, arena);
     read_strangers(json_object_get(facts, "strangers"), n, arena);
+    n->schemas = read_schemas(json_object_get(facts, "schemas"), arena);
     n->place = text_in(facts, "place", arena);
     n->ordinal = number_in(facts, "ordinal");
     return n->lcr.op == LCR_DDL ? n->lcr.command != NULL

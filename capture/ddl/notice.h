@@ -47,6 +47,7 @@ typedef struct {
     size_t new_type_count;
     Stranger *strangers; /* With a GRANT or a REVOKE. */
     size_t stranger_count;
+    LcrRow schemas; /* The same: for replay_qualify(). */
     /* What `text` is: a "client"'s string, a "statement" string that a function ran, a SQL
      * "function"'s body, or in WAL from 0.1.0 an error "context". */
     const char *place;

@@ -1,6 +1,7 @@
 #include "capture/ddl/replay.h"
 
 #include "common/memory.h"
+#include "common/pg/quote.h"
 #include "common/text.h"
 #include "rules/sql/phrase.h"
 
@@ -43,6 +44,24 @@ bool replay_leave_out(Lcr *lcr, Stranger *strangers, size_t count, Arena *arena)
     if (is_changed)
         lcr->sql = phrase_text(p, arena);
     return remains;
+}
+
+void replay_qualify(Lcr *lcr, const LcrRow *schemas, Arena *arena)
+{
+    if (!schemas->count)
+        return;
+    Phrase p = phrase_of(lcr, arena);
+    for (Stretch name = phrase_subject(p); phrase_is(p, name.end, "to from ,");
+         name = phrase_name_at(p, name.end + 1)) {
+        LcrTable table = phrase_table(p, name);
+        const LcrValue *schema =
+            table.schema || !table.table ? NULL : lcr_find(schemas, table.table);
+        if (schema && schema->text)
+            phrase_replace(p, name, quote_table(arena, schema->text, table.table));
+        if (!phrase_is(p, name.end, ","))
+            break;
+    }
+    lcr->sql = phrase_text(p, arena);
 }
 
 static void name_granted(Lcr *lcr, Phrase p, Stretch subject)

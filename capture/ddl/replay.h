@@ -18,6 +18,9 @@ typedef struct {
 
 /* Takes them out of a GRANT or a REVOKE. Returns false if it names nothing else. */
 bool replay_leave_out(Lcr *lcr, Stranger *strangers, size_t count, Arena *arena);
+/* Puts its schema before each relation of a GRANT or a REVOKE that `schemas` has by name, since the
+ * rules would take it to be in the current one. */
+void replay_qualify(Lcr *lcr, const LcrRow *schemas, Arena *arena);
 /* Takes CONCURRENTLY out, which cannot run in a transaction. Gives what the statement renames the
  * name that it had, and a GRANT the table that it names. `is_own` says that the statement's object
  * is the LCR's table itself. */

@@ -16,6 +16,12 @@ const RuleFile *apply_rules_get(ApplyRules *rules, const Config *config)
     return rules->is_read ? &rules->file : NULL;
 }
 
+const RuleFile *apply_rules_read(ApplyRules *rules, const Config *config)
+{
+    rules->due_ms = 0;
+    return apply_rules_get(rules, config);
+}
+
 void apply_rules_free(ApplyRules *rules)
 {
     rule_file_free(&rules->file);

@@ -14,4 +14,6 @@ typedef struct {
 /* The result lasts until the next call. NULL if the file cannot be read, which is apply's to
  * report. */
 const RuleFile *apply_rules_get(ApplyRules *rules, const Config *config);
+/* The same, but as the file is at this moment, and not up to a second ago. */
+const RuleFile *apply_rules_read(ApplyRules *rules, const Config *config);
 void apply_rules_free(ApplyRules *rules);

@@ -4,6 +4,7 @@
 #include "capture/sql.h"
 #include "common/pg/quote.h"
 #include "common/text.h"
+#include "rules/transform.h"
 
 static bool passes_ddl(const RuleFile *file, const Outline *table, const char *source)
 {
@@ -13,22 +14,48 @@ static bool passes_ddl(const RuleFile *file, const Outline *table, const char *s
     return rule && !rule->negative && rule->execute;
 }
 
-/* Whether the table was published all along, by the same rules, and its rename with it. */
-static bool was_published_alike(const Source *source, const Outline *was, const Outline *is)
+static Outline published_as(const Rule *rule, const Outline *table, Arena *arena)
 {
-    const RuleFile *rules = &source->book->current;
-    const char *name = source->config->name;
-    Arena arena = {0};
-    Policy before = policy_for(rules, was, name, &arena);
-    Policy after = policy_for(rules, is, name, &arena);
-    bool alike = before.count == after.count && passes_ddl(rules, was, name);
-    for (size_t i = 0; alike && i < after.count; i++)
-        alike = before.rules[i] == after.rules[i];
-    arena_free(&arena);
-    return source->config->capture.ddl && source->has_event_triggers && (alike || !after.ops);
+    Lcr lcr = policy_sample(table, NULL, arena);
+    Error ignored;
+    transform_apply(rule, &lcr, arena, &ignored);
+    return (Outline){{lcr.schema, lcr.table},
+                     arena_copy(arena, &lcr.root, sizeof lcr.root),
+                     lcr.root.table != NULL};
 }
 
-static bool needs_copy(const Source *source, const Dossier *d, bool of_root)
+/* Whether the same rules decide both names, and pass the rename. Leaves the names as they come out.
+ */
+static bool treats_alike(const RuleFile *file, const char *source, Outline *was, Outline *is,
+                         Arena *arena)
+{
+    Policy before = policy_for(file, was, source, arena);
+    Policy after = policy_for(file, is, source, arena);
+    bool alike = before.count == after.count && (!after.ops || passes_ddl(file, was, source));
+    for (size_t i = 0; alike && i < after.count; i++)
+        alike = before.rules[i] == after.rules[i] && !after.rules[i]->route.topic;
+    if (alike && after.count) {
+        *was = published_as(after.rules[after.count - 1], was, arena);
+        *is = published_as(after.rules[after.count - 1], is, arena);
+    }
+    return alike || !after.ops;
+}
+
+/* Apply cannot ask for a copy, so capture reads apply's rules for it. Where it cannot, it copies.
+ */
+static bool readers_have_it(Source *source, Outline was, Outline is)
+{
+    const Config *config = source->config;
+    Arena arena = {0};
+    const RuleFile *applied = apply_rules_read(&source->apply_rules, config);
+    bool have = config->capture.ddl && source->has_event_triggers && applied &&
+                treats_alike(&source->book->current, config->name, &was, &is, &arena) &&
+                treats_alike(applied, config->name, &was, &is, &arena);
+    arena_free(&arena);
+    return have;
+}
+
+static bool needs_copy(Source *source, const Dossier *d, bool of_root)
 {
     LcrTable from;
     Outline was = d->now;
@@ -38,10 +65,10 @@ static bool needs_copy(const Source *source, const Dossier *d, bool of_root)
         was = (Outline){d->now.name, &from, 1};
     else
         was.name = from;
-    return !was_published_alike(source, &was, &d->now);
+    return !readers_have_it(source, was, d->now);
 }
 
-bool swap_is_due_a_copy(const Source *source, const Dossier *d)
+bool swap_is_due_a_copy(Source *source, const Dossier *d)
 {
     bool has_new_root = d->known.ancestor_count && d->now.ancestor_count &&
                         !lcr_same_table(d->known.ancestors[0], d->now.ancestors[0]);
@@ -104,21 +131,22 @@ static bool set_rows_aside(Source *source, uint32_t relid, Publisher *publisher,
     return true;
 }
 
-/* Any apply's rules may have kept the table out so far, and an apply cannot ask for a copy. But in
- * a pair a copy is parked while the table is written to, so there it is sent only where rules are
- * known. An apply that needs the definition all the same parks it. */
-static bool copy_for_readers(Source *source, Roster *roster, const Dossier *d, const Lcr *framing,
-                             Lcr *create, Error *err)
+/* The copy is called for at once, since a foreign key that is added further on must not count on
+ * the table's rows. Without one, only an apply whose rules capture does not know meets the problem.
+ */
+static bool see_to_copy(Source *source, Roster *roster, const Dossier *d, Lcr *create, Error *err)
 {
-    bool is_paired;
-    if (!pg_ask(&source->pg, "SELECT millrace.is_two_way()", NULL, &is_paired, err))
-        return false;
-    if (!is_paired || swap_is_due_a_copy(source, d) ||
-        (source->config->apply.rules && !framing->origin))
+    LcrTable from;
+    bool is_in_place =
+        d->now.name.table && (name_history_is_swapped_in(&d->history, false, &from) ||
+                              name_history_is_swapped_in(&d->history, true, &from));
+    bool has_rules = source->book->current.version || source->config->apply.rules;
+    if (is_in_place ? needs_copy(source, d, false) || needs_copy(source, d, true) : has_rules)
         return swap_copy_again(source, roster, d->relid, err);
     create->problem =
-        "the table was swapped in on one side of a pair, which sends no copy of it. "
-        "Accept the statement with \"errors edit --sql\", retry, and resync the table";
+        "the table was swapped in, and capture sends no copy of it, as its configuration lacks "
+        "this apply's rules. Accept the statement with \"errors edit --sql\", retry, and resync "
+        "the table; if that copy is parked, its hint says what to choose";
     return true;
 }
 
@@ -149,6 +177,5 @@ bool swap_note_ddl(Source *source, Roster *roster, uint32_t relid, Publisher *pu
     if (!marks.count)
         return !drops || !formers_have(formers, FORMER_SWAPPED_OUT) ||
                set_rows_aside(source, relid, publisher, lcr, arena, err);
-    return !text_same(lcr->command, "CREATE TABLE") ||
-           copy_for_readers(source, roster, d, now, lcr, err);
+    return !text_same(lcr->command, "CREATE TABLE") || see_to_copy(source, roster, d, lcr, err);
 }

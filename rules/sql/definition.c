@@ -113,19 +113,32 @@ bool definition_tailor(const Rule *rule, bool conceals, Lcr *lcr, Arena *arena)
     return true;
 }
 
-bool definition_refers_outside(const RuleFile *file, const Lcr *lcr, Arena *arena)
+bool definition_follow_reference(const RuleFile *file, Lcr *lcr, Arena *arena)
 {
     Phrase p = phrase_of(lcr, arena);
     size_t at = phrase_find(p, 0, "references");
     if (at == p.count || !text_same(lcr->command, "ALTER TABLE"))
-        return false;
+        return true;
     Stretch name = phrase_name_at(p, at + 1);
-    Policy policy = policy_for(file, &(Outline){phrase_table(p, name)}, lcr->source, arena);
+    Outline table = {phrase_table(p, name)};
+    Policy policy = policy_for(file, &table, lcr->source, arena);
     for (at = name.end + 1; at < p.count && !phrase_is(p, at, ")"); at++)
         if (p.words[at].name && policy_hides(&policy, p.words[at].name))
-            return true;
-    bool is_applied = false;
-    for (size_t i = 0; i < policy.count; i++)
-        is_applied |= !policy.rules[i]->negative && policy.rules[i]->execute;
-    return !is_applied || !(policy.ops & OP_INSERT);
+            return false;
+    const Rule *applied = NULL;
+    for (size_t i = 0; !applied && i < policy.count; i++)
+        if (!policy.rules[i]->negative && policy.rules[i]->execute)
+            applied = policy.rules[i];
+    if (!applied || !(policy.ops & OP_INSERT))
+        return false;
+    Lcr there = policy_sample(&table, NULL, arena);
+    Error ignored;
+    /* A reference to the subject itself is renamed with it. */
+    if (!lcr_same_table(table.name, (LcrTable){lcr->schema, lcr->table}) &&
+        transform_apply(applied, &there, arena, &ignored) &&
+        !lcr_same_table(table.name, (LcrTable){there.schema, there.table})) {
+        phrase_replace(p, name, quote_table(arena, there.schema, there.table));
+        lcr->sql = phrase_text(p, arena);
+    }
+    return true;
 }

@@ -73,7 +73,7 @@ SELECT sql, complexity, (SELECT oid FROM master) AS master_oid, (SELECT oid::reg
        (SELECT string_agg(DISTINCT oid::regclass::text, ', ') FROM reads
         WHERE relkind IN ('r', 'p', 'v') AND has_table_privilege(oid, 'SELECT')) AS locks,
        hashtextextended(concat(
-           sql, current_setting('TimeZone'), nullif(current_setting('lc_monetary'), 'C'), ARRAY(SELECT body FROM calls ORDER BY oid),
+           sql, current_setting('TimeZone'), nullif(1234.5::money::text, '$1,234.50'), ARRAY(SELECT body FROM calls ORDER BY oid),
            ARRAY(SELECT enumlabel FROM pg_enum WHERE enumtypid IN (
                      SELECT unnest(ARRAY[t.oid, t.typelem, t.typbasetype])
                      FROM master JOIN pg_attribute a ON a.attrelid = master.oid JOIN used USING (attnum) JOIN pg_type t ON t.oid = a.atttypid)

@@ -158,3 +158,22 @@ def test_a_key_that_ddl_has_rewritten(pipe):
         f"BEGIN; ALTER TABLE item ALTER id TYPE bigint USING same(id); {COMES_AND_GOES} COMMIT"
     )
     accept_the_loss(pipe)
+
+
+def test_a_filter_on_all_changes_makes_no_archive(pipe, item):
+    pipe.rules("positive: [{table: item, tag: null}]")
+    capture, _ = pipe.start_both()
+    copy_again_over(pipe, capture, COMES_AND_GOES)
+    pipe.start("capture")
+    pipe.assert_equal()
+
+
+def test_a_table_that_is_created_at_serializable_is_archived_from_its_first_row(pipe, item):
+    del pipe.config["capture"]["ddl"]
+    pipe.rules("negative: [{ops: [delete]}]")
+    pipe.start_both()
+    pipe.source.script("""
+        SET default_transaction_isolation = serializable;
+        CREATE TABLE late (id int PRIMARY KEY); INSERT INTO late VALUES (1), (2); DELETE FROM late WHERE id = 1""")
+    pipe.wait()
+    assert ids(pipe.target, "late") == [1, 2]

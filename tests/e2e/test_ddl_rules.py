@@ -102,3 +102,16 @@ def test_it_follows_renames_or_parks_with_the_statement_to_run(pipe, stage):
     pipe.source.script("CREATE INDEX by_v ON item (lower(v))")
     assert 'a rule renames column "v"' in pipe.parked("message")[0][0]
     assert 'CREATE INDEX by_v ON "public"."thing" (lower("label"))' in pipe.errors("show", "--all")
+
+
+@pytest.mark.parametrize("names", ["a, b", "b"])
+def test_a_revoke_goes_by_the_schema_where_its_table_was_found(pipe, names):
+    pipe.config["capture"]["ddl"] = True
+    pipe.schema("""
+        CREATE SCHEMA s; CREATE TABLE s.b (id int PRIMARY KEY); GRANT SELECT ON s.b TO PUBLIC;
+        CREATE TABLE a (id int PRIMARY KEY)""")
+    pipe.rules("positive: [{schema: s}, {table: public.a}]")
+    pipe.start_both()
+    pipe.source.script(f"SET search_path = public, s; REVOKE SELECT ON {names} FROM PUBLIC")
+    pipe.wait()
+    assert not pipe.target.value("SELECT has_table_privilege('public', 's.b', 'SELECT')")

@@ -262,3 +262,21 @@ def test_a_literal_in_ddl_that_the_target_would_read_otherwise_is_parked(between
     pipe.errors("retry", 1)
     sql = "INSERT INTO t VALUES (1) RETURNING m::money::numeric"
     assert pipe.target.value(sql) == Decimal("1.5")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "statement",
+    [
+        "ALTER TABLE t ALTER m SET DEFAULT '.50'",
+        "ALTER TABLE t ALTER m SET DEFAULT $$1.50$$",
+        "CREATE VIEW v AS SELECT id FROM t WHERE m > '1.50'",
+    ],
+)
+def test_so_is_one_in_another_spelling_or_in_a_view(between, statement):
+    pipe = between("C", EURO)
+    pipe.config["capture"]["ddl"] = True
+    pipe.schema("CREATE TABLE t (id int PRIMARY KEY, m money)")
+    pipe.start_both()
+    pipe.source.script(statement)
+    assert pipe.parked("sqlstate") == [("MR005",)]

@@ -198,13 +198,66 @@ def test_readers_that_have_had_it_all_along_see_its_own_rows_at_once(pipe, order
     pipe.assert_same()
 
 
-def test_an_apply_whose_rules_capture_does_not_know_gets_it_too(pipe, orders):
+def test_an_apply_whose_rules_capture_does_not_know_parks_it_and_names_the_way_out(pipe, orders):
     pipe.start("capture").await_log("streaming changes")
     pipe.rules("positive: [{table: orders}]")
     pipe.start("apply")
     pipe.wait()
-    pipe.source.script((BUILD + RENAME + TIDY).format("orders_new", ""))
-    pipe.assert_same()
+    pipe.source.script((BUILD + RENAME).format("orders_new", ""))
+    entry = pipe.parked()[0]
+    assert "resync" in entry["message"]
+    sql = pipe.target.value(
+        "SELECT lcr ->> 'sql' FROM millrace.error_lcr WHERE lcr::jsonb ? 'problem'"
+    )
+    pipe.errors("edit", entry["id"], "--sql", sql)
+    pipe.errors("retry", "--all")
+    pipe.command("resync", "orders")
+    pipe.assert_equal()
+
+
+@pytest.mark.parametrize("swap", [DROP, RENAME], ids=["dropped", "renamed"])
+def test_readers_that_have_had_it_all_along_get_every_change_and_no_copy(pipe, orders, swap):
+    pipe.rules("negative: [{ops: [delete]}]")
+    pipe.start_both()
+    comes_and_goes = "INSERT INTO orders VALUES (8, 'x', 1); DELETE FROM orders WHERE id = 8"
+    pipe.source.script((BUILD + swap).format("orders_new", "") + comes_and_goes)
+    pipe.wait()
+    assert ids(pipe.target, "orders") == [1, 2, 8]
+    assert len(pipe.topic.records("copy_begin")) == 1
+
+
+@STAGES
+@pytest.mark.slow
+@pytest.mark.parametrize("swap", [DROP, RENAME], ids=["dropped", "renamed"])
+def test_its_new_columns_and_foreign_keys_follow_fixed_names(pipe, orders, stage, swap):
+    pipe.source.script(
+        "CREATE TABLE customer AS SELECT unnest('{10, 20}'::int[]) AS id; ALTER TABLE customer ADD PRIMARY KEY (id)"
+    )
+    pipe.target.script(
+        "CREATE TABLE client (id int PRIMARY KEY); ALTER TABLE orders RENAME TO sale"
+    )
+    pipe.rules(
+        """positive: [{table: orders, transform: [rename_table: sale]},
+                      {table: customer, transform: [rename_table: client]}]""",
+        stage,
+    )
+    pipe.start_both()
+    more = "ALTER TABLE orders_new ADD count int DEFAULT 7, ADD FOREIGN KEY (total) REFERENCES customer;"
+    pipe.source.script((BUILD + more + swap).format("orders_new", ""))
+    pipe.wait()
+    assert pipe.target.rows("TABLE sale ORDER BY id") == pipe.source.rows(
+        "TABLE orders ORDER BY id"
+    )
+    sql = "SELECT confrelid::regclass::text FROM pg_constraint WHERE conrelid = 'sale'::regclass AND contype = 'f'"
+    assert pipe.target.rows(sql) == [("client",)]
+
+
+@pytest.mark.slow
+def test_a_new_column_may_have_the_name_of_a_function(pipe, orders):
+    pipe.rules("positive: [{table: orders}]")
+    pipe.start_both()
+    pipe.source.script((BUILD + "ALTER TABLE {0} ADD count int;" + RENAME).format("orders_new", ""))
+    pipe.assert_equal()
 
 
 @STAGES

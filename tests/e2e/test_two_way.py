@@ -435,3 +435,18 @@ def test_a_write_that_crossed_a_truncate_too_long_ago_is_parked(pair):
     east.script("UPDATE millrace.applied_xid SET xid = xid + 65536")
     start(there)
     assert back.parked("sqlstate") == [("MR024",)]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("change", ["UPDATE t SET a = 'west'", "DELETE FROM t"])
+def test_a_rewrite_does_not_hide_what_a_truncate_has_crossed(pair, change):
+    there, back = pair
+    there.schema(TABLE)
+    start(*pair)[0].stop()
+    there.source.script("TRUNCATE t; INSERT INTO t VALUES (1, 'old', 'old'), (2, 'old', 'old')")
+    there.target.script(f"{change} WHERE id = 1")
+    back.wait()
+    there.source.script("VACUUM FULL t")
+    there.start("run")
+    there.wait()
+    assert back.parked("sqlstate") == [("MR024",)]

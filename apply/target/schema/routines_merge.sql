@@ -199,7 +199,7 @@ RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     kept text[] := ARRAY(
         SELECT op FROM unnest('{delete, truncate}'::text[]) op
-        WHERE (plan -> 'omits') || (plan -> 'omits_some') ? op
+        WHERE plan -> 'omits' ? op OR op = 'delete' AND plan ? 'kept_when'
            OR plan #> ARRAY['handlers', op, 'replaces'] = 'true' AND plan #> '{handlers,insert,replaces}' = 'false');
 BEGIN
     -- By a rewritten key, apply has not been able to use the changes that capture sent meanwhile.

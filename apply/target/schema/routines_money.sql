@@ -20,18 +20,22 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     there   text := lcr #>> '{settings,money_sample}';
     here    text := substring(1234.5::money::text FROM '1.*[05]');
+    text_   text := lower(lcr ->> 'sql');
     literal text;
 BEGIN
     IF there IS NULL OR there = here THEN
         RETURN;
     END IF;
-    SELECT m[1] INTO literal FROM regexp_matches(lcr ->> 'sql', '(''[^'']*'')', 'g') m WHERE m[1] ~ '\d[.,]\d';
-    IF FOUND AND (lcr ->> 'sql' ~* '\mmoney\M' OR lcr ->> 'command' = 'ALTER DOMAIN' AND EXISTS (
-                      SELECT FROM pg_type WHERE typbasetype = 'money'::regtype AND strpos(lower(lcr ->> 'sql'), lower(typname)) > 0)
-                  OR EXISTS (SELECT FROM pg_attribute WHERE attrelid = subject AND attnum > 0 AND millrace.nests_money(atttypid) IS NOT NULL)) THEN
+    SELECT m[1] INTO literal FROM regexp_matches(lcr ->> 'sql', '(''[^'']*''|\$\w*\$[-\d.,]+\$\w*\$)', 'g') m WHERE m[1] ~ '[^[:alpha:]][.,]\d';
+    -- Some names too many may match.
+    IF FOUND AND (text_ ~ '\mmoney\M'
+                  OR EXISTS (SELECT FROM pg_type WHERE typbasetype = 'money'::regtype AND strpos(text_, lower(typname)) > 0)
+                  OR EXISTS (SELECT FROM pg_class c JOIN pg_attribute ON attrelid = c.oid AND attnum > 0
+                             WHERE CASE WHEN c.oid = subject OR c.oid >= 16384 AND lower(c.relname) IN (SELECT regexp_split_to_table(text_, '[^\w$]+'))
+                                        THEN millrace.nests_money(atttypid) IS NOT NULL END)) THEN
         RAISE 'as money, % could be another amount on the target, which writes % where the source writes %', literal, here, there
-            USING ERRCODE = 'MR005', HINT = 'With "millrace errors edit --sql", write an amount as a number without quotes, as in 1.50::money,'
-                                            ' and any other such literal in dollar quotes. Then retry.';
+            USING ERRCODE = 'MR005', HINT = 'With "millrace errors edit --sql", write an amount as a number without quotes, as in 1.50::money.'
+                                            ' If it is no amount, take money_sample out of the settings with "errors edit". Then retry.';
     END IF;
 END $$;
 

@@ -125,7 +125,12 @@ BEGIN
                THEN pg_relation_size(leaf) > 0 END;  -- In an empty file they have found no row.
     IF FOUND THEN
         DELETE FROM millrace.applied_file WHERE ctid = ANY (ARRAY(
-            SELECT ctid FROM millrace.applied_file WHERE file IS DISTINCT FROM pg_relation_filenode(relid) FOR UPDATE SKIP LOCKED));
+            SELECT ctid FROM millrace.applied_file f
+            -- The latest of an earlier file stays, since a rewrite, unlike a TRUNCATE, carries its writes over.
+            WHERE file IS DISTINCT FROM pg_relation_filenode(relid) AND (pg_relation_filenode(relid) IS NULL OR EXISTS (
+                SELECT FROM millrace.applied_file l WHERE (l.relid, l.apply) = (f.relid, f.apply)
+                  AND l.file <> pg_relation_filenode(l.relid) AND age(l.xmin) < age(f.xmin)))
+            FOR UPDATE SKIP LOCKED));
     END IF;
 END $$;
 
@@ -157,6 +162,8 @@ DECLARE
     in_doubt boolean;
     deleted  boolean;  -- NULL if this apply has written nothing since.
     forgotten boolean;
+    earlier  integer;  -- The age of this apply's last record for an earlier file.
+    rewritten boolean;
 BEGIN
     EXECUTE 'SELECT count(*) FROM ' || crossed INTO count_;
     IF count_ > 0 THEN
@@ -170,7 +177,16 @@ BEGIN
         EXECUTE format('SELECT EXISTS (SELECT FROM %s t JOIN millrace.applied_xid a ON a.slot = t.xmin::text::bigint %% 65536'
                        ' WHERE a.xid > millrace.widen_xid(t.xmin, a.xid))', millrace.rows_of(target)) INTO forgotten;
     END IF;
-    IF forgotten THEN
+    -- A TRUNCATE would have removed a row from before that record, so VACUUM FULL or the like has replaced that file since.
+    SELECT min(age(xmin)) INTO earlier FROM millrace.applied_file
+    WHERE relid = ANY (millrace.table_tree(target)) AND file <> pg_relation_filenode(relid) AND apply = apply_name AND age(xmin) > 0;
+    IF earlier IS NOT NULL THEN
+        EXECUTE format('SELECT EXISTS (SELECT FROM %s t WHERE age(t.xmin) >= $1)', millrace.rows_of(target)) INTO rewritten USING earlier;
+    END IF;
+    IF rewritten THEN
+        RAISE 'a TRUNCATE of table % crossed the other side''s writes, and a rewrite of the table has hidden which rows they met', target
+            USING ERRCODE = 'MR024', HINT = 'Make the databases equal, as "millrace verify" shows, and skip this LCR.';
+    ELSIF forgotten THEN
         RAISE 'a TRUNCATE of table % crossed the other side''s writes, too long ago to tell which rows are theirs', target
             USING ERRCODE = 'MR024', HINT = 'Make the databases equal, as "millrace verify" shows, and skip this LCR.';
     ELSIF deleted THEN

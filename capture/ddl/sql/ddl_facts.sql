@@ -190,6 +190,21 @@ BEGIN
             WHERE c.relkind IN ('m', 'f') OR c.relnamespace = pg_my_temp_schema() OR c.relname LIKE 'mlog$\_%');
 END $$;
 
+-- The schema of each relation that a GRANT may name without one, unless that is the session's current schema.
+CREATE OR REPLACE FUNCTION millrace.schemas_of_names(context text) RETURNS jsonb
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    path name[] := ARRAY(SELECT n FROM unnest(current_setting('millrace.caller_schemas')::name[]) n WHERE n !~ '^pg_');
+BEGIN
+    IF cardinality(path) < 2 THEN
+        RETURN NULL;
+    END IF;
+    RETURN (SELECT jsonb_object_agg(relname, nspname) FILTER (WHERE nspname <> path[1])
+            FROM (SELECT DISTINCT ON (relname) relname, nspname FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+                  WHERE relname = ANY ((SELECT millrace.names_in(millrace.surrounding_text(context)))::name[]) AND nspname = ANY (path)
+                  ORDER BY relname, array_position(path, nspname)) visible);
+END $$;
+
 -- Whether objects of that kind, or commands with that tag, are left to the target's owner.
 CREATE OR REPLACE FUNCTION millrace.is_skipped(kind text) RETURNS boolean
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$

@@ -42,6 +42,17 @@ BEGIN
     RETURN tag IN ('ALTER TABLE', 'ALTER DOMAIN', 'ALTER TYPE') OR tag = 'CREATE TABLE' AND millrace.surrounding_text(context) ~* 'partition';
 END $$;
 
+-- Whether this transaction is SERIALIZABLE, and so is another that overlaps it and has read our tables.
+CREATE OR REPLACE FUNCTION millrace.has_serializable_peer() RETURNS boolean
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF current_setting('transaction_isolation') <> 'serializable' THEN
+        RETURN false;
+    END IF;
+    RETURN EXISTS (SELECT FROM pg_locks l JOIN pg_database d ON d.oid = l.database AND d.datname = current_database()
+                   WHERE l.mode = 'SIReadLock' AND l.pid IS DISTINCT FROM pg_backend_pid() AND l.relation = 'millrace.capture'::regclass);
+END $$;
+
 CREATE OR REPLACE FUNCTION millrace.post_ddl(tag text, facts jsonb, text_ text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -202,6 +213,7 @@ BEGIN
     END IF;
     PERFORM millrace.post_ddl(tag, facts || jsonb_build_object(
         'place', source.place, 'ordinal', source.ordinal, 'is_own', c.classid = 'pg_class'::regclass AND c.objid = base.oid,
+        'schemas', CASE WHEN tag IN ('GRANT', 'REVOKE') THEN millrace.schemas_of_names(context) END,
         'strangers', CASE WHEN tag IN ('GRANT', 'REVOKE') THEN millrace.strangers(current_setting('millrace.caller_schemas')::name[]) END), source.text_);
     IF base.relkind = 'p' AND context = '' AND source.ordinal = 1 THEN
         facts := millrace.detached_check(current_query(), current_setting('millrace.caller_path'));
@@ -310,8 +322,8 @@ BEGIN
                 PERFORM millrace.note_chosen_identity(context);
             END IF;
             -- Publishing a new table reads and writes our tables, by which SERIALIZABLE migrations would fail each other.
-            -- Capture then publishes and copies it.
-            IF (TG_EVENT, TG_TAG, current_setting('transaction_isolation')) <> ('ddl_command_end', 'CREATE TABLE', 'serializable') THEN
+            -- Beside another one it is left for capture to publish and copy, as when the publication is locked.
+            IF (TG_EVENT, TG_TAG) <> ('ddl_command_end', 'CREATE TABLE') OR NOT millrace.has_serializable_peer() THEN
                 PERFORM millrace.follow_ddl(TG_EVENT);
             ELSE
                 PERFORM millrace.note_parents() FROM pg_event_trigger_ddl_commands() d JOIN pg_class c ON (c.tableoid, c.oid) = (d.classid, d.objid)
