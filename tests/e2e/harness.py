@@ -347,14 +347,14 @@ class Pipeline:
         self.errors("retry", "--all")
         self.assert_equal()
 
-    def await_published(self):
+    def await_published(self, seconds=PATIENCE):
         """Returns once Kafka has acknowledged all that the source has committed."""
         lsn = self.source.value("SELECT pg_logical_emit_message(true, 'millrace.wait', '')")
         sql = "SELECT confirmed_flush_lsn >= %s FROM pg_replication_slots WHERE slot_name = %s"
         if self.config["capture"].get("method") == "snapshot_log":
             self.source.script(f"NOTIFY millrace_wait, '{self.name}'")
             sql = "SELECT published_scn >= %s::pg_lsn - '0/0' FROM millrace.capture WHERE slot = %s"
-        eventually(lambda: self.source.value(sql, lsn, self.slot), "capture to catch up")
+        eventually(lambda: self.source.value(sql, lsn, self.slot), "capture to catch up", seconds)
 
     def assert_equal(self):
         self.wait()

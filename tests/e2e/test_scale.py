@@ -15,7 +15,7 @@ def test_a_transaction_of_five_million_rows_goes_through_in_less_memory_than_it_
         pipe.source.script(
             "INSERT INTO item SELECT g, repeat(md5(g::text), 4) FROM generate_series(10, 5000009) g"
         )
-        pipe.await_published()
+        pipe.await_published(seconds=600)
     eventually(
         lambda: apply.assert_running() or pipe.target.rows("SELECT FROM item WHERE id = 10"),
         seconds=600,
