@@ -1,11 +1,10 @@
 #include "cli/status/diagnosis.h"
 
 #include "common/memory.h"
+#include "common/monitor/vitals.h"
 #include "common/text.h"
 
 #include <inttypes.h>
-
-enum { ROUTER_STALL_SECONDS = 5 };
 
 /* The gravest first. A pipeline is in the gravest state of its parts. */
 static const char *const STATES[] = {"unreachable", "failed",   "not set up", "stopped",
@@ -87,7 +86,7 @@ static Condition judge_router(const Facts *f, Arena *arena)
     int64_t seconds = (f->apply.asked_us - since_us) / 1000000;
     if (f->unapplied_us && !f->apply.is_set_up)
         return (Condition){"starting", "it has routed nothing yet"};
-    if (f->unapplied_us && f->router_progress_us && seconds >= ROUTER_STALL_SECONDS)
+    if (f->unapplied_us && f->router_progress_us && seconds * 1000 >= VITALS_STALL_MS)
         return (Condition){"waiting",
                            arena_format(arena,
                                         "records have waited %" PRId64
