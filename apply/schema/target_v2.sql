@@ -166,6 +166,26 @@ DROP FUNCTION IF EXISTS millrace.record_progress(text, bigint, boolean, bigint, 
 -- A failed retry updates failed_at, so this column keeps the time at which the entry was first parked.
 ALTER TABLE millrace.error ADD COLUMN IF NOT EXISTS parked_at timestamptz;
 
+-- The tables whose rows "millrace verify" has found equal. "millrace cutover" relies on a row while its
+-- `stamp` holds; see admin/verify/verification_record.h.
+CREATE TABLE IF NOT EXISTS millrace.verification (
+    apply        text,
+    source_table text,
+    target_table text,
+    stamp        text NOT NULL,
+    verified_at  timestamptz NOT NULL,
+    PRIMARY KEY (apply, source_table, target_table)
+);
+
+-- The unlogged tables and large objects that "millrace cutover" has written, with a digest of what it wrote.
+-- A later cutover overwrites one only if nothing else has written to it since.
+CREATE TABLE IF NOT EXISTS millrace.carried_object (
+    apply  text,
+    object text,
+    digest text NOT NULL,
+    PRIMARY KEY (apply, object)
+);
+
 -- Functions of version 1 that version 2 does not have.
 DROP FUNCTION IF EXISTS
     millrace.admit_user(text),

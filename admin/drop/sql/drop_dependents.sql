@@ -23,5 +23,7 @@ WHERE relnamespace = 'millrace'::regnamespace AND relkind IN ('r', 'p', 'm', 'f'
       'apply', 'apply_process', 'apply_range', 'apply_setup', 'apply_source', 'apply_table', 'awaited_copy', 'conflict',
       'conflict_count', 'copy_difference', 'error', 'error_lcr', 'postponed_ddl', 'row_note', 'table_writer', 'unfollowed_sequence',
       'unvalidated',
+      -- The commands'
+      'carried_object', 'copied_object', 'verification',
       'snapshot', 'snapshot_gap', 'snapshot_log', 'snapshot_reader')
 LIMIT 1
