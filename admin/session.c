@@ -22,6 +22,15 @@ void admin_session_free(AdminSession *session)
         rule_file_free(&session->rules[stage]);
 }
 
+AdminSession admin_session_fork(const AdminSession *session, const Cancel *cancel, Arena *arena)
+{
+    AdminSession fork = *session;
+    fork.cancel = cancel;
+    fork.arena = arena;
+    fork.source = fork.target = (Pg){0};
+    return fork;
+}
+
 static PgOptions options_for(const AdminSession *session, const char *conninfo, const char *role)
 {
     return (PgOptions){
@@ -58,6 +67,11 @@ bool admin_connect_target_again(const AdminSession *session, Pg *pg, Error *err)
 bool admin_connect_target(AdminSession *session, Error *err)
 {
     return admin_connect_target_again(session, &session->target, err);
+}
+
+bool admin_connect_target_restricted(AdminSession *session, Pg *pg, Error *err)
+{
+    return admin_connect_target_again(session, pg, err);
 }
 
 bool admin_load_rules(AdminSession *session, Error *err)
@@ -133,6 +147,17 @@ const char *admin_source_stream(AdminSession *session, Error *err)
         return "";
     return pg_query_text(&session->source, "SELECT stream FROM millrace.capture WHERE name = $1",
                          PG_ARGS(session->config->name), session->arena, err);
+}
+
+bool admin_source_replicates_ddl(AdminSession *session, bool *replicates, Error *err)
+{
+    *replicates = false;
+    if (!session->config->capture.ddl || config_uses_logs(session->config))
+        return true;
+    return pg_query_bool(
+        &session->source,
+        "SELECT true FROM pg_event_trigger WHERE evtname LIKE '!millrace%' LIMIT 1", NULL,
+        replicates, err);
 }
 
 bool admin_apply_is_foreign(AdminSession *session, bool *is_foreign, Error *err)

@@ -20,6 +20,9 @@ typedef struct {
 /* Borrows all three until admin_session_free(). */
 AdminSession admin_session_new(const Config *config, const Cancel *cancel, Arena *arena);
 void admin_session_free(AdminSession *session);
+/* Returns a session for another thread, which is not connected and borrows the rules and
+ * `mappings`. Close its connections instead of freeing it. */
+AdminSession admin_session_fork(const AdminSession *session, const Cancel *cancel, Arena *arena);
 
 PgOptions admin_source_options(const AdminSession *session);
 /* These do nothing if already connected, and refuse a schema that is newer than this program. */
@@ -27,6 +30,8 @@ bool admin_connect_source(AdminSession *session, Error *err);
 bool admin_connect_target(AdminSession *session, Error *err);
 /* The same for a further connection to the target, which the caller closes. */
 bool admin_connect_target_again(const AdminSession *session, Pg *pg, Error *err);
+/* The same for one on which ordinary roles' code may run, such as a default or a CHECK. */
+bool admin_connect_target_restricted(AdminSession *session, Pg *pg, Error *err);
 bool admin_load_rules(AdminSession *session, Error *err);
 /* Connects to the source and fills `mappings`. The rules must have been loaded. */
 bool admin_map_tables(AdminSession *session, Error *err);
@@ -39,6 +44,8 @@ const bool *admin_choose_tables(AdminSession *session, const char *const *patter
 
 /* The stream id of this pipeline's capture, or empty if it has never run. NULL if it fails. */
 const char *admin_source_stream(AdminSession *session, Error *err);
+/* Whether this pipeline's capture, which must have run, gets the source's DDL. */
+bool admin_source_replicates_ddl(AdminSession *session, bool *replicates, Error *err);
 /* Whether the target's apply of this name follows another stream than the source's. It is false if
  * either database is not connected or not set up. */
 bool admin_apply_is_foreign(AdminSession *session, bool *is_foreign, Error *err);

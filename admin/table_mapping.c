@@ -1,6 +1,7 @@
 #include "admin/table_mapping.h"
 
 #include "common/pg/quote.h"
+#include "rules/omission.h"
 #include "rules/transform.h"
 
 #include <string.h>
@@ -79,6 +80,7 @@ static void add_destinations(TableMapping *mapping, const RuleFile *file,
     Error ignored;
     if (!policy_decide(&policy, lcr, arena, &decision, &ignored))
         return;
+    omission_note(&policy, lcr, decision.outputs, arena);
     for (const RuleOutput *output = decision.outputs; output; output = output->next) {
         Destination **link = &mapping->destinations;
         while (*link && !lcr_same_table((*link)->name, name_of(&output->lcr)))
@@ -94,11 +96,20 @@ static void add_destinations(TableMapping *mapping, const RuleFile *file,
             .label = quote_table_label(arena, output->lcr.schema, output->lcr.table),
             .columns = lcr_copy_begin(&output->lcr)->columns,
             .key = lcr_copy_begin(&output->lcr)->key,
+            .omissions = lcr_copy_begin(&output->lcr)->omissions,
         };
         destination->primary_key = map_primary_key(destination, &mapping->table, arena);
         trace_origins(destination, table_def_columns(&mapping->table, arena), arena);
         read_table_settings(destination, file, output->lcr.root, arena);
     }
+}
+
+static unsigned executed_ops(const Policy *policy)
+{
+    unsigned ops = 0;
+    for (size_t i = 0; i < policy->count; i++)
+        ops |= !policy->rules[i]->negative && policy->rules[i]->execute ? policy->rules[i]->ops : 0;
+    return ops & policy->ops;
 }
 
 TableMapping table_mapping_plan(const RuleFile *rules, const char *source, const TableDef *table,
@@ -111,10 +122,26 @@ TableMapping table_mapping_plan(const RuleFile *rules, const char *source, const
     Lcr sample = policy_sample(table, source, arena);
     RuleResult decision;
     Error ignored;
-    if (policy_decide(&mapping.policy, &sample, arena, &decision, &ignored))
-        for (const RuleOutput *output = decision.outputs; output; output = output->next)
-            add_destinations(&mapping, &rules[STAGE_APPLY], output, arena);
+    if (!policy_decide(&mapping.policy, &sample, arena, &decision, &ignored))
+        return mapping;
+    omission_note(&mapping.policy, &sample, decision.outputs, arena);
+    for (const RuleOutput *output = decision.outputs; output; output = output->next)
+        add_destinations(&mapping, &rules[STAGE_APPLY], output, arena);
+    if (!mapping.destinations) {
+        Policy applied = policy_for(&rules[STAGE_APPLY], table, source, arena);
+        mapping.has_only_changes =
+            executed_ops(&mapping.policy) & executed_ops(&applied) & (OP_UPDATE | OP_DELETE);
+    }
     return mapping;
+}
+
+const Destination *table_mapping_main_destination(const TableMapping *mapping)
+{
+    for (const Destination *destination = mapping->destinations; destination;
+         destination = destination->next)
+        if (lcr_same_table(destination->name, mapping->table.name))
+            return destination;
+    return mapping->destinations;
 }
 
 bool table_mapping_map_row(const TableMapping *mapping, const Destination *destination,
@@ -136,30 +163,64 @@ bool table_mapping_map_row(const TableMapping *mapping, const Destination *desti
     return true;
 }
 
+/* Whether each copied row reaches `rule`, and passes it. A copied row has no tag. */
+static bool passes_all_rows(const Policy *policy, const Rule *rule)
+{
+    for (size_t i = 0; i < policy->count && policy->rules[i] != rule; i++)
+        if (policy->rules[i]->ops & OP_INSERT && globs_match(policy->rules[i]->tags, NULL))
+            return false;
+    return !rule->when && !rule->subset;
+}
+
 bool table_mapping_is_plain(const TableMapping *mapping, const Destination *destination)
 {
-    bool plain = mapping->policy.count == 1 && destination->policy.count == 1 &&
-                 !destination->rules[STAGE_CAPTURE]->subset &&
-                 !destination->rules[STAGE_APPLY]->subset;
+    bool plain = passes_all_rows(&mapping->policy, destination->rules[STAGE_CAPTURE]) &&
+                 passes_all_rows(&destination->policy, destination->rules[STAGE_APPLY]);
     for (size_t i = 0; i < destination->columns.count; i++)
         plain &= destination->origins[i] != NULL;
     return plain;
 }
 
-const char *table_mapping_depends_on_history(const TableMapping *mapping,
-                                             const Destination *destination)
+/* A subset follows a row through its updates. These tests see each change on its own. */
+static bool filters_inserts(const Policy *policy)
 {
-    const Policy *policies[] = {&mapping->policy, &destination->policy};
+    for (size_t i = 0; i < policy->count; i++)
+        if (policy->rules[i]->ops & OP_INSERT &&
+            (policy->rules[i]->when || policy->rules[i]->tags.count))
+            return true;
+    return false;
+}
+
+static bool omits_any(const LcrOmissions *omissions, const char *op)
+{
+    return lcr_names_include(omissions->omits, op) || lcr_names_include(omissions->omits_some, op);
+}
+
+RowAllowance table_mapping_allowance(const TableMapping *mapping, const Destination *destination,
+                                     Arena *arena)
+{
+    const LcrOmissions *omissions = &destination->omissions;
+    RowAllowance allowance = {.kept = "false"};
+    Error ignored;
+    const Condition *kept_when =
+        omissions->kept_when ? condition_parse(omissions->kept_when, arena, &ignored) : NULL;
+    if (lcr_names_include(omissions->omits, "delete"))
+        allowance.kept = "true";
+    else if (kept_when)
+        allowance.kept = arena_format(arena, "(SELECT %s IS TRUE FROM (SELECT t.*) old)",
+                                      condition_sql(kept_when, arena));
+
+    allowance.may_lack_rows = destination->is_handled || filters_inserts(&mapping->policy) ||
+                              filters_inserts(&destination->policy);
+    allowance.may_have_other_values = allowance.may_lack_rows || omits_any(omissions, "update");
+    allowance.may_have_extra_rows =
+        allowance.may_have_other_values || omits_any(omissions, "truncate") ||
+        (lcr_names_include(omissions->omits_some, "delete") && !kept_when);
     if (destination->is_handled)
-        return "a handler decides what is written";
-    for (size_t stage = 0; stage < TABLE_MAPPING_STAGES; stage++) {
-        for (size_t i = 0; i < policies[stage]->count; i++) {
-            const Rule *rule = policies[stage]->rules[i];
-            if (rule->when || rule->tags.count || (rule->ops & OPS_OF_ROWS) != OPS_OF_ROWS)
-                return "a rule chooses among its changes, by when, ops or tag";
-        }
-    }
-    return NULL;
+        allowance.reason = "a handler decides what is written";
+    else if (allowance.may_have_extra_rows)
+        allowance.reason = "a rule chooses among its changes, by when, ops or tag";
+    return allowance;
 }
 
 bool table_mapping_column_varies(const Destination *destination, const char *column)

@@ -1,4 +1,5 @@
 #include "admin/check/checker.h"
+#include "admin/sql.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -14,11 +15,11 @@ const char *check_part_name(CheckPart part)
     return PART_NAMES[part];
 }
 
-void checker_add(Checker *checker, CheckLevel level, const char *message, const char *hint,
-                 const char *sql)
+CheckFinding *checker_add(Checker *checker, CheckLevel level, const char *message, const char *hint,
+                          const char *sql)
 {
     if (checker->is_skipped)
-        return;
+        return NULL;
     Arena *arena = checker->session->arena;
     CheckFinding *finding = ARENA_NEW(arena, CheckFinding, 1);
     *finding = (CheckFinding){
@@ -31,6 +32,7 @@ void checker_add(Checker *checker, CheckLevel level, const char *message, const 
     *checker->tail = finding;
     checker->tail = &finding->next;
     checker->result->error_count += level == CHECK_ERROR;
+    return finding;
 }
 
 static CheckLevel level_named(const char *name)
@@ -45,12 +47,20 @@ static CheckLevel level_named(const char *name)
 bool checker_add_rows(Checker *checker, Pg *pg, const char *sql, const char *const *args,
                       Error *err)
 {
-    PGresult *rows = pg_query(pg, sql, args, err);
+    PGresult *rows =
+        pg_query(pg, arena_format(checker->session->arena, "%s%s", sql_check_powerful_roles, sql),
+                 args, err);
     if (!rows)
         return false;
-    for (int i = 0; i < PQntuples(rows); i++)
-        checker_add(checker, level_named(pg_text(rows, i, "level")), pg_text(rows, i, "message"),
-                    pg_text(rows, i, "hint"), pg_text(rows, i, "sql"));
+    for (int i = 0; i < PQntuples(rows); i++) {
+        const char *level = pg_text(rows, i, "level");
+        bool is_missing_table = strcmp(level, "missing_table") == 0;
+        CheckFinding *finding = checker_add(
+            checker, is_missing_table ? CHECK_ERROR : level_named(level),
+            pg_text(rows, i, "message"), pg_text(rows, i, "hint"), pg_text(rows, i, "sql"));
+        if (finding)
+            finding->is_missing_table = is_missing_table;
+    }
     PQclear(rows);
     return true;
 }

@@ -29,6 +29,9 @@ typedef struct CheckFinding {
     const char *message;
     const char *hint; /* Or NULL. */
     const char *sql;  /* The fix, or NULL. */
+    bool is_missing_table;
+    bool is_script;  /* That is too long for any output but a script. */
+    bool is_advised; /* A script runs it, although it is only advice. */
 } CheckFinding;
 
 typedef struct {

@@ -127,6 +127,42 @@ static void list_tables(Checker *checker, bool must_be_empty, json_t *tables)
     }
 }
 
+static bool has_no_tables(const CheckFinding *first, size_t table_count)
+{
+    size_t missing = 0;
+    for (const CheckFinding *finding = first; finding; finding = finding->next)
+        missing += finding->is_missing_table;
+    return missing && missing == table_count;
+}
+
+/* Replaces the findings from `*link` on that each name a missing table by one for them all. Its
+ * script has their statements only if nothing else is wrong: an administrator who runs it for the
+ * sake of copy-schema's rights must not create the tables first. */
+static void merge_missing_tables(Checker *checker, CheckFinding **link, size_t count)
+{
+    Arena *arena = checker->session->arena;
+    Buffer script = {0};
+    bool has_other_errors = false;
+    while (*link) {
+        if ((*link)->is_missing_table) {
+            buffer_format(&script, "%s%s", script.length ? "\n" : "", (*link)->sql);
+            *link = (*link)->next;
+            checker->result->error_count--;
+        } else {
+            has_other_errors |= (*link)->level == CHECK_ERROR;
+            link = &(*link)->next;
+        }
+    }
+    checker->tail = link;
+    CheckFinding *finding = checker_add(
+        checker, CHECK_ERROR,
+        arena_format(arena, "it has none of the %zu table%s yet; run \"millrace copy-schema\"",
+                     count, text_plural((int64_t)count)),
+        NULL, has_other_errors ? NULL : buffer_string(&script));
+    finding->is_script = true;
+    buffer_free(&script);
+}
+
 bool check_target(Checker *checker, Error *err)
 {
     AdminSession *session = checker->session;
@@ -141,7 +177,9 @@ bool check_target(Checker *checker, Error *err)
         return false;
     json_t *list = json_array();
     list_tables(checker, is_first && config->capture.copy, list);
+    size_t table_count = json_array_size(list);
     const char *tables = checker_parameter(checker, list);
+    CheckFinding **first = checker->tail;
 
     Error finding;
     bool may_be_replica = pg_run(
@@ -156,5 +194,10 @@ bool check_target(Checker *checker, Error *err)
         return false;
     if (!handler_check_all(&session->target, &session->rules[STAGE_APPLY], user, &finding))
         checker_add(checker, CHECK_ERROR, finding.message, finding.hint, NULL);
+    bool is_empty = has_no_tables(*first, table_count);
+    if (session->source.conn && session->mappings && !check_schemas(checker, is_empty, err))
+        return false;
+    if (is_empty)
+        merge_missing_tables(checker, first, table_count);
     return true;
 }

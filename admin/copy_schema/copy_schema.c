@@ -1,223 +1,150 @@
 #include "admin/copy_schema/copy_schema.h"
 
-#include "admin/copy_schema/mapping_ddl.h"
-#include "admin/copy_schema/pg_dump.h"
-#include "admin/session.h"
-#include "capture/ddl/statement_split.h"
+#include "admin/copy_schema/dump_restore.h"
+#include "admin/copy_schema/schema_update.h"
+#include "admin/verify/catch_up.h"
 #include "common/log.h"
-#include "common/memory.h"
 #include "common/text.h"
-#include "rules/sql/tokens.h"
-
-#include <string.h>
 
 typedef struct {
     AdminSession *session;
-    CopySchemaResult *result;
-    SkippedStatement **skipped_tail;
-    LcrTable *excluded; /* From the dump. */
-    size_t excluded_count;
-    LcrNames mapping_ddl; /* Runs after the dump's statements. */
-    size_t dumped_count;  /* How many of the result's statements are the dump's. */
-} SchemaCopy;
+    CatchUp catch_up;
+} Pipeline;
 
-/* What a failed statement of the dump means for the copy. */
-typedef enum {
-    DUMP_FAILURE_FATAL,
-    DUMP_FAILURE_HARMLESS,
-    DUMP_FAILURE_SKIPPED, /* The user is told. */
-} DumpFailure;
-
-/* A table that is not replicated is still needed if one of its partitions is. */
-static bool is_needed(const AdminSession *session, const TableMapping *mapping)
+static bool wait_for_pipeline(void *context, Error *err)
 {
-    if (mapping->destinations)
-        return true;
-    for (size_t i = 0; i < session->mapping_count; i++) {
-        const TableMapping *other = &session->mappings[i];
-        for (size_t level = 0; other->destinations && level < other->table.ancestor_count; level++)
-            if (lcr_same_table(other->table.ancestors[level], mapping->table.name))
-                return true;
+    Pipeline *pipeline = context;
+    return catch_up_wait(&pipeline->catch_up, pipeline->session, err);
+}
+
+/* Once capture has started, a difference may be DDL that is on its way, and that would be parked if
+ * the target had the change already. */
+static bool allow_for_stream(SchemaUpdate *update, Pipeline *pipeline, Error *err)
+{
+    AdminSession *session = update->session;
+    const char *stopped_stage;
+    const char *stream = admin_source_stream(session, err);
+    if (!stream || !*stream)
+        return stream != NULL;
+    if (!admin_find_stopped_stage(session, &stopped_stage, err))
+        return false;
+    if (stopped_stage)
+        return admin_source_replicates_ddl(session, &update->only_claimed, err);
+    update->request.catch_up = wait_for_pipeline;
+    update->request.context = pipeline;
+    return true;
+}
+
+static void list_statements(const SchemaUpdate *update, const RestorePlan *plan,
+                            CopySchemaResult *result)
+{
+    size_t most = plan->dump.count + plan->mapping_ddl.count;
+    const FixStatement *script = update->diff->findings.script;
+    for (const FixStatement *statement = script; statement; statement = statement->next)
+        most++;
+    LcrNames *all = &result->statements;
+    all->names = ARENA_NEW(&result->arena, const char *, most);
+    for (size_t i = 0; i < plan->dump.count; i++)
+        all->names[all->count++] = plan->dump.items[i].sql;
+    for (size_t i = 0; i < plan->mapping_ddl.count; i++)
+        all->names[all->count++] = plan->mapping_ddl.names[i];
+    for (const FixStatement *statement = script; statement; statement = statement->next)
+        if (schema_update_is_due(update, statement->difference) &&
+            !statement->difference->table_at_risk)
+            all->names[all->count++] = statement->sql;
+}
+
+/* What the target has of its own is verify's to judge. */
+static bool is_shortfall(const SchemaUpdate *update, const SchemaDifference *difference)
+{
+    return difference->state != SCHEMA_EXTRA ||
+           copy_record_allows(&update->record, difference, update->only_new);
+}
+
+static void list_remaining(const SchemaUpdate *update, CopySchemaResult *result)
+{
+    const SchemaFindings *findings = &update->diff->findings;
+    for (const SchemaDifference *item = findings->differences.first; item; item = item->next)
+        if (is_shortfall(update, item))
+            differences_add(&result->remaining.differences, item, &result->arena)->next = NULL;
+    FixStatement **tail = &result->remaining.script;
+    for (const FixStatement *statement = findings->script; statement; statement = statement->next) {
+        if (!is_shortfall(update, statement->difference))
+            continue;
+        *tail = arena_copy(&result->arena, statement, sizeof *statement);
+        tail = &(*tail)->next;
+        *tail = NULL;
+    }
+}
+
+/* After a failure, the administrator may create the tables by hand. Returns false. */
+static bool end_claims(SchemaUpdate *update)
+{
+    Error ignored;
+    if (pg_run(&update->session->target, "ROLLBACK; SET search_path = ''", NULL, &ignored) &&
+        schema_update_compare(update, &ignored)) {
+        copy_record_update(&update->record, update->diff);
+        copy_record_store(update->session, &update->record, &ignored);
     }
     return false;
 }
 
-static bool plan_table(SchemaCopy *copy, const TableMapping *mapping, Error *err)
+static bool copy(SchemaUpdate *update, const CopySchemaRequest *request, CopySchemaResult *result,
+                 Error *err)
 {
-    AdminSession *session = copy->session;
-    const Destination *first = mapping->destinations;
-    TableDef under_target_name = {0};
-    TableDef under_source_name;
-    bool needed = is_needed(session, mapping);
-    if (needed && !table_def_by_name(&session->target, first ? first->name : mapping->table.name,
-                                     session->arena, &under_target_name, err))
+    AdminSession *session = update->session;
+    RestorePlan plan;
+    if (!schema_update_compare(update, err))
         return false;
-    if (!needed || table_def_exists(&under_target_name)) {
-        copy->excluded[copy->excluded_count++] = mapping->table.name;
-        copy->result->present += table_def_exists(&under_target_name);
+    if (!dump_restore_plan(session, update->diff, request->pg_dump, &plan, result, err))
+        return false;
+    copy_record_claim(&update->record, update->diff, false);
+    update->defers_missing = plan.dump.count > 0;
+    if (request->is_dry_run) {
+        list_statements(update, &plan, result);
         return true;
     }
-    if (!table_def_by_name(&session->target, mapping->table.name, session->arena,
-                           &under_source_name, err))
-        return false;
-    if (table_def_exists(&under_source_name)) {
-        error_set(err, ERROR_SETUP,
-                  "table %s would be made as %s and renamed, but the target has one of that name",
-                  first ? first->label : mapping->label, mapping->label);
-        return FAIL_HINT(err,
-                         "Create it by hand; \"millrace check --print-sql\" gives a statement.");
-    }
-    mapping_ddl_for_table(mapping, &copy->mapping_ddl, session->arena);
-    copy->result->created++;
-    return true;
-}
-
-/* Whether it is about an object that capture or a snapshot log has put outside schema millrace. */
-static bool is_ours(const char *statement)
-{
-    static const char *const prefixes[] = {"!millrace_", "tlog$_", "TLOG$"};
-    Arena arena = {0};
-    SqlTokens p = tokens_read(statement, false, &arena);
-    bool found = false;
-    for (const SqlToken *word = p.words; word < p.words + p.count; word++)
-        for (size_t i = 0; word->name && i < COUNT_OF(prefixes); i++)
-            found |= strncmp(word->name, prefixes[i], strlen(prefixes[i])) == 0;
-    arena_free(&arena);
-    return found;
-}
-
-/* The options of a user mapping or a foreign server can hold a password. */
-static const char *without_options(const char *statement, Arena *arena)
-{
-    const char *options = strstr(statement, " OPTIONS (");
-    return options
-               ? arena_format(arena, "%.*s OPTIONS (...)", (int)(options - statement), statement)
-               : statement;
-}
-
-static void list_statements(SchemaCopy *copy, const char *dump)
-{
-    Arena *arena = copy->session->arena;
-    Script script = script_read(arena_string(arena, dump), false, arena);
-    LcrNames *all = &copy->result->statements;
-    all->names = ARENA_NEW(arena, const char *, script.count + copy->mapping_ddl.count);
-    for (size_t i = 0; i < script.count; i++)
-        if (!is_ours(script.statements[i]))
-            all->names[all->count++] = script.statements[i];
-    copy->dumped_count = all->count;
-    for (size_t i = 0; i < copy->mapping_ddl.count; i++)
-        all->names[all->count++] = copy->mapping_ddl.names[i];
-}
-
-static bool plan_statements(SchemaCopy *copy, const char *pg_dump, Error *err)
-{
-    AdminSession *session = copy->session;
-    if (!admin_session_open(session, err))
-        return false;
-    copy->excluded = ARENA_NEW(session->arena, LcrTable, session->mapping_count);
-    for (size_t i = 0; i < session->mapping_count; i++)
-        if (!session->mappings[i].table.is_extensions &&
-            !plan_table(copy, &session->mappings[i], err))
+    if (plan.dump.count) {
+        /* If this is interrupted, the next run must know the tables that it has left unfinished. */
+        if (!copy_record_store(session, &update->record, err))
             return false;
-    Buffer dump = {0};
-    bool ok = pg_dump_schema(&session->source, session->config->source, pg_dump, copy->excluded,
-                             copy->excluded_count, &dump, err);
-    if (ok)
-        list_statements(copy, buffer_string(&dump));
-    buffer_free(&dump);
-    return ok;
-}
-
-/* pg_dump writes its keywords in one form, so a prefix tells a statement's kind. */
-static bool starts_with(const char *statement, const char *prefix)
-{
-    return strncmp(statement, prefix, strlen(prefix)) == 0;
-}
-
-static DumpFailure classify_failure(const SchemaCopy *copy, const char *statement, const Error *err)
-{
-    if (err->kind != ERROR_DATA || starts_with(statement, "CREATE TABLE") ||
-        starts_with(statement, "CREATE UNLOGGED TABLE"))
-        return DUMP_FAILURE_FATAL;
-    /* Only new tables get keys and indexes, so a name that is taken belongs to another table's. */
-    if (strcmp(err->sqlstate, "42P07") == 0 && copy->result->created) {
-        if (starts_with(statement, "ALTER TABLE"))
-            return DUMP_FAILURE_FATAL;
-        if (starts_with(statement, "CREATE UNIQUE INDEX") || starts_with(statement, "CREATE INDEX"))
-            return DUMP_FAILURE_SKIPPED;
-    }
-    /* The object exists already, or the setting is one of a newer server. */
-    if (strstr("42710 42723 42P06 42P07", err->sqlstate) || starts_with(statement, "SET "))
-        return DUMP_FAILURE_HARMLESS;
-    /* It refers to an excluded table or to a missing role, or needs more privileges. */
-    if (strstr("42P01 42704 42883 42501", err->sqlstate))
-        return DUMP_FAILURE_SKIPPED;
-    return DUMP_FAILURE_FATAL;
-}
-
-static void add_skipped(SchemaCopy *copy, const char *statement, const char *reason)
-{
-    Arena *arena = copy->session->arena;
-    SkippedStatement *skipped = ARENA_NEW(arena, SkippedStatement, 1);
-    statement = without_options(statement, arena);
-    *skipped = (SkippedStatement){.statement = statement, .reason = arena_string(arena, reason)};
-    *copy->skipped_tail = skipped;
-    copy->skipped_tail = &skipped->next;
-    log_warning("left out, as %s: %.*s", reason, (int)text_cut(statement, strlen(statement), 120),
-                statement);
-}
-
-static bool execute(SchemaCopy *copy, size_t index, bool *has_run, Error *err)
-{
-    Pg *target = &copy->session->target;
-    const char *statement = copy->result->statements.names[index];
-    if (!pg_run(target, "SAVEPOINT one", NULL, err))
-        return false;
-    *has_run = pg_run(target, statement, (const char *const[]){NULL}, err);
-    if (*has_run)
-        return pg_run(target, "RELEASE one", NULL, err);
-    DumpFailure failure =
-        index < copy->dumped_count ? classify_failure(copy, statement, err) : DUMP_FAILURE_FATAL;
-    if (failure == DUMP_FAILURE_FATAL) {
-        error_detail(err, "Nothing was changed. The statement was: %s",
-                     without_options(statement, copy->session->arena));
-        error_hint(err, "Fix that, or take the script from --print and edit it.");
-        return FAIL_CONTEXT(err, "could not copy the schema");
-    }
-    if (failure == DUMP_FAILURE_SKIPPED)
-        add_skipped(copy, statement, err->message);
-    return pg_run(target, "ROLLBACK TO one; RELEASE one", NULL, err);
-}
-
-static bool execute_all(SchemaCopy *copy, Error *err)
-{
-    LcrNames statements = copy->result->statements;
-    bool previous_has_run = true;
-    if (!pg_run(&copy->session->target, "BEGIN", NULL, err))
-        return false;
-    for (size_t i = 0; i < statements.count; i++) {
-        bool sets_owner =
-            starts_with(statements.names[i], "ALTER ") && strstr(statements.names[i], " OWNER TO ");
-        /* An object that this copy did not create keeps its owner. */
-        if (sets_owner && !previous_has_run)
-            previous_has_run = true;
-        else if (!execute(copy, i, &previous_has_run, err))
+        /* A new view may need a column that an old table has yet to get. */
+        if (update->record.is_stored && !schema_update_run(update, err))
             return false;
+        if (!dump_restore_run(session, &plan, result, err))
+            return err->kind == ERROR_DATA && end_claims(update);
+        if (!schema_update_compare(update, err))
+            return false;
+        update->defers_missing = false;
     }
-    return pg_run(&copy->session->target, "COMMIT", NULL, err);
+    if (!schema_update_run(update, err))
+        return false;
+    result->updated = update->record.is_stored ? update->fixed : 0;
+    list_remaining(update, result);
+    copy_record_update(&update->record, update->diff);
+    return copy_record_store(session, &update->record, err);
 }
 
-bool copy_schema_run(const CopySchemaRequest *request, Arena *arena, CopySchemaResult *result,
-                     Error *err)
+bool copy_schema_run(const CopySchemaRequest *request, CopySchemaResult *result, Error *err)
 {
-    AdminSession session = admin_session_new(request->config, request->cancel, arena);
     *result = (CopySchemaResult){0};
-    SchemaCopy copy = {.session = &session, .result = result, .skipped_tail = &result->skipped};
-    bool ok = plan_statements(&copy, request->pg_dump, err);
-    if (ok && !request->is_dry_run)
-        ok = execute_all(&copy, err);
-    admin_session_free(&session);
+    result->session = admin_session_new(request->config, request->cancel, &result->arena);
+    SchemaUpdate update = {.session = &result->session, .diff = &result->diff};
+    Pipeline pipeline = {.session = &result->session};
+    catch_up_init(&pipeline.catch_up);
+    bool ok = admin_session_open(update.session, err) &&
+              copy_record_load(update.session, &update.record, err) &&
+              allow_for_stream(&update, &pipeline, err) && copy(&update, request, result, err);
+    catch_up_free(&pipeline.catch_up);
+    schema_update_free(&update);
     return ok;
+}
+
+void copy_schema_result_free(CopySchemaResult *result)
+{
+    schema_diff_free(&result->diff);
+    admin_session_free(&result->session);
+    arena_free(&result->arena);
 }
 
 json_t *copy_schema_result_json(const CopySchemaResult *result)
@@ -226,6 +153,48 @@ json_t *copy_schema_result_json(const CopySchemaResult *result)
     for (const SkippedStatement *skipped = result->skipped; skipped; skipped = skipped->next)
         json_array_append_new(
             list, json_pack("{ss ss}", "statement", skipped->statement, "reason", skipped->reason));
-    return json_pack("{si si so}", "created", result->created, "present", result->present,
-                     "skipped", list);
+    return json_pack("{si si si so so}", "created", result->created, "present", result->present,
+                     "updated", result->updated, "skipped", list, "differences",
+                     differences_json(&result->remaining.differences));
+}
+
+static bool catch_up(SchemaUpdate *update, Error *err)
+{
+    AdminSession *session = update->session;
+    if (!admin_load_rules(session, err) || !admin_map_tables(session, err))
+        return false;
+    if (!schema_update_compare(update, err))
+        return false;
+    copy_record_claim(&update->record, update->diff, true);
+    if (!schema_update_run(update, err))
+        return false;
+    if (update->fixed)
+        log_info(
+            "made %d change%s on the target that the source's schema has had since copy-schema",
+            update->fixed, text_plural(update->fixed));
+    for (const SchemaDifference *item = update->diff->findings.differences.first; item;
+         item = item->next)
+        if (copy_record_allows(&update->record, item, true))
+            log_warning("%s; \"millrace verify --schema\" says how to fix that",
+                        difference_message(item, session->arena));
+    copy_record_update(&update->record, update->diff);
+    return copy_record_store(session, &update->record, err);
+}
+
+bool copy_schema_catch_up(const Config *config, const Cancel *cancel, uint64_t *digest, Error *err)
+{
+    Arena arena = {0};
+    AdminSession session = admin_session_new(config, cancel, &arena);
+    SchemaDiff diff = {0};
+    SchemaUpdate update = {.session = &session, .diff = &diff, .only_new = true};
+    bool ok = admin_connect_source(&session, err) && admin_connect_target(&session, err) &&
+              copy_record_load(&session, &update.record, err);
+    if (ok && update.record.is_stored)
+        ok = catch_up(&update, err);
+    *digest = diff.source.digest;
+    schema_update_free(&update);
+    schema_diff_free(&diff);
+    admin_session_free(&session);
+    arena_free(&arena);
+    return ok;
 }

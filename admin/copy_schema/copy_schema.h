@@ -1,13 +1,9 @@
-/* Creates the replicated tables on the target, in the form that the rules give them, with whatever
- * else pg_dump finds on the source. It is one transaction, and leaves existing objects alone.
- * Thread: the only one that runs, since it briefly changes the environment; see credentials.h. */
+/* Gives the target the schema that the rules make of the source's. pg_dump creates what is missing,
+ * and the comparison of the schemas then finds and fixes the rest. Thread: the only one that runs,
+ * since it briefly changes the environment; see credentials.h. */
 #pragma once
 
-#include "common/cancel.h"
-#include "common/change/lcr.h"
-#include "common/config/config.h"
-
-#include <jansson.h>
+#include "admin/schema_diff/schema_diff.h"
 
 typedef struct {
     const Config *config;
@@ -16,7 +12,7 @@ typedef struct {
     bool is_dry_run;     /* Only list the statements. */
 } CopySchemaRequest;
 
-/* A statement that failed, and that the replicated tables can do without. */
+/* A statement of the dump that failed. It matters only if a difference remains. */
 typedef struct SkippedStatement {
     struct SkippedStatement *next;
     const char *statement;
@@ -26,12 +22,26 @@ typedef struct SkippedStatement {
 typedef struct {
     int created;         /* Tables. */
     int present;         /* Tables that the target had already. */
-    LcrNames statements; /* These can hold passwords, in the options of a foreign server. */
+    int updated;         /* Differences that were fixed in what it had already. */
+    LcrNames statements; /* Of a dry run. They can hold passwords, in a foreign server's options. */
     SkippedStatement *skipped;
+    SkippedStatement *last_skipped;
+    SchemaFindings remaining; /* How the target still falls short of the source. */
+
+    Arena arena;
+    AdminSession session; /* These two are what the members above borrow from. */
+    SchemaDiff diff;
 } CopySchemaResult;
 
-/* The result is in `arena`. */
-bool copy_schema_run(const CopySchemaRequest *request, Arena *arena, CopySchemaResult *result,
-                     Error *err);
+/* Call copy_schema_result_free() whether or not this succeeds. It fails with ERROR_DATA if it has
+ * given up on a table. */
+bool copy_schema_run(const CopySchemaRequest *request, CopySchemaResult *result, Error *err);
+void copy_schema_result_free(CopySchemaResult *result);
 /* Returns a new document, as `copy-schema --json` prints it. */
 json_t *copy_schema_result_json(const CopySchemaResult *result);
+
+/* For capture's first start: if copy-schema has run, makes on the target the changes that the
+ * source's schema has had since, and warns of those that it cannot. It runs no pg_dump, so any
+ * thread may call it. Sets `*digest` to that of the source's schema, or to 0 if there is no record.
+ */
+bool copy_schema_catch_up(const Config *config, const Cancel *cancel, uint64_t *digest, Error *err);

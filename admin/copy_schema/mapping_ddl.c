@@ -90,12 +90,8 @@ static void create_destination(const TableMapping *mapping, const Destination *d
 void mapping_ddl_for_table(const TableMapping *mapping, LcrNames *statements, Arena *arena)
 {
     MappingDdl ddl = {.statements = statements, .arena = arena};
-    /* The dumped table becomes one destination, preferably that of its own name. The others are
-     * created from it first. */
-    const Destination *moved = mapping->destinations;
-    for (const Destination *destination = mapping->destinations; destination;
-         destination = destination->next)
-        moved = lcr_same_table(destination->name, mapping->table.name) ? destination : moved;
+    /* The dumped table becomes one destination. The others are created from it first. */
+    const Destination *moved = table_mapping_main_destination(mapping);
     for (const Destination *destination = mapping->destinations; destination;
          destination = destination->next)
         if (destination != moved)

@@ -1,111 +1,168 @@
-/* Detecting writes.
- *
- * The source is drained, left alone for the quiet period, asked for its uncommitted writers, and
- * drained again. A transaction that has written by the time of that question is either listed in
- * the answer or has committed, and then the second drain moves capture's changed_scn past it.
- *
- * A capture that restarts forgets changed_scn, so the whole round is repeated if it restarted
- * between the two drains. */
 #include "admin/cutover/cutover.h"
 
+#include "admin/cutover/carry.h"
 #include "admin/cutover/sequences.h"
-#include "admin/sql.h"
-#include "admin/wait.h"
-#include "common/clock.h"
+#include "admin/cutover/write_watch.h"
+#include "admin/verify/verification_record.h"
 #include "common/log.h"
-#include "common/text.h"
-
-#include <inttypes.h>
-
-/* The state once the target has everything up to a sync point. */
-typedef struct {
-    WaitResult wait;
-    int64_t changed_scn; /* Of the last change to a captured table. */
-} Drained;
+#include "common/pg/durable.h"
 
 typedef struct {
-    Drained before;
-    const char *writers;
-    PGresult *sequences; /* The source's, as cutover_sequences.sql lists them. */
-    Drained after;
-} QuietPeriod;
+    const CutoverRequest *request;
+    CutoverResult *result;
+    AdminSession *session;
+    WriteWatch watch;
+    SourceSequence *sequences;
+} Cutover;
 
-static bool drain(AdminSession *session, Drained *drained, Error *err)
+/* Each step may set the verdict, which ends the round. */
+typedef bool CutoverStep(Cutover *cutover, Error *err);
+
+static bool start_watch(Cutover *cutover, Error *err)
 {
-    WaitRequest request = {.config = session->config, .cancel = session->cancel};
-    if (!wait_for_apply(&request, &drained->wait, err)) {
-        if (*drained->wait.waiting_for)
-            error_detail(err, "It was waiting for %s.", drained->wait.waiting_for);
-        return false;
-    }
-    return pg_query_integer(&session->source,
-                            "SELECT changed_scn FROM millrace.capture WHERE name = $1",
-                            PG_ARGS(session->config->name), &drained->changed_scn, err);
+    return write_watch_start(cutover->session, cutover->request->quiet_seconds, &cutover->watch,
+                             err);
 }
 
-static bool watch_once(AdminSession *session, int64_t seconds, QuietPeriod *period, Error *err)
+static bool check_writes(Cutover *cutover, Error *err)
 {
-    log_info("draining, then watching the source for %" PRId64 " second%s", seconds,
-             text_plural(seconds));
-    if (!drain(session, &period->before, err))
+    CutoverResult *result = cutover->result;
+    if (!write_watch_check(&cutover->watch, err))
         return false;
-    if (!cancel_sleep_until(session->cancel, clock_ms() + seconds * 1000, err))
-        return false;
-    period->writers = pg_query_text(&session->source, sql_cutover_writers,
-                                    PG_ARGS(session->config->name), session->arena, err);
-    if (!period->writers)
-        return false;
-    PQclear(period->sequences);
-    period->sequences = pg_query(&session->source, sql_cutover_sequences, NULL, err);
-    if (!period->sequences)
-        return false;
-    return drain(session, &period->after, err);
-}
-
-static bool watch(AdminSession *session, int64_t seconds, QuietPeriod *period, bool *is_quiet,
-                  Error *err)
-{
-    int64_t start_scn;
-    if (!pg_query_integer(&session->source, "SELECT pg_current_wal_insert_lsn() - '0/0'", NULL,
-                          &start_scn, err))
-        return false;
-    do {
-        if (!watch_once(session, seconds, period, err))
-            return false;
-        /* A poll of snapshot logs has a later SCN than the changes that it carries. */
-        int64_t quiet_scn =
-            config_uses_logs(session->config) ? period->before.changed_scn : start_scn;
-        *is_quiet = !*period->writers && period->after.changed_scn <= quiet_scn;
-    } while (*is_quiet &&
-             period->before.wait.sync_point.version != period->after.wait.sync_point.version);
-    return true;
-}
-
-bool cutover_assess(const CutoverRequest *request, Arena *arena, CutoverResult *result, Error *err)
-{
-    AdminSession session = admin_session_new(request->config, request->cancel, arena);
-    QuietPeriod period = {0};
-    bool is_quiet;
-    bool ok = false;
-    *result = (CutoverResult){.verdict = CUTOVER_SAFE};
-    if (!admin_connect_source(&session, err))
-        goto done;
-    result->has_started = true;
-    if (!watch(&session, request->quiet_seconds, &period, &is_quiet, err))
-        goto done;
-    ok = true;
-    result->writers = period.writers;
-    result->parked = period.after.wait.parked;
-    if (!is_quiet)
+    result->writers = cutover->watch.writers;
+    result->parked = cutover->watch.parked;
+    if (cutover->watch.verdict != WRITES_NONE)
         result->verdict = CUTOVER_SOURCE_WRITTEN;
     else if (result->parked)
         result->verdict = CUTOVER_TRANSACTIONS_PARKED;
-    else if (request->config->capture.sequences)
-        ok = sequences_confirm(&session, period.sequences, result, err);
-    else
-        log_warning("the target's sequences were not set, as capture.sequences is false");
-done:
-    PQclear(period.sequences);
-    admin_session_free(&session);
-    return ok;
+    return true;
+}
+
+/* What is carried comes from the comparison, so that runs even if its differences do not count. */
+static bool compare_schemas(Cutover *cutover, Error *err)
+{
+    CutoverResult *result = cutover->result;
+    /* A table may have been created while the source was drained. */
+    if (!admin_map_tables(cutover->session, err))
+        return false;
+    if (!schema_diff_run(cutover->session, &(SchemaDiffRequest){.sets_sequences = true},
+                         &result->schema, err))
+        return false;
+    result->has_compared_schema = !cutover->request->skips_schema;
+    if (result->has_compared_schema && result->schema.findings.differences.count)
+        result->verdict = CUTOVER_SCHEMA_DIFFERS;
+    return true;
+}
+
+static bool compare_rows(Cutover *cutover, Error *err)
+{
+    AdminSession *session = cutover->session;
+    CutoverResult *result = cutover->result;
+    if (cutover->request->skips_rows)
+        return true;
+    VerifiedTables tables =
+        verified_tables_list(session->mappings, session->mapping_count, NULL, session->arena);
+    size_t all = tables.count;
+    if (!verification_record_stamp(session, tables, err))
+        return false;
+    if (!verification_record_rely(session, &tables, &result->relied_since, err))
+        return false;
+    result->relied_count = all - tables.count;
+    if (tables.count)
+        log_info("comparing the rows of %zu of %zu tables, for which no recent verify is on record",
+                 tables.count, all);
+    CatchUp catch_up;
+    catch_up_init(&catch_up);
+    bool ok = row_verifier_run(session, &catch_up, &cutover->request->rows, tables, err);
+    catch_up_free(&catch_up);
+    if (!ok)
+        return false;
+    result->compared = tables;
+    if (verified_tables_count(tables, VERIFY_EQUAL) < tables.count)
+        result->verdict = CUTOVER_ROWS_DIFFER;
+    return true;
+}
+
+static bool note_carry_failure(CutoverResult *result, const Error *err)
+{
+    if (err->kind != ERROR_DATA)
+        return false;
+    result->verdict = CUTOVER_NOT_CARRIED;
+    result->carry_failure = *err;
+    return true;
+}
+
+static bool carry(Cutover *cutover, Error *err)
+{
+    CutoverResult *result = cutover->result;
+    if (!carry_list_make(cutover->session, &result->schema, &result->carried, err))
+        return false;
+    return carry_contents(cutover->session, &result->schema, &result->carried,
+                          &result->large_object_count, err) ||
+           note_carry_failure(result, err);
+}
+
+static bool read_sequences(Cutover *cutover, Error *err)
+{
+    return sequences_read(cutover->session, &cutover->result->schema, &cutover->sequences, err);
+}
+
+/* Without event triggers, DDL leaves no trace in the stream. */
+static bool check_schema_changes(Cutover *cutover, Error *err)
+{
+    bool has_changed;
+    if (!schema_diff_source_has_changed(cutover->session, &cutover->result->schema, &has_changed,
+                                        err))
+        return false;
+    if (has_changed)
+        cutover->result->verdict = CUTOVER_SOURCE_WRITTEN;
+    return true;
+}
+
+static bool confirm_sequences(Cutover *cutover, Error *err)
+{
+    return sequences_confirm(cutover->session, cutover->sequences, cutover->result, err);
+}
+
+static bool finish(Cutover *cutover, Error *err)
+{
+    if (!carry_trigger_states(cutover->session, &cutover->result->carried, err))
+        return note_carry_failure(cutover->result, err);
+    return durable_await(&cutover->session->target, err);
+}
+
+static bool run_round(Cutover *cutover, Error *err)
+{
+    static CutoverStep *const steps[] = {
+        start_watch,  check_writes,         compare_schemas,   compare_rows, carry, read_sequences,
+        check_writes, check_schema_changes, confirm_sequences, finish,       NULL};
+    cutover->result->verdict = CUTOVER_SAFE;
+    for (size_t i = 0; steps[i] && cutover->result->verdict == CUTOVER_SAFE; i++)
+        if (!steps[i](cutover, err))
+            return false;
+    return true;
+}
+
+bool cutover_assess(const CutoverRequest *request, CutoverResult *result, Error *err)
+{
+    *result = (CutoverResult){0};
+    result->session = admin_session_new(request->config, request->cancel, &result->arena);
+    Cutover cutover = {.request = request, .result = result, .session = &result->session};
+    if (!admin_connect_source(cutover.session, err))
+        return false;
+    result->has_started = true;
+    if (!admin_session_open(cutover.session, err))
+        return false;
+    do {
+        if (!run_round(&cutover, err))
+            return false;
+    } while (cutover.watch.verdict == WRITES_UNKNOWN);
+    return true;
+}
+
+void cutover_result_free(CutoverResult *result)
+{
+    schema_diff_free(&result->schema);
+    admin_session_free(&result->session);
+    arena_free(&result->arena);
 }

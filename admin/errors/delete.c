@@ -1,5 +1,6 @@
 #include "admin/errors/delete.h"
 
+#include "admin/verify/verification_record.h"
 #include "apply/error_queue/dependents.h"
 #include "common/pg/connect.h"
 
@@ -122,6 +123,8 @@ bool errors_delete_execute(ErrorsContext *context, const DeleteRequest *request,
                             .context = &deletion};
     bool ok = false;
     if (request->export_path && !open_export(&deletion, err))
+        goto done;
+    if (!verification_record_void(&context->pg, context->config->apply.name, err))
         goto done;
     ok = errors_context_run_session(context, &session, &report->session, err);
     report->deleted = deletion.deleted.count;

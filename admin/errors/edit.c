@@ -1,6 +1,7 @@
 #include "admin/errors/edit.h"
 
 #include "admin/errors/listing.h"
+#include "admin/verify/verification_record.h"
 #include "apply/bind/change_builder.h"
 
 #include <assert.h>
@@ -163,6 +164,8 @@ bool errors_edit_execute(ErrorsContext *context, EditPlan *plan, int64_t *change
             ++*changed;
     if (!*changed)
         return true;
+    if (!verification_record_void(&context->pg, context->config->apply.name, err))
+        return false;
     RetryRequest request = {.config = context->config,
                             .rules = &context->rules,
                             .modify_queue = store_amendments,

@@ -1,6 +1,7 @@
 #include "admin/status/status.h"
 
 #include "admin/sql.h"
+#include "admin/status/drift.h"
 #include "apply/error_queue/backlog.h"
 #include "apply/router.h"
 #include "apply/schema/schema.h"
@@ -28,6 +29,7 @@ struct StatusCollector {
     Consumer *consumer;
     ConsumerGroup *group;
     Arena group_arena;
+    DriftWatch drift;
     bool has_schema_error;
     Error schema_error; /* A database has a schema that is newer than this program. */
 };
@@ -120,6 +122,7 @@ static bool collect_source(StatusCollector *collector, StatusData *data, Arena *
         data->retained_bytes = count_in(row, "retained_bytes");
         data->tables_copied = count_in(row, "tables_copied");
         data->tables_remaining = count_in(row, "tables_remaining");
+        data->lacks_event_triggers = pg_bool(row, 0, "lacks_event_triggers");
         if (*pg_text(row, 0, "slot_problem"))
             data->slot_problem = pg_text_dup(row, 0, "slot_problem", arena);
     }
@@ -291,6 +294,8 @@ bool status_collect(StatusCollector *collector, Arena *arena, StatusSummary *sum
     }
     if (ok)
         *summary = status_summarize(collector->config->name, &data, arena);
+    if (ok && data.lacks_event_triggers && collector->config->target && !data.apply.problem)
+        summary->drift = drift_watch_read(&collector->drift, collector->config, collector->cancel);
     status_data_free(&data);
     return ok;
 }
@@ -318,5 +323,6 @@ void status_collector_free(StatusCollector *collector)
     close_consumer(collector);
     consumer_group_close(collector->group);
     arena_free(&collector->group_arena);
+    drift_watch_free(&collector->drift);
     free(collector);
 }

@@ -28,6 +28,7 @@ typedef struct {
     int64_t retained_bytes;
     int64_t tables_copied;
     int64_t tables_remaining;
+    bool lacks_event_triggers;
 
     StageData apply;
     bool only_routes;

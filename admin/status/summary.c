@@ -343,11 +343,20 @@ static json_t *topic_json(const TopicSummary *topic)
                      count_json(topic->end_offset));
 }
 
+static json_t *drift_json(const SchemaDrift *drift)
+{
+    if (!drift->is_watched)
+        return json_null();
+    return json_pack("{so ss? ss?}", "differences", count_json(drift->count), "first", drift->first,
+                     "problem", drift->problem);
+}
+
 json_t *status_summary_json(const StatusSummary *summary)
 {
-    return json_pack("{ss ss ss? so so so so so}", "pipeline", summary->pipeline, "state",
+    return json_pack("{ss ss ss? so so so so so so}", "pipeline", summary->pipeline, "state",
                      summary->state, "reason", summary->reason, "lag_seconds",
                      real_json(summary->lag_seconds), "parked", count_json(summary->parked),
                      "capture", capture_json(&summary->capture), "topic",
-                     topic_json(&summary->topic), "apply", apply_json(&summary->apply));
+                     topic_json(&summary->topic), "apply", apply_json(&summary->apply),
+                     "schema_drift", drift_json(&summary->drift));
 }

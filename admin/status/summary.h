@@ -51,6 +51,14 @@ typedef struct {
     int64_t end_offset;
 } TopicSummary;
 
+/* How the target's schema differs from the source's, where DDL is not replicated. */
+typedef struct {
+    bool is_watched;
+    int64_t count;       /* Of the differences. */
+    const char *first;   /* Or NULL. */
+    const char *problem; /* Why they were not compared, or NULL. */
+} SchemaDrift;
+
 typedef struct {
     const char *pipeline;
     const char *state; /* The most severe state of its parts. */
@@ -60,6 +68,7 @@ typedef struct {
     CaptureSummary capture;
     TopicSummary topic;
     ApplySummary apply;
+    SchemaDrift drift; /* status_summarize() leaves it unwatched. */
 } StatusSummary;
 
 /* Either may be COUNT_UNKNOWN, for no limit. */

@@ -24,21 +24,22 @@ static const SideQueries *side_of(const TableComparison *comparison, int which)
 }
 
 /* A query with a row for each key that satisfies `filter`. */
-static const char *keys_sql(TableComparison *comparison, int which, const char *filter)
+static const char *keys_sql(const SideQueries *side, const char *filter, Arena *arena)
 {
-    const SideQueries *side = side_of(comparison, which);
-    return arena_format(&comparison->arena,
+    return arena_format(arena,
                         "SELECT %s AS hash, min(%s::text COLLATE \"C\") AS key, concat(sum(%s), ' "
-                        "', count(*)) AS digest, sum(%s) AS version FROM %s AND %s GROUP BY 1",
-                        side->key_hash, side->key_json, side->row_hash, side->version, side->from,
-                        filter);
+                        "', count(*)) AS digest, sum(%s) AS version, bool_and(%s) AS is_kept "
+                        "FROM %s AND %s GROUP BY 1",
+                        side->key_hash, side->key_json, side->row_hash, side->version, side->kept,
+                        side->from, filter);
 }
 
 /* The digest is made odd, since 0 stands for no row. */
 static RowState row_state_in(const PGresult *result, int row)
 {
     return (RowState){.digest = hash_string(pg_text(result, row, "digest"), 0) | 1,
-                      .version = hash_string(pg_text(result, row, "version"), 0)};
+                      .version = hash_string(pg_text(result, row, "version"), 0),
+                      .is_kept = pg_bool(result, row, "is_kept")};
 }
 
 /* Sets a bit for each chunk that differs. Both servers work at once. */
@@ -120,7 +121,9 @@ static bool merge(TableComparison *comparison, KeyCursor *cursors, Error *err)
                 row_state_in(cursor->page, cursor->row);
             candidate.key = pg_text(cursor->page, cursor->row++, "key");
         }
-        if (candidate.seen.source.digest != candidate.seen.target.digest)
+        if (!candidate.seen.source.digest && candidate.seen.target.is_kept)
+            comparison->kept++;
+        else if (candidate.seen.source.digest != candidate.seen.target.digest)
             add_candidate(comparison, candidate);
         for (int which = 0; which < SIDES; which++)
             if (cursors[which].row && is_at_end(&cursors[which]) &&
@@ -144,7 +147,7 @@ static bool compare_keys(TableComparison *comparison, const unsigned char *bits,
             arena_format(
                 &comparison->arena,
                 "RESET enable_sort; DECLARE keys CURSOR FOR %s ORDER BY 1; FETCH 10000 FROM keys",
-                keys_sql(comparison, which, filter)),
+                keys_sql(side_of(comparison, which), filter, &comparison->arena)),
             NULL, err);
     }
     for (int which = 0; ok && which < SIDES; which++)
@@ -170,7 +173,7 @@ bool comparison_scan(TableComparison *comparison, Error *err)
     bool differs = false;
     if (!run_on_both(comparison, BEGIN_READING, err))
         return false;
-    if (!verify_queries_derive(comparison->queries, err))
+    if (!verify_queries_derive(comparison->queries, NULL, err))
         return false;
     if (!compare_chunks(comparison, bits, &differs, err))
         return false;
@@ -179,18 +182,44 @@ bool comparison_scan(TableComparison *comparison, Error *err)
     return run_on_both(comparison, "ROLLBACK", err);
 }
 
-static bool look_up(TableComparison *comparison, int which, const char *const *keys,
-                    const Map *indexes, KeyState *now, Error *err)
+/* The open candidates, as the parameters of a side's `lookup` or `search`. */
+typedef struct {
+    Buffer keys;
+    Buffer hashes;
+    Map indexes;   /* From a key's hash to its candidate's index, plus one. */
+    bool has_null; /* A key with a NULL equals nothing, so it must be searched for by its hash. */
+} OpenKeys;
+
+static OpenKeys list_open_keys(const TableComparison *comparison)
+{
+    OpenKeys open = {0};
+    for (size_t i = 0; i < comparison->count; i++) {
+        const Candidate *candidate = &comparison->candidates[i];
+        if (candidate->verdict != CANDIDATE_OPEN)
+            continue;
+        buffer_format(&open.keys, "%c%s", open.indexes.count ? ',' : '[', candidate->key);
+        buffer_format(&open.hashes, "%c%" PRId64, open.indexes.count ? ',' : '{', candidate->hash);
+        map_put(&open.indexes, (uint64_t)candidate->hash)->number = i + 1;
+        open.has_null |= strstr(candidate->key, "null,") || strstr(candidate->key, "null]");
+    }
+    buffer_add_char(&open.keys, ']');
+    buffer_add_char(&open.hashes, '}');
+    return open;
+}
+
+static bool look_up(TableComparison *comparison, int which, OpenKeys *open, KeyState *now,
+                    Error *err)
 {
     const SideQueries *side = side_of(comparison, which);
-    /* A key with a NULL equals nothing, so it must be searched for by its hash. */
-    const char *filter =
-        strstr(keys[0], "null,") || strstr(keys[0], "null]") ? side->search : side->lookup;
-    PGresult *result = pg_query(side->pg, keys_sql(comparison, which, filter), keys, err);
+    Arena scratch = {0};
+    PGresult *result =
+        pg_query(side->pg, keys_sql(side, open->has_null ? side->search : side->lookup, &scratch),
+                 PG_ARGS(buffer_string(&open->keys), buffer_string(&open->hashes)), err);
+    arena_free(&scratch);
     if (!result)
         return false;
     for (int i = 0; i < PQntuples(result); i++) {
-        uint64_t index = map_get(indexes, (uint64_t)pg_integer(result, i, "hash")).number;
+        uint64_t index = map_get(&open->indexes, (uint64_t)pg_integer(result, i, "hash")).number;
         if (index)
             *(which == EXPECTED ? &now[index - 1].source : &now[index - 1].target) =
                 row_state_in(result, i);
@@ -199,41 +228,43 @@ static bool look_up(TableComparison *comparison, int which, const char *const *k
     return true;
 }
 
-bool comparison_recheck(TableComparison *comparison, Error *err)
+static bool read_open_keys(TableComparison *comparison, bool has_caught_up, Error *err)
 {
-    Buffer keys = {0};
-    Buffer hashes = {0};
-    Map indexes = {0};
-    for (size_t i = 0; i < comparison->count; i++) {
-        if (comparison->candidates[i].verdict != CANDIDATE_OPEN)
-            continue;
-        buffer_format(&keys, "%c%s", indexes.count ? ',' : '[', comparison->candidates[i].key);
-        buffer_format(&hashes, "%c%" PRId64, indexes.count ? ',' : '{',
-                      comparison->candidates[i].hash);
-        map_put(&indexes, (uint64_t)comparison->candidates[i].hash)->number = i + 1;
-    }
-    buffer_add_char(&keys, ']');
-    buffer_add_char(&hashes, '}');
-    const char *const *args = PG_ARGS(buffer_string(&keys), buffer_string(&hashes));
-    KeyState *now = ARENA_NEW(&comparison->arena, KeyState, comparison->count);
+    OpenKeys open = list_open_keys(comparison);
+    KeyState *now = memory_new(comparison->count * sizeof *now);
     /* The order matters; see candidate.h. */
-    bool ok = look_up(comparison, ACTUAL, args, &indexes, now, err);
+    bool ok = look_up(comparison, ACTUAL, &open, now, err);
     if (ok)
-        ok = verify_queries_derive(comparison->queries, err);
+        ok = verify_queries_derive(comparison->queries,
+                                   open.has_null ? NULL : buffer_string(&open.keys), err);
     if (ok)
-        ok = look_up(comparison, EXPECTED, args, &indexes, now, err);
+        ok = look_up(comparison, EXPECTED, &open, now, err);
     for (size_t i = 0; ok && i < comparison->count; i++) {
         Candidate *candidate = &comparison->candidates[i];
         if (candidate->verdict != CANDIDATE_OPEN)
             continue;
-        candidate->verdict =
-            candidate_decide(candidate->seen, now[i], comparison->queries->key.count > 0);
+        if (state_history_add(&comparison->history, candidate->hash, now[i]))
+            candidate->verdict = CANDIDATE_CLEARED;
+        else if (has_caught_up)
+            candidate->verdict =
+                candidate_decide(candidate->seen, now[i], comparison->queries->key.count > 0);
         candidate->seen = now[i];
     }
-    buffer_free(&keys);
-    buffer_free(&hashes);
-    map_free(&indexes);
+    free(now);
+    buffer_free(&open.keys);
+    buffer_free(&open.hashes);
+    map_free(&open.indexes);
     return ok;
+}
+
+bool comparison_recheck(TableComparison *comparison, Error *err)
+{
+    return read_open_keys(comparison, true, err);
+}
+
+bool comparison_sample(TableComparison *comparison, Error *err)
+{
+    return read_open_keys(comparison, false, err);
 }
 
 size_t comparison_count(const TableComparison *comparison, CandidateVerdict verdict)
@@ -252,6 +283,7 @@ TableComparison comparison_new(VerifyQueries *queries)
 void comparison_reset(TableComparison *comparison)
 {
     free(comparison->candidates);
+    state_history_free(&comparison->history);
     arena_free(&comparison->arena);
     *comparison = comparison_new(comparison->queries);
 }

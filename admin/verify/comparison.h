@@ -11,6 +11,8 @@ enum { COMPARISON_MAX_CANDIDATES = 100000 };
 typedef struct {
     VerifyQueries *queries; /* Borrowed. */
     int64_t rows;           /* That the target should have. */
+    int64_t kept;           /* Keys that only the target has, as the rules intend. */
+    StateHistory history;
     Candidate *candidates;
     size_t count;
     size_t capacity;
@@ -26,4 +28,7 @@ bool comparison_scan(TableComparison *comparison, Error *err);
 /* Reads the open candidates again. The target must have caught up with the source's last reading.
  */
 bool comparison_recheck(TableComparison *comparison, Error *err);
+/* Reads the open candidates again at any time, and clears those whose sides have shown the same
+ * state. The next comparison_recheck() must wait for the target to catch up with this reading. */
+bool comparison_sample(TableComparison *comparison, Error *err);
 size_t comparison_count(const TableComparison *comparison, CandidateVerdict verdict);

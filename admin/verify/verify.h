@@ -1,67 +1,38 @@
-/* Compares the target's tables with what the rules make of the source's, while writes go on. It
- * gives one table's result at a time. Thread: one at a time for each verifier. */
+/* Compares the target's schema and rows with what the rules make of the source's, while writes go
+ * on. Thread: one at a time for each verifier. */
 #pragma once
 
-#include "common/cancel.h"
-#include "common/change/lcr.h"
-#include "common/config/config.h"
-
-#include <jansson.h>
-
-enum { VERIFY_DEFAULT_KEY_LIMIT = 10 };
+#include "admin/cutover/carry_list.h"
+#include "admin/verify/row_verifier.h"
 
 typedef struct {
     const Config *config;
     const Cancel *cancel;
     const char *const
-        *tables;       /* Patterns for names on the source, or none for all. Ends with NULL. */
-    int64_t key_limit; /* How many differing keys to list for each table. */
+        *tables; /* Patterns for names on the source, or none for all. Ends with NULL. */
 } VerifyRequest;
 
-typedef enum { VERIFY_EQUAL, VERIFY_DIFFERENT, VERIFY_SKIPPED, VERIFY_FAILED } VerifyState;
-typedef enum { DIFFERENCE_MISSING, DIFFERENCE_EXTRA, DIFFERENCE_CHANGED } DifferenceKind;
-
 typedef struct {
-    DifferenceKind kind;
-    LcrNames columns;    /* Of the key. Without a key there is one, "row", with the row's text. */
-    const char **values; /* For each column; NULL for NULL. */
-} KeyDifference;
-
-typedef struct VerifiedTable {
-    struct VerifiedTable *next;
-    const char *table;
-    const char *target_table;
-    VerifyState state;
-    const char *reason; /* Why its rows were not compared, or NULL. The rest is then zero. */
-    int64_t rows;       /* That the target should have. */
-    int64_t differences;
-    bool has_more;    /* `differences` is a lower bound. */
-    int64_t changing; /* Keys that changed too often to be compared. */
-    KeyDifference *keys;
-    size_t key_count;
-} VerifiedTable;
-
-typedef struct {
-    VerifiedTable *tables;
-    int different_count;
-    int failed_count;
+    const SchemaFindings *schema; /* NULL if it was not compared. */
+    CarryList carried;            /* What only cutover brings to the target. */
+    VerifiedTables tables;
+    bool has_compared_rows;
     const char *stopped_stage; /* "capture" or "apply" if verify gave up waiting for it, or NULL. */
     int64_t parked;
 } VerifyResult;
 
 typedef struct Verifier Verifier;
 
-/* Connects, and waits for a running pipeline to catch up. Borrows what `request` points to.
- * Returns NULL if it fails. */
+/* Connects. Borrows what `request` points to. Returns NULL if it fails. */
 Verifier *verifier_new(const VerifyRequest *request, Error *err);
 void verifier_free(Verifier *verifier);
-/* Compares the next table, and lends `*table` until verifier_free(); NULL after the last. It fails
- * only for what would fail every other table too. */
-bool verifier_next(Verifier *verifier, const VerifiedTable **table, Error *err);
-/* Lends the result for the tables so far. */
+/* Each first waits for a running pipeline to catch up. */
+bool verifier_compare_schemas(Verifier *verifier, Error *err);
+bool verifier_compare_rows(Verifier *verifier, const RowVerifyOptions *options, Error *err);
+/* Lends the result so far. */
 const VerifyResult *verifier_result(const Verifier *verifier);
 
-const char *verify_state_name(VerifyState state);
-const char *verify_difference_name(DifferenceKind kind);
+/* Whether all that was to be compared has been compared, and is equal. */
+bool verify_result_is_equal(const VerifyResult *result);
 /* Returns a new document, as `verify --json` prints it. */
 json_t *verify_result_json(const VerifyResult *result);

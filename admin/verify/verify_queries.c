@@ -1,7 +1,6 @@
 #include "admin/verify/verify_queries.h"
 
-#include "common/change/lcr.h"
-#include "common/pg/bulk.h"
+#include "admin/verify/derived_rows.h"
 #include "common/pg/quote.h"
 #include "common/text.h"
 
@@ -31,7 +30,42 @@ static const char *hash_sql(const char *columns, bool is_quick, Arena *arena)
                         columns);
 }
 
-/* `names` are the side's own names for the compared columns. */
+#define LOOKUP_END ") k)"
+
+/* Returns a condition for the keys in a JSON array, up to that array, or NULL if the key cannot be
+ * looked up. `names` are the side's own names for the compared columns. */
+static const char *lookup_start(const VerifyQueries *queries, const char *const *names)
+{
+    Arena *arena = queries->session->arena;
+    const char *columns = "";
+    const char *values = "";
+    for (size_t i = 0; i < queries->key.count; i++) {
+        size_t index = lcr_names_find(queries->columns, queries->key.names[i]);
+        const char *type = queries->types.names[index];
+        const char *comma = i ? ", " : "";
+        /* An extension's operators are not on the search path. */
+        if (strchr(type, '.'))
+            return NULL;
+        columns = arena_format(arena, "%s%st.%s", columns, comma, quote_name(arena, names[index]));
+        values = arena_format(arena, "%s%s(k.value ->> %zu)::%s", values, comma, i, type);
+    }
+    return queries->key.count ? arena_format(arena, "(%s) IN (SELECT %s FROM json_array_elements(",
+                                             columns, values)
+                              : NULL;
+}
+
+/* Whether the source has the key's columns with the same values and types. */
+static bool source_has_key(const VerifyQueries *queries)
+{
+    for (size_t i = 0; i < queries->key.count; i++) {
+        size_t index = lcr_names_find(queries->columns, queries->key.names[i]);
+        if (!text_same(queries->types.names[index],
+                       table_def_type_name(&queries->source_table, queries->origins[index])))
+            return false;
+    }
+    return !queries->money.has_money;
+}
+
 static SideQueries make_side(const VerifyQueries *queries, Pg *pg, const char *from,
                              const char *const *names, bool is_quick)
 {
@@ -46,22 +80,16 @@ static SideQueries make_side(const VerifyQueries *queries, Pg *pg, const char *f
         .row_hash = row_hash,
         .key_json = arena_format(arena, "json_build_array(left(ROW(%s)::text, 200))", row),
         .version = "t.xmin::text::bigint",
+        .kept = "false",
     };
     const char *columns = "";
     const char *texts = "";
-    const char *values = "";
-    bool has_equality = key.count > 0;
     for (size_t i = 0; i < key.count; i++) {
-        size_t index = lcr_names_find(queries->columns, key.names[i]);
-        const char *name = quote_name(arena, names[index]);
-        const char *type = queries->types.names[index];
+        const char *name = quote_name(arena, names[lcr_names_find(queries->columns, key.names[i])]);
         const char *comma = i ? ", " : "";
         columns = arena_format(arena, "%s%st.%s", columns, comma, name);
         texts = arena_format(arena, "%s%sCASE num_nulls(t.%s) WHEN 0 THEN concat(t.%s) END", texts,
                              comma, name, name);
-        values = arena_format(arena, "%s%s(k.value ->> %zu)::%s", values, comma, i, type);
-        /* An extension's operators are not on the search path. */
-        has_equality &= !strchr(type, '.');
     }
     if (key.count) {
         side.key_hash = hash_sql(columns, is_quick, arena);
@@ -69,12 +97,10 @@ static SideQueries make_side(const VerifyQueries *queries, Pg *pg, const char *f
     }
     side.search =
         arena_format(arena, "$1::json IS NOT NULL AND %s = ANY ($2::bigint[])", side.key_hash);
-    side.lookup = side.search;
-    if (has_equality)
-        side.lookup = arena_format(
-            arena,
-            "$2::bigint[] IS NOT NULL AND (%s) IN (SELECT %s FROM json_array_elements($1) k)",
-            columns, values);
+    const char *lookup = lookup_start(queries, names);
+    side.lookup = lookup
+                      ? arena_format(arena, "$2::bigint[] IS NOT NULL AND %s$1" LOOKUP_END, lookup)
+                      : side.search;
     return side;
 }
 
@@ -93,10 +119,11 @@ static const char *match_columns(VerifyQueries *queries, const TableDef *target)
     Arena *arena = queries->session->arena;
     if (!table_def_exists(target))
         return "the target has no such table";
-    queries->columns.names = ARENA_NEW(arena, const char *, destination->columns.count);
-    queries->types.names = ARENA_NEW(arena, const char *, destination->columns.count);
+    size_t most = destination->columns.count + target->generated.count;
+    queries->columns.names = ARENA_NEW(arena, const char *, most);
+    queries->types.names = ARENA_NEW(arena, const char *, most);
     queries->is_derived = !table_mapping_is_plain(queries->mapping, destination);
-    queries->origins = ARENA_NEW(arena, const char *, destination->columns.count);
+    queries->origins = ARENA_NEW(arena, const char *, most);
     for (size_t i = 0; i < destination->columns.count; i++) {
         const char *name = destination->columns.names[i];
         const char *type = table_def_type_name(target, name);
@@ -117,11 +144,27 @@ static const char *match_columns(VerifyQueries *queries, const TableDef *target)
     return NULL;
 }
 
+/* Each server computes these itself, and another collation or function can give other values. */
+static void add_generated_columns(VerifyQueries *queries, const TableDef *target)
+{
+    for (size_t i = 0; i < target->generated.count; i++) {
+        const char *name = target->generated.names[i];
+        if (!lcr_names_include(queries->source_table.generated, name) || text_same(name, "?"))
+            continue;
+        queries->origins[queries->columns.count] = name;
+        queries->columns.names[queries->columns.count++] = name;
+    }
+}
+
 VerifyQueries verify_queries_new(AdminSession *session, const TableMapping *mapping,
                                  const Destination *destination, Pg *scratch)
 {
-    return (VerifyQueries){
-        .session = session, .mapping = mapping, .destination = destination, .scratch = scratch};
+    return (VerifyQueries){.session = session,
+                           .mapping = mapping,
+                           .destination = destination,
+                           .scratch = scratch,
+                           .allowance =
+                               table_mapping_allowance(mapping, destination, session->arena)};
 }
 
 bool verify_queries_prepare(VerifyQueries *queries, Error *err)
@@ -144,12 +187,15 @@ bool verify_queries_prepare(VerifyQueries *queries, Error *err)
         return false;
     queries->is_derived |= queries->money.changes_counts;
     is_quick |= queries->is_derived;
+    if (!queries->is_derived)
+        add_generated_columns(queries, &target);
     queries->actual = make_side(
         queries, &session->target,
         arena_format(session->arena, "%s%s t WHERE (%s)", target.partitioned ? "" : "ONLY ",
                      quote_table(session->arena, destination->name.schema, destination->name.table),
                      destination->owned),
         queries->columns.names, is_quick);
+    queries->actual.kept = queries->allowance.kept;
     if (!queries->is_derived) {
         queries->expected =
             make_side(queries, &session->source,
@@ -161,99 +207,50 @@ bool verify_queries_prepare(VerifyQueries *queries, Error *err)
     queries->expected = make_side(queries, queries->scratch, EXPECTED " t WHERE true",
                                   queries->columns.names, is_quick);
     queries->expected.version = "t.\"version$$\"";
-    return admin_connect_target_again(session, queries->scratch, err);
+    queries->source_lookup =
+        source_has_key(queries) ? lookup_start(queries, queries->origins) : NULL;
+    return admin_connect_target_restricted(session, queries->scratch, err);
 }
 
-typedef struct {
-    VerifyQueries *queries;
-    Relation relation;
-    Buffer pending;
-    Arena scratch;
-} ExpectedRows;
-
-static bool derive_row(void *context, char *line, size_t length, Error *err)
+/* Returns a condition on the source's rows, or NULL after an error. */
+static const char *source_filter(const VerifyQueries *queries, const char *keys, Arena *arena,
+                                 Error *err)
 {
-    ExpectedRows *rows = context;
-    VerifyQueries *queries = rows->queries;
-    arena_reset(&rows->scratch);
-    const char **values = ARENA_NEW(&rows->scratch, const char *, queries->columns.count + 1);
-    Datum *row = ARENA_NEW(&rows->scratch, Datum, rows->relation.column_count);
-    values[0] = copy_text_take(&line, &length);
-    for (size_t i = 0; i < rows->relation.column_count; i++)
-        row[i].text = copy_text_take(&line, &row[i].length);
-    Lcr lcr = lcr_from_datums(&rows->relation, LCR_COPY, NULL, false, row, &rows->scratch);
-    lcr.header.source = queries->session->config->name;
-    lcr.header.time = "";
-    verify_money_mark(&queries->money, &lcr);
-    const Lcr *mapped;
-    if (!table_mapping_map_row(queries->mapping, queries->destination, &lcr, &rows->scratch,
-                               &mapped, err))
-        return false;
-    if (!mapped)
-        return true;
-    Lcr converted = *mapped;
-    if (!verify_money_convert(&queries->money, &converted, &rows->scratch, err)) {
-        queries->has_unstorable_amount = true;
-        return false;
+    Pg *source = &queries->session->source;
+    char *literal = PQescapeLiteral(source->conn, keys, strlen(keys));
+    if (!literal) {
+        pg_fail(source, NULL, err);
+        return NULL;
     }
-    for (size_t i = 0; i < queries->columns.count; i++) {
-        const LcrValue *value = lcr_find(&lcr_row(&converted)->new, queries->columns.names[i]);
-        values[i + 1] = value ? value->text : NULL;
-    }
-    return bulk_add_row(queries->scratch, &rows->pending, values, queries->columns.count + 1, err);
+    const char *filter = arena_format(arena, "%s%s" LOOKUP_END, queries->source_lookup, literal);
+    PQfreemem(literal);
+    return filter;
 }
 
-static Relation source_relation(const VerifyQueries *queries)
-{
-    const TableDef *mapped = &queries->mapping->table;
-    Relation relation = table_def_relation(&queries->source_table, queries->session->arena);
-    relation.name = mapped->name;
-    relation.key = mapped->key;
-    if (mapped->ancestor_count)
-        relation.root = mapped->ancestors[0];
-    return relation;
-}
-
-/* Starts a COPY out of the source table, and one into a new temporary table. */
-static bool start_copies(VerifyQueries *queries, Error *err)
-{
-    Arena *arena = queries->session->arena;
-    LcrTable table = queries->mapping->table.name;
-    LcrNames names = table_def_columns(&queries->source_table, arena);
-    const char *copy_in =
-        arena_format(arena,
-                     "DROP TABLE IF EXISTS " EXPECTED "; CREATE TABLE " EXPECTED
-                     " (\"version$$\" bigint%s%s); COPY " EXPECTED " FROM STDIN",
-                     queries->columns.count ? ", " : "",
-                     quote_definitions(arena, queries->columns.names, queries->types.names,
-                                       queries->columns.count));
-    const char *copy_out =
-        arena_format(arena, "COPY (SELECT xmin%s%s FROM ONLY %s) TO STDOUT",
-                     names.count ? ", " : "", quote_names(arena, "", names.names, names.count),
-                     quote_table(arena, table.schema, table.table));
-    if (!pg_run(queries->scratch, copy_in, NULL, err))
-        return false;
-    return pg_run(&queries->session->source, copy_out, NULL, err);
-}
-
-bool verify_queries_derive(VerifyQueries *queries, Error *err)
+bool verify_queries_derive(VerifyQueries *queries, const char *keys, Error *err)
 {
     if (!queries->is_derived)
         return true;
-    ExpectedRows rows = {.queries = queries, .relation = source_relation(queries)};
-    long row_count;
-    bool ok = false;
-    if (!verify_money_begin(&queries->money, queries->scratch, queries->session->arena, err))
-        goto done;
-    if (!start_copies(queries, err))
-        goto done;
-    if (!bulk_read(&queries->session->source, derive_row, &rows, err))
-        goto done;
-    if (!bulk_end(queries->scratch, &rows.pending, &row_count, err))
-        goto done;
-    ok = verify_money_end(&queries->money, queries->scratch, err);
-done:
-    buffer_free(&rows.pending);
-    arena_free(&rows.scratch);
+    Arena arena = {0};
+    bool takes_few = keys && queries->source_lookup;
+    /* A busy row is read thousands of times, and each new table would leave rows in the catalog. */
+    const char *empty =
+        takes_few && queries->holds_few
+            ? "DELETE FROM " EXPECTED
+            : arena_format(&arena,
+                           "DROP TABLE IF EXISTS " EXPECTED "; CREATE TABLE " EXPECTED
+                           " (\"version$$\" bigint%s%s)",
+                           queries->columns.count ? ", " : "",
+                           quote_definitions(&arena, queries->columns.names, queries->types.names,
+                                             queries->columns.count));
+    DerivedRows rows = {.queries = queries,
+                        .filter = takes_few ? source_filter(queries, keys, &arena, err) : "true",
+                        .to = queries->scratch,
+                        .copy_in = arena_format(&arena, "%s; COPY " EXPECTED " FROM STDIN", empty),
+                        .columns = queries->columns,
+                        .has_version = true};
+    queries->holds_few = takes_few;
+    bool ok = rows.filter && derived_rows_copy(&rows, err);
+    arena_free(&arena);
     return ok;
 }

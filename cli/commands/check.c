@@ -23,7 +23,7 @@ static void print_finding(const CheckFinding *finding, bool begins_part)
     terminal_paragraph(2, "%s: %s", levels[finding->level], finding->message);
     if (finding->hint)
         terminal_paragraph(4, "%s", finding->hint);
-    if (finding->sql)
+    if (finding->sql && !finding->is_script)
         print_line("    ", finding->sql);
 }
 
@@ -35,7 +35,7 @@ static void print_finding_as_sql(const CheckFinding *finding, bool begins_part)
     print_line("-- ", finding->message);
     if (finding->hint)
         print_line("-- ", finding->hint);
-    if (finding->sql && finding->level == CHECK_ERROR)
+    if (finding->sql && (finding->level == CHECK_ERROR || finding->is_advised))
         terminal_script("%s\n", finding->sql);
     else if (finding->sql)
         print_line("-- ", finding->sql);

@@ -164,6 +164,19 @@ static void print_versions(const char *capture, const char *apply, Arena *arena)
         print_line("version", arena_format(arena, "apply %s", apply));
 }
 
+static void print_drift(const SchemaDrift *drift, Arena *arena)
+{
+    if (drift->problem)
+        print_line("schema", arena_format(arena, "not compared: %s", drift->problem));
+    else if (drift->count)
+        print_line("schema", arena_format(arena,
+                                          "has drifted, as DDL is not replicated: %s (%" PRId64
+                                          " in all); see \"millrace verify --schema\"",
+                                          drift->first, drift->count));
+    else
+        print_line("schema", "no drift; DDL is not replicated");
+}
+
 /* What is parked comes before the lag, so that it stays on the first line of a narrow terminal. */
 static void print_headline(const StatusSummary *summary, Arena *arena)
 {
@@ -175,7 +188,8 @@ static void print_headline(const StatusSummary *summary, Arena *arena)
     if (!isnan(summary->lag_seconds))
         lag = arena_format(arena, ", %s%s behind", *parked ? "the rest " : "",
                            format_age(summary->lag_seconds, arena));
-    terminal_paragraph(0, "%s: %s%s%s", summary->pipeline, summary->state, parked, lag);
+    terminal_paragraph(0, "%s: %s%s%s%s", summary->pipeline, summary->state, parked,
+                       summary->drift.first ? ", schema drift" : "", lag);
 }
 
 static void print_summary(const StatusSummary *summary, Arena *arena)
@@ -193,6 +207,8 @@ static void print_summary(const StatusSummary *summary, Arena *arena)
         print_topic(&summary->topic, arena);
     if (summary->apply.stage.is_configured)
         print_target(&summary->apply, arena);
+    if (summary->drift.is_watched)
+        print_drift(&summary->drift, arena);
     print_versions(summary->capture.stage.version, summary->apply.stage.version, arena);
 }
 

@@ -1,98 +1,116 @@
 #include "admin/verify/verify.h"
+#include "cli/comparison_print.h"
 #include "cli/terminal.h"
 #include "cli/timeout.h"
-#include "common/text.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 
-static void print_difference(const KeyDifference *difference)
-{
-    Buffer key = {0};
-    for (size_t i = 0; i < difference->columns.count; i++)
-        buffer_format(&key, "%s%s=%s", i ? ", " : "", difference->columns.names[i],
-                      difference->values[i] ? difference->values[i] : "NULL");
-    terminal_paragraph(2, "%s: %s", verify_difference_name(difference->kind), buffer_string(&key));
-    buffer_free(&key);
-}
+typedef enum { OUTPUT_TEXT, OUTPUT_JSON, OUTPUT_SQL } Output;
 
-static void print_table(const VerifiedTable *table)
+static void print_schema(const VerifyResult *result, Output output)
 {
-    Buffer line = {0};
-    buffer_add_string(&line, table->table);
-    if (!text_same(table->table, table->target_table))
-        buffer_format(&line, " as %s", table->target_table);
-    buffer_format(&line, ": %s, ", verify_state_name(table->state));
-    if (table->differences)
-        buffer_format(&line, "%s%" PRId64 " key%s among ", table->has_more ? "at least " : "",
-                      table->differences, text_plural(table->differences));
-    if (table->reason)
-        buffer_format(&line, "as %s", table->reason);
-    else
-        buffer_format(&line, "%" PRId64 " row%s", table->rows, text_plural(table->rows));
-    if (table->changing)
-        buffer_format(&line, " (%" PRId64 " changed too often to compare)", table->changing);
-    terminal_paragraph(0, "%s", buffer_string(&line));
-    for (size_t i = 0; i < table->key_count; i++)
-        print_difference(&table->keys[i]);
-    if (table->differences > (int64_t)table->key_count)
-        terminal_paragraph(2, "... --limit shows more");
-    fflush(stdout);
-    buffer_free(&line);
-}
-
-static Status conclude(const VerifyResult *result, bool as_json, Error *err)
-{
-    bool is_equal = !result->different_count && !result->failed_count;
-    if (as_json)
-        terminal_value(verify_result_json(result));
-    else if (is_equal)
-        puts(result->tables ? "No difference was found." : "The rules replicate no table.");
-    if (is_equal)
-        return STATUS_OK;
-    if (!result->different_count) {
-        error_set(err, ERROR_SETUP, "%d table%s could not be compared", result->failed_count,
-                  text_plural(result->failed_count));
-        return STATUS_FAILED;
+    if (output == OUTPUT_SQL) {
+        Arena arena = {0};
+        terminal_script("%s", findings_script(result->schema, &arena));
+        arena_free(&arena);
     }
-    command_set_finding(err, "the target differs in %d table%s", result->different_count,
-                        text_plural(result->different_count));
+    if (output != OUTPUT_TEXT)
+        return;
+    if (result->schema->differences.count)
+        comparison_print_differences(result->schema);
+    else
+        puts("The target has all of the source's schema that the rules select.");
+    comparison_print_tolerated(result->schema);
+    if (result->carried.first)
+        puts("Only cutover carries, and then compares:");
+    for (const CarryItem *item = result->carried.first; item; item = item->next)
+        terminal_paragraph(2, "%s", item->what);
+    fflush(stdout);
+}
+
+static void give_hint(const VerifyResult *result, bool schema_differs, Error *err)
+{
     if (result->stopped_stage)
         error_hint(err,
                    "This may be only lag, since %s is not running. Start it, and verify again.",
                    result->stopped_stage);
     else if (result->parked)
         error_hint(err, "The error queue is not empty; see \"millrace errors summary\".");
-    else
+    else if (verified_tables_count(result->tables, VERIFY_DIFFERENT))
         error_hint(err, "\"millrace resync TABLE\" copies a table again.");
-    return STATUS_FOUND;
+    else if (schema_differs)
+        error_hint(err, "--print-sql prints only the script that fixes the schema. --rows leaves "
+                        "out a schema that differs on purpose.");
 }
 
-static Status verify_tables(Verifier *verifier, bool as_json, Error *err)
+static Status explain(const VerifyResult *result, Error *err)
 {
-    for (;;) {
-        const VerifiedTable *table;
-        if (!verifier_next(verifier, &table, err))
+    Arena arena = {0};
+    bool schema_differs = result->schema && result->schema->differences.count;
+    const char *schema = schema_differs ? comparison_describe_schema(result->schema, &arena) : "";
+    const char *rows = comparison_describe_rows(result->tables, &arena);
+    bool only_failed = !schema_differs && verified_tables_count(result->tables, VERIFY_FAILED) &&
+                       !verified_tables_count(result->tables, VERIFY_DIFFERENT);
+    if (only_failed)
+        error_set(err, ERROR_SETUP, "%s", rows);
+    else
+        command_set_finding(err, "%s%s%s", schema, schema_differs && rows ? "; " : "",
+                            rows ? rows : "");
+    give_hint(result, schema_differs, err);
+    arena_free(&arena);
+    return only_failed ? STATUS_FAILED : STATUS_FOUND;
+}
+
+static Status conclude(const VerifyResult *result, Output output, Error *err)
+{
+    if (output == OUTPUT_JSON)
+        terminal_value(verify_result_json(result));
+    if (!verify_result_is_equal(result))
+        return explain(result, err);
+    if (output == OUTPUT_TEXT && result->has_compared_rows)
+        puts(result->tables.count ? "No difference was found." : "The rules replicate no table.");
+    return STATUS_OK;
+}
+
+static Status compare(Verifier *verifier, const Invocation *invocation, RowVerifyOptions *rows,
+                      Error *err)
+{
+    Output output = option_given(invocation, "json") ? OUTPUT_JSON : OUTPUT_TEXT;
+    output = option_given(invocation, "print-sql") ? OUTPUT_SQL : output;
+    rows->on_table = output == OUTPUT_TEXT ? comparison_print_table : NULL;
+    if (!option_given(invocation, "rows")) {
+        if (!verifier_compare_schemas(verifier, err))
             return command_failed(err);
-        if (!table)
-            return conclude(verifier_result(verifier), as_json, err);
-        if (!as_json)
-            print_table(table);
+        print_schema(verifier_result(verifier), output);
     }
+    if (!option_given(invocation, "schema") && output != OUTPUT_SQL &&
+        !verifier_compare_rows(verifier, rows, err))
+        return command_failed(err);
+    return conclude(verifier_result(verifier), output, err);
+}
+
+static bool read_options(const Invocation *invocation, RowVerifyOptions *rows, Error *err)
+{
+    bool prints_sql = option_given(invocation, "print-sql");
+    if (option_given(invocation, "rows") && (option_given(invocation, "schema") || prints_sql))
+        return FAIL(err, ERROR_USAGE, "--rows goes with neither --schema nor --print-sql");
+    if (prints_sql && option_given(invocation, "json"))
+        return FAIL(err, ERROR_USAGE, "--print-sql does not go with --json, which has the script");
+    return comparison_read_jobs(invocation, rows, err) &&
+           option_number(invocation, "limit", INT32_MAX, &rows->key_limit, err);
 }
 
 static Status verify(const Invocation *invocation, const Cancel *cancel, Error *err)
 {
-    VerifyRequest request = {.config = invocation->config,
-                             .cancel = cancel,
-                             .tables = invocation->operands,
-                             .key_limit = VERIFY_DEFAULT_KEY_LIMIT};
-    if (!option_number(invocation, "limit", INT32_MAX, &request.key_limit, err))
+    VerifyRequest request = {
+        .config = invocation->config, .cancel = cancel, .tables = invocation->operands};
+    RowVerifyOptions rows;
+    if (!read_options(invocation, &rows, err))
         return STATUS_USAGE;
     Verifier *verifier = verifier_new(&request, err);
     if (!verifier)
         return command_failed(err);
-    Status status = verify_tables(verifier, option_given(invocation, "json"), err);
+    Status status = compare(verifier, invocation, &rows, err);
     verifier_free(verifier);
     return status;
 }
@@ -106,17 +124,22 @@ const Command COMMAND_VERIFY = {
     .name = "verify",
     .operands = "[TABLE...]",
     .summary = "compare the target with the source, while writes go on",
-    .description = "Compares checksums of the target's rows with those of the source's rows after\n"
-                   "the rules, and lists the keys that differ. It rechecks each of those once the\n"
-                   "target has caught up, so lag is not reported as a difference. Returns 4 if\n"
-                   "there is a difference.",
+    .description =
+        "Compares the target's schema and rows with what the rules make of the source's.\n"
+        "It prints the SQL that fixes the schema, and the keys of the rows that differ.\n"
+        "Lag is not reported as a difference. Returns 4 if there is a difference, or if\n"
+        "some rows could not be compared.",
     .example = "millrace verify sales.orders 'hr.*'",
     .needs = NEEDS_SOURCE | NEEDS_TARGET,
     .options = {JSON_OPTION,
+                {.name = "schema", .help = "compare only the schemas"},
+                {.name = "rows", .help = "compare only the rows"},
+                {.name = "print-sql", .help = "print only the script that fixes the schema"},
                 {.name = "limit",
                  .letter = 'n',
                  .value = "N",
                  .help = "name at most N keys of each table (default: 10)"},
+                JOBS_OPTION,
                 TIMEOUT_OPTION},
     .run = run,
 };

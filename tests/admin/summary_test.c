@@ -190,7 +190,8 @@ Test(summary, json_has_null_for_what_is_not_known)
               "\"lag_seconds\":2.0,\"lag_records\":10,\"retries\":null,\"transactions\":null,"
               "\"changes\":null,\"transactions_per_second\":null,\"changes_per_second\":null,"
               "\"version\":\"0.1.0\",\"next_offset\":90,"
-              "\"parked\":{\"failed\":0,\"held\":0,\"oldest_seconds\":null},\"servers\":[]}}");
+              "\"parked\":{\"failed\":0,\"held\":0,\"oldest_seconds\":null},\"servers\":[]},"
+              "\"schema_drift\":null}");
     free(text);
     json_decref(json);
 }

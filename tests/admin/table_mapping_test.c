@@ -28,7 +28,8 @@ static const char *history(const char *capture_rules, const char *apply_rules)
 {
     fixture_map(capture_rules, apply_rules);
     const char *reason =
-        table_mapping_depends_on_history(&fixture.mapping, fixture.mapping.destinations);
+        table_mapping_allowance(&fixture.mapping, fixture.mapping.destinations, &fixture.arena)
+            .reason;
     return reason ? reason : "none";
 }
 
@@ -97,7 +98,7 @@ Test(table_mapping, subsets_split_a_table_over_several)
 Test(table_mapping, rows_depend_on_history_if_some_changes_are_dropped_or_handled)
 {
     cr_expect_str_eq(history("positive: [{subset: id < 10}]", "{}"), "none");
-    cr_expect_str_eq(history("negative: [{ops: delete}]", "{}"),
+    cr_expect_str_eq(history("negative: [{ops: update}]", "{}"),
                      "a rule chooses among its changes, by when, ops or tag");
     cr_expect_str_eq(history("{}", "handlers: {dml: [{table: sales.orders, function: f}]}"),
                      "a handler decides what is written");

@@ -1,6 +1,6 @@
--- The findings for capture $1, which is set up already if $2, with method $3, ddl $4 and replica_identity $5.
--- $6 lists the tables.
-WITH me AS (
+-- After check_powerful_roles.sql: the findings for capture $1, which is set up already if $2, with method $3, ddl $4
+-- and replica_identity $5. $6 lists the tables.
+me AS (
     SELECT quote_ident(rolname) AS name, rolsuper, rolbypassrls, $3 = 'wal' AS uses_wal,
            'millrace_' || replace($1, '-', '_') AS slot
     FROM pg_roles WHERE rolname = current_user
@@ -42,11 +42,17 @@ SELECT * FROM (
     SELECT 'error', 'the role may not create a schema or a publication', '', format('GRANT CREATE ON DATABASE %I TO %s;', current_database(), name)
     FROM me WHERE NOT $2 AND NOT has_database_privilege(current_database(), 'CREATE')
     UNION ALL
-    SELECT 'error', 'another role owns schema millrace', '', format('GRANT %s TO %s;', nspowner::regrole, name)
+    SELECT 'error', format('role %s owns schema millrace', nspowner::regrole),
+           CASE WHEN nspowner IN (TABLE powerful)
+                THEN 'That role is or can become a superuser, so do not grant it. Connect as it, as the other pipelines of this database do.' ELSE '' END,
+           CASE WHEN nspowner IN (TABLE powerful) THEN '' ELSE format('GRANT %s TO %s;', nspowner::regrole, name) END
     FROM me, pg_namespace WHERE nspname = 'millrace' AND NOT pg_has_role(nspowner, 'USAGE')
     UNION ALL
     SELECT 'error', format('the role must own %s, and %s more of that owner''s', min(label), count(*) - 1),
-           'Or give the tables to a role of their own.', format('GRANT %s TO %s;', relowner::regrole, name)
+           CASE WHEN relowner IN (TABLE powerful)
+                THEN format('%s is or can become a superuser, so do not grant it. Give the tables to an ordinary role.', relowner::regrole)
+                ELSE 'Or give the tables to a role of their own.' END,
+           CASE WHEN relowner IN (TABLE powerful) THEN '' ELSE format('GRANT %s TO %s;', relowner::regrole, name) END
     FROM me, captured WHERE NOT pg_has_role(relowner, 'USAGE') GROUP BY relowner, name
     UNION ALL
     SELECT DISTINCT 'error', format('the role lacks %s on schema %I', needed, nspname), '', format('GRANT %s ON SCHEMA %I TO %s;', needed, nspname, name)
@@ -65,11 +71,6 @@ SELECT * FROM (
         \ir ../../../common/pg/sql/include/table_key.sql
     ))
     UNION ALL
-    SELECT 'advice', 'only a superuser may create event triggers, so DDL is not replicated',
-           'Also, a new table is noticed only after a second or so, and updates to a table that has just lost its key fail until then.',
-           format('ALTER ROLE %s SUPERUSER;', name)
-    FROM me WHERE uses_wal AND NOT rolsuper AND NOT EXISTS (SELECT FROM pg_event_trigger WHERE evtname LIKE '!millrace%')
-    UNION ALL
     SELECT 'left_out', 'DDL, with capture.method: snapshot_log', '', '' FROM me WHERE NOT uses_wal AND $4
     UNION ALL
     SELECT 'advice', 'nothing bounds the WAL that the slot holds while the pipeline is down',
@@ -79,18 +80,17 @@ SELECT * FROM (
     SELECT 'advice', 'the encoding is SQL_ASCII, so a value that is not UTF-8 will stop capture', '', ''
     WHERE current_setting('server_encoding') = 'SQL_ASCII'
     UNION ALL
-    SELECT 'left_out', format('%s %s', CASE relkind WHEN 'm' THEN 'materialized view' WHEN 'f' THEN 'foreign table'
-                                                    WHEN 'S' THEN 'sequence, which the role may not read,' ELSE 'unlogged table' END, c.oid::regclass),
-           CASE relkind WHEN 'm' THEN 'Refresh it on the target.' ELSE '' END,
+    SELECT 'left_out', format(CASE relkind WHEN 'm' THEN 'until cutover, the contents of materialized view %s'
+                                           WHEN 'f' THEN 'the rows of foreign table %s'
+                                           WHEN 'S' THEN 'sequence %s, which the role may not read'
+                                           ELSE 'until cutover, the rows of unlogged table %s' END, c.oid::regclass), '',
            CASE relkind WHEN 'r' THEN format('ALTER TABLE %s SET LOGGED;', c.oid::regclass)
                         WHEN 'S' THEN format('GRANT SELECT ON SEQUENCE %s TO %s;', c.oid::regclass, name) ELSE '' END
     FROM me, pg_class c
     WHERE relnamespace IS DISTINCT FROM to_regnamespace('millrace') AND relpersistence <> 't'
       AND (relkind IN ('m', 'f') OR (relkind = 'r' AND relpersistence = 'u') OR (relkind = 'S' AND NOT has_table_privilege(c.oid, 'SELECT')))
     UNION ALL
-    SELECT 'left_out', format('table %s of extension %I', relid::regclass, extname), '', '' FROM pg_extension, unnest(extconfig) relid
-    UNION ALL
-    SELECT 'left_out', format('large objects (%s)', count(*)), 'pg_dump can carry them.', '' FROM pg_largeobject_metadata HAVING count(*) > 0
+    SELECT 'left_out', format('until cutover, large objects (%s)', count(*)), '', '' FROM pg_largeobject_metadata HAVING count(*) > 0
     UNION ALL
     SELECT 'left_out', format('by the capture rules: %s', string_agg(label, ', ' ORDER BY label)), '', '' FROM listed WHERE NOT is_captured HAVING count(*) > 0
 ) f(level, message, hint, sql)

@@ -1,8 +1,9 @@
--- The findings for an apply that fills the tables in $1 as user $2, if any, with $4 connections. $3 says
--- whether it may act as a replica, and $5 whether DDL is captured.
-WITH me AS (
+-- After check_powerful_roles.sql: the findings for an apply that fills the tables in $1 as user $2, if any, with $4
+-- connections. $3 says whether it may act as a replica, and $5 whether DDL is captured.
+me AS (
     SELECT quote_ident(current_user) AS name, quote_ident(coalesce(nullif($2, ''), current_user)) AS writer,
-           (SELECT oid FROM pg_roles WHERE rolname = coalesce(nullif($2, ''), current_user)) AS writer_oid
+           (SELECT oid FROM pg_roles WHERE rolname = coalesce(nullif($2, ''), current_user)) AS writer_oid,
+           current_setting('server_version_num')::int < 150000 AS is_14
 ), wanted AS (
     SELECT t.*, format('%I.%I', t.schema, t.name) AS label, n.oid AS schema_oid, c.oid, c.relowner, c.relrowsecurity, c.relforcerowsecurity
     FROM json_to_recordset($1) t(schema text, name text, columns json, generated text[], lcrs_have_key boolean, primary_key_is_deferrable boolean)
@@ -17,23 +18,29 @@ WITH me AS (
 SELECT * FROM (
     SELECT 'error', 'it is read-only', 'Correct "target" in the configuration.', '' WHERE pg_is_in_recovery()
     UNION ALL
-    SELECT 'error', 'the role may not turn the target''s triggers off', '',
-           format(CASE WHEN current_setting('server_version_num')::int < 150000 THEN 'ALTER ROLE %s SUPERUSER;'
-                       ELSE 'GRANT SET ON PARAMETER session_replication_role TO %s;' END, name)
+    SELECT 'error', 'the role may not turn the target''s triggers off',
+           CASE WHEN is_14 THEN 'On PostgreSQL 14 only a superuser may, so connect as one.' ELSE '' END,
+           CASE WHEN is_14 THEN '' ELSE format('GRANT SET ON PARAMETER session_replication_role TO %s;', name) END
     FROM me WHERE NOT $3
     UNION ALL
     SELECT 'error', 'the role may not create schema millrace', '', format('GRANT CREATE ON DATABASE %I TO %s;', current_database(), name)
     FROM me WHERE to_regnamespace('millrace') IS NULL AND NOT has_database_privilege(current_database(), 'CREATE')
     UNION ALL
-    SELECT 'error', 'another role owns schema millrace', '', format('GRANT %s TO %s;', nspowner::regrole, name)
+    SELECT 'error', format('role %s owns schema millrace', nspowner::regrole),
+           CASE WHEN nspowner IN (TABLE powerful)
+                THEN 'That role is or can become a superuser, so do not grant it. Connect as it, as the other pipelines of this database do.' ELSE '' END,
+           CASE WHEN nspowner IN (TABLE powerful) THEN '' ELSE format('GRANT %s TO %s;', nspowner::regrole, name) END
     FROM me, pg_namespace WHERE nspname = 'millrace' AND NOT pg_has_role(nspowner, 'USAGE')
     UNION ALL
-    SELECT 'error', format('the role is no member of apply.user %s', writer), '',
-           concat(CASE WHEN writer_oid IS NULL THEN format('CREATE ROLE %s; ', writer) END, format('GRANT %s TO %s;', writer, name))
+    SELECT 'error', format('the role is no member of apply.user %s', writer),
+           CASE WHEN writer_oid IN (TABLE powerful) THEN 'That role is or can become a superuser. Choose another.' ELSE '' END,
+           CASE WHEN writer_oid IN (TABLE powerful) THEN '' ELSE
+               concat(CASE WHEN writer_oid IS NULL THEN format('CREATE ROLE %s; ', writer) END, format('GRANT %s TO %s;', writer, name)) END
     FROM me WHERE pg_has_role(writer_oid, 'MEMBER') IS NOT TRUE
     UNION ALL
     -- From 16 on, whoever creates a role is a member of it without that right.
-    SELECT 'error', format('the role may not SET ROLE to apply.user %s', writer), '', format('GRANT %s TO %s WITH SET TRUE;', writer, name)
+    SELECT 'error', format('the role may not SET ROLE to apply.user %s', writer), '',
+           CASE WHEN writer_oid IN (TABLE powerful) THEN '' ELSE format('GRANT %s TO %s WITH SET TRUE;', writer, name) END
     FROM me WHERE pg_has_role(writer_oid, 'MEMBER')
       AND NOT pg_has_role(writer_oid, CASE WHEN current_setting('server_version_num')::int < 160000 THEN 'MEMBER' ELSE 'SET' END)
     UNION ALL
@@ -44,7 +51,7 @@ SELECT * FROM (
         ELSE least(nullif(rolconnlimit, -1), nullif(datconnlimit, -1),
                    current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int) END
     UNION ALL
-    SELECT 'error', format('table %s does not exist', label), '"millrace copy-schema" makes it with all its indexes, and is better than this:',
+    SELECT 'missing_table', format('table %s does not exist', label), '"millrace copy-schema" makes it with all its indexes, and is better than this:',
            concat(CASE WHEN schema_oid IS NULL THEN format('CREATE SCHEMA IF NOT EXISTS %I; ', schema) END, 'CREATE TABLE ', label, ' (', k.list, ');')
     FROM wanted JOIN (SELECT label, concat(string_agg(format('%I %s', name, coalesce(type, 'text')), ', ' ORDER BY n),
                                            ', PRIMARY KEY (' || string_agg(quote_ident(name), ', ' ORDER BY n) FILTER (WHERE in_primary_key) || ')'
@@ -92,7 +99,11 @@ SELECT * FROM (
     SELECT 'advice', format('trigger %I on table %s fires for replicated rows too', tgname, label), '', format('ALTER TABLE %s ENABLE TRIGGER %I;', label, tgname)
     FROM wanted w JOIN pg_trigger ON tgrelid = w.oid AND tgenabled IN ('A', 'R') AND tgname NOT LIKE 'TLOG$%'
     UNION ALL
-    SELECT 'advice', format('%s does not own table %s, so DDL on it will be parked', writer, min(label)), '', format('GRANT %s TO %s;', relowner::regrole, writer)
+    SELECT 'advice', format('%s does not own table %s, so DDL on it will be parked', writer, min(label)),
+           CASE WHEN relowner IN (TABLE powerful)
+                THEN format('%s is or can become a superuser, so do not grant it. Give the tables to an ordinary role.', relowner::regrole)
+                ELSE '' END,
+           CASE WHEN relowner IN (TABLE powerful) THEN '' ELSE format('GRANT %s TO %s;', relowner::regrole, writer) END
     FROM me, wanted WHERE $5 AND NOT pg_has_role(writer_oid, relowner, 'USAGE') GROUP BY relowner, writer
     UNION ALL
     SELECT 'advice', format('%s may not set sequence %s, so it will not be kept up', writer, c.oid::regclass), '',
@@ -101,4 +112,4 @@ SELECT * FROM (
     WHERE relkind = 'S' AND relpersistence = 'p' AND relnamespace IN (SELECT schema_oid FROM wanted)
       AND NOT (has_table_privilege(writer_oid, c.oid, 'UPDATE') AND has_table_privilege(writer_oid, c.oid, 'SELECT'))
 ) f(level, message, hint, sql)
-ORDER BY level <> 'error'
+ORDER BY level = 'advice'

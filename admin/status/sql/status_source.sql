@@ -6,7 +6,8 @@ SELECT coalesce(c.slot_ready, false) AS is_set_up, r.is_alive, r.report, r.proce
        CASE WHEN c.method <> 'wal' THEN NULL
             WHEN s.slot_name IS NULL THEN format('replication slot "%s" is gone', c.slot)
             WHEN s.wal_status = 'lost' THEN format('replication slot "%s" has lost its WAL', c.slot) END AS slot_problem,
-       t.tables_copied, t.tables_remaining
+       t.tables_copied, t.tables_remaining,
+       c.method <> 'wal' OR NOT EXISTS (SELECT FROM pg_event_trigger WHERE evtname LIKE '!millrace%') AS lacks_event_triggers
 FROM (SELECT CASE WHEN pg_is_in_recovery() THEN pg_last_wal_replay_lsn() ELSE pg_current_wal_lsn() END AS lsn) w
 LEFT JOIN millrace.capture c ON c.name = $1
 LEFT JOIN pg_replication_slots s ON s.slot_name = c.slot AND c.method = 'wal'

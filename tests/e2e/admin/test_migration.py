@@ -28,6 +28,7 @@ def findings(pipe, status):
     return pipe.command("check", "--json", status=status)["findings"]
 
 
+@pytest.mark.since_15
 def test_check_changes_nothing_and_its_sql_fixes_what_it_finds(pipe):
     role = f"{pipe.name}_role"
     for server in {pipe.source.server, pipe.target.server}:
@@ -251,7 +252,7 @@ def test_copy_schema_hides_passwords_and_never_loses_a_key(pipe):
         CREATE TABLE old (id int CONSTRAINT item_pkey PRIMARY KEY);
         CREATE FUNCTION deny() RETURNS event_trigger LANGUAGE plpgsql AS 'BEGIN RAISE insufficient_privilege; END';
         CREATE EVENT TRIGGER deny ON ddl_command_start WHEN TAG IN ('CREATE USER MAPPING') EXECUTE FUNCTION deny()""")
-    said = pipe.command("copy-schema", status=1)
+    said = pipe.command("copy-schema", status=4)
     assert '"item_pkey" already exists' in said
     assert "USER MAPPING" in said
     assert "SECRET" not in said

@@ -67,7 +67,7 @@ def test_check_proposes_tables_that_keep_the_primary_key_and_take_the_changes(pi
     pipe.wait()
     pipe.source.script("UPDATE queue SET pos = 3 - pos")
     pipe.wait()
-    assert pipe.command("verify", "--json")["equal"]
+    assert pipe.command("verify", "--rows", "--json")["equal"]
 
 
 def test_check_advises_an_index_for_the_key_or_else_the_primary_key(pipe):

@@ -4,11 +4,11 @@ import subprocess
 
 import pytest
 
-from harness import eventually
+from harness import eventually, on_each_insert
 
 
 def differences(pipe, *words, status=4):
-    tables = pipe.command("verify", "--json", *words, status=status)["tables"]
+    tables = pipe.command("verify", "--rows", "--json", *words, status=status)["tables"]
     return {
         (table["target_table"], key["kind"], *key["key"].values())
         for table in tables
@@ -73,9 +73,9 @@ def test_verify_allows_for_subsets_transformations_types_and_encodings(new_pipel
           - {schema: public}""")
     pipe.start("run")
     pipe.wait()
-    tables = pipe.command("verify", "--json")["tables"]
+    tables = pipe.command("verify", "--rows", "--json")["tables"]
     assert [(t["state"], t.get("rows")) for t in tables] == [
-        ("skipped", None),
+        ("equal", 0),
         ("equal", 3),
         ("equal", 1),
     ]
@@ -129,3 +129,80 @@ def test_verify_handles_unusual_keys_and_skips_generated_columns(pipe):
         ("public.pair", "missing", "1"),
         ("public.word", "extra", None),
     }
+
+
+@pytest.mark.parametrize("rules", [None, "positive: [{table: item, subset: id > 0}]"])
+@pytest.mark.threaded
+def test_a_row_that_is_always_being_written_is_compared(pipe, item, rules):
+    if rules:
+        pipe.capture_rules(rules)
+    pipe.migrate()
+    script = pipe.folder / "hot.sql"
+    script.write_text("UPDATE item SET v = random() WHERE id = 1;")
+    load = pipe.launch(pipe.source.pgbench("-n", "-R500", "-T3600", "-f", script), "pgbench")
+    load.may_end = True
+    eventually(lambda: pipe.target.value("SELECT v <> 'seed' FROM item WHERE id = 1"))
+    [table] = pipe.command("verify", "--json")["tables"]
+    assert (table["state"], table["changing"]) == ("equal", 0)
+    assert load.popen.poll() is None
+
+
+@pytest.mark.slow
+def test_a_busy_row_that_always_arrives_wrong_is_not_passed(pipe, item):
+    pipe.migrate()
+    pipe.target.script(on_each_insert("item", "new.v := 'wrong'").replace("INSERT", "UPDATE"))
+    script = pipe.folder / "hot.sql"
+    script.write_text("UPDATE item SET v = random() WHERE id = 1;")
+    pipe.launch(
+        pipe.source.pgbench("-n", "-R500", "-T3600", "-f", script), "pgbench"
+    ).may_end = True
+    eventually(lambda: pipe.target.value("SELECT v = 'wrong' FROM item WHERE id = 1"))
+    assert not pipe.command("verify", "--json", status=4)["equal"]
+
+
+def test_tables_under_rules_that_choose_among_changes_are_compared_as_far_as_they_can_be(pipe):
+    tables = ("archive", "some", "ledger", "plain")
+    for table in tables:
+        pipe.source.script(f'''
+            CREATE TABLE "{table}" (id int PRIMARY KEY, v int); INSERT INTO "{table}" SELECT g, g FROM generate_series(1, 4) g''')
+    pipe.capture_rules("""
+        negative:
+          - {table: archive, ops: [delete]}
+          - {table: some, ops: [delete], when: old.v = 1}
+          - {table: ledger, ops: [update]}""")
+    pipe.migrate()
+    pipe.source.script('DELETE FROM archive WHERE id < 3; DELETE FROM "some" WHERE id < 3')
+
+    def outcome(status):
+        found = pipe.command("verify", "--json", status=status)
+        assert found["equal"] == (status == 0)
+        return {
+            t["table"][7:]: (t["state"], t["differences"], t["undecided"], t["kept"])
+            for t in found["tables"]
+        }
+
+    assert outcome(0)["archive"] == ("equal", 0, 0, 2)
+    pipe.source.script("UPDATE ledger SET v = 0 WHERE id = 1")
+    assert outcome(4)["ledger"] == ("incomplete", 0, 1, 0)
+    assert "not all rows of table public.ledger could be compared" in " ".join(
+        pipe.cutover(status=4).split()
+    )
+    pipe.target.script("""
+        UPDATE archive SET v = 0 WHERE id = 3; DELETE FROM archive WHERE id = 4;
+        INSERT INTO "some" VALUES (2, 2); DELETE FROM ledger WHERE id = 2""")
+    assert outcome(4) == {
+        "archive": ("different", 2, 0, 2),
+        "some": ("different", 1, 0, 1),
+        "ledger": ("different", 1, 1, 0),
+        "plain": ("equal", 0, 0, 0),
+    }
+
+
+def test_tables_are_compared_on_several_connections(pipe, item):
+    pipe.source.script("CREATE TABLE other (n int)")
+    pipe.migrate()
+    waiting = "SELECT count(*) FROM pg_locks WHERE NOT granted AND relation IN ('item'::regclass, 'other'::regclass)"
+    with pipe.target.open_transaction("LOCK item, other"):
+        verify = pipe.start("verify", "--rows")
+        eventually(lambda: pipe.target.value(waiting) == 2, "both tables to be read at once")
+    assert verify.await_exit() == 0, verify.log

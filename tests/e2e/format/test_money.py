@@ -80,9 +80,9 @@ def test_nested_money_keeps_its_amount_in_keys_and_old_values(between, source, t
         (99, 1234567, '$5.00, "a"', 1234567, [[1234567, 8]], 1234574, "$5.00"),
     ]
     if not handlers:
-        pipe.command("verify")
+        pipe.command("verify", "--rows")
         pipe.target.script("UPDATE t SET list[1][1] = list[1][1] * 100 WHERE id = 99::money")
-        pipe.command("verify", status=DIFFERS)
+        pipe.command("verify", "--rows", status=DIFFERS)
 
 
 def test_money_goes_into_other_types_under_any_name_and_consumers_are_told_where_it_is(between):
@@ -101,7 +101,7 @@ def test_money_goes_into_other_types_under_any_name_and_consumers_are_told_where
     assert pipe.target.rows("SELECT renamed, b, c, d, e, f::numeric FROM t") == [
         ("1234", 1234, 1234, "($1.00,1234)", [1234], 1234)
     ]
-    pipe.command("verify")
+    pipe.command("verify", "--rows")
     [routed] = type(pipe.topic)(pipe.kafka, f"routed.{pipe.name}").records("copy")
     assert (routed["money_places"], routed["money"]) == (
         0,

@@ -133,8 +133,16 @@ class Database:
     def definitions(self, bindir):
         """The schema as pg_dump prints it, without Millrace's additions and CLUSTER ON."""
         options = ["--schema-only", "--no-owner", "--no-publications", "--exclude-schema=millrace"]
-        ours = r'^(--.*|\\(un)?restrict .*|.* (REPLICA IDENTITY FULL|CLUSTER ON .*);|\w+ EVENT TRIGGER "!millrace_[^;]*;|)\n'
-        return re.sub(ours, "", run([bindir / "pg_dump", *options, self.url]), flags=re.MULTILINE)
+        ignored = [
+            r"--.*",
+            r"\\(un)?restrict .*",
+            r".* (REPLICA IDENTITY FULL|CLUSTER ON .*);",
+            r'\w+ EVENT TRIGGER "!millrace_[^;]*;',
+            r'.*GRANT .* TO "?millrace.*;',
+            r"",
+        ]
+        dump = run([bindir / "pg_dump", *options, self.url])
+        return re.sub(f"^({'|'.join(ignored)})\n", "", dump, flags=re.MULTILINE)
 
     def pgbench(self, *options):
         return [self.server.bindir / "pgbench", *options, self.url]
@@ -291,6 +299,24 @@ class Pipeline:
         self.source.script(sql)
         self.target.script(sql)
 
+    def roles(self, *names):
+        """Creates roles on both servers, and returns their names, which begin with the pipeline's."""
+        roles = [f"{self.name}_{name}" for name in names]
+        for server in {self.source.server, self.target.server}:
+            server.psql("".join(f"CREATE ROLE {role} LOGIN;" for role in roles))
+        return roles
+
+    def migrate(self):
+        """Copies the schema and starts a run without a broker, which it returns once caught up."""
+        self.config.pop("kafka", None)
+        self.command("copy-schema")
+        running = self.start("run")
+        self.wait()
+        return running
+
+    def cutover(self, *words, **options):
+        return self.command("cutover", "--quiet-for", 0, *words, **options)
+
     def config_file(self):
         path = self.folder / f"millrace-{next(numbers)}.yml"
         path.write_text(yaml.safe_dump(self.config))
@@ -378,6 +404,9 @@ class Pipeline:
     def assert_same(self):
         """Asserts that both sides have the same definitions as well as the same rows."""
         self.assert_equal()
+        self.assert_same_dumps()
+
+    def assert_same_dumps(self):
         bindir = self.target.server.bindir
         dumps = [side.definitions(bindir) for side in (self.source, self.target)]
         if self.source.is_before(18):

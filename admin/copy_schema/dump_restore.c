@@ -1,0 +1,143 @@
+#include "admin/copy_schema/dump_restore.h"
+
+#include "admin/copy_schema/mapping_ddl.h"
+#include "admin/copy_schema/pg_dump.h"
+#include "admin/copy_schema/script_runner.h"
+#include "common/log.h"
+#include "common/text.h"
+
+typedef struct {
+    const SchemaDiff *diff;
+    RestorePlan *plan;
+    CopySchemaResult *result;
+    Arena *arena;
+    LcrTable *excluded; /* From the dump. */
+    size_t excluded_count;
+} Planner;
+
+static bool target_has_table(const Planner *planner, LcrTable name)
+{
+    return catalog_find_name(&planner->diff->target, "table", name) != NULL;
+}
+
+static bool plan_table(Planner *planner, const TableMapping *mapping, Error *err)
+{
+    const Destination *first = mapping->destinations;
+    const CatalogEntry *entry =
+        catalog_find_name(&planner->diff->source, "table", mapping->table.name);
+    /* The entry of a table that is not replicated is selected if one of its partitions is. */
+    bool is_needed = first || (entry && entry->is_selected);
+    bool is_present =
+        is_needed && target_has_table(planner, first ? first->name : mapping->table.name);
+    if (!is_needed || is_present) {
+        planner->excluded[planner->excluded_count++] = mapping->table.name;
+        planner->result->present += is_present;
+        return true;
+    }
+    if (target_has_table(planner, mapping->table.name)) {
+        error_set(err, ERROR_DATA,
+                  "table %s would be made as %s and renamed, but the target has one of that name",
+                  first ? first->label : mapping->label, mapping->label);
+        return FAIL_HINT(err, "Create it by hand; \"millrace verify --print-sql\" gives the SQL.");
+    }
+    mapping_ddl_for_table(mapping, &planner->plan->mapping_ddl, planner->arena);
+    planner->result->created++;
+    return true;
+}
+
+/* Functions, types and the like are copied whatever the rules say. */
+static bool target_lacks_something(const SchemaDiff *diff)
+{
+    for (const CatalogEntry *entry = diff->source.top.children; entry; entry = entry->next)
+        if (!entry->match && !entry_is(entry, "role") &&
+            (entry->is_expected || !(entry_is(entry, "table") || entry->owner_column)))
+            return true;
+    return false;
+}
+
+bool dump_restore_plan(AdminSession *session, const SchemaDiff *diff, const char *pg_dump,
+                       RestorePlan *plan, CopySchemaResult *result, Error *err)
+{
+    Planner planner = {.diff = diff,
+                       .plan = plan,
+                       .result = result,
+                       .arena = session->arena,
+                       .excluded = ARENA_NEW(session->arena, LcrTable, session->mapping_count)};
+    *plan = (RestorePlan){0};
+    for (size_t i = 0; i < session->mapping_count; i++)
+        if (!session->mappings[i].table.is_extensions &&
+            !plan_table(&planner, &session->mappings[i], err))
+            return false;
+    if (!result->created && !target_lacks_something(diff))
+        return true;
+    Buffer dump = {0};
+    bool ok = pg_dump_schema(&session->source, session->config->source, pg_dump, planner.excluded,
+                             planner.excluded_count, &dump, err);
+    if (ok)
+        plan->dump = dump_script_read(buffer_string(&dump), &diff->source, session->arena);
+    buffer_free(&dump);
+    return ok;
+}
+
+static bool give_up(const ScriptRunner *runner, const char *statement, Arena *arena, Error *err)
+{
+    error_detail(err, "%s The statement was: %s",
+                 runner->has_committed ? "Some of the objects were created."
+                                       : "No table was created.",
+                 dump_script_without_options(statement, arena));
+    error_hint(err, "Fix that, or take the script from --print and edit it.");
+    return FAIL_CONTEXT(err, "could not copy the schema");
+}
+
+static bool run_dumped(ScriptRunner *runner, const DumpStatement *statement,
+                       CopySchemaResult *result, bool *has_run, Error *err)
+{
+    if (!script_runner_try(runner, statement->sql, has_run, err))
+        return false;
+    if (!*has_run && statement->fallback &&
+        !script_runner_try(runner, statement->fallback, has_run, err))
+        return false;
+    if (*has_run)
+        return true;
+    DumpFailure failure = dump_script_classify(statement->sql, err->sqlstate, result->created > 0);
+    if (failure == DUMP_FAILURE_FATAL)
+        return give_up(runner, statement->sql, &result->arena, err);
+    if (failure == DUMP_FAILURE_HARMLESS)
+        return true;
+    const char *sql = dump_script_without_options(statement->sql, &result->arena);
+    SkippedStatement *skipped = ARENA_NEW(&result->arena, SkippedStatement, 1);
+    *skipped =
+        (SkippedStatement){.statement = sql, .reason = arena_string(&result->arena, err->message)};
+    *(result->last_skipped ? &result->last_skipped->next : &result->skipped) = skipped;
+    result->last_skipped = skipped;
+    log_warning("left out, as %s: %.*s", err->message, (int)text_cut(sql, strlen(sql), 120), sql);
+    return true;
+}
+
+bool dump_restore_run(AdminSession *session, const RestorePlan *plan, CopySchemaResult *result,
+                      Error *err)
+{
+    ScriptRunner runner;
+    bool has_run = true;
+    if (!script_runner_begin(&runner, &session->target, err))
+        return false;
+    for (size_t i = 0; i < plan->dump.count; i++) {
+        const DumpStatement *statement = &plan->dump.items[i];
+        /* An object that this copy did not create keeps its owner. */
+        if (statement->is_event_trigger || (statement->sets_owner && !has_run))
+            has_run = true;
+        else if (!run_dumped(&runner, statement, result, &has_run, err))
+            return false;
+    }
+    for (size_t i = 0; i < plan->mapping_ddl.count; i++) {
+        if (!script_runner_try(&runner, plan->mapping_ddl.names[i], &has_run, err))
+            return false;
+        if (!has_run)
+            return give_up(&runner, plan->mapping_ddl.names[i], session->arena, err);
+    }
+    if (!script_runner_commit(&runner, err))
+        return false;
+    /* The dump has changed the session's settings. */
+    pg_close(&session->target);
+    return admin_connect_target(session, err);
+}

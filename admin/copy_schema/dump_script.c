@@ -1,0 +1,113 @@
+#include "admin/copy_schema/dump_script.h"
+
+#include "capture/ddl/statement_split.h"
+#include "common/memory.h"
+#include "common/text.h"
+#include "rules/sql/tokens.h"
+
+static bool starts_with(const char *statement, const char *prefix)
+{
+    return strncmp(statement, prefix, strlen(prefix)) == 0;
+}
+
+/* Whether it is about an object that capture or a snapshot log has put outside schema millrace, or
+ * is a grant to one of Millrace's roles. */
+static bool is_ours(SqlTokens tokens)
+{
+    static const char *const prefixes[] = {"!millrace_", "tlog$_", "TLOG$"};
+    bool grants = tokens_find(tokens, 0, "grant") < tokens.count;
+    for (size_t at = 0; at < tokens.count; at++) {
+        const char *name = tokens.words[at].name;
+        for (size_t i = 0; name && i < COUNT_OF(prefixes); i++)
+            if (starts_with(name, prefixes[i]))
+                return true;
+        if (name && grants && tokens_is(tokens, at - 1, "to") && starts_with(name, "millrace"))
+            return true;
+    }
+    return false;
+}
+
+static const char *extension_version(const Catalog *source, const char *name)
+{
+    for (const CatalogEntry *entry = source->top.children; entry; entry = entry->next) {
+        if (!entry_is(entry, "extension"))
+            continue;
+        Arena arena = {0};
+        bool is_it = text_same(tokens_read(entry->label, false, &arena).words[0].name, name);
+        arena_free(&arena);
+        if (is_it)
+            return entry->value;
+    }
+    return NULL;
+}
+
+/* ALTER TABLE ... ENABLE ALWAYS TRIGGER, and the like. */
+static const char *with_interim_state(const char *sql, SqlTokens tokens, Arena *arena)
+{
+    size_t at = tokens_find(tokens, 0, "enable");
+    while (at < tokens.count && !tokens_is(tokens, at + 1, "always replica"))
+        at = tokens_find(tokens, at + 1, "enable");
+    if (!starts_with(sql, "ALTER ") || at == tokens.count)
+        return sql;
+    tokens_replace(tokens, (TokenSpan){.start = at, .end = at + 2},
+                   tokens_is(tokens, at + 1, "always") ? "ENABLE" : "DISABLE");
+    return tokens_text(tokens, arena);
+}
+
+static DumpStatement describe(const char *sql, SqlTokens tokens, const Catalog *source,
+                              Arena *arena)
+{
+    DumpStatement statement = {.sql = with_interim_state(sql, tokens, arena),
+                               .sets_owner =
+                                   starts_with(sql, "ALTER ") && strstr(sql, " OWNER TO "),
+                               .is_event_trigger = tokens_is(tokens, tokens_kind(tokens), "event")};
+    if (!starts_with(sql, "CREATE EXTENSION "))
+        return statement;
+    const char *version =
+        extension_version(source, tokens_table(tokens, tokens_subject(tokens)).table);
+    /* The target may have only newer ones. Its tables can still be created then. */
+    if (version) {
+        statement.fallback = sql;
+        statement.sql = arena_format(arena, "%s VERSION %s", sql, version);
+    }
+    return statement;
+}
+
+DumpScript dump_script_read(const char *dump, const Catalog *source, Arena *arena)
+{
+    Script script = script_read(dump, false, arena);
+    DumpScript result = {.items = ARENA_NEW(arena, DumpStatement, script.count)};
+    Arena scratch = {0};
+    for (size_t i = 0; i < script.count; i++) {
+        arena_reset(&scratch);
+        SqlTokens tokens = tokens_read(script.statements[i], false, &scratch);
+        if (!is_ours(tokens))
+            result.items[result.count++] = describe(script.statements[i], tokens, source, arena);
+    }
+    arena_free(&scratch);
+    return result;
+}
+
+DumpFailure dump_script_classify(const char *statement, const char *sqlstate, bool creates_tables)
+{
+    /* Only new tables get keys and indexes, so a name that is taken belongs to another table's.
+     * Apply would fill a table that lacks its key without complaint. */
+    if (text_same(sqlstate, "42P07") && creates_tables) {
+        if (starts_with(statement, "ALTER TABLE") || starts_with(statement, "CREATE TABLE") ||
+            starts_with(statement, "CREATE UNLOGGED TABLE"))
+            return DUMP_FAILURE_FATAL;
+        if (starts_with(statement, "CREATE UNIQUE INDEX") || starts_with(statement, "CREATE INDEX"))
+            return DUMP_FAILURE_SKIPPED;
+    }
+    /* The object exists already, or the setting is one of a newer server. */
+    bool exists = *sqlstate && strstr("42710 42723 42P06 42P07", sqlstate);
+    return exists || starts_with(statement, "SET ") ? DUMP_FAILURE_HARMLESS : DUMP_FAILURE_SKIPPED;
+}
+
+const char *dump_script_without_options(const char *statement, Arena *arena)
+{
+    const char *options = strstr(statement, " OPTIONS (");
+    return options
+               ? arena_format(arena, "%.*s OPTIONS (...)", (int)(options - statement), statement)
+               : statement;
+}
