@@ -100,7 +100,7 @@ DumpFailure dump_script_classify(const char *statement, const char *sqlstate, bo
             return DUMP_FAILURE_SKIPPED;
     }
     /* The object exists already, or the setting is one of a newer server. */
-    bool exists = *sqlstate && strstr("42710 42723 42P06 42P07", sqlstate);
+    bool exists = *sqlstate && strstr("23505 42710 42723 42P06 42P07", sqlstate);
     return exists || starts_with(statement, "SET ") ? DUMP_FAILURE_HARMLESS : DUMP_FAILURE_SKIPPED;
 }
 

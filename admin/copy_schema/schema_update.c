@@ -24,8 +24,10 @@ bool schema_update_is_due(const SchemaUpdate *update, const SchemaDifference *di
 
 static void note_refusal(SchemaUpdate *update, const SchemaDifference *difference, const char *why)
 {
-    map_put(&update->refusals, hash_string(difference->title, 0))->pointer =
-        arena_string(update->session->arena, why);
+    /* The first is the cause of the others. */
+    MapValue *refusal = map_put(&update->refusals, hash_string(difference->title, 0));
+    if (!refusal->pointer)
+        refusal->pointer = arena_string(update->session->arena, why);
 }
 
 /* Returns the statements that must commit together with `first`, as one script, or NULL if one of

@@ -11,6 +11,7 @@ typedef struct {
     EntryLink *dependents;
     bool is_absent;  /* The target lacks it, or an earlier statement has dropped it. */
     bool is_visited; /* Its statements are written, or are being written. */
+    bool is_blocked; /* The script cannot create it, or something that it needs. */
 } EntryFix;
 
 typedef struct {
@@ -130,9 +131,10 @@ static void undo_default_privileges(Writer *writer, const CatalogEntry *entry, E
 
 static void write_create(Writer *writer, const CatalogEntry *entry, EntryFix *fix)
 {
-    if (is_defined_by_parent(writer, entry) || entry->is_inherited)
+    if (is_defined_by_parent(writer, entry) || (entry->is_inherited && !entry_is_property(entry)))
         return;
     if (!entry->create) {
+        fix->is_blocked = !entry->alter;
         if (entry->alter)
             add_statement(writer, fix->difference, alter_statement(writer, entry));
         return;
@@ -262,15 +264,20 @@ static void write_change(Writer *writer, const CatalogEntry *entry, SchemaDiffer
  * The order
  */
 
-static void write_needs(Writer *writer, const CatalogEntry *entry)
+/* Returns false if the script cannot create one of them. */
+static bool write_needs(Writer *writer, const CatalogEntry *entry)
 {
-    for (const EntryLink *need = entry->needs; need; need = need->next)
+    bool has_all = !fix_of(writer, entry->parent)->is_blocked;
+    for (const EntryLink *need = entry->needs; need; need = need->next) {
         write_entry(writer, need->entry);
+        has_all &= !fix_of(writer, need->entry)->is_blocked;
+    }
     if (!fix_of(writer, entry)->is_absent)
-        return;
+        return has_all;
     for (const CatalogEntry *child = entry->children; child; child = child->next)
         if (child->is_expected && child->definition)
-            write_needs(writer, child);
+            has_all &= write_needs(writer, child);
+    return has_all;
 }
 
 static void write_entry(Writer *writer, const CatalogEntry *entry)
@@ -283,8 +290,9 @@ static void write_entry(Writer *writer, const CatalogEntry *entry)
         return;
     bool was_absent = fix->is_absent;
     fix->is_visited = true;
-    write_needs(writer, entry);
-    if (was_absent)
+    if (!write_needs(writer, entry))
+        fix->is_blocked = true;
+    else if (was_absent)
         write_create(writer, entry, fix);
     else if (fix->is_absent)
         return; /* Fixing what it needs has dropped it, and created it again. */

@@ -22,6 +22,12 @@ SELECT classid, r.oid, a.attnum::integer, relowner, attacl, NULL::aclitem[], jso
             'query', format('SELECT (%s)', expression), 'definition', CASE WHEN NOT is_view THEN 'DEFAULT ' || expression END,
             'alter', format('ALTER TABLE ONLY %s ALTER %s SET DEFAULT %s', label, name, expression),
             'drop', format('ALTER TABLE ONLY %s ALTER %s DROP DEFAULT', label, name)) END,
+        -- A new partition would get its parent's default.
+        CASE WHEN expression IS NULL AND EXISTS (
+            SELECT FROM pg_inherits JOIN pg_attribute p ON p.attrelid = inhparent
+            WHERE inhrelid = r.oid AND p.attname = a.attname AND p.atthasdef AND p.attgenerated = '')
+        THEN json_build_object(
+            'kind', 'no default', 'is_inherited', true, 'create', format('ALTER TABLE ONLY %s ALTER %s DROP DEFAULT', label, name)) END,
         -- From 17 on a partition shows its parent's identity.
         CASE WHEN attidentity <> '' AND NOT relispartition THEN json_build_object(
             'kind', 'identity', 'value', identity, 'definition', identity_definition,

@@ -2,8 +2,9 @@
 SELECT p.tableoid, p.oid, 0, proowner, proacl, acldefault('f', proowner), json_build_object(
     'kind', CASE prokind WHEN 'p' THEN 'procedure' WHEN 'a' THEN 'aggregate' ELSE 'function' END,
     'label', p.oid::regprocedure, 'schema', nspname, 'name', proname,
-    'object', CASE prokind WHEN 'a' THEN format('AGGREGATE %s(%s)', name, coalesce(nullif(arguments, ''), '*')) END,
-    'grant_on', 'ROUTINE ' || p.oid::regprocedure,
+    'object', CASE prokind WHEN 'a' THEN format('AGGREGATE %s(%s)', name, coalesce(nullif(arguments, ''), '*'))
+                           WHEN 'p' THEN format('PROCEDURE %s(%s)', name, arguments) END,
+    'grant_on', CASE prokind WHEN 'a' THEN 'ROUTINE ' || p.oid::regprocedure END,
     'value', definition, 'create', definition, 'alter', definition,
     'shape', concat_ws(' ', arguments, pronargdefaults, pg_get_function_result(p.oid)),
     -- Only these have parts that the server prints from a parse tree.
