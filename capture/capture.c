@@ -1,6 +1,7 @@
 #include "capture/capture.h"
 
 #include "capture/copy/copy.h"
+#include "capture/ddl/missed_ddl.h"
 #include "capture/ddl/sequences.h"
 #include "capture/monitor/capture_monitor.h"
 #include "capture/source/change_source.h"
@@ -190,11 +191,12 @@ static SourceResult copy_at_snapshot(CaptureEpoch *epoch, Error *err)
     return SOURCE_OK;
 }
 
-static bool note_sequences_if_due(CaptureEpoch *epoch, Error *err)
+static bool poll_catalog_if_due(CaptureEpoch *epoch, Error *err)
 {
     if (!clock_due(&epoch->sequences_due_ms, SEQUENCES_MS))
         return true;
-    if (sequences_note(&epoch->source.pg, epoch->source.config->name, err))
+    if (missed_ddl_note(&epoch->source.pg, err) &&
+        sequences_note(&epoch->source.pg, epoch->source.config->name, err))
         return true;
     return err->kind == ERROR_CONTENTION;
 }
@@ -226,7 +228,7 @@ static SourceResult reload_rules_if_asked(CaptureEpoch *epoch, Error *err)
 static SourceResult stream_for(CaptureEpoch *epoch, int duration_ms, Error *err)
 {
     metrics_enter(epoch->metrics, PHASE_STREAMING, "");
-    if (!note_sequences_if_due(epoch, err))
+    if (!poll_catalog_if_due(epoch, err))
         return SOURCE_FAILED;
     SourceResult result = epoch->changes->run_for(epoch->changes, duration_ms, err);
     if (result != SOURCE_OK)

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "rules/renames.h"
+#include "rules/sequence_values.h"
 #include "rules/sql/ddl_rewrite.h"
 #include "rules/sql/definition.h"
 #include "rules/sql/tokens.h"
@@ -64,7 +65,7 @@ static size_t collect_rules(const RuleFile *file, const TableDef *table, const c
 
 Policy policy_for(const RuleFile *file, const TableDef *table, const char *source, Arena *arena)
 {
-    Policy policy = {0};
+    Policy policy = {.file = file};
     policy.count = collect_rules(file, table, source, &policy);
     policy.rules = ARENA_NEW(arena, const Rule *, policy.count);
     collect_rules(file, table, source, &policy);
@@ -198,8 +199,15 @@ bool policy_decide(const Policy *policy, const Lcr *lcr, Arena *arena, RuleResul
                    Error *err)
 {
     *result = (RuleResult){0};
-    if (lcr_op_is_table_wide(lcr->op) || lcr->op == LCR_SEQUENCE)
+    if (lcr_op_is_table_wide(lcr->op))
         return decide_table(policy, lcr, arena, result, err);
+    if (lcr->op == LCR_SEQUENCE) {
+        if (!decide_table(policy, lcr, arena, result, err))
+            return false;
+        if (policy->file && lcr_sequence(lcr)->used_by.count)
+            sequence_values_follow_users(policy->file, lcr, arena, result);
+        return true;
+    }
     for (size_t i = 0; i < policy->count; i++) {
         const Rule *rule = policy->rules[i];
         bool matches;

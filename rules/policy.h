@@ -31,6 +31,7 @@
 
 /* The rules that can match one table, in the order in which they are tried. */
 typedef struct {
+    const RuleFile *file;
     const Rule **rules;
     size_t count;
     unsigned ops; /* The OP_ bits for which some LCR may pass. 0 if the table is not replicated. */

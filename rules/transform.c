@@ -256,6 +256,15 @@ bool transform_apply(const Rule *rule, Lcr *lcr, Arena *arena, Error *err)
     return false;
 }
 
+const char *transform_schema_name(const Rule *rule, const char *schema)
+{
+    for (const TransformStep *step = rule->steps; step; step = step->next)
+        if (step->kind == TRANSFORM_RENAME_SCHEMA &&
+            (!step->from || strcmp(step->from, schema) == 0))
+            schema = step->to.schema;
+    return schema;
+}
+
 bool transform_hides(const Rule *rule, const char *column)
 {
     for (const TransformStep *step = rule->steps; step; step = step->next) {

@@ -13,6 +13,8 @@ bool transform_step(const TransformStep *step, Lcr *lcr, Arena *arena, Error *er
 const char *transform_step_column_name(const TransformStep *step, const char *column);
 /* The same after all the steps from `first` on. */
 const char *transform_column_name(const TransformStep *first, const char *column);
+/* Returns a schema's name after the rule's rename_schema steps. */
+const char *transform_schema_name(const Rule *rule, const char *schema);
 /* Whether an add_column step gives the same value to every change of a table. */
 bool transform_step_adds_constant(const TransformStep *step);
 /* Whether the rule removes or masks the column. */

@@ -2,6 +2,7 @@
 
 #include "common/text.h"
 #include "rules/mask.h"
+#include "rules/references.h"
 #include "rules/sql/ddl_rewrite.h"
 #include "rules/transform.h"
 
@@ -35,6 +36,20 @@ static LcrNames rewrite_schema(const Rule *rule, const char *schema, LcrNames te
     return rewritten;
 }
 
+/* The statement's text has followed its schema from `old_schema`, and so must these names. */
+static void move_required(Lcr *lcr, const char *old_schema, Arena *arena)
+{
+    LcrTableList before = lcr_ddl(lcr)->required;
+    LcrTableList after = {0};
+    for (size_t i = 0; i < before.count; i++) {
+        LcrTableEntry entry = before.entries[i];
+        if (text_same(entry.name.schema, old_schema))
+            entry.name.schema = lcr->schema;
+        lcr_tables_add(&after, entry, arena);
+    }
+    lcr_ddl(lcr)->required = after;
+}
+
 static void follow_users(const RuleFile *file, const Lcr *lcr, TableDefs users, Arena *arena,
                          RuleResult *result)
 {
@@ -53,8 +68,12 @@ static void follow_users(const RuleFile *file, const Lcr *lcr, TableDefs users, 
     if (!result->outputs && used_by.count) {
         RuleOutput output = {
             .rule = same_schema ? same_schema : first, .changed = true, .lcr = *lcr};
-        if (same_schema && same_schema->steps)
+        if (same_schema && same_schema->steps) {
+            /* A sequence is the LCR's table, but of the table's steps only the schema's apply. */
+            output.lcr.table = NULL;
             ddl_rewrite(same_schema, false, &output.lcr, arena);
+            output.lcr.table = lcr->table;
+        }
         *result =
             (RuleResult){.rule = output.rule, .outputs = arena_copy(arena, &output, sizeof output)};
     }
@@ -76,21 +95,25 @@ RuleResult type_ddl_decide_for(const RuleFile *file, const TableDef *subject, co
         lcr_ddl(&output->lcr)->definitions =
             rewrite_schema(output->rule, lcr->schema, ddl->definitions, arena);
     }
+    for (RuleOutput *output = result.outputs; output; output = output->next) {
+        move_required(&output->lcr, lcr->schema, arena);
+        references_guard(&output->lcr, arena);
+    }
     return result;
 }
 
 RuleResult type_ddl_decide(const RuleFile *file, const TableDef *subject, const Policy *rows,
                            const Lcr *lcr, Arena *arena)
 {
-    LcrTableList used_by = lcr_ddl(lcr)->used_by;
-    TableDefs users = {.tables = ARENA_NEW(arena, TableDef, used_by.count), .count = used_by.count};
-    for (size_t i = 0; i < users.count; i++) {
-        LcrTableEntry *user = &used_by.entries[i];
-        users.tables[i] = (TableDef){.name = user->name,
-                                     .ancestors = &user->root,
-                                     .ancestor_count = user->root.table != NULL};
-    }
-    return type_ddl_decide_for(file, subject, rows, lcr, users, arena);
+    Lcr followed = *lcr;
+    references_unguard(&followed);
+    references_follow(file, table_def_of_entries(lcr_ddl(lcr)->references, arena), &followed,
+                      arena);
+    RuleResult result = type_ddl_decide_for(
+        file, subject, rows, &followed, table_def_of_entries(lcr_ddl(lcr)->used_by, arena), arena);
+    for (RuleOutput *output = result.outputs; output; output = output->next)
+        output->changed |= lcr_ddl(&output->lcr)->sql != lcr_ddl(lcr)->sql;
+    return result;
 }
 
 bool type_ddl_label_affects_rows(const Policy *policy, const char *column)

@@ -125,7 +125,7 @@ static bool publish_bound(Publisher *publisher, const RelationPolicy *policy, Lc
     for (RuleOutput *output = outputs; output; output = output->next) {
         Lcr *lcr = &output->lcr;
         if (lcr->op == LCR_COPY_BEGIN)
-            lcr_copy_begin(lcr)->again = is_resync(policy, lcr, arena);
+            lcr_copy_begin(lcr)->again |= is_resync(policy, lcr, arena);
         if (!publisher_send_alone(publisher, publisher->latest.scn, lcr, err))
             return false;
     }
@@ -141,7 +141,14 @@ static bool begin_copy(Copier *copier, Error *err)
         return false;
     relation->root = copier->policy.root;
 
+    TableDef table;
+    if (!table_def_by_oid(copier->reader, relation->relid, arena, &table, err))
+        return false;
+
     Lcr begin = lcr_for_relation(relation, LCR_COPY_BEGIN);
+    /* The extension has put its own rows into the target's table, so even the first copy is merged.
+     */
+    lcr_copy_begin(&begin)->again = table.is_configuration;
     lcr_copy_begin(&begin)->key = relation->key;
     lcr_copy_begin(&begin)->columns = relation_columns(relation, arena);
     /* Without a column list, COPY sends just these: all but the dropped and the generated ones. */

@@ -1,6 +1,7 @@
 #include "capture/ddl/ddl_decoder.h"
 
 #include "capture/ddl/ddl_normalize.h"
+#include "capture/ddl/ddl_references.h"
 #include "capture/ddl/ddl_swap.h"
 #include "capture/ddl/hidden_values.h"
 #include "capture/ddl/type_users.h"
@@ -55,7 +56,7 @@ static bool recover_statement(DdlDecoder *decoder, DdlEvent *event, Arena *arena
 {
     Lcr *lcr = &event->lcr;
     LcrDdl *ddl = lcr_ddl(lcr);
-    if (ddl->sql)
+    if (ddl->sql || (!event->place && event->definition_count))
         return true;
     ddl->sql = find_statement(decoder, event, arena);
     if (ddl->sql && text_is_valid(ddl->sql, strlen(ddl->sql))) {
@@ -65,6 +66,9 @@ static bool recover_statement(DdlDecoder *decoder, DdlEvent *event, Arena *arena
         ddl_qualify(lcr, &event->schemas, arena);
         ddl_pin_bounds(lcr, event->partition, arena);
         ddl_prepare(lcr, event->is_own, arena);
+        ddl_pin_results(lcr, &event->results, arena);
+        ddl_leave_unpopulated(lcr, arena);
+        ddl_fire_at_origin_only(lcr, arena);
         if (text_same(ddl->command, "ALTER SCHEMA") && !text_same(schema, lcr->schema))
             *rename = (SchemaRename){.from = lcr->schema, .to = schema};
         return true;
@@ -301,12 +305,39 @@ static bool redact_by_history(DdlDecoder *decoder, DdlEvent *event, const Policy
     return true;
 }
 
+/* With a value in it, a statement that names a hidden column would be parked. */
+static void pin_defaults(DdlEvent *event, const Policy *policy, Arena *arena)
+{
+    if (!event->results.defaults.count)
+        return;
+    SqlTokens tokens = tokens_of(&event->lcr, arena);
+    for (const SqlToken *word = tokens.words; word < tokens.words + tokens.count; word++)
+        if (word->name && lcr_names_include(lcr_ddl(&event->lcr)->columns, word->name) &&
+            policy_hides(policy, word->name))
+            return;
+    ddl_pin_defaults(&event->lcr, &event->results.defaults, arena);
+}
+
+/* `lcr` must have its header. */
+static PipelineRules pipeline_rules(Source *source, const Lcr *lcr)
+{
+    return (PipelineRules){.capture = &source->loader->current,
+                           .apply = apply_rules_get(&source->apply_rules, source->config),
+                           .header = &lcr->header};
+}
+
 static bool publish_ddl(DdlDecoder *decoder, DdlEvent *event, const Policy *policy, Arena *arena,
                         Error *err)
 {
     Lcr *lcr = &event->lcr;
-    if (!ddl_swap_prepare(decoder->sync, decoder->publisher, event->relid, lcr, arena, err))
+    if (!ddl_swap_prepare(decoder->sync, decoder->publisher, event->relid, !event->definition_count,
+                          lcr, arena, err))
         return false;
+    PipelineRules pipeline = pipeline_rules(decoder->source, lcr);
+    ddl_references_follow(&pipeline, event, arena);
+    /* The column's table may be one that the target lacks. */
+    if (event->users.count && ddl_gives_owner_column(lcr, arena))
+        event->users.count = 0;
     Policy followed = follow_renames(decoder->source, event, policy, arena);
     if (!request_copies(decoder, event, &followed, arena, err))
         return false;
@@ -321,16 +352,17 @@ static bool publish_ddl(DdlDecoder *decoder, DdlEvent *event, const Policy *poli
     for (size_t i = 0; i < event->bounded.count; i++)
         if (policy_hides(&followed, event->bounded.names[i]) && ddl_has_bounds(lcr, arena))
             ddl_rewrite_redact_literals(lcr, event->bounded.names[i], arena);
+    pin_defaults(event, &followed, arena);
     return capture_rules_publish_ddl(decoder->publisher, &rules, lcr, arena, err);
 }
 
 /* A column's sequence follows the rules of its table. */
-static bool publish_sequence(DdlDecoder *decoder, DdlEvent *event, Policy policy, Arena *arena,
-                             Error *err)
+static bool publish_owned_sequence(DdlDecoder *decoder, DdlEvent *event, Policy policy,
+                                   Arena *arena, Error *err)
 {
     Source *source = decoder->source;
     EventColumns owner = event->sequence_owner;
-    if (owner.names.count && policy.ops) {
+    if (policy.ops) {
         EventTable subject;
         if (!read_subject(decoder, event, arena, &subject, err))
             return false;
@@ -348,6 +380,40 @@ static bool publish_sequence(DdlDecoder *decoder, DdlEvent *event, Policy policy
             return true;
     }
     return capture_rules_publish(decoder->publisher, &policy, &event->lcr, arena, err);
+}
+
+/* A sequence goes by its name if no column owns it, or if the target lacks that column's table and
+ * has another that draws from the sequence. */
+static bool publish_sequence(DdlDecoder *decoder, DdlEvent *event, Policy policy, Arena *arena,
+                             Error *err)
+{
+    Source *source = decoder->source;
+    PipelineRules rules = pipeline_rules(source, &event->lcr);
+    bool is_owned = event->sequence_owner.names.count;
+    bool lacks_owner =
+        is_owned && event->users.count && ddl_references_lacks(&rules, &event->subject, arena);
+    if (is_owned && !publish_owned_sequence(decoder, event, policy, arena, err))
+        return false;
+    if (is_owned && !lacks_owner)
+        return true;
+    TableDefs users;
+    if (!type_users_find(decoder->sync, decoder->publisher->txn.xid, event, arena, &users, err))
+        return false;
+    Lcr lcr = event->lcr;
+    for (const TableDef *user = users.tables; user < users.tables + users.count; user++)
+        if (policy_for(rules.capture, user, source->config->name, arena).ops & OP_INSERT)
+            lcr_tables_add(&lcr_sequence(&lcr)->used_by, table_def_entry(user), arena);
+    if (is_owned) {
+        if (!lcr_sequence(&lcr)->used_by.count)
+            return true;
+        lcr.schema = event->sequence_name.schema;
+        lcr.table = event->sequence_name.table;
+        lcr.root = (LcrTable){0};
+        lcr_sequence(&lcr)->owner = (LcrNames){0};
+        policy = policy_for(rules.capture, &(TableDef){.name = event->sequence_name},
+                            source->config->name, arena);
+    }
+    return capture_rules_publish(decoder->publisher, &policy, &lcr, arena, err);
 }
 
 static bool publish_event(DdlDecoder *decoder, DdlEvent *event, Arena *arena, Error *err)
@@ -393,6 +459,20 @@ static bool publish_each_statement(DdlDecoder *decoder, DdlEvent *event, Arena *
     return true;
 }
 
+static bool publish_definition(DdlDecoder *decoder, const DdlEvent *event, Arena *arena, Error *err)
+{
+    for (size_t i = 0; i < event->definition_count; i++) {
+        DdlEvent part = *event;
+        part.lcr = event->definition[i];
+        part.results = (DdlResults){0};
+        part.referred = (References){0};
+        part.new_type_count = i ? 0 : part.new_type_count;
+        if (!publish_event(decoder, &part, arena, err))
+            return false;
+    }
+    return true;
+}
+
 bool ddl_decoder_accept(DdlDecoder *decoder, DdlEventRow row, Arena *arena, SchemaRename *rename,
                         Error *err)
 {
@@ -408,7 +488,11 @@ bool ddl_decoder_accept(DdlDecoder *decoder, DdlEventRow row, Arena *arena, Sche
     bool is_for_target = recover_statement(decoder, &event, arena, rename);
     if (!publish_skipped_relations(decoder, &event, arena, err))
         return false;
-    if (!is_for_target)
+    publisher_fill_header(decoder->publisher, &event.lcr);
+    PipelineRules rules = pipeline_rules(decoder->source, &event.lcr);
+    if (ddl_references_needs_definition(&rules, &event, arena))
+        return publish_definition(decoder, &event, arena, err);
+    if (!is_for_target || !lcr_ddl(&event.lcr)->sql)
         return true;
     return publish_each_statement(decoder, &event, arena, err);
 }

@@ -6,7 +6,8 @@
  *
  * 1. ddl_event.c reads the facts that the trigger took from the catalog.
  * 2. statement_split.c picks the statement out of the text that ran.
- * 3. ddl_normalize.c rewrites it so that it has the same effect on the target.
+ * 3. ddl_normalize.c and ddl_pin.c rewrite it so that it has the same effect on the target, and
+ *    ddl_references.c deals with other relations that it needs and the target may lack.
  * 4. This module requests a copy of each table whose rows the target cannot reproduce
  *    (type_conversion.c), and ddl_swap.c adds former names.
  *

@@ -50,18 +50,86 @@ static EventColumns columns_in(const json_t *object, Arena *arena)
     return columns;
 }
 
+static TableDef table_def_in(const json_t *object, const char *field, Arena *arena)
+{
+    return table_def_parse(json_in(object, field, arena), arena);
+}
+
+static TypeUsers users_in(const json_t *object, Arena *arena)
+{
+    const json_t *list = json_object_get(object, "users");
+    TypeUsers users = {.items = ARENA_NEW(arena, TypeUser, json_array_size(list)),
+                       .count = json_array_size(list)};
+    for (size_t i = 0; i < users.count; i++) {
+        const json_t *item = json_array_get(list, i);
+        users.items[i] = (TypeUser){.relid = number_in(item, "relid"),
+                                    .table_def = table_def_in(item, "outline", arena),
+                                    .columns = columns_in(item, arena)};
+    }
+    return users;
+}
+
+static References references_in(const json_t *object, const char *field, Arena *arena)
+{
+    const json_t *list = json_object_get(object, field);
+    References references = {.items = ARENA_NEW(arena, Reference, json_array_size(list))};
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        Reference reference = {.table_def = table_def_in(item, "outline", arena),
+                               .is_foreign = json_is_true(json_object_get(item, "is_foreign")),
+                               .is_temporary = json_is_true(json_object_get(item, "is_temporary")),
+                               .foreign_key = text_in(item, "foreign_key", arena),
+                               .columns = names_in(item, "columns", arena),
+                               .shown = names_in(item, "shown", arena)};
+        if (table_def_exists(&reference.table_def))
+            references.items[references.count++] = reference;
+    }
+    return references;
+}
+
+static void read_references(const json_t *facts, DdlEvent *event, Arena *arena)
+{
+    event->reads = references_in(facts, "reads", arena);
+    event->referred = references_in(facts, "referred", arena);
+    event->linked = references_in(facts, "linked", arena);
+    event->models = references_in(facts, "models", arena);
+    event->parents = references_in(facts, "parents", arena);
+    const json_t *granted = json_object_get(facts, "granted");
+    event->granted_count = json_array_size(granted);
+    event->granted = ARENA_NEW(arena, GrantedRelation, event->granted_count);
+    for (size_t i = 0; i < event->granted_count; i++) {
+        const json_t *item = json_array_get(granted, i);
+        event->granted[i] = (GrantedRelation){.name = {.schema = text_in(item, "schema", arena),
+                                                       .table = text_in(item, "table", arena)},
+                                              .reads = references_in(item, "reads", arena),
+                                              .users = users_in(item, arena)};
+    }
+}
+
+/* Each statement has the event's fields, but for those that it sets itself. */
+static bool read_definition(json_t *facts, DdlEvent *event, Arena *arena)
+{
+    const json_t *list = json_object_get(facts, "definition");
+    event->if_left_out = table_def_in(facts, "if_left_out", arena);
+    event->if_partial = json_is_true(json_object_get(facts, "if_partial"));
+    event->definition_count = json_array_size(list);
+    event->definition = ARENA_NEW(arena, Lcr, event->definition_count);
+    bool ok = true;
+    for (size_t i = 0; ok && i < event->definition_count; i++) {
+        Error ignored;
+        Lcr *statement = &event->definition[i];
+        json_t *fields = json_copy(facts);
+        ok = json_object_update(fields, json_array_get(list, i)) == 0 &&
+             lcr_from_json(fields, arena, statement, &ignored) && statement->op == LCR_DDL &&
+             lcr_check(statement, &ignored);
+        json_decref(fields);
+    }
+    return ok;
+}
+
 static void read_types(const json_t *facts, DdlEvent *event, Arena *arena)
 {
-    const json_t *users = json_object_get(facts, "users");
-    event->user_count = json_array_size(users);
-    event->users = ARENA_NEW(arena, TypeUser, event->user_count);
-    for (size_t i = 0; i < event->user_count; i++) {
-        const json_t *item = json_array_get(users, i);
-        event->users[i] =
-            (TypeUser){.relid = number_in(item, "relid"),
-                       .table_def = table_def_parse(json_in(item, "outline", arena), arena),
-                       .columns = columns_in(item, arena)};
-    }
+    event->users = users_in(facts, arena);
     const json_t *types = json_object_get(facts, "new_types");
     event->new_type_count = json_array_size(types);
     event->new_types = ARENA_NEW(arena, NewType, event->new_type_count);
@@ -104,7 +172,8 @@ static void read_skipped_relations(const json_t *list, DdlEvent *event, Arena *a
     }
 }
 
-static LcrRow read_schemas(json_t *object, Arena *arena)
+/* Reads an object whose values are texts. */
+static LcrRow read_texts(json_t *object, Arena *arena)
 {
     LcrRow row = {.values = ARENA_NEW(arena, LcrValue, json_object_size(object))};
     for (void *at = json_object_iter(object); at; at = json_object_iter_next(object, at)) {
@@ -115,17 +184,40 @@ static LcrRow read_schemas(json_t *object, Arena *arena)
     return row;
 }
 
-static bool read_facts(const json_t *facts, DdlEvent *event, Arena *arena)
+static DdlResults read_results(const json_t *facts, Arena *arena)
+{
+    const json_t *list = json_object_get(facts, "constraints");
+    DdlResults results = {.session_user = text_in(facts, "session_user", arena),
+                          .index = text_in(facts, "index", arena),
+                          .version = text_in(facts, "version", arena),
+                          .constraints = ARENA_NEW(arena, NewConstraint, json_array_size(list)),
+                          .temporary_columns = names_in(facts, "temporary_columns", arena),
+                          .defaults = read_texts(json_object_get(facts, "defaults"), arena)};
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *item = json_array_get(list, i);
+        const char *name = text_in(item, "name", arena);
+        const char *type = text_in(item, "type", arena);
+        if (name && type && *type)
+            results.constraints[results.constraint_count++] = (NewConstraint){
+                .name = name, .type = *type, .columns = names_in(item, "columns", arena)};
+    }
+    return results;
+}
+
+static bool read_facts(json_t *facts, DdlEvent *event, Arena *arena)
 {
     Error ignored;
     if (!lcr_from_json(facts, arena, &event->lcr, &ignored))
         return false;
     event->capture = text_in(facts, "capture", arena);
     event->relid = number_in(facts, "relid");
-    event->subject = table_def_parse(json_in(facts, "outline", arena), arena);
+    event->subject = table_def_in(facts, "outline", arena);
     event->is_own = json_is_true(json_object_get(facts, "is_own"));
     read_related_tables(json_object_get(facts, "relatives"), event, arena);
     event->sequence_owner = columns_in(facts, arena);
+    LcrNames sequence = names_in(facts, "sequence", arena);
+    if (sequence.count == 2)
+        event->sequence_name = (LcrTable){.schema = sequence.names[0], .table = sequence.names[1]};
     event->bounded = table_def_parse_names(json_in(facts, "bounded", arena), arena);
     const json_t *partition = json_object_get(facts, "partition");
     event->partition = (Partition){.table = text_in(partition, "table", arena),
@@ -137,9 +229,13 @@ static bool read_facts(const json_t *facts, DdlEvent *event, Arena *arena)
                                          .textual = names_in(conversion, "textual", arena)};
     read_types(facts, event, arena);
     read_skipped_relations(json_object_get(facts, "strangers"), event, arena);
-    event->schemas = read_schemas(json_object_get(facts, "schemas"), arena);
+    event->schemas = read_texts(json_object_get(facts, "schemas"), arena);
     event->place = text_in(facts, "place", arena);
     event->ordinal = number_in(facts, "ordinal");
+    event->results = read_results(facts, arena);
+    read_references(facts, event, arena);
+    if (!read_definition(facts, event, arena))
+        return false;
     return event->lcr.op == LCR_DDL
                ? lcr_ddl(&event->lcr)->command != NULL
                : event->lcr.op == LCR_SEQUENCE && lcr_check(&event->lcr, &ignored);

@@ -1,6 +1,7 @@
 /* A row of millrace.notice, as ddl_event_routines.sql or sequence_routines.sql writes it. Pure. */
 #pragma once
 #include "capture/ddl/ddl_normalize.h"
+#include "capture/ddl/ddl_pin.h"
 #include "capture/ddl/statement_split.h"
 #include "capture/ddl/type_conversion.h"
 #include "common/pg/table_def.h"
@@ -22,12 +23,39 @@ typedef struct {
     bool *is_dropped; /* As `names`. If so, the name is the first that the column had. */
 } EventColumns;
 
-/* A table that uses the type which a statement is about, or once did. */
+/* A table that uses the type or sequence which an event is about, or once did. */
 typedef struct {
     uint32_t relid;
     TableDef table_def;   /* Only its names. */
     EventColumns columns; /* Those that do. */
 } TypeUser;
+
+typedef struct {
+    TypeUser *items;
+    size_t count;
+} TypeUsers;
+
+/* Another relation that a statement needs. */
+typedef struct {
+    TableDef table_def; /* Only its names. */
+    bool is_foreign;
+    bool is_temporary;
+    const char *foreign_key; /* The one that refers to it, or NULL. */
+    LcrNames columns;        /* Those that a view reads. */
+    LcrNames shown;          /* Those that a materialized view with a constant reads. */
+} Reference;
+
+typedef struct {
+    Reference *items;
+    size_t count;
+} References;
+
+/* A view or a sequence that a GRANT or a REVOKE may name. */
+typedef struct {
+    LcrTable name;
+    References reads;
+    TypeUsers users;
+} GrantedRelation;
 
 /* A type that the statement starts to use. */
 typedef struct {
@@ -45,16 +73,32 @@ typedef struct {
     RelatedTable *related; /* Its table, what inherits from that, and what those refer to. */
     size_t related_count;
     EventColumns sequence_owner; /* The column that owns a sequence, if any. */
-    LcrNames bounded;            /* The columns of its partition key. */
+    LcrTable sequence_name;
+    LcrNames bounded; /* The columns of its partition key. */
     Partition partition;
     TypeConversion conversion;
-    TypeUser *users;
-    size_t user_count;
+    TypeUsers users;
     NewType *new_types;
     size_t new_type_count;
     SkippedRelation *skipped_relations; /* With a GRANT or a REVOKE. */
     size_t skipped_relation_count;
-    LcrRow schemas; /* The same: for ddl_qualify(). */
+    LcrRow schemas;           /* The same: for ddl_qualify(). */
+    GrantedRelation *granted; /* The same. */
+    size_t granted_count;
+    DdlResults results;
+
+    References reads;    /* What its view reads, at any depth. */
+    References referred; /* By the foreign keys that it may add or name. */
+    References linked;   /* What it may attach, detach, inherit from or cease to. */
+    References models;   /* What may follow LIKE. */
+    References parents;  /* Of a new table. */
+    /* Generated statements that create its table or sequence. They replace the text where that
+     * would fail. An event without a `place` has nothing else. */
+    Lcr *definition;
+    size_t definition_count;
+    TableDef if_left_out; /* If it has a name, the definition is only for a target that lacks it. */
+    bool if_partial;      /* The definition is only for a target that does not get all DDL. */
+
     /* What `text` is: a "client"'s string, a "statement" string that a function ran, a SQL
      * "function"'s body, or in WAL from 0.1.0 an error "context". */
     const char *place;

@@ -133,11 +133,46 @@ void ddl_prepare(Lcr *lcr, bool is_own, Arena *arena)
                  : tokens_is(tokens, at - 1, "index") && tokens_is(tokens, at, "concurrently")) {
         tokens.words[at].replacement = "";
         lcr_ddl(lcr)->sql = tokens_text(tokens, arena);
+        lcr_ddl(lcr)->concurrently = tokens_is(tokens, 0, "create");
     }
 }
 
-/* Whether it is a string with a word that a date or a time takes from the clock. */
-static bool may_read_clock(const SqlToken *word, Arena *arena)
+void ddl_leave_unpopulated(Lcr *lcr, Arena *arena)
+{
+    LcrDdl *ddl = lcr_ddl(lcr);
+    if (!text_same(ddl->command, "CREATE MATERIALIZED VIEW"))
+        return;
+    SqlTokens tokens = tokens_of(lcr, arena);
+    size_t with = tokens.count - 2 - tokens_is(tokens, tokens.count - 2, "no");
+    bool has_clause =
+        tokens_is(tokens, tokens.count - 1, "data") && tokens_is(tokens, with, "with");
+    if (has_clause)
+        ddl->sql = arena_format(arena, "%.*sWITH NO DATA",
+                                (int)(tokens.words[with].lexeme.start - ddl->sql), ddl->sql);
+    else
+        ddl->sql = arena_format(arena, "%s WITH NO DATA", ddl->sql);
+}
+
+void ddl_fire_at_origin_only(Lcr *lcr, Arena *arena)
+{
+    SqlTokens tokens = tokens_of(lcr, arena);
+    TokenSpan list = tokens_table_items(tokens);
+    bool is_changed = false;
+    for (TokenSpan item = tokens_item_at(tokens, list, list.start); item.start < list.end;
+         item = tokens_item_at(tokens, list, item.end + 1)) {
+        size_t at = item.start;
+        if (!tokens_is(tokens, at, "enable") || !tokens_is(tokens, at + 1, "always replica") ||
+            !tokens_is(tokens, at + 2, "trigger rule"))
+            continue;
+        tokens_replace(tokens, (TokenSpan){.start = at, .end = at + 2},
+                       tokens_is(tokens, at + 1, "always") ? "ENABLE" : "DISABLE");
+        is_changed = true;
+    }
+    if (is_changed)
+        lcr_ddl(lcr)->sql = tokens_text(tokens, arena);
+}
+
+bool ddl_may_read_clock(const SqlToken *word, Arena *arena)
 {
     static const char *const clock_words[] = {"now", "today", "tomorrow", "yesterday"};
     if (word->lexeme.kind != LEXEME_LITERAL)
@@ -159,7 +194,7 @@ static bool are_constant(SqlTokens tokens, TokenSpan bounds, Arena *arena)
 {
     for (size_t i = bounds.start; i < bounds.end; i++)
         if (tokens.words[i].lexeme.kind == LEXEME_LITERAL
-                ? may_read_clock(&tokens.words[i], arena)
+                ? ddl_may_read_clock(&tokens.words[i], arena)
                 : tokens.words[i].depth &&
                       !tokens_is(tokens, i,
                                  ", - minvalue maxvalue null true false modulus remainder"))
@@ -205,7 +240,7 @@ bool ddl_generates_values(const Lcr *lcr, Arena *arena)
 {
     SqlTokens tokens = tokens_of(lcr, arena);
     for (const SqlToken *word = tokens.words; word < tokens.words + tokens.count; word++)
-        if (may_read_clock(word, arena))
+        if (ddl_may_read_clock(word, arena))
             return true;
     return tokens_has(tokens,
                       "serial serial2 serial4 serial8 smallserial bigserial identity money oid "
@@ -246,6 +281,13 @@ bool ddl_renames_label(const Lcr *lcr, Arena *arena)
     SqlTokens tokens = tokens_of(lcr, arena);
     size_t action = tokens_subject(tokens).end;
     return tokens_is(tokens, action, "rename") && tokens_is(tokens, action + 1, "value");
+}
+
+bool ddl_gives_owner_column(const Lcr *lcr, Arena *arena)
+{
+    SqlTokens tokens = tokens_of(lcr, arena);
+    size_t at = tokens_find(tokens, 0, "owned");
+    return tokens_is(tokens, at + 1, "by") && !tokens_is(tokens, at + 2, "none");
 }
 
 bool ddl_has_bounds(const Lcr *lcr, Arena *arena)

@@ -2,6 +2,7 @@
  * questions about it. Rewritten text goes in `arena`. Pure. */
 #pragma once
 #include "common/change/lcr.h"
+#include "rules/sql/tokens.h"
 
 /* A relation that the target does not get. */
 typedef struct {
@@ -27,6 +28,12 @@ void ddl_qualify(Lcr *lcr, const LcrRow *schemas, Arena *arena);
  * name that it had, and a GRANT the table that it names. `is_own` says that the statement's object
  * is the LCR's table itself. */
 void ddl_prepare(Lcr *lcr, bool is_own, Arena *arena);
+/* Makes a CREATE MATERIALIZED VIEW end in WITH NO DATA. Its query could hold up the stream for
+ * hours, or read tables that await a copy. */
+void ddl_leave_unpopulated(Lcr *lcr, Arena *arena);
+/* Turns ENABLE ALWAYS into ENABLE, and ENABLE REPLICA into DISABLE, for triggers and rules. They
+ * then fire for the target's own writers as for the source's, and never for apply. */
+void ddl_fire_at_origin_only(Lcr *lcr, Arena *arena);
 /* Replaces bounds that the target would evaluate anew by the source's, or else sets `problem`. */
 void ddl_pin_bounds(Lcr *lcr, Partition partition, Arena *arena);
 /* Whether an action of the ALTER TABLE adds a column. */
@@ -40,6 +47,10 @@ LcrNames ddl_calls(const Lcr *lcr, Arena *arena);
 bool ddl_has_values(const Lcr *lcr, Arena *arena);
 /* Whether it is an ALTER TYPE that renames an enum's label. */
 bool ddl_renames_label(const Lcr *lcr, Arena *arena);
+/* Whether it is a string with a word that a date or a time takes from the clock. */
+bool ddl_may_read_clock(const SqlToken *word, Arena *arena);
+/* Whether it has a sequence's OWNED BY with a column. */
+bool ddl_gives_owner_column(const Lcr *lcr, Arena *arena);
 /* Whether it sets the bounds of a partition. */
 bool ddl_has_bounds(const Lcr *lcr, Arena *arena);
 /* If a GRANT or a REVOKE names several tables, leaves it the first and puts the others in `rest`,

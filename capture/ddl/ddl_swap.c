@@ -69,8 +69,8 @@ static bool request_copy_or_refuse(TableSync *sync, const TableState *table, Lcr
     return true;
 }
 
-bool ddl_swap_prepare(TableSync *sync, Publisher *publisher, uint32_t relid, Lcr *lcr, Arena *arena,
-                      Error *err)
+bool ddl_swap_prepare(TableSync *sync, Publisher *publisher, uint32_t relid, bool may_be_swap,
+                      Lcr *lcr, Arena *arena, Error *err)
 {
     Source *source = sync->source;
     const LcrDdl *ddl = lcr_ddl(lcr);
@@ -90,7 +90,7 @@ bool ddl_swap_prepare(TableSync *sync, Publisher *publisher, uint32_t relid, Lcr
 
     /* The event trigger marks the statements that define a table which was swapped in. */
     FormerNames marks = formers_read(lcr->former, arena);
-    bool creates_swapped_in = marks.count && text_same(ddl->command, "CREATE TABLE");
+    bool creates_swapped_in = may_be_swap && marks.count && text_same(ddl->command, "CREATE TABLE");
     LcrTable name = {.schema = lcr->schema, .table = lcr->table};
     FormerNames formers = name_history_formers(&table.history, name, ddl->columns, arena);
     for (size_t i = 0; i < marks.count; i++)

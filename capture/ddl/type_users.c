@@ -47,12 +47,14 @@ bool type_users_find(TableSync *sync, uint64_t xid, DdlEvent *event, Arena *aren
 {
     Source *source = sync->source;
     const RuleFile *rules = &source->loader->current;
-    bool renames = event->user_count && ddl_renames_label(&event->lcr, arena);
+    bool is_type = !event->lcr.table;
+    bool renames = is_type && event->users.count && ddl_renames_label(&event->lcr, arena);
     /* A table or a column may have been renamed in the event's own transaction. */
-    if (event->user_count && rules->version && !table_state_await_commit(source, xid, err))
+    if (event->users.count && rules->version && !table_state_await_commit(source, xid, err))
         return false;
-    *users = (TableDefs){.tables = ARENA_NEW(arena, TableDef, event->user_count)};
-    for (const TypeUser *user = event->users; user < event->users + event->user_count; user++) {
+    *users = (TableDefs){.tables = ARENA_NEW(arena, TableDef, event->users.count)};
+    for (const TypeUser *user = event->users.items; user < event->users.items + event->users.count;
+         user++) {
         Policy named = policy_for(rules, &user->table_def, source->config->name, arena);
         Policy policy;
         bool is_hidden;
@@ -67,7 +69,7 @@ bool type_users_find(TableSync *sync, uint64_t xid, DdlEvent *event, Arena *aren
         if (is_hidden)
             continue;
         users->tables[users->count++] = user->table_def;
-        if (policy.ops && table_sync_awaits_copy(sync, user->relid))
+        if (is_type && policy.ops && table_sync_awaits_copy(sync, user->relid))
             lcr_tables_add(&lcr_ddl(&event->lcr)->awaiting_copy,
                            (LcrTableEntry){.name = user->table_def.name}, arena);
     }

@@ -1,5 +1,6 @@
 #include "capture/source/sync_point.h"
 
+#include "capture/ddl/missed_ddl.h"
 #include "capture/ddl/sequences.h"
 #include "capture/schema.h"
 #include "capture/sql.h"
@@ -34,6 +35,8 @@ bool sync_point_place(Pg *source, const char *name, SyncPoint *point, Buffer *re
     if (reason->length)
         return true;
 
+    if (!missed_ddl_note(source, err))
+        return false;
     if (!sequences_note(source, name, err))
         return false;
     result = pg_query(source, sql_sync_point_emit,

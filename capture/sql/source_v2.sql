@@ -2,7 +2,7 @@
 
 -- State that one event of a DDL statement passes to the next; see ddl_state_routines.sql.
 CREATE UNLOGGED TABLE IF NOT EXISTS millrace.ddl_state (
-    name     text,
+    name     text COLLATE "C",
     xid      xid8 DEFAULT pg_current_xact_id(),
     value    jsonb,
     previous jsonb,

@@ -75,9 +75,14 @@ typedef struct {
     int money_shift;            /* For `fill_values`, as in a row change. */
     bool skipped;               /* Statements of its kind are not replicated. */
     LcrTableList awaiting_copy; /* The tables that it affects and that await a copy. */
-    LcrTableList used_by;       /* The tables that use the type which it is about. */
+    LcrTableList used_by;       /* The tables that use the type or sequence which it is about. */
     LcrNames types;             /* The types that it starts to use, innermost first. */
     LcrNames definitions;       /* The statement that creates each of those types. */
+    bool concurrently;          /* The source built the index without blocking writers. */
+    LcrTableList references;    /* The other tables and views that it needs. */
+    LcrNames foreign_keys;      /* If foreign keys need them: the one for each. Else absent. */
+    LcrTableList required;      /* It must run only if the target has these tables. */
+    const char *inner_sql; /* If `sql` is a block that checks for those: the statement in it. */
 } LcrDdl;
 
 /* The last value of a sequence. If a column owns the sequence, the Lcr's table is that column's;
@@ -85,7 +90,8 @@ typedef struct {
 typedef struct {
     LcrNames owner; /* Its first name is the owning column. Absent if there is none. */
     const char *value;
-    LcrRow settings; /* Its start and increment. */
+    LcrRow settings;      /* Its start and increment. */
+    LcrTableList used_by; /* Without an owner: the tables whose columns draw from it. */
 } LcrSequence;
 
 /* Any bytes, as text. */

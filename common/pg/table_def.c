@@ -77,6 +77,7 @@ TableDef table_def_parse(const char *json, Arena *arena)
         .listed_by = listed_by ? arena_string(arena, listed_by) : NULL,
         .is_unlogged = json_is_true(json_object_get(object, "unlogged")),
         .is_extensions = json_is_true(json_object_get(object, "extensions")),
+        .is_configuration = json_is_true(json_object_get(object, "configuration")),
         .has_virtual = json_is_true(json_object_get(object, "virtual")),
         .filenode = (uint32_t)json_integer_value(json_object_get(object, "filenode")),
         .primary_key = {.columns = names_of(json_object_get(primary_key, "columns"), arena),
@@ -130,6 +131,25 @@ Relation table_def_relation(const TableDef *table_def, Arena *arena)
                       .columns = columns,
                       .column_count = table_def->column_def_count,
                       .key = table_def->key};
+}
+
+LcrTableEntry table_def_entry(const TableDef *table_def)
+{
+    return (LcrTableEntry){.name = table_def->name,
+                           .root =
+                               table_def->ancestor_count ? table_def->ancestors[0] : (LcrTable){0}};
+}
+
+TableDefs table_def_of_entries(LcrTableList list, Arena *arena)
+{
+    TableDefs defs = {.tables = ARENA_NEW(arena, TableDef, list.count), .count = list.count};
+    for (size_t i = 0; i < list.count; i++) {
+        LcrTableEntry *entry = &list.entries[i];
+        defs.tables[i] = (TableDef){.name = entry->name,
+                                    .ancestors = &entry->root,
+                                    .ancestor_count = entry->root.table != NULL};
+    }
+    return defs;
 }
 
 static bool read_one(Pg *pg, const char *sql, const char *const *args, Arena *arena,

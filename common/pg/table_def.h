@@ -39,8 +39,9 @@ typedef struct {
     /* millrace.table_def() does not give these, so they are empty in a stored definition. */
     ColumnDef *column_defs;
     size_t column_def_count;
-    LcrNames generated; /* The names of the generated columns. */
-    uint32_t filenode;  /* It changes when the table is rewritten. */
+    LcrNames generated;    /* The names of the generated columns. */
+    bool is_configuration; /* It belongs to an extension, and holds users' rows. */
+    uint32_t filenode;     /* It changes when the table is rewritten. */
     PrimaryKey primary_key;
 } TableDef;
 
@@ -59,6 +60,10 @@ LcrNames table_def_columns(const TableDef *table_def, Arena *arena);
 const char *table_def_type_name(const TableDef *table_def, const char *column);
 /* The table as a Relation: its name, columns and key. It shares the definition's strings. */
 Relation table_def_relation(const TableDef *table_def, Arena *arena);
+/* The table's name and root, as an LCR lists them. */
+LcrTableEntry table_def_entry(const TableDef *table_def);
+/* The reverse: definitions with nothing but a name and a root, which point into the list. */
+TableDefs table_def_of_entries(LcrTableList list, Arena *arena);
 static inline bool table_def_exists(const TableDef *table_def)
 {
     return table_def->name.table != NULL;
@@ -66,7 +71,8 @@ static inline bool table_def_exists(const TableDef *table_def)
 /* Whether it has rows of its own that capture could carry. */
 static inline bool table_def_has_rows(const TableDef *table_def)
 {
-    return !table_def->partitioned && !table_def->is_unlogged && !table_def->is_extensions;
+    return !table_def->partitioned && !table_def->is_unlogged &&
+           (!table_def->is_extensions || table_def->is_configuration);
 }
 /* All of a database's own tables. */
 bool table_def_list(Pg *pg, Arena *arena, TableDefs *list, Error *err);

@@ -102,13 +102,9 @@ static void rewrite_column_mentions(DdlRewriter *rewriter)
 
 static const char *new_schema_name(const DdlRewriter *rewriter, const char *schema)
 {
-    if (!text_same(schema, rewriter->before.schema))
-        return schema;
-    for (const TransformStep *step = rewriter->rule->steps; step; step = step->next)
-        if (step->kind == TRANSFORM_RENAME_SCHEMA &&
-            (!step->from || strcmp(step->from, schema) == 0))
-            schema = step->to.schema;
-    return schema;
+    return text_same(schema, rewriter->before.schema)
+               ? transform_schema_name(rewriter->rule, schema)
+               : schema;
 }
 
 static void replace_schemas(const DdlRewriter *rewriter, SqlTokens tokens, bool anywhere)
@@ -117,7 +113,8 @@ static void replace_schemas(const DdlRewriter *rewriter, SqlTokens tokens, bool 
         const char *name = tokens.words[i].replacement ? NULL : tokens.words[i].name;
         bool is_schema = anywhere ||
                          (tokens_is(tokens, i + 1, ".") && !tokens_is(tokens, i - 1, ".")) ||
-                         (tokens_is(tokens, 1, "schema") && i > 1);
+                         (tokens_is(tokens, 1, "schema") && i > 1) ||
+                         (tokens_is(tokens, i - 1, "schema") && !rewriter->before.table);
         if (name && is_schema && strcmp(new_schema_name(rewriter, name), name) != 0)
             tokens.words[i].replacement =
                 quote_name(rewriter->arena, new_schema_name(rewriter, name));

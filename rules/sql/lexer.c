@@ -128,3 +128,16 @@ const char *lexeme_name(SqlLexeme lexeme, Arena *arena)
     name[text_cut(name, length, LONGEST_NAME)] = '\0';
     return name;
 }
+
+const char *lexeme_literal(const char *text, Arena *arena)
+{
+    char *literal = arena_alloc(arena, 2 * strlen(text) + sizeof "E''");
+    char *end = stpcpy(literal, strchr(text, '\\') ? "E'" : "'");
+    for (; *text; text++) {
+        if (*text == '\'' || *text == '\\')
+            *end++ = *text;
+        *end++ = *text;
+    }
+    memcpy(end, "'", sizeof "'");
+    return literal;
+}

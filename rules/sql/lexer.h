@@ -27,3 +27,5 @@ SqlLexeme lexer_take(const char **cursor, bool backslashes);
 bool lexeme_is(SqlLexeme lexeme, const char *choices);
 /* Returns the identifier that it is, without quotes or else in lower case, or NULL. */
 const char *lexeme_name(SqlLexeme lexeme, Arena *arena);
+/* Returns a string literal that means `text` whether or not backslashes are escapes. */
+const char *lexeme_literal(const char *text, Arena *arena);

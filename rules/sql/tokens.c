@@ -79,7 +79,7 @@ TokenSpan tokens_subject(SqlTokens tokens)
     if (tokens_is(tokens, kind, "trigger policy constraint") ||
         (tokens_is(tokens, 0, "create") && tokens_is(tokens, kind, "index")))
         return tokens_name_at(tokens, tokens_find(tokens, kind, "on") + 1);
-    TokenSpan name = tokens_name_at(tokens, kind + 1);
+    TokenSpan name = tokens_name_at(tokens, kind + 1 + tokens_is(tokens, kind, "materialized"));
     if (tokens_is(tokens, kind, "column") && name.end - name.start > 2)
         name.end -= 2;
     return name;
@@ -90,6 +90,49 @@ LcrTable tokens_table(SqlTokens tokens, TokenSpan name)
     size_t length = name.end - name.start;
     return (LcrTable){.schema = length > 2 ? tokens.words[name.end - 3].name : NULL,
                       .table = length ? tokens.words[name.end - 1].name : NULL};
+}
+
+size_t tokens_close(SqlTokens tokens, size_t open)
+{
+    size_t at = open + 1;
+    while (at < tokens.count && tokens.words[at].depth > tokens.words[open].depth)
+        at++;
+    return at < tokens.count ? at : tokens.count;
+}
+
+TokenSpan tokens_table_items(SqlTokens tokens)
+{
+    size_t at = tokens_subject(tokens).end;
+    if (!tokens_is(tokens, tokens_kind(tokens), "table"))
+        return (TokenSpan){0};
+    if (tokens_is(tokens, 0, "alter"))
+        return (TokenSpan){.start = at + tokens_is(tokens, at, "*"), .end = tokens.count};
+    at += tokens_is(tokens, at, "partition");
+    if (tokens_is(tokens, at, "of"))
+        at = tokens_name_at(tokens, at + 1).end;
+    if (!tokens_is(tokens, 0, "create") || !tokens_is(tokens, at, "(") ||
+        tokens_close(tokens, at) == tokens.count)
+        return (TokenSpan){0};
+    return (TokenSpan){.start = at + 1, .end = tokens_close(tokens, at)};
+}
+
+TokenSpan tokens_item_at(SqlTokens tokens, TokenSpan list, size_t at)
+{
+    TokenSpan item = {.start = at, .end = at};
+    while (item.end < list.end && (tokens.words[item.end].depth > tokens.words[list.start].depth ||
+                                   !tokens_is(tokens, item.end, ",")))
+        item.end++;
+    return item;
+}
+
+void tokens_append(SqlTokens tokens, size_t at, const char *text, Arena *arena)
+{
+    assert(at < tokens.count);
+    SqlToken *token = &tokens.words[at];
+    token->replacement =
+        token->replacement
+            ? arena_format(arena, "%s %s", token->replacement, text)
+            : arena_format(arena, "%.*s %s", (int)token->lexeme.length, token->lexeme.start, text);
 }
 
 void tokens_replace(SqlTokens tokens, TokenSpan span, const char *replacement)

@@ -40,6 +40,15 @@ TokenSpan tokens_name_at(SqlTokens tokens, size_t at);
 TokenSpan tokens_subject(SqlTokens tokens);
 /* A part that the name lacks is NULL. */
 LcrTable tokens_table(SqlTokens tokens, TokenSpan name);
+/* Returns the index of the parenthesis that closes the one at `open`, or the count. */
+size_t tokens_close(SqlTokens tokens, size_t open);
+/* The columns and constraints of a CREATE TABLE, without their parentheses, or the actions of an
+ * ALTER TABLE. It is empty for any other statement. */
+TokenSpan tokens_table_items(SqlTokens tokens);
+/* The item of a list that starts at `at`, up to its comma. Past the list's end it is empty. */
+TokenSpan tokens_item_at(SqlTokens tokens, TokenSpan list, size_t at);
+/* Puts text after a token, or after its replacement. */
+void tokens_append(SqlTokens tokens, size_t at, const char *text, Arena *arena);
 void tokens_replace(SqlTokens tokens, TokenSpan span, const char *replacement);
 /* Returns the statement with its replacements, and without comments. */
 const char *tokens_text(SqlTokens tokens, Arena *arena);

@@ -3,6 +3,7 @@
 #include "capture/ddl/ddl_event.h"
 #include "capture/ddl/ddl_normalize.h"
 #include "rules/sql/ddl_rewrite.h"
+#include "rules/sql/foreign_keys.h"
 #include "rules/sql/tokens.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -20,6 +21,29 @@ static void check_concealed(const Lcr *lcr, Arena *arena)
     assert(!names_it || !has_value);
 }
 
+static void pin_and_strip(Lcr lcr, Arena *arena)
+{
+    LcrNames columns = {.names = (const char *[]){"a"}, .count = 1};
+    NewConstraint constraints[] = {{.name = "t_a_check1", .type = 'c', .columns = columns},
+                                   {.name = "t_a_fkey1", .type = 'f', .columns = columns}};
+    DdlResults results = {.session_user = "r",
+                          .index = "i",
+                          .version = "1",
+                          .constraints = constraints,
+                          .constraint_count = 2,
+                          .temporary_columns = columns};
+    LcrRow values = {.values = &(LcrValue){.name = "a", .text = "1"}, .count = 1};
+    ForeignKey key = {.name = "k", .table = {.schema = "s", .table = "u"}};
+    lcr_ddl(&lcr)->fill_values = values;
+    ddl_pin_results(&lcr, &results, arena);
+    ddl_pin_defaults(&lcr, &values, arena);
+    ddl_fire_at_origin_only(&lcr, arena);
+    foreign_keys_tolerate_absence(&lcr, arena);
+    foreign_keys_rewrite(&lcr, &key, 1, arena);
+    lcr_ddl(&lcr)->command = "CREATE MATERIALIZED VIEW";
+    ddl_leave_unpopulated(&lcr, arena);
+}
+
 static void follow(const char *sql, Arena *arena)
 {
     TransformStep edits[] = {
@@ -32,6 +56,7 @@ static void follow(const char *sql, Arena *arena)
                .as.ddl.command = "ALTER TABLE",
                .as.ddl.sql = sql};
     ddl_prepare(&lcr, true, arena);
+    pin_and_strip(lcr, arena);
     type_conversion_is_repeatable(&lcr, &(TypeConversion){.is_known = true}, arena);
     ddl_has_values(&lcr, arena);
     ddl_calls(&lcr, arena);

@@ -78,8 +78,7 @@ BEGIN
                     CASE WHEN pg_relation_size(c.oid) > 0 THEN rewritten -> c.oid::text END END,
                 -- A foreign key may refer to a table whose rows are not in the stream yet.
                 'published_by', CASE WHEN c.oid <> ALL (table_tree) THEN
-                    CASE WHEN NOT EXISTS (SELECT FROM pg_depend
-                                          WHERE (classid, objid, deptype) = (c.tableoid, c.oid, 'e'))
+                    CASE WHEN NOT millrace.is_built_in(c.oid)
                          THEN ARRAY(SELECT pubname
                                     FROM pg_publication_rel r JOIN pg_publication u ON u.oid = r.prpubid
                                     WHERE r.prrelid = c.oid)
@@ -117,7 +116,7 @@ LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (SELECT concat(
         'CREATE ', CASE c.relpersistence WHEN 'u' THEN 'UNLOGGED ' END, 'TABLE ', c.oid::regclass, ' (',
-        (SELECT string_agg(concat(quote_ident(attname), ' ', format_type(atttypid, atttypmod),
+        (SELECT string_agg(concat(quote_ident(attname), ' ', millrace.column_type(atttypid, atttypmod),
                                   ' COLLATE ' || nullif(attcollation, t.typcollation)::regcollation),
                            ', ' ORDER BY attnum)
          FROM pg_attribute JOIN pg_type t ON t.oid = atttypid
@@ -162,7 +161,7 @@ BEGIN
                                            WHERE o.relname = c.relname AND m.nspname = ANY (path)
                                            ORDER BY array_position(path, m.nspname) LIMIT 1)))
             FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-            WHERE c.relkind IN ('m', 'f') OR c.relnamespace = pg_my_temp_schema()
+            WHERE c.relkind = 'f' OR c.relnamespace = pg_my_temp_schema()
               OR c.relname LIKE 'mlog$\_%');
 END $$;
 

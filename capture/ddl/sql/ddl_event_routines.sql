@@ -68,74 +68,6 @@ BEGIN
         source_text);
 END $$;
 
--- Writes one DROP event for each object that the statement has dropped. The statements are
--- generated from the catalog, because the original may also name temporary objects, or objects that
--- the rules treat differently.
-CREATE OR REPLACE FUNCTION millrace.record_drops(statement text) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    dropped         record;
-    drops_several   boolean := (SELECT count(*) > 1 FROM pg_event_trigger_dropped_objects()
-                                WHERE original);
-    needs_cascade   boolean := EXISTS (SELECT FROM pg_event_trigger_dropped_objects() WHERE normal)
-        AND (drops_several OR statement ~* '\mcascade\M');
-    needs_if_exists boolean := drops_several OR statement ~* '\mif\s+exists\M';
-BEGIN
-    FOR dropped IN
-        SELECT d.*,
-               upper(replace(object_type, ' object', '')) AS kind,
-               CASE WHEN object_type = 'index'
-                    THEN nullif(current_setting('millrace.indexes', true), '')::jsonb -> objid::text
-               END AS index_table,
-               CASE WHEN classid = 'pg_type'::regclass THEN millrace.type_users(objid) END AS users,
-               CASE WHEN object_type IN ('trigger', 'policy', 'rule', 'table', 'view', 'sequence',
-                                         'materialized view', 'foreign table')
-                        THEN address_names[1:2]
-                    WHEN object_type = 'schema' THEN address_names
-                    ELSE ARRAY[schema_name]
-               END AS names
-        FROM pg_event_trigger_dropped_objects() d
-        WHERE original AND NOT is_temporary AND object_type <> 'default acl'
-    LOOP
-        CONTINUE WHEN dropped.names[1] IN ('pg_temp', 'millrace')
-            OR dropped.object_identity ~ '^millrace_' AND dropped.kind = 'PUBLICATION';
-        -- Skip the work tables, trigger and indexes of pg_repack.
-        IF dropped.names[1] = 'repack'
-           OR dropped.kind = 'TRIGGER' AND dropped.address_names[3] LIKE '%repack\_trigger'
-           OR dropped.kind = 'INDEX' AND dropped.object_name = ANY (ARRAY(
-               SELECT 'index_' || indexrelid FROM pg_index
-               WHERE indrelid = (dropped.index_table ->> 'relid')::oid))
-        THEN
-            CONTINUE WHEN millrace.may_repack();
-        END IF;
-        PERFORM millrace.emit_ddl_event(
-            'DROP ' || dropped.kind,
-            jsonb_build_object(
-                'schema', dropped.names[1],
-                'table', dropped.names[2],
-                'users', dropped.users,
-                'outline', (SELECT outline - 'name' FROM millrace.capture_table
-                            WHERE relid = dropped.objid AND dropped.kind = 'TABLE' LIMIT 1))
-            || coalesce(dropped.index_table, '{}')
-            || CASE
-               WHEN millrace.is_skipped(dropped.kind) OR dropped.index_table ? 'skipped'
-                   THEN '{"sql": "", "skipped": true}'
-               ELSE jsonb_build_object('sql', concat(
-                   'DROP ', dropped.kind,
-                   -- IF EXISTS where the target may lack the object: an index whose concurrent
-                   -- build failed, statistics on a temporary table, or a type whose values it
-                   -- stores as text.
-                   CASE WHEN needs_if_exists OR dropped.users IS NOT NULL
-                             OR dropped.kind IN ('INDEX', 'STATISTICS')
-                        THEN ' IF EXISTS ' ELSE ' ' END,
-                   CASE dropped.kind
-                        WHEN 'AGGREGATE' THEN regexp_replace(dropped.object_identity, '\(\)$', '(*)')
-                        ELSE dropped.object_identity END,
-                   CASE WHEN needs_cascade THEN ' CASCADE' END))
-               END);
-    END LOOP;
-END $$;
-
 -- Writes the event for a statement that has just ended. Drops are left to record_drops().
 CREATE OR REPLACE FUNCTION millrace.record_command(tag text, context text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
@@ -147,10 +79,15 @@ DECLARE
     relation          pg_class;
     facts             jsonb;
     settings_at_start jsonb;
+    sql_text          text := millrace.surrounding_text(context);
 BEGIN
     -- Count the statement before any early return, or later ordinals would be wrong.
     IF tag ~ '^(CREATE|ALTER|DROP|COMMENT|GRANT|REVOKE)' THEN
         found_text := millrace.locate_statement(context);
+    END IF;
+    IF tag IN ('ALTER DEFAULT PRIVILEGES', 'DROP OWNED') THEN
+        PERFORM millrace.record_privileges();
+        RETURN;
     END IF;
     SELECT * INTO cmd FROM pg_event_trigger_ddl_commands() WITH ORDINALITY
     ORDER BY command_tag = tag DESC, ordinality LIMIT 1;
@@ -158,12 +95,20 @@ BEGIN
     -- A statement that reports no command has changed nothing.
     IF NOT FOUND OR tag ~ '^(DROP|REFRESH|REINDEX)' OR cmd.schema_name IN ('pg_temp', 'millrace') THEN
         RETURN;
+    ELSIF tag = 'CREATE EXTENSION' THEN
+        PERFORM millrace.record_new_extension(objid) FROM pg_event_trigger_ddl_commands()
+        WHERE object_type = 'extension' ORDER BY objid DESC LIMIT 1;
+        RETURN;
+    ELSIF tag = 'CREATE INDEX' THEN
+        PERFORM millrace.note_valid_index(cmd.objid);
     END IF;
     SELECT * INTO relation FROM pg_class WHERE oid = millrace.table_of(cmd.classid, cmd.objid);
 
-    -- Skip temporary tables, and the maintenance of snapshot logs and pg_repack. A published table is
-    -- not a snapshot log, whatever its name.
+    -- Skip temporary tables, an index whose concurrent build failed, and the maintenance of snapshot
+    -- logs and pg_repack. A published table is not a snapshot log, whatever its name.
     IF relation.relpersistence = 't'
+       OR (cmd.object_type = 'index' AND relation.relkind <> 'p'
+           AND EXISTS (SELECT FROM pg_index WHERE indexrelid = cmd.objid AND NOT indisvalid))
        OR (relation.relname LIKE 'mlog$\_%'
            AND NOT EXISTS (SELECT FROM pg_publication_rel WHERE prrelid = relation.oid))
        OR millrace.is_repack_ddl(tag, cmd.classid, cmd.objid, context)
@@ -178,22 +123,31 @@ BEGIN
             millrace.exchange_state('rewritten ' || hashtextextended(context, 0), NULL), '{}');
     END IF;
     facts := coalesce(
-        millrace.table_facts(relation.oid),
+        millrace.relation_facts(cmd.classid, cmd.objid),
         jsonb_build_object('schema', coalesce(
             cmd.schema_name,
+            (SELECT nspname FROM pg_extension e JOIN pg_namespace n ON n.oid = e.extnamespace
+             WHERE (e.tableoid, e.oid) = (cmd.classid, cmd.objid)),
             (SELECT nspname FROM pg_namespace WHERE (tableoid, oid) = (cmd.classid, cmd.objid)))));
-    IF millrace.is_skipped(tag) OR millrace.is_skipped(cmd.object_type)
-        OR relation.relkind IN ('m', 'f') THEN
+    IF millrace.is_skipped(tag) OR millrace.is_skipped(cmd.object_type) OR relation.relkind = 'f' THEN
         PERFORM millrace.emit_ddl_event(tag, facts || '{"sql": "", "skipped": true}');
         RETURN;
     END IF;
     IF relation.relkind IN ('r', 'p') THEN
-        facts := facts || millrace.row_facts(relation.oid, rewritten) || jsonb_build_object(
+        -- The target may need these before the statement.
+        PERFORM millrace.record_new_sequences(relation.oid) WHERE tag IN ('CREATE TABLE', 'ALTER TABLE');
+        PERFORM millrace.record_attached_table(relation.oid, sql_text)
+        WHERE tag = 'ALTER TABLE' AND relation.relkind = 'p';
+        facts := facts || millrace.row_facts(relation.oid, rewritten) || CASE tag
+            WHEN 'CREATE TABLE' THEN millrace.model_facts(relation, sql_text)
+            WHEN 'ALTER TABLE' THEN jsonb_build_object('linked', millrace.linked_relations(relation, sql_text))
+            ELSE '{}' END || jsonb_build_object(
+            'referred', CASE WHEN tag IN ('CREATE TABLE', 'ALTER TABLE', 'COMMENT')
+                             THEN millrace.foreign_keys_of(relation.oid, sql_text) END,
             'new_types', millrace.new_types(ARRAY[relation.oid]),
             'conversion',
             CASE WHEN rewritten <> '{}'
-                 THEN millrace.conversion_facts(rewritten -> 'old_columns',
-                                                millrace.surrounding_text(context)) END);
+                 THEN millrace.conversion_facts(rewritten -> 'old_columns', sql_text) END);
         -- Record the WAL position at which a table under REPLICA IDENTITY FULL got its primary key.
         INSERT INTO millrace.key_birth
         SELECT t.oid, pg_current_wal_insert_lsn() - '0/0',
@@ -225,6 +179,7 @@ BEGIN
     IF tag IN ('CREATE TABLE AS', 'SELECT INTO') THEN
         PERFORM millrace.emit_ddl_event(
             tag, facts || jsonb_build_object('sql', millrace.empty_table_sql(relation.oid)));
+        PERFORM millrace.record_initial_privileges();
         RETURN;
     END IF;
 
@@ -262,14 +217,17 @@ BEGIN
     END IF;
     PERFORM millrace.emit_ddl_event(
         tag,
-        facts || jsonb_build_object(
+        facts || millrace.result_facts(tag, cmd.classid, cmd.objid) || jsonb_build_object(
             'place', found_text.place,
             'ordinal', found_text.ordinal,
             'is_own', cmd.classid = 'pg_class'::regclass AND cmd.objid = relation.oid,
             'schemas', CASE WHEN tag IN ('GRANT', 'REVOKE') THEN millrace.schemas_of_names(context) END,
+            'granted', CASE WHEN tag IN ('GRANT', 'REVOKE') THEN millrace.granted_relations(sql_text) END,
             'strangers', CASE WHEN tag IN ('GRANT', 'REVOKE') THEN
                 millrace.skipped_relations(current_setting('millrace.caller_schemas')::name[]) END),
         found_text.source_text);
+    PERFORM millrace.record_numbered_sequences(relation.oid) WHERE tag IN ('CREATE TABLE', 'ALTER TABLE');
+    PERFORM millrace.record_initial_privileges() WHERE tag ~ '^(CREATE|ALTER TABLE)';
 
     -- DETACH PARTITION CONCURRENTLY needs a second statement on the target.
     IF relation.relkind = 'p' AND context = '' AND found_text.ordinal = 1 THEN
@@ -279,32 +237,37 @@ BEGIN
     END IF;
 END $$;
 
--- Dispatches on the trigger's event. The start of a statement and its table rewrites only save
--- state. Its drops and its end write events.
+-- Saves what the end of a statement needs, and writes the definitions that the statement may need.
+CREATE OR REPLACE FUNCTION millrace.record_start(tag text, context text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF tag IN ('DROP INDEX', 'DROP EXTENSION', 'DROP OWNED') THEN
+        PERFORM millrace.save_drop_facts(tag, context);
+    END IF;
+    IF tag IN ('ALTER DEFAULT PRIVILEGES', 'DROP OWNED') THEN
+        PERFORM millrace.save_privileges(tag, context);
+    ELSIF tag IN ('GRANT', 'REVOKE') THEN
+        PERFORM millrace.exchange_state('grant started', to_jsonb(millrace.command_id()))
+        WHERE millrace.is_long_script(millrace.surrounding_text(context));
+    ELSIF millrace.may_change_settings(tag, context) THEN
+        PERFORM millrace.exchange_state('settings ' || hashtextextended(context, 0),
+                                        millrace.ddl_settings());
+    END IF;
+    IF tag !~ '^(DROP INDEX|REINDEX|REFRESH)' THEN
+        PERFORM millrace.record_missed_ddl(tag, context);
+    END IF;
+END $$;
+
+-- Dispatches on the trigger's event. A table rewrite only saves state.
 CREATE OR REPLACE FUNCTION millrace.record_ddl(event text, tag text, context text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF event = 'ddl_command_start' AND tag = 'DROP INDEX' THEN
-        -- Save each index's table, which the catalog no longer shows after the drop. This is a
-        -- setting because CONCURRENTLY commits midway and allows no earlier write. None of the
-        -- role's code runs before the setting is read.
-        PERFORM set_config(
-            'millrace.indexes',
-            coalesce(jsonb_object_agg(
-                i.indexrelid::text,
-                millrace.table_facts(i.indrelid)
-                    || CASE t.relkind WHEN 'm' THEN '{"skipped": true}' ELSE '{}' END::jsonb
-            ), '{}')::text,
-            false)
-        FROM millrace.indexes_in(millrace.surrounding_text(context)) x(oid)
-        JOIN pg_index i ON i.indexrelid = x.oid JOIN pg_class t ON t.oid = i.indrelid;
-    ELSIF event = 'ddl_command_start' AND millrace.may_change_settings(tag, context) THEN
-        PERFORM millrace.exchange_state('settings ' || hashtextextended(context, 0),
-                                        millrace.ddl_settings());
-    ELSIF event = 'ddl_command_start' OR (event = 'sql_drop' AND tag NOT LIKE 'DROP %') THEN
+    IF event = 'sql_drop' AND tag NOT LIKE 'DROP %' THEN
         RETURN;
     ELSIF millrace.is_in_extension() THEN
         RETURN;  -- The extension's script runs on the target too.
+    ELSIF event = 'ddl_command_start' THEN
+        PERFORM millrace.record_start(tag, context);
     ELSIF event = 'ddl_command_end' THEN
         PERFORM millrace.record_command(tag, context);
     ELSIF event = 'sql_drop' THEN
@@ -335,7 +298,7 @@ REVOKE ALL ON FUNCTION
     millrace.ddl_settings,
     millrace.may_change_settings,
     millrace.emit_ddl_event,
-    millrace.record_drops,
     millrace.record_command,
+    millrace.record_start,
     millrace.record_ddl
 FROM PUBLIC;

@@ -25,7 +25,7 @@ END $$;
 CREATE OR REPLACE FUNCTION millrace.is_own_ddl(context text) RETURNS boolean
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF context ~ '"\nPL/pgSQL function millrace\.(set_up_table|restore_identity|replace_identity_index|prepare_ddl|begin_copy|reset_capture|log_[a-z_]+)\('
+    IF context ~ '"\nPL/pgSQL function millrace\.(set_up_table|restore_identity|replace_identity_index|unpublish_tables|begin_copy|reset_capture|log_[a-z_]+)\('
        AND has_schema_privilege(millrace.caller(), 'millrace', 'CREATE') THEN
         RETURN true;
     ELSIF current_setting('millrace.internal', true) IS DISTINCT FROM 'on' THEN
@@ -104,7 +104,7 @@ END $$;
 -- Whether this object type or command tag is left to the target's owner.
 CREATE OR REPLACE FUNCTION millrace.is_skipped(kind text) RETURNS boolean
 LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT kind ~* 'materialized view|foreign|server|user mapping|publication|subscription|security label|large object|access method'
+    SELECT kind ~* 'foreign|server|user mapping|publication|subscription|security label|large object|access method'
 $$;
 
 REVOKE ALL ON FUNCTION

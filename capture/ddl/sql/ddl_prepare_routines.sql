@@ -76,30 +76,38 @@ BEGIN
     RETURN true;
 END $$;
 
+-- Takes tables out of our publications until republish_tables(), at the end of the statement.
+CREATE OR REPLACE FUNCTION millrace.unpublish_tables(context text, tables oid[]) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    published_table record;
+    unpublished     jsonb := '[]';
+BEGIN
+    FOR published_table IN
+        SELECT DISTINCT w.capture, w.slot, w.relid, w.label, r.oid AS entry
+        FROM unnest(tables) t(relid),
+             LATERAL (SELECT * FROM millrace.candidate_table WHERE relid = t.relid OFFSET 0) w
+        JOIN pg_publication u ON u.pubname = w.slot
+        JOIN pg_publication_rel r ON (r.prrelid, r.prpubid) = (w.relid, u.oid)
+        WHERE w.method = 'wal'
+    LOOP
+        EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', published_table.slot,
+                       published_table.label);
+        unpublished := unpublished || to_jsonb(published_table);
+    END LOOP;
+    PERFORM millrace.exchange_state('unpublished ' || hashtextextended(context, 0), unpublished)
+    WHERE unpublished <> '[]';
+END $$;
+
 -- Runs before the application's statement. For SET UNLOGGED it removes the table from our
 -- publications, and for DROP INDEX CONCURRENTLY it waits for another replica identity.
 CREATE OR REPLACE FUNCTION millrace.prepare_ddl(tag text, context text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    sql_text        text := millrace.surrounding_text(context);
-    published_table record;
-    unpublished     jsonb := '[]';
+    sql_text text := millrace.surrounding_text(context);
 BEGIN
     IF tag = 'ALTER TABLE' AND sql_text ~* 'unlogged' THEN
-        FOR published_table IN
-            SELECT DISTINCT w.capture, w.slot, w.relid, w.label, r.oid AS entry
-            FROM millrace.tables_set_unlogged(sql_text) t(relid),
-                 LATERAL (SELECT * FROM millrace.candidate_table WHERE relid = t.relid OFFSET 0) w
-            JOIN pg_publication u ON u.pubname = w.slot
-            JOIN pg_publication_rel r ON (r.prrelid, r.prpubid) = (w.relid, u.oid)
-            WHERE w.method = 'wal'
-        LOOP
-            EXECUTE format('ALTER PUBLICATION %I DROP TABLE ONLY %s', published_table.slot,
-                           published_table.label);
-            unpublished := unpublished || to_jsonb(published_table);
-        END LOOP;
-        PERFORM millrace.exchange_state('unpublished ' || hashtextextended(context, 0), unpublished)
-        WHERE unpublished <> '[]';
+        PERFORM millrace.unpublish_tables(context, ARRAY(SELECT millrace.tables_set_unlogged(sql_text)));
     ELSIF tag = 'DROP INDEX' AND context = '' AND sql_text ~* '\mconcurrently\M'
         AND strpos(rtrim(sql_text, E'; \t\r\n'), ';') = 0 THEN
         PERFORM millrace.await_other_identity(t.oid, x.oid)
@@ -115,10 +123,10 @@ BEGIN
     END IF;
 END $$;
 
--- Runs after ALTER TABLE, and publishes again each table that prepare_ddl() removed but that is
--- still logged: the match may have been in a comment, a function body or another statement. No
--- other transaction has seen the table unpublished, so it needs no copy.
-CREATE OR REPLACE FUNCTION millrace.republish_logged(context text) RETURNS void
+-- Publishes again each table that unpublish_tables() removed, if it is still logged: a match of SET
+-- UNLOGGED may have been in a comment, a function body or another statement. No other transaction
+-- has seen the table unpublished, so it needs no copy.
+CREATE OR REPLACE FUNCTION millrace.republish_tables(context text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     unpublished jsonb := millrace.exchange_state('unpublished ' || hashtextextended(context, 0), NULL);
@@ -131,7 +139,7 @@ BEGIN
             DELETE FROM millrace.publication_entry
             WHERE (capture, relid, entry) = (removed.capture, removed.relid, removed.entry);
             PERFORM millrace.set_up_table(removed.capture, removed.relid, true);
-        ELSE
+        ELSIF EXISTS (SELECT FROM pg_class WHERE oid = removed.relid) THEN
             RAISE WARNING 'Millrace does not replicate the rows of table % while it is unlogged',
                 removed.label;
         END IF;
@@ -142,6 +150,7 @@ REVOKE ALL ON FUNCTION
     millrace.tables_set_unlogged,
     millrace.await_other_identity,
     millrace.replace_identity_index,
+    millrace.unpublish_tables,
     millrace.prepare_ddl,
-    millrace.republish_logged
+    millrace.republish_tables
 FROM PUBLIC;

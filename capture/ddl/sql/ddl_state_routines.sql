@@ -14,13 +14,26 @@ BEGIN
     RETURN replaced;
 END $$;
 
+-- The transaction's command counter. Each catalog row that it writes from now on has a greater cmin.
+CREATE OR REPLACE FUNCTION millrace.command_id() RETURNS bigint
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    id bigint;
+BEGIN
+    INSERT INTO millrace.ddl_state (name) VALUES ('command id')
+    ON CONFLICT (name, xid) DO UPDATE SET value = NULL RETURNING cmin::text INTO id;
+    RETURN id;
+END $$;
+
 -- Deletes state that no running statement can still need, and the millrace.type_use rows of dropped
--- types. Of the dropped tables that used a type, it keeps the newest 100.
+-- types and sequences. Of the dropped tables that used one, it keeps the newest 100.
 CREATE OR REPLACE FUNCTION millrace.purge_ddl_state() RETURNS void
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    DELETE FROM millrace.ddl_state WHERE noted < now() - interval '10 minutes';
+    DELETE FROM millrace.ddl_state WHERE noted < now() - interval '10 minutes'
+                                     AND NOT starts_with(name, 'valid indexes ');
     DELETE FROM millrace.type_use
-    WHERE NOT EXISTS (SELECT FROM pg_type WHERE oid = typid) OR (typid, relid) IN (
+    WHERE NOT EXISTS (SELECT FROM pg_type WHERE oid = typid)
+          AND NOT EXISTS (SELECT FROM pg_sequence WHERE seqrelid = typid) OR (typid, relid) IN (
         SELECT typid, relid
         FROM (SELECT typid, relid, dense_rank() OVER (PARTITION BY typid ORDER BY relid DESC) AS recency
                                   FROM millrace.type_use
@@ -30,5 +43,6 @@ $$;
 
 REVOKE ALL ON FUNCTION
     millrace.exchange_state,
+    millrace.command_id,
     millrace.purge_ddl_state
 FROM PUBLIC;

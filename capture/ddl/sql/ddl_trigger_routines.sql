@@ -39,11 +39,12 @@
 --   millrace.caller_path     note_caller()            ddl_settings(), record_command()
 --   millrace.caller_schema   note_caller()            emit_ddl_event()
 --   millrace.caller_schemas  note_caller()            record_command(), schemas_of_names(),
---                                                     tables_set_unlogged(), prepare_ddl()
+--                                                     tables_set_unlogged(), prepare_ddl(),
+--                                                     relations_after()
 --   millrace.caller_strings  note_caller()            ddl_settings()
 --   millrace.statement_end   on_ddl()                 locate_statement()
 --   millrace.old_columns     save_old_column_types()  record_ddl(), at a table rewrite
---   millrace.indexes *       record_ddl()             record_drops(), for DROP INDEX
+--   millrace.indexes *       save_drop_facts()        record_drops(), for DROP INDEX
 --   millrace.internal *      common/pg/connect.c,     is_own_ddl()
 --                            schema_begin.sql
 --
@@ -152,10 +153,15 @@ BEGIN
         IF TG_EVENT = 'ddl_command_start' THEN
             PERFORM millrace.prepare_ddl(TG_TAG, context)
             WHERE TG_TAG IN ('ALTER TABLE', 'DROP INDEX') AND NOT is_own;
+            PERFORM millrace.unpublish_configuration(context)
+            WHERE TG_TAG = 'ALTER EXTENSION' AND should_record AND NOT is_own;
         ELSIF TG_EVENT <> 'table_rewrite' THEN
             IF (TG_EVENT, TG_TAG) = ('ddl_command_end', 'ALTER TABLE') AND NOT is_own THEN
-                PERFORM millrace.republish_logged(context);
+                PERFORM millrace.republish_tables(context);
                 PERFORM millrace.record_user_identity(context);
+            ELSIF TG_EVENT = 'ddl_command_end' AND TG_TAG IN ('CREATE EXTENSION', 'ALTER EXTENSION') THEN
+                PERFORM millrace.republish_tables(context) WHERE NOT millrace.is_in_extension();
+                PERFORM millrace.publish_new_configuration();
             END IF;
             -- Publishing a new table reads and writes our tables, which would make concurrent
             -- SERIALIZABLE migrations fail each other. In that case capture publishes and copies

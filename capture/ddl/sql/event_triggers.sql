@@ -23,4 +23,6 @@ BEGIN
                        t.name, t.event, t.routine);
     END LOOP;
     PERFORM millrace.record_all_type_uses();
+    PERFORM millrace.record_sequence_uses(relid) FROM (SELECT DISTINCT relid FROM millrace.sequence_use) u;
+    PERFORM millrace.watch_indexes(ARRAY(SELECT indrelid FROM pg_index WHERE NOT indisvalid));
 END $$;

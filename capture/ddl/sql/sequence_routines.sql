@@ -41,21 +41,21 @@ BEGIN
     -- A migration may have locked hundreds, and capture does not stream while it waits here.
     SET LOCAL lock_timeout = '5ms';
     FOR seq IN
-        SELECT q.*, c.relfilenode, d.refobjsubid AS attnum,
+        SELECT q.*, c.relname, c.relnamespace, c.relfilenode, d.refobjsubid AS attnum,
                CASE WHEN millrace.column_sequence(d.refobjid, d.refobjsubid) = c.oid THEN d.refobjid
                     ELSE c.oid END AS base
         FROM pg_sequence q JOIN pg_class c ON c.oid = q.seqrelid
-        LEFT JOIN pg_depend d ON (d.classid, d.objid) = (c.tableoid, c.oid)
-            AND d.deptype IN ('a', 'i', 'e')
+        LEFT JOIN pg_depend d ON (d.classid, d.objid) = (c.tableoid, c.oid) AND d.deptype IN ('a', 'i')
         WHERE q.seqrelid > after AND c.relpersistence = 'p'
           AND NOT millrace.is_private_schema(c.relnamespace)
-          AND d.deptype IS DISTINCT FROM 'e'
+          AND (d.deptype IS NOT NULL OR NOT millrace.is_built_in(c.oid) OR millrace.is_shared_sequence(c.oid) OR
+               \ir ../../../common/pg/sql/include/table_is_configuration.sql
+          )
         ORDER BY q.seqrelid LIMIT 200
     LOOP
         examined := examined + 1;
         IF NOT has_table_privilege(seq.seqrelid, 'SELECT')
-            OR NOT has_schema_privilege((SELECT relnamespace FROM pg_class WHERE oid = seq.seqrelid),
-                                        'USAGE') THEN
+            OR NOT has_schema_privilege(seq.relnamespace, 'USAGE') THEN
             event := '{}';
         ELSE
             BEGIN
@@ -71,6 +71,8 @@ BEGIN
                 'op', 'sequence',
                 'capture', capture_name,
                 'value', current_value::text,
+                'users', millrace.sequence_users(seq.seqrelid),
+                'sequence', (SELECT ARRAY[nspname, seq.relname] FROM pg_namespace WHERE oid = seq.relnamespace),
                 'columns', (SELECT ARRAY[attname] FROM pg_attribute
                             WHERE attrelid = seq.base AND attnum = seq.attnum
                               AND seq.base <> seq.seqrelid),

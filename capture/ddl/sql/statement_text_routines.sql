@@ -116,6 +116,22 @@ BEGIN
         FROM string_to_table(replace(sql_text, '""', E'\x01'), '"') piece);
 END $$;
 
+-- Whether a text is too long to search for names. Each of its statements would search it again.
+CREATE OR REPLACE FUNCTION millrace.is_long_script(sql_text text) RETURNS boolean
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN octet_length(sql_text) > 10000;
+END $$;
+
+-- The users' relations that the text may name. OFFSET 0 keeps it an index lookup for each name.
+CREATE OR REPLACE FUNCTION millrace.relations_in(sql_text text) RETURNS SETOF pg_class
+LANGUAGE plpgsql STABLE ROWS 3 SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
+BEGIN
+    RETURN QUERY SELECT c.* FROM unnest(millrace.names_in(sql_text)) n,
+        LATERAL (SELECT * FROM pg_class WHERE relname = n OFFSET 0) c
+    WHERE c.oid >= 16384;
+END $$;
+
 -- The indexes that the text may name. With a Unicode escape in an identifier, that is every user
 -- index.
 CREATE OR REPLACE FUNCTION millrace.indexes_in(sql_text text) RETURNS SETOF oid
@@ -135,5 +151,6 @@ REVOKE ALL ON FUNCTION
     millrace.locate_statement,
     millrace.surrounding_text,
     millrace.names_in,
+    millrace.relations_in,
     millrace.indexes_in
 FROM PUBLIC;

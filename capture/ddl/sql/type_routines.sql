@@ -36,7 +36,7 @@ BEGIN
 END $$;
 
 -- The statements that create an enum, domain, composite or range type. NULL for other types, and
--- for an extension's.
+-- for an extension's or a temporary one.
 CREATE OR REPLACE FUNCTION millrace.type_definition(type_oid oid) RETURNS text
 LANGUAGE plpgsql STABLE
 SET search_path = pg_catalog, pg_temp
@@ -47,8 +47,8 @@ DECLARE
     t         pg_type := (SELECT x FROM pg_type x WHERE oid = type_oid);
     type_name text := type_oid::regtype;
 BEGIN
-    IF EXISTS (SELECT FROM pg_depend
-               WHERE (classid, objid, deptype) = ('pg_type'::regclass, type_oid, 'e')) THEN
+    IF t.typnamespace = pg_my_temp_schema() OR EXISTS (
+        SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_type'::regclass, type_oid, 'e')) THEN
         RETURN NULL;
     ELSIF t.typtype = 'e' THEN
         RETURN (SELECT format('CREATE TYPE %s AS ENUM (%s)', type_name,

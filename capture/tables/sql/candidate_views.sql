@@ -108,5 +108,9 @@ CROSS JOIN LATERAL (SELECT
 WHERE c.relkind = 'r' AND c.relpersistence = 'p' AND c.oid >= 16384 AND c.relname NOT LIKE 'mlog$\_%'
   AND n.nspname NOT IN ('millrace', 'information_schema')
   AND (n.nspname <> 'repack' OR NOT millrace.is_private_schema(n.oid))
-  AND NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid
-                    AND d.deptype = 'e' OFFSET 0);
+  -- On a managed service, an extension's tables belong to a role that capture cannot act for.
+  AND (NOT EXISTS (SELECT FROM pg_depend d WHERE d.classid = 'pg_class'::regclass AND d.objid = c.oid
+                     AND d.deptype = 'e' OFFSET 0)
+       OR p.method = 'wal' AND pg_has_role(u.pubowner, c.relowner, 'USAGE') AND
+       \ir ../../../common/pg/sql/include/table_is_configuration.sql
+  );

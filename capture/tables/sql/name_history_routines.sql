@@ -103,6 +103,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     root_oid oid := (millrace.ancestors(table_oid))[1];
 BEGIN
+    PERFORM millrace.record_unseen_table(capture_name, table_oid);
     PERFORM millrace.record_names(capture_name, table_oid);
     IF root_oid IS NULL THEN
         RETURN;

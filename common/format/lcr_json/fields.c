@@ -16,7 +16,12 @@ static LcrDdl take_ddl(const LcrAsRead *fields)
                     .awaiting_copy = fields->tables,
                     .used_by = fields->used_by,
                     .types = fields->types,
-                    .definitions = fields->definitions};
+                    .definitions = fields->definitions,
+                    .concurrently = fields->concurrently,
+                    .references = fields->references,
+                    .foreign_keys = fields->foreign_keys,
+                    .required = fields->required,
+                    .inner_sql = fields->inner_sql};
 }
 
 void json_record_take_fields(Lcr *lcr, const char *op_name, const LcrAsRead *fields)
@@ -44,8 +49,10 @@ void json_record_take_fields(Lcr *lcr, const char *op_name, const LcrAsRead *fie
             .rows = fields->rows, .missed = fields->missed, .omissions = fields->omissions};
         break;
     case LCR_SEQUENCE:
-        lcr->as.sequence = (LcrSequence){
-            .owner = fields->columns, .value = fields->value, .settings = fields->settings};
+        lcr->as.sequence = (LcrSequence){.owner = fields->columns,
+                                         .value = fields->value,
+                                         .settings = fields->settings,
+                                         .used_by = fields->used_by};
         break;
     case LCR_MESSAGE:
         lcr->as.message = (LcrMessage){.prefix = fields->prefix, .content = fields->content};
@@ -82,6 +89,11 @@ static void put_ddl(LcrAsRead *fields, const LcrDdl *ddl)
     fields->used_by = ddl->used_by;
     fields->types = ddl->types;
     fields->definitions = ddl->definitions;
+    fields->concurrently = ddl->concurrently;
+    fields->references = ddl->references;
+    fields->foreign_keys = ddl->foreign_keys;
+    fields->required = ddl->required;
+    fields->inner_sql = ddl->inner_sql;
 }
 
 LcrAsRead json_record_fields(const Lcr *lcr)
@@ -114,6 +126,7 @@ LcrAsRead json_record_fields(const Lcr *lcr)
         fields.columns = lcr->as.sequence.owner;
         fields.value = lcr->as.sequence.value;
         fields.settings = lcr->as.sequence.settings;
+        fields.used_by = lcr->as.sequence.used_by;
         break;
     case LCR_MESSAGE:
         fields.prefix = lcr->as.message.prefix;

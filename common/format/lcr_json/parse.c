@@ -162,6 +162,16 @@ static bool parse_types(const Parser *p, LcrAsRead *fields)
             wrong(p, "definitions", "as long as \"types\""));
 }
 
+static bool parse_references(const Parser *p, LcrAsRead *fields)
+{
+    return parse_tables(p, "references", false, &fields->references) &&
+           parse_names(p, "foreign_keys", &fields->foreign_keys) &&
+           parse_tables(p, "requires", false, &fields->required) &&
+           parse_text(p, "inner_sql", &fields->inner_sql) &&
+           (!fields->foreign_keys.count || fields->foreign_keys.count == fields->references.count ||
+            wrong(p, "foreign_keys", "as long as \"references\""));
+}
+
 static bool parse_position(const Parser *p, LcrHeader *header, Piece *piece)
 {
     uint64_t version = 0;
@@ -249,7 +259,9 @@ static bool parse_definition(const Parser *p, LcrAsRead *fields)
            parse_text(p, "command", &fields->command) && parse_text(p, "sql", &fields->sql) &&
            parse_text(p, "current_schema", &fields->current_schema) &&
            parse_text(p, "user", &fields->user) && parse_row(p, "settings", &fields->settings) &&
-           parse_flag(p, "skipped", &fields->skipped) && parse_types(p, fields);
+           parse_flag(p, "skipped", &fields->skipped) &&
+           parse_flag(p, "concurrently", &fields->concurrently) && parse_types(p, fields) &&
+           parse_references(p, fields);
 }
 
 /* Every known field must have its type, even one that does not belong to the op. */

@@ -34,6 +34,11 @@ struct LcrAsRead {
     LcrTableList used_by;
     LcrNames types;
     LcrNames definitions;
+    bool concurrently;
+    LcrTableList references;
+    LcrNames foreign_keys;
+    LcrTableList required; /* requires */
+    const char *inner_sql;
 };
 
 /* The part of a large record's text that one message holds; see piece.h. */

@@ -169,6 +169,13 @@ static void write_definition(Buffer *out, const LcrAsRead *fields)
     write_tables(out, ",\"used_by\":[", &fields->used_by);
     write_names(out, ",\"types\":[", &fields->types);
     write_names(out, ",\"definitions\":[", &fields->definitions);
+    if (fields->concurrently)
+        buffer_add_string(out, ",\"concurrently\":true");
+    write_tables(out, ",\"references\":[", &fields->references);
+    if (fields->foreign_keys.count)
+        write_names(out, ",\"foreign_keys\":[", &fields->foreign_keys);
+    write_tables(out, ",\"requires\":[", &fields->required);
+    write_text(out, ",\"inner_sql\":", fields->inner_sql);
 }
 
 static bool has_definition_fields(LcrOp op)

@@ -114,15 +114,14 @@ def test_ddl_waits_behind_parked_rows_and_a_copy_behind_parked_ddl(pipe, picky):
 def test_kinds_that_are_not_applied_are_logged_without_their_text(pipe, item):
     _, apply = pipe.start_both()
     pipe.source.script("""
-        CREATE MATERIALIZED VIEW m AS TABLE item; CREATE INDEX on_m ON m (id); GRANT SELECT ON m TO PUBLIC;
-        REFRESH MATERIALIZED VIEW m; DROP INDEX on_m; DROP MATERIALIZED VIEW m; CREATE PUBLICATION p FOR TABLE item;
-        CREATE FOREIGN DATA WRAPPER w; CREATE SERVER s FOREIGN DATA WRAPPER w;
+        CREATE PUBLICATION p FOR TABLE item; CREATE FOREIGN DATA WRAPPER w; CREATE SERVER s FOREIGN DATA WRAPPER w;
+        CREATE FOREIGN TABLE f (n int) SERVER s OPTIONS (key 'SECRET'); GRANT SELECT ON f TO PUBLIC; DROP FOREIGN TABLE f;
         CREATE USER MAPPING FOR PUBLIC SERVER s OPTIONS (password 'SECRET')""")
     pipe.assert_equal()
     for command in (
-        "CREATE MATERIALIZED VIEW on public.m",
-        "GRANT on public.m",
-        "DROP INDEX",
+        "CREATE FOREIGN TABLE on public.f",
+        "GRANT on public.f",
+        "DROP FOREIGN TABLE",
         "CREATE PUBLICATION",
         "CREATE USER MAPPING",
     ):

@@ -183,7 +183,8 @@ SCHEMA_CHANGES = """
     ALTER TABLE sales.visit ADD zone text DEFAULT current_setting('TimeZone');
     ALTER TABLE sales.visit RENAME m TO feeling; ALTER TABLE sales.visit RENAME TO stay;
     UPDATE sales.stay SET zone = NULL;
-    CREATE MATERIALIZED VIEW summary AS SELECT 1 AS one;
+    CREATE MATERIALIZED VIEW summary AS SELECT zone FROM sales.stay; CREATE INDEX CONCURRENTLY ON summary (zone);
+    CREATE FOREIGN DATA WRAPPER wrapper;
     ALTER TABLE person ADD CHECK (card <> 'secret'); DROP TABLE keyless;
     BEGIN; ALTER TABLE archive ADD number serial; INSERT INTO archive VALUES (3, 'open'); COMMIT"""
 

@@ -2,6 +2,9 @@
 -- "attributes" is [attnum, name, is generated, type's OID, typmod, type's name].
 'partitioned', c.relkind = 'p',
 'unlogged', c.relpersistence = 'u',
+'configuration',
+\ir table_is_configuration.sql
+,
 'filenode', c.relfilenode::bigint,
 -- An SQL_ASCII database allows names that are not UTF-8, and one would make the whole definition
 -- unreadable. No LCR carries the name of a type or of a generated column, so "?" replaces those.
