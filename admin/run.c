@@ -8,6 +8,7 @@
  * position through read_durable_position(), which flushes the target before it answers. */
 #include "admin/run.h"
 
+#include "admin/copy_schema/copy_schema.h"
 #include "apply/apply.h"
 #include "apply/execute/progress.h"
 #include "apply/router.h"
@@ -50,11 +51,18 @@ static void *run_stage(void *context)
     return NULL;
 }
 
+void run_link_target(Transport *transport)
+{
+    transport->read_applied = progress_read_furthest;
+    transport->catch_up_schema = copy_schema_catch_up;
+    transport->read_schema_digest = copy_schema_read_digest;
+}
+
 static bool run_stages(const RunRequest *request, StageThread *stages, Error *err)
 {
     Cancel stop;
     pthread_t threads[STAGE_APPLY + 1];
-    stages[STAGE_CAPTURE].transport.read_applied = progress_read_furthest;
+    run_link_target(&stages[STAGE_CAPTURE].transport);
     HttpServer *http_server = http_server_new();
     cancel_init(&stop, request->cancel);
     log_show_time();

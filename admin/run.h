@@ -3,6 +3,7 @@
 #pragma once
 #include "common/cancel.h"
 #include "common/config/config.h"
+#include "common/transport/transport.h"
 
 typedef struct {
     const Config *config;
@@ -12,3 +13,5 @@ typedef struct {
 
 /* Returns true once it is cancelled. When either stage ends, the other is stopped too. */
 bool run_pipeline(const RunRequest *request, Error *err);
+/* Gives a transport the functions by which capture reaches the target. */
+void run_link_target(Transport *transport);

@@ -32,6 +32,7 @@ typedef struct {
     const Transport *transport;
     Metrics *metrics;
     StreamEnd sent; /* By the last epoch that got as far as publishing. */
+    TargetSchema target_schema;
 } Capture;
 
 /* One run of all the stages, under one set of rules. */
@@ -79,16 +80,20 @@ static bool connect_to_servers(CaptureEpoch *epoch, RuleLoader *loader, const Le
     return epoch->producer != NULL;
 }
 
-static bool set_up_source(CaptureEpoch *epoch, const StreamEnd *sent, Error *err)
+static bool set_up_source(CaptureEpoch *epoch, Capture *capture, Error *err)
 {
     Source *source = &epoch->source;
+    source->target_schema = &capture->target_schema;
     if (!source_prepare(source, err))
         return false;
-    if (!history_check(source, epoch->transport, sent, err))
+    if (!history_check(source, epoch->transport, &capture->sent, err))
         return false;
     if (!source_begin_epoch(source, err))
         return false;
     if (!refresh_tables(epoch, err))
+        return false;
+    if (!source->slot_ready &&
+        !target_schema_catch_up(source->target_schema, source->config, source->pg.cancel, err))
         return false;
     if (!source_prepare_slot(source, err))
         return false;
@@ -310,7 +315,7 @@ static SourceResult run_epoch(Capture *capture, const Lease *lease, const Cancel
     table_sync_init(&epoch.tables, &epoch.source);
     if (!connect_to_servers(&epoch, capture->loader, lease, cancel, err))
         goto done;
-    if (!set_up_source(&epoch, &capture->sent, err))
+    if (!set_up_source(&epoch, capture, err))
         goto done;
     if (!start_publishing(&epoch, err))
         goto done;
@@ -352,8 +357,10 @@ bool capture_run(RuleLoader *loader, const Transport *transport, HttpServer *htt
                  const Cancel *stop, Error *err)
 {
     Monitor *monitor = capture_monitor_start(loader->config, http_server);
-    Capture capture = {
-        .loader = loader, .transport = transport, .metrics = monitor_metrics(monitor)};
+    Capture capture = {.loader = loader,
+                       .transport = transport,
+                       .metrics = monitor_metrics(monitor),
+                       .target_schema = {.transport = transport}};
     bool ok = service_run(run_session, &capture, stop, capture.metrics, err).kind != SESSION_FAILED;
     capture_monitor_stop(monitor, ok ? NULL : err);
     if (ok)

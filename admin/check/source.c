@@ -1,6 +1,8 @@
 /* Checks the source, and the topic that it fills. */
 #include "admin/check/checker.h"
 #include "admin/sql.h"
+#include "capture/delegation.h"
+#include "capture/schema.h"
 #include "common/pg/login_failure.h"
 #include "common/pg/pooler.h"
 #include "common/pg/quote.h"
@@ -52,6 +54,61 @@ static void check_replication(Checker *checker)
     }
 }
 
+static bool add_delegation(Checker *checker, CheckLevel level, const char *message, Error *err)
+{
+    Buffer sql = {0};
+    bool ok = delegation_script(&checker->session->source, &sql, err);
+    CheckFinding *finding =
+        ok ? checker_add(checker, level, message,
+                         "An administrator runs the output of \"millrace check --print-sql --only "
+                         "source\" once, while capture is not running.",
+                         buffer_string(&sql))
+           : NULL;
+    if (finding)
+        finding->is_script = finding->is_advised = true;
+    buffer_free(&sql);
+    return ok;
+}
+
+static bool check_event_triggers(Checker *checker, Error *err)
+{
+    Pg *source = &checker->session->source;
+    bool awaits_upgrade;
+    if (checker_may_create_event_triggers(source))
+        return true;
+    if (!schema_awaits_upgrade(source, &CAPTURE_SCHEMA, &awaits_upgrade, err))
+        return false;
+    PGresult *state = pg_query(source, sql_check_event_triggers, NULL, err);
+    if (!state)
+        return false;
+    bool is_missing = pg_bool(state, 0, "is_missing");
+    bool is_own = pg_bool(state, 0, "is_own");
+    bool is_granted = !is_own && pg_bool(state, 0, "may_write");
+    bool is_delegated = pg_bool(state, 0, "is_delegated");
+    bool has_triggers = pg_bool(state, 0, "has_triggers");
+    PQclear(state);
+
+    const char *no_triggers = "the role may not create event triggers, so DDL is not replicated, a "
+                              "new table is noticed only after a second or so, and updates to a "
+                              "table that has just lost its key fail until then";
+    if (is_granted && (awaits_upgrade || !is_delegated))
+        return add_delegation(checker, CHECK_ERROR,
+                              "schema millrace needs an upgrade, which only its owner may run",
+                              err);
+    if (has_triggers)
+        return true;
+    if (is_missing || is_granted)
+        return add_delegation(checker, CHECK_ADVICE, no_triggers, err);
+    if (is_own)
+        checker_add(
+            checker, CHECK_ADVICE, no_triggers,
+            "The role owns schema millrace, so triggers there would let it run code as any "
+            "administrator. "
+            "To get them, remove the schema with \"millrace drop\", and run this command again.",
+            NULL);
+    return true;
+}
+
 static json_t *describe_tables(const AdminSession *session)
 {
     json_t *list = json_array();
@@ -80,10 +137,11 @@ bool check_source(Checker *checker, Error *err)
     if (!stream)
         return false;
     const char *tables = checker_parameter(checker, describe_tables(session));
-    return checker_add_rows(checker, &session->source, sql_check_source,
-                            PG_ARGS(session->config->name, *stream ? "t" : "f", capture->method,
-                                    capture->ddl ? "t" : "f", capture->replica_identity, tables),
-                            err);
+    bool ok = checker_add_rows(checker, &session->source, sql_check_source,
+                               PG_ARGS(session->config->name, *stream ? "t" : "f", capture->method,
+                                       capture->ddl ? "t" : "f", capture->replica_identity, tables),
+                               err);
+    return ok && (config_uses_logs(session->config) || check_event_triggers(checker, err));
 }
 
 bool check_kafka(Checker *checker, Error *err)

@@ -198,3 +198,15 @@ bool copy_schema_catch_up(const Config *config, const Cancel *cancel, uint64_t *
     arena_free(&arena);
     return ok;
 }
+
+bool copy_schema_read_digest(const Config *config, const Cancel *cancel, uint64_t *digest,
+                             Error *err)
+{
+    Arena arena = {0};
+    AdminSession session = admin_session_new(config, cancel, &arena);
+    bool ok = admin_connect_source(&session, err) && admin_connect_target(&session, err) &&
+              schema_diff_source_digest(&session, digest, err);
+    admin_session_free(&session);
+    arena_free(&arena);
+    return ok;
+}

@@ -45,3 +45,6 @@ json_t *copy_schema_result_json(const CopySchemaResult *result);
  * thread may call it. Sets `*digest` to that of the source's schema, or to 0 if there is no record.
  */
 bool copy_schema_catch_up(const Config *config, const Cancel *cancel, uint64_t *digest, Error *err);
+/* Sets `*digest` to that of the source's schema as it is now. */
+bool copy_schema_read_digest(const Config *config, const Cancel *cancel, uint64_t *digest,
+                             Error *err);

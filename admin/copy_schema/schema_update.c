@@ -2,6 +2,7 @@
 
 #include "admin/copy_schema/script_runner.h"
 #include "common/buffer.h"
+#include "common/pg/quote.h"
 
 /* A fix can bring a new difference, as when default privileges apply to a table that it creates. */
 enum { MAX_PASSES = 5 };
@@ -52,6 +53,33 @@ static const char *take_group(const SchemaUpdate *update, const FixStatement *fi
     return is_due ? buffer_string(script) : NULL;
 }
 
+/* Unless a superuser does it, an object can only be given to a role that may create it. Returns the
+ * statement with that right granted around it, or NULL if the difference is not such an owner. */
+static const char *with_right_to_create(const SchemaDifference *difference, Arena *arena)
+{
+    if (!difference->expected || !entry_is(difference->expected, "owner"))
+        return NULL;
+    const CatalogEntry *root = entry_root(difference->expected);
+    if (!root->new_name.schema || entry_is(root, "schema"))
+        return NULL;
+    const char *schema = quote_name(arena, root->new_name.schema);
+    const char *owner = difference->expected->value;
+    return arena_format(arena,
+                        "GRANT CREATE ON SCHEMA %s TO %s; %s; REVOKE CREATE ON SCHEMA %s FROM %s",
+                        schema, owner, difference->sql, schema, owner);
+}
+
+static bool try_group(ScriptRunner *runner, const SchemaDifference *difference, const char *group,
+                      Arena *arena, bool *has_run, Error *err)
+{
+    if (!script_runner_try(runner, group, has_run, err))
+        return false;
+    if (*has_run || strcmp(err->sqlstate, "42501") != 0)
+        return true;
+    const char *retry = with_right_to_create(difference, arena);
+    return !retry || script_runner_try(runner, retry, has_run, err);
+}
+
 static bool run_pass(SchemaUpdate *update, bool *has_changed, Error *err)
 {
     ScriptRunner runner;
@@ -64,7 +92,7 @@ static bool run_pass(SchemaUpdate *update, bool *has_changed, Error *err)
         bool has_run = false;
         if (!group)
             continue;
-        ok = script_runner_try(&runner, group, &has_run, err);
+        ok = try_group(&runner, first->difference, group, update->session->arena, &has_run, err);
         *has_changed |= has_run;
         bool has_rows = first->difference->table_at_risk && strcmp(err->sqlstate, "22012") == 0;
         if (ok && !has_run)

@@ -142,15 +142,23 @@ static bool read_catalog(AdminSession *session, Pg *pg, Arena *arena, Catalog *c
     return options.target_database && catalog_read(pg, &options, arena, catalog, err);
 }
 
-bool schema_diff_source_has_changed(AdminSession *session, const SchemaDiff *diff,
-                                    bool *has_changed, Error *err)
+bool schema_diff_source_digest(AdminSession *session, uint64_t *digest, Error *err)
 {
     Arena arena = {0};
     Catalog again = {0};
     bool ok = read_catalog(session, &session->source, &arena, &again, err);
-    *has_changed = again.digest != diff->source.digest;
+    *digest = again.digest;
     catalog_free(&again);
     arena_free(&arena);
+    return ok;
+}
+
+bool schema_diff_source_has_changed(AdminSession *session, const SchemaDiff *diff,
+                                    bool *has_changed, Error *err)
+{
+    uint64_t digest;
+    bool ok = schema_diff_source_digest(session, &digest, err);
+    *has_changed = digest != diff->source.digest;
     return ok;
 }
 

@@ -44,6 +44,7 @@ typedef struct {
  * not move afterwards. Call schema_diff_free() whether or not this succeeds. */
 bool schema_diff_run(AdminSession *session, const SchemaDiffRequest *request, SchemaDiff *diff,
                      Error *err);
+bool schema_diff_source_digest(AdminSession *session, uint64_t *digest, Error *err);
 /* Whether the source's schema is no longer the one that `diff` has compared. */
 bool schema_diff_source_has_changed(AdminSession *session, const SchemaDiff *diff,
                                     bool *has_changed, Error *err);

@@ -2,6 +2,7 @@
  * stream, slot and publication. An epoch starts with source_open(), source_prepare(),
  * source_begin_epoch() and source_prepare_slot(), in that order. Thread: capture's. */
 #pragma once
+#include "capture/source/target_schema.h"
 #include "capture/tables/apply_rules.h"
 #include "common/change/lcr.h"
 #include "common/config/config.h"
@@ -33,7 +34,8 @@ typedef struct {
     uint64_t last_timeline; /* That of the last epoch that published, or 0. */
     bool is_upgraded;       /* By pg_upgrade, since that epoch. */
 
-    bool slot_ready; /* The stream's starting point is fixed, with or without a slot. */
+    TargetSchema *target_schema; /* Or NULL, if the target's schema is the user's business. */
+    bool slot_ready;             /* The stream's starting point is fixed, with or without a slot. */
     bool needs_new_slot;
     bool copies;        /* The tables that exist at the start get an initial load. */
     bool has_published; /* Kafka holds at least one transaction of this stream. */

@@ -1,5 +1,5 @@
 #include "capture/capture.h"
-#include "apply/execute/progress.h"
+#include "admin/run.h"
 #include "cli/command.h"
 #include "common/log.h"
 #include "common/transport/kafka/kafka.h"
@@ -8,7 +8,7 @@ static Status run(const Invocation *invocation, Error *err)
 {
     KafkaOptions kafka = kafka_options(invocation->config);
     Transport transport = kafka_transport(&kafka);
-    transport.read_applied = progress_read_furthest;
+    run_link_target(&transport);
     RuleLoader loader;
     bool ok = rule_loader_open(&loader, invocation->config, STAGE_CAPTURE, invocation->reload, err);
     if (ok) {

@@ -34,11 +34,12 @@ static bool load_id(Pg *pg, bool generates_always, DatabaseId *id, Error *err)
     return ok;
 }
 
+const SchemaPart ORIGIN_SCHEMA = {
+    .name = "origin", .steps = (const char *const[]){sql_origin_v1, sql_origin_v2, NULL}};
+
 bool origin_prepare(Pg *pg, Metrics *metrics, DatabaseId *id, Error *err)
 {
-    static const char *const steps[] = {sql_origin_v1, sql_origin_v2, NULL};
-    static const SchemaPart part = {.name = "origin", .steps = steps};
-    if (!schema_install(pg, &part, metrics, err))
+    if (!schema_install(pg, &ORIGIN_SCHEMA, metrics, err))
         return false;
     return load_id(pg, false, id, err);
 }

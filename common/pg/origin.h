@@ -16,7 +16,9 @@
  * Thread: the connection's. */
 #pragma once
 #include "common/monitor/metrics.h"
-#include "common/pg/pg.h"
+#include "common/pg/schema.h"
+
+extern const SchemaPart ORIGIN_SCHEMA;
 
 typedef struct {
     char text[16];

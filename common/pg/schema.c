@@ -176,32 +176,54 @@ static bool become_owner(Pg *pg, const SchemaPart *part, Error *err)
                   PG_ARGS(part->name), err);
 }
 
-/* Sends one string, so that no lock is held across a round trip. */
-static bool run_scripts(Pg *pg, const SchemaPart *part, const SchemaStamp *found, Error *err)
+static void add_scripts(const SchemaPart *part, const SchemaStamp *found, Buffer *sql)
 {
     SchemaStamp own = own_stamp(part);
     SchemaStamp next = schema_stamp_next(found, &own);
     assert(found->tables <= own.tables);
-    Buffer sql = {0};
-    buffer_format(&sql, "%s\n;", part->prologue ? part->prologue : "");
+    buffer_format(sql, "%s\n;", part->prologue ? part->prologue : "");
     for (int step = found->tables; step < own.tables; step++)
-        buffer_format(&sql, "%s\n;", part->steps[step]);
+        buffer_format(sql, "%s\n;", part->steps[step]);
     for (const char *const *script = part->routines; script && *script; script++)
-        buffer_format(&sql, "%s\n;", *script);
+        buffer_format(sql, "%s\n;", *script);
     /* The list of hashes was read from the database, so it is sanitized before it goes into SQL. */
     next.replaced[strspn(next.replaced, "0123456789abcdef ")] = '\0';
-    buffer_format(&sql,
+    buffer_format(sql,
                   "CREATE OR REPLACE FUNCTION millrace.%s_stamp() RETURNS jsonb LANGUAGE sql "
                   "SET search_path = pg_catalog, pg_temp AS $$"
                   "SELECT '{\"tables\": %d, \"routines\": \"%s\", \"program\": \"%s\", "
                   "\"replaced\": \"%s\"}'::jsonb$$;"
                   "DELETE FROM millrace.schema_version WHERE part = '%s';"
-                  "INSERT INTO millrace.schema_version VALUES ('%s', %d); COMMIT",
+                  "INSERT INTO millrace.schema_version VALUES ('%s', %d);\n",
                   part->name, next.tables, next.routines, next.program, next.replaced, part->name,
                   part->name, next.tables);
+}
+
+/* Sends one string, so that no lock is held across a round trip. */
+static bool run_scripts(Pg *pg, const SchemaPart *part, const SchemaStamp *found, Error *err)
+{
+    Buffer sql = {0};
+    add_scripts(part, found, &sql);
+    buffer_add_string(&sql, "COMMIT");
     bool ok = pg_run(pg, buffer_string(&sql), NULL, err);
     buffer_free(&sql);
     return ok;
+}
+
+void schema_script_begin(Buffer *sql)
+{
+    buffer_add_string(sql, sql_schema_begin);
+}
+
+bool schema_script(Pg *pg, const SchemaPart *part, Buffer *sql, Error *err)
+{
+    SchemaStamp found;
+    bool is_current;
+    if (!inspect_stamp(pg, part, &found, &is_current, err))
+        return false;
+    if (!is_current)
+        add_scripts(part, &found, sql);
+    return true;
 }
 
 /* A schema-only restore has the stamp and not the row, which older programs go by. */
@@ -284,8 +306,11 @@ bool schema_install(Pg *pg, const SchemaPart *part, Metrics *metrics, Error *err
     if (upgrade(pg, part, metrics, err))
         return true;
     if (strcmp(err->sqlstate, "42501") == 0)
-        error_hint(err,
-                   "The role needs CREATE on the database, or to own schema \"millrace\" in it.");
+        error_hint(
+            err,
+            "The role needs CREATE on the database, or to own schema \"millrace\" in it. If an "
+            "administrator has set the schema up, \"millrace check --print-sql\" prints its "
+            "upgrade.");
     return FAIL_CONTEXT(err, "could not set up schema \"millrace\" on the %s", pg->role);
 }
 

@@ -1,6 +1,7 @@
 /* Installs and upgrades Millrace's own objects. Schema "millrace" has several parts, such as
  * capture's and apply's, each with a version of its own. Thread: the connection's. */
 #pragma once
+#include "common/buffer.h"
 #include "common/monitor/metrics.h"
 #include "common/pg/pg.h"
 
@@ -20,6 +21,10 @@ typedef struct {
 /* Creates the part, or upgrades it. Refuses one that a newer program has installed. Reports a
  * wait for a lock to `metrics`, which may be NULL. */
 bool schema_install(Pg *pg, const SchemaPart *part, Metrics *metrics, Error *err);
+/* For a script that another role runs. The first begins its transaction, and the second adds the
+ * statements that would create or upgrade the part. */
+void schema_script_begin(Buffer *sql);
+bool schema_script(Pg *pg, const SchemaPart *part, Buffer *sql, Error *err);
 /* For a read-only command. Gives the version of the part's tables, or 0 if it is not installed.
  * Refuses a part that a newer program has installed. */
 bool schema_version(Pg *pg, const SchemaPart *part, int *version, Error *err);

@@ -84,6 +84,12 @@ struct Transport {
      * target has. The command sets it, since capture knows nothing of the target. */
     bool (*read_applied)(const Config *config, const Cancel *cancel, Arena *arena, LcrHeader *last,
                          Error *err);
+    /* For capture's first start, and set likewise: copy_schema_catch_up() and
+     * copy_schema_read_digest(). */
+    bool (*catch_up_schema)(const Config *config, const Cancel *cancel, uint64_t *digest,
+                            Error *err);
+    bool (*read_schema_digest)(const Config *config, const Cancel *cancel, uint64_t *digest,
+                               Error *err);
 };
 
 /* How to recover when the stream cannot continue, as a format that takes the capture's name and the

@@ -4,8 +4,16 @@ me AS (
            CASE WHEN current_setting('server_version_num')::int < 160000 THEN 'MEMBER' ELSE 'SET' END AS to_become
 ), missing AS (
     SELECT m.*, r.oid AS owner_oid, n.oid AS schema_oid, r.oid IN (TABLE powerful) AS is_powerful
-    FROM json_to_recordset($1) m(title text, kind text, label text, schema text, owner text, version text, "create" text)
+    FROM ROWS FROM (json_to_recordset($1) AS (title text, kind text, label text, schema text, owner text, version text, "create" text))
+        WITH ORDINALITY m
     LEFT JOIN pg_roles r ON r.oid = to_regrole(owner) LEFT JOIN pg_namespace n ON n.nspname = m.schema
+), extension AS (
+    -- Its script needs a superuser unless it is marked as trusted. A managed service may allow more.
+    SELECT m.*, v.name AS available, v.requires,
+           v.superuser AND NOT v.trusted AND NOT current_setting('is_superuser')::boolean AS needs_superuser
+    FROM missing m
+    LEFT JOIN pg_available_extension_versions v ON (quote_ident(v.name), quote_literal(v.version)) = (label, m.version)
+    WHERE kind = 'extension'
 ), lacked AS (
     SELECT * FROM me, missing
     WHERE owner IS NOT NULL AND NOT current_setting('is_superuser')::boolean
@@ -22,21 +30,27 @@ SELECT * FROM (
     SELECT 'error', format('copy-schema may not create %s', min(title)), '', format('GRANT CREATE ON DATABASE %I TO %s;', current_database(), name)
     FROM me, missing WHERE kind IN ('schema', 'extension') AND NOT has_database_privilege(current_database(), 'CREATE') GROUP BY name
     UNION ALL
-    SELECT 'error', format('copy-schema may not create %s', min(title)), '', format('GRANT USAGE, CREATE ON SCHEMA %I TO %s;', schema, name)
-    FROM me, missing WHERE NOT has_schema_privilege(schema_oid, 'CREATE') GROUP BY schema, name
+    -- An object's new owner needs CREATE for a moment too.
+    SELECT 'error', format('copy-schema may not create %s', min(title)), '',
+           format('GRANT USAGE, CREATE ON SCHEMA %I TO %s WITH GRANT OPTION;', schema, name)
+    FROM me, missing
+    WHERE NOT has_schema_privilege(schema_oid, 'CREATE')
+       OR NOT has_schema_privilege(schema_oid, 'CREATE WITH GRANT OPTION') AND NOT has_schema_privilege(owner_oid, schema_oid, 'CREATE')
+    GROUP BY schema, name
     UNION ALL
-    -- An extension's script needs a superuser unless it is marked as trusted. A managed service may allow more.
-    SELECT CASE WHEN v.name IS NULL OR NOT $2 THEN 'error' ELSE 'advice' END,
-           CASE WHEN v.name IS NULL THEN format('the server has no version %s of %s', m.version, title)
-                ELSE format('copy-schema may not create %s', title) END,
-           CASE WHEN v.name IS NULL THEN 'Install its package there, or update the extension on the source.' ELSE '' END,
-           CASE WHEN v.name IS NULL THEN '' ELSE concat(
-               CASE WHEN schema_oid IS NULL THEN format('CREATE SCHEMA IF NOT EXISTS %I AUTHORIZATION %s; ', m.schema, coalesce(
-                   (SELECT owner FROM missing WHERE (kind, schema) = ('schema', m.schema)), me.name)) END,
+   (SELECT CASE WHEN available IS NULL OR NOT $2 THEN 'error' ELSE 'advice' END,
+           CASE WHEN available IS NULL THEN format('the server has no version %s of %s', version, title)
+                WHEN needs_superuser THEN format('copy-schema may not create %s', title)
+                ELSE format('another extension needs %s first', title) END,
+           CASE WHEN available IS NULL THEN 'Install its package there, or update the extension on the source.' ELSE '' END,
+           CASE WHEN available IS NULL THEN '' ELSE concat(
+               CASE WHEN schema_oid IS NULL THEN format('CREATE SCHEMA IF NOT EXISTS %I AUTHORIZATION %s; ', e.schema, coalesce(
+                   (SELECT owner FROM missing WHERE (kind, schema) = ('schema', e.schema)), me.name)) END,
                "create", ';') END
-    FROM me, missing m
-    LEFT JOIN pg_available_extension_versions v ON (quote_ident(v.name), quote_literal(v.version)) = (label, m.version)
-    WHERE kind = 'extension' AND (v.name IS NULL OR v.superuser AND NOT v.trusted AND NOT current_setting('is_superuser')::boolean)
+    FROM me, extension e
+    WHERE available IS NULL OR needs_superuser
+       OR available IN (SELECT unnest(requires) FROM extension) AND EXISTS (SELECT FROM extension WHERE needs_superuser)
+    ORDER BY ordinality)
     UNION ALL
     SELECT 'advice', format('only a superuser may create %s', title),
            'After copy-schema, have an administrator run what "millrace verify --print-sql" prints.', ''

@@ -2,7 +2,10 @@
 -- and replica_identity $5. $6 lists the tables.
 me AS (
     SELECT quote_ident(rolname) AS name, rolsuper, rolbypassrls, $3 = 'wal' AS uses_wal,
-           'millrace_' || replace($1, '-', '_') AS slot
+           'millrace_' || replace($1, '-', '_') AS slot,
+           -- Or it is the owner.
+           EXISTS (SELECT FROM pg_class WHERE relnamespace = to_regnamespace('millrace') AND relname = 'notice'
+                                          AND has_table_privilege(oid, 'INSERT')) AS is_delegate
     FROM pg_roles WHERE rolname = current_user
 ), listed AS (
     SELECT c.*, format('%I.%I', n.nspname, c.relname) AS label, n.nspname, t.is_captured, t.needs_old
@@ -40,13 +43,13 @@ SELECT * FROM (
     FROM me WHERE NOT uses_wal AND EXISTS (SELECT FROM pg_class WHERE relnamespace = to_regnamespace('millrace') AND relname = 'apply')
     UNION ALL
     SELECT 'error', 'the role may not create a schema or a publication', '', format('GRANT CREATE ON DATABASE %I TO %s;', current_database(), name)
-    FROM me WHERE NOT $2 AND NOT has_database_privilege(current_database(), 'CREATE')
+    FROM me WHERE NOT $2 AND NOT is_delegate AND NOT has_database_privilege(current_database(), 'CREATE')
     UNION ALL
     SELECT 'error', format('role %s owns schema millrace', nspowner::regrole),
            CASE WHEN nspowner IN (TABLE powerful)
                 THEN 'That role is or can become a superuser, so do not grant it. Connect as it, as the other pipelines of this database do.' ELSE '' END,
            CASE WHEN nspowner IN (TABLE powerful) THEN '' ELSE format('GRANT %s TO %s;', nspowner::regrole, name) END
-    FROM me, pg_namespace WHERE nspname = 'millrace' AND NOT pg_has_role(nspowner, 'USAGE')
+    FROM me, pg_namespace WHERE nspname = 'millrace' AND NOT pg_has_role(nspowner, 'USAGE') AND NOT is_delegate
     UNION ALL
     SELECT 'error', format('the role must own %s, and %s more of that owner''s', min(label), count(*) - 1),
            CASE WHEN relowner IN (TABLE powerful)

@@ -1,4 +1,7 @@
--- Something of the user's that dropping the schema would take with it.
+-- Something of the user's that dropping the schema would take with it, or an owner that this role cannot act as.
+SELECT format('its owner %s, who alone may run DROP SCHEMA millrace CASCADE', nspowner::regrole)
+FROM pg_namespace WHERE nspname = 'millrace' AND NOT pg_has_role(nspowner, 'USAGE')
+UNION ALL
 SELECT pg_describe_object(classid, objid, objsubid)
 FROM pg_depend
 WHERE deptype = 'n' AND objid >= 16384 AND classid <> 'pg_event_trigger'::regclass

@@ -52,7 +52,8 @@ bool wal_setup_install(Source *source, Error *err)
     if (strcmp(err->sqlstate, "42501") != 0)
         return FAIL_CONTEXT(err, "could not create the event triggers on the source");
     if (source->config->capture.ddl)
-        log_warning("DDL is not replicated, as only a superuser may create event triggers; "
+        log_warning("DDL is not replicated, as this role may not create event triggers; \"millrace "
+                    "check\" says what to do, and "
                     "capture.ddl: false says that you know");
     log_info("this role may not create event triggers, so new tables and lost replica identities "
              "are noticed only after a second or so, and only while capture runs");
@@ -62,6 +63,9 @@ bool wal_setup_install(Source *source, Error *err)
 bool wal_setup_begin_stream(Source *source, ExportedSnapshot *export, Error *err)
 {
     if (!slot_create(source, export, err))
+        return false;
+    if (source->target_schema &&
+        !target_schema_confirm(source->target_schema, source->config, source->pg.cancel, err))
         return false;
     if (!source_record_ready(source, "", err))
         return false;

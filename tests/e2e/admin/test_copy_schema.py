@@ -133,3 +133,34 @@ def test_five_thousand_tables_fit_the_default_lock_table(new_pipeline, own):
     assert pipe.command("copy-schema", "--json")["created"] == 5000
     pipe.command("verify", "--schema")
     assert pipe.target.value("SELECT count(*) FROM pg_indexes WHERE schemaname = 'public'") == 5000
+
+
+@pytest.mark.parametrize("stage", ["run", "capture"])
+@pytest.mark.quick("capture")
+def test_the_first_start_brings_later_ddl_and_keeps_changes_made_by_hand(pipe, stage):
+    pipe.source.script(
+        SHOP + "; CREATE TABLE tuned (id int PRIMARY KEY); CREATE INDEX spare ON tuned (id)"
+    )
+    pipe.command("copy-schema")
+    pipe.target.script("ALTER TABLE tuned ALTER id TYPE bigint; DROP INDEX spare")
+    pipe.source.script(RELEASE)
+    pipe.start(stage)
+    if stage == "capture":
+        pipe.start("apply")
+    pipe.assert_equal()
+    left = pipe.command("verify", "--json", status=4)["schema"]["differences"]
+    assert {entry["object"] for entry in left} == {"column public.tuned.id", "index public.spare"}
+    pipe.target.script(pipe.run("verify", "--print-sql").stdout)
+    pipe.assert_same()
+
+
+def test_ddl_that_commits_while_the_slot_is_created_arrives(pipe):
+    pipe.source.script(SHOP)
+    pipe.command("copy-schema")
+    with pipe.source.open_transaction(
+        "CREATE OR REPLACE FUNCTION rate() RETURNS int LANGUAGE sql AS 'SELECT 21'"
+    ):
+        running = pipe.start("run").await_log("waiting for an open transaction")
+    running.await_log("changed while the slot was created")
+    pipe.assert_same()
+    assert pipe.target.value("SELECT rate()") == 21
