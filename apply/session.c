@@ -33,6 +33,7 @@ struct ApplySession {
     const Cancel *cancel;
     Lease *lease;
     Pg control;
+    Pg user_reads; /* Open only during a round that reads the topic through the restricted login. */
     Pg servers[CONFIG_MAX_PARALLELISM]; /* Those without a `conn` are closed. */
     Consumer *consumer;                 /* NULL until the first round, and for a command. */
     bool has_read_settings;
@@ -92,6 +93,7 @@ static void close_connections(ApplySession *s)
 {
     for (int64_t i = 0; i < s->config->parallelism; i++)
         pg_close(&s->servers[i]);
+    pg_close(&s->user_reads);
     pg_close(&s->control);
 }
 
@@ -259,12 +261,25 @@ static bool prepare_topic(ApplySession *s, int64_t queue_length, Error *err)
     return true;
 }
 
+static bool open_user_reads(ApplySession *s, const RestrictedLogin *login, Error *err)
+{
+    if (!apply_login_attach(&s->control, login, s->lease, LEASE_OWN_SQL, &s->user_reads, err))
+        return false;
+    s->user_reads.cancel = &s->round_cancel;
+    return true;
+}
+
 SessionEnd session_run_round(ApplySession *s, Error *err)
 {
     ASSERT_OWNER(&s->owner);
     assert(s->has_taken_over);
     int64_t queue_length;
     if (!grant_apply_user(&s->control, s->config->user, err))
+        return session_failed();
+    RestrictedLogin login;
+    if (!apply_login_prepare(&s->control, s->config, s->job->rules, &login, err))
+        return session_failed();
+    if (*login.name && s->job->transport && !open_user_reads(s, &login, err))
         return session_failed();
     if (!queue_store_count(&s->control, s->config->name, &queue_length, err))
         return session_failed();
@@ -281,10 +296,13 @@ SessionEnd session_run_round(ApplySession *s, Error *err)
                               .lease = s->lease,
                               .server_connections = s->servers,
                               .control = &s->control,
+                              .user_reads = s->user_reads.conn ? &s->user_reads : &s->control,
+                              .login = login,
                               .consumer = s->consumer,
                               .progress = &s->progress};
     SessionEnd end = coordinator_run(&round, s->job, err);
     queue_free(round.events);
+    pg_close(&s->user_reads);
     return end;
 }
 

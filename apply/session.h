@@ -35,6 +35,7 @@
  * Thread: the caller's, which is also the coordinator's. */
 #pragma once
 #include "apply/execute/progress.h"
+#include "apply/login/apply_login.h"
 #include "apply/monitor/apply_stats.h"
 #include "apply/read/assembler.h"
 #include "common/map.h"
@@ -86,9 +87,12 @@ typedef struct {
     Queue *events;          /* Of Event, to the coordinator. Locks itself. */
     Lease *lease;           /* Owner: the coordinator. */
     Pg *server_connections; /* An array. Owner of each: its apply server. */
-    Pg *control;            /* Owner: the reader. */
-    Consumer *consumer;     /* Owner: the reader. NULL for a command. */
-    Progress *progress;     /* Owner: the reader. Apply servers read only its `generation`. */
+    Pg *control;            /* Owner: the reader. Until that starts, the coordinator. */
+    /* For the reader's queries on users' tables, which can run their code. Owner: the reader. */
+    Pg *user_reads;
+    RestrictedLogin login; /* Of the servers and `user_reads`, if it has a name. */
+    Consumer *consumer;    /* Owner: the reader. NULL for a command. */
+    Progress *progress;    /* Owner: the reader. Apply servers read only its `generation`. */
 } ApplyRound;
 
 typedef struct ApplySession ApplySession;

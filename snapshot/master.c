@@ -4,6 +4,7 @@
 #include "common/pg/schema.h"
 #include "common/pg/table_def.h"
 #include "snapshot/log_update.h"
+#include "snapshot/refresh_login.h"
 #include "snapshot/sql.h"
 
 #include <string.h>
@@ -102,6 +103,8 @@ bool master_describe(Pg *source, const char *text, Arena *arena, Query *query, E
         return false;
     read_query(result, arena, query);
     PQclear(result);
+    if (!refresh_login_find_code(source, "pg_temp.millrace_query", &query->code, err))
+        return false;
     if (!pg_run(source, "ROLLBACK", NULL, err))
         return false;
     if (!query->columns.count)

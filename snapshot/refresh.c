@@ -13,12 +13,16 @@
 #include "common/pg/durable.h"
 #include "common/pg/lock_watchdog.h"
 #include "common/pg/pg_money.h"
+#include "common/pg/restricted/restricted_login.h"
 #include "snapshot/master.h"
+#include "snapshot/refresh_login.h"
 
 #include <assert.h>
 #include <string.h>
 
 enum { RETRY_MS = 1000 };
+
+static const char BEGIN_REFRESH[] = "BEGIN; SET CONSTRAINTS ALL DEFERRED";
 
 typedef struct {
     const RefreshJob *job;
@@ -50,6 +54,13 @@ static bool adopt_settings(Pg *pg, Error *err)
     return money_locale_adopt(pg, err);
 }
 
+static bool adopt_target_settings(Pg *target, Error *err)
+{
+    if (!adopt_settings(target, err))
+        return false;
+    return pg_run(target, "RESET IntervalStyle", NULL, err);
+}
+
 static bool open_source(RefreshAttempt *r, Error *err)
 {
     if (!master_open(&r->source, r->job->config, r->job->cancel, &r->has_logs, err))
@@ -63,9 +74,7 @@ static bool open_target(RefreshAttempt *r, bool *has_snapshots, Error *err)
     if (!registry_open(&r->target, job->config, job->cancel, job->query != NULL, has_snapshots,
                        err))
         return false;
-    if (!adopt_settings(&r->target, err))
-        return false;
-    return pg_run(&r->target, "RESET IntervalStyle", NULL, err);
+    return adopt_target_settings(&r->target, err);
 }
 
 /* Connects, and begins the target's transaction, in which a new snapshot's table is created. */
@@ -80,9 +89,68 @@ static bool begin(RefreshAttempt *r, bool *has_snapshots, Error *err)
     if (!open_target(r, has_snapshots, err))
         return false;
     if (!job->query)
-        return pg_run(&r->target, "BEGIN; SET CONSTRAINTS ALL DEFERRED", NULL, err);
+        return pg_run(&r->target, BEGIN_REFRESH, NULL, err);
     return registry_add(&r->target, job->config, job->choice.names[0], job->query,
                         job->choice.group, &query, r->arena, err);
+}
+
+static bool find_target_code(RefreshAttempt *r, Snapshots snapshots, ReachedCode *code, Error *err)
+{
+    RestrictedLogin login;
+    *code = CODE_TRUSTED;
+    if (!pg_run(&r->target, "SAVEPOINT login", NULL, err) ||
+        !restricted_login_inspect(&r->target, &login, err) ||
+        !pg_run(&r->target, "ROLLBACK TO login; RELEASE login", NULL, err))
+        return false;
+    for (size_t i = 0; login.is_privileged && i < snapshots.count; i++) {
+        ReachedCode own;
+        if (!refresh_login_find_code(&r->target, pg_number(snapshots.items[i].oid).text, &own, err))
+            return false;
+        *code = own > *code ? own : *code;
+    }
+    return true;
+}
+
+/* Begins the target's transaction again, as the restricted login if the tables need that. */
+static bool restrict_target(RefreshAttempt *r, Snapshots *snapshots, Error *err)
+{
+    ReachedCode code;
+    bool has_moved;
+    if (!find_target_code(r, *snapshots, &code, err))
+        return false;
+    /* A new table is visible only to this connection. Its code can only be that of its types. */
+    if (r->job->query && code == CODE_ORDINARY) {
+        error_set(err, ERROR_SETUP,
+                  "a column's type on the target has an ordinary role's code, which must not run "
+                  "as a superuser");
+        return FAIL_HINT(err, "Cast the column in the query, or connect as a role that is no "
+                              "superuser.");
+    }
+    if (r->job->query || code == CODE_TRUSTED)
+        return true;
+    PgOptions options = registry_options(r->job->config, r->job->cancel);
+    if (!pg_run(&r->target, "ROLLBACK", NULL, err) ||
+        !refresh_login_move_target(&r->target, &options, *snapshots, code, &has_moved, err))
+        return false;
+    if (has_moved && !adopt_target_settings(&r->target, err))
+        return false;
+    const char **labels = ARENA_NEW(r->arena, const char *, snapshots->count + 1);
+    for (size_t i = 0; i < snapshots->count; i++)
+        labels[i] = snapshots->items[i].label;
+    if (!pg_run(&r->target, BEGIN_REFRESH, NULL, err))
+        return false;
+    return registry_lock(&r->target, r->job->config, true, &(SnapshotChoice){.names = labels},
+                         r->arena, snapshots, err);
+}
+
+static bool restrict_source(RefreshAttempt *r, Error *err)
+{
+    PgOptions options = master_options(r->job->config, r->job->cancel);
+    bool has_moved;
+    if (!refresh_login_move_source(&r->source, &options, r->result.items, r->result.count,
+                                   r->has_logs, &has_moved, err))
+        return false;
+    return has_moved ? adopt_settings(&r->source, err) : true;
 }
 
 static bool lock_snapshots(RefreshAttempt *r, bool has_snapshots, Error *err)
@@ -94,6 +162,8 @@ static bool lock_snapshots(RefreshAttempt *r, bool has_snapshots, Error *err)
     Snapshots snapshots;
     if (!registry_lock(&r->target, r->job->config, has_snapshots, &choice, r->arena, &snapshots,
                        err))
+        return false;
+    if (!restrict_target(r, &snapshots, err))
         return false;
     r->result = (RefreshResult){.items = ARENA_NEW(r->arena, Transfer, snapshots.count),
                                 .count = snapshots.count};
@@ -159,6 +229,8 @@ static bool fetch(RefreshAttempt *r, Error *err)
     for (Transfer *t = r->result.items; ok && t < r->result.items + r->result.count; t++)
         if (!prepare_transfer(r, t, &locks, err))
             ok = fail_for_snapshot(t, err);
+    if (ok)
+        ok = restrict_source(r, err);
     if (ok) {
         PgOptions options = master_options(r->job->config, r->job->cancel);
         LockWatchdog *lock_watchdog = lock_watchdog_start(&options, &r->source);

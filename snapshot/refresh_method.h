@@ -19,6 +19,13 @@ typedef struct {
     const char *signature;
 } Snapshot;
 
+/* Whose code a statement may run, in increasing order of risk. */
+typedef enum {
+    CODE_TRUSTED,  /* Only the server's, an extension's or a superuser's. */
+    CODE_UNKNOWN,  /* A superuser's function, which may use anything. */
+    CODE_ORDINARY, /* An ordinary role's. */
+} ReachedCode;
+
 typedef struct {
     const char *sql; /* As the source prints it, with every name qualified. */
     LcrNames columns;
@@ -34,6 +41,7 @@ typedef struct {
     LcrNames key;
     /* An SQL condition: a logged update has changed a column that the query uses. */
     const char *touched;
+    ReachedCode code;
 } Query;
 
 /* The state of the master's log in the refresh's MVCC snapshot. */

@@ -14,14 +14,19 @@ const SchemaPart SNAPSHOT_SCHEMA = {
     .steps = (const char *const[]){sql_site_v1, NULL},
 };
 
+PgOptions registry_options(const Config *config, const Cancel *cancel)
+{
+    return (PgOptions){.conninfo = config->target,
+                       .role = "target",
+                       .application = "millrace snapshot",
+                       .cancel = cancel,
+                       .keep_search_path = true};
+}
+
 bool registry_connect(Pg *target, const Config *config, const Cancel *cancel, bool *has_snapshots,
                       Error *err)
 {
-    PgOptions options = {.conninfo = config->target,
-                         .role = "target",
-                         .application = "millrace snapshot",
-                         .cancel = cancel,
-                         .keep_search_path = true};
+    PgOptions options = registry_options(config, cancel);
     int version;
     if (!pg_connect(target, &options, err) || !schema_has(target, "snapshot", has_snapshots, err))
         return false;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "common/config/config.h"
+#include "common/pg/connect.h"
 #include "common/pg/schema.h"
 #include "snapshot/refresh_method.h"
 
@@ -19,6 +20,7 @@ typedef struct {
     size_t count;
 } Snapshots;
 
+PgOptions registry_options(const Config *config, const Cancel *cancel);
 /* Connects, and changes nothing. `*has_snapshots` says whether there is a registry. */
 bool registry_connect(Pg *target, const Config *config, const Cancel *cancel, bool *has_snapshots,
                       Error *err);

@@ -60,10 +60,14 @@ static bool add_statements(DropPlan *plan, DatabaseDrop *database, const char *s
     return true;
 }
 
-/* Describes something else that needs schema millrace. Empty if nothing does; NULL if it fails. */
-static const char *find_other_user(const DatabaseDrop *database, Arena *arena, Error *err)
+typedef enum { SHARED_SCHEMA, SHARED_LOGIN } Shared;
+
+/* Describes something else that needs schema millrace, or the restricted login. Empty if nothing
+ * does; NULL if it fails. */
+static const char *find_other_user(const DatabaseDrop *database, Shared shared, Arena *arena,
+                                   Error *err)
 {
-    /* A table of ours, and the query for another user in it. */
+    /* A table of ours, and the query for another user in it. Only the first needs no login. */
     static const char *const users[][2] = {
         {"capture",
          "SELECT 'capture ' || name FROM millrace.capture WHERE 'capture:' || name <> $1"},
@@ -74,8 +78,10 @@ static const char *find_other_user(const DatabaseDrop *database, Arena *arena, E
          "EXISTS (SELECT FROM millrace.snapshot_reader WHERE master = l.master AND id <> $1)"},
     };
     const char *own = arena_format(arena, "%s:%s", database->job, database->name);
-    const char *user = pg_query_text(database->pg, sql_drop_dependents, NULL, arena, err);
-    for (size_t i = 0; user && !*user && i < COUNT_OF(users); i++) {
+    const char *user = shared == SHARED_LOGIN
+                           ? ""
+                           : pg_query_text(database->pg, sql_drop_dependents, NULL, arena, err);
+    for (size_t i = shared == SHARED_LOGIN; user && !*user && i < COUNT_OF(users); i++) {
         bool installed;
         if (!schema_has(database->pg, users[i][0], &installed, err))
             return NULL;
@@ -83,6 +89,14 @@ static const char *find_other_user(const DatabaseDrop *database, Arena *arena, E
             user = pg_query_text(database->pg, users[i][1], PG_ARGS(own), arena, err);
     }
     return user;
+}
+
+static bool plan_login(DropPlan *plan, DatabaseDrop *database, Error *err)
+{
+    const char *user = find_other_user(database, SHARED_LOGIN, &plan->arena, err);
+    if (!user)
+        return false;
+    return *user ? true : add_statements(plan, database, sql_drop_login, NULL, err);
 }
 
 static bool plan_schema(DropPlan *plan, DatabaseDrop *database, Error *err)
@@ -102,7 +116,9 @@ static bool plan_schema(DropPlan *plan, DatabaseDrop *database, Error *err)
                             err))
             return false;
     }
-    const char *user = find_other_user(database, &plan->arena, err);
+    if (!plan_login(plan, database, err))
+        return false;
+    const char *user = find_other_user(database, SHARED_SCHEMA, &plan->arena, err);
     if (!user)
         return false;
     if (*user) {

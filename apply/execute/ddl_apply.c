@@ -94,7 +94,7 @@ static bool bind_lcr(DdlRun *run, const BoundChange *change, Error *err)
         return false;
     if (lcr.op == LCR_DDL && !flush_segment(run, err))
         return false;
-    if (!begin_catalog_reads(run, err))
+    if (!begin_catalog_reads(run, err) || !admission_claim(&ddl->admission, &lcr, err))
         return false;
     Txn *segment = open_segment(run);
     const BoundChange *before = segment->last_change;
@@ -109,6 +109,7 @@ static bool bind_lcr(DdlRun *run, const BoundChange *change, Error *err)
     if (lcr.op != LCR_DDL)
         return true;
     change_builder_invalidate_tables(ddl->builder);
+    admission_forget_tables(&ddl->admission);
     return flush_segment(run, err);
 }
 
@@ -139,6 +140,7 @@ bool ddl_apply_run(DdlApply *ddl, Txn *txn, ApplyMode mode, Error *err)
     else if (!txn->continues && change_builder_is_oversized(ddl->builder))
         return FAIL(err, ERROR_STALE, "too many different statements are prepared");
     change_builder_invalidate_tables(ddl->builder);
+    admission_forget_tables(&ddl->admission);
     DdlRun run = {.ddl_apply = ddl, .txn = txn, .mode = mode};
     bool ok = apply_segments(&run, err);
     txn_free(run.segment);
@@ -149,5 +151,6 @@ bool ddl_apply_run(DdlApply *ddl, Txn *txn, ApplyMode mode, Error *err)
 void ddl_apply_free(DdlApply *ddl)
 {
     change_builder_free(ddl->builder);
+    admission_free(&ddl->admission);
     arena_free(&ddl->scratch);
 }

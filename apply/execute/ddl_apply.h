@@ -5,6 +5,7 @@
 #pragma once
 #include "apply/bind/change_builder.h"
 #include "apply/execute/task_rows.h"
+#include "apply/login/admission.h"
 
 typedef struct {
     /* Borrowed. */
@@ -12,6 +13,8 @@ typedef struct {
     Plan *plan;
     const ApplyConfig *config;
     const RuleFile *rules;
+
+    Admission admission; /* On the pipeline's connection. */
 
     /* Created at the first use. It must outlast the statements that were prepared from it. */
     ChangeBuilder *builder;

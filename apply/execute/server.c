@@ -4,12 +4,14 @@
 #include "apply/execute/ddl_apply.h"
 #include "apply/execute/schema_check.h"
 #include "apply/execute/task_rows.h"
+#include "apply/login/login.h"
 #include "apply/schedule/event.h"
 #include "apply/sql.h"
 #include "common/clock.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/pg/pg_money.h"
+#include "common/pg/quote.h"
 #include "common/service.h"
 #include "common/text.h"
 #include "common/thread.h"
@@ -218,13 +220,22 @@ static bool commit(Server *s, const Task *task, Error *err)
     return pipeline_sync(&s->pipeline, err);
 }
 
+static bool begin(Server *s, Error *err)
+{
+    const RestrictedLogin *login = &s->round->login;
+    if (!send_transaction_control(s, "BEGIN",
+                                  PG_ARGS("SAVEPOINT txn", "SET CONSTRAINTS ALL DEFERRED"), err))
+        return false;
+    if (!login->is_privileged || *login->name)
+        return true;
+    return pipeline_send(&s->pipeline, "SELECT millrace.check_no_ordinary_owner()", NULL, err);
+}
+
 static bool run_task(Server *s, const Task *task, Error *err)
 {
     if (task->ending == END_ROLLBACK)
         return roll_back_and_confirm(s, task->first, err);
-    if (!s->in_transaction &&
-        !send_transaction_control(s, "BEGIN",
-                                  PG_ARGS("SAVEPOINT txn", "SET CONSTRAINTS ALL DEFERRED"), err))
+    if (!s->in_transaction && !begin(s, err))
         return false;
     s->in_transaction = task->ending == END_KEEP_OPEN;
     if (task->rows != ROWS_NONE && !apply_and_park(s, task, err))
@@ -352,15 +363,32 @@ static bool check_tag(Pg *pg, const char *tag, Error *err)
     return FAIL_HINT(err, "Choose a tag whose characters that encoding has.");
 }
 
+/* The code of ordinary roles can take every role that apply's role is a member of. */
+static void hint_membership(Pg *pg, const char *user, Error *err)
+{
+    bool is_strong;
+    Error ignored;
+    Arena arena = {0};
+    if (!pg_query_bool(pg, sql_server_is_strong_role, PG_ARGS(user), &is_strong, &ignored))
+        return;
+    if (is_strong)
+        error_hint(err, "apply.user has a superuser's rights, which apply's role must not gain. "
+                        "Name a role that has only the rights it needs.");
+    else
+        error_hint(err, "Apply's role must be a member of apply.user: GRANT %s TO %s.",
+                   quote_name_label(&arena, user), quote_name_label(&arena, PQuser(pg->conn)));
+    arena_free(&arena);
+}
+
 static bool prepare_connection(const ApplyRound *round, Pg *pg, Error *err)
 {
     const char *user = round->config->user;
-    if (!lease_attach(round->lease, LEASE_USER_SQL, pg, err))
+    if (!apply_login_attach(round->control, &round->login, round->lease, LEASE_USER_SQL, pg, err))
         return false;
     pg->cancel = round->cancel;
     if (!check_tag(pg, round->config->tag, err))
         return false;
-    if (!pg_run(pg, sql_server_settings, NULL, err)) {
+    if (!login_act_as_replica(pg, err)) {
         describe_setup_failure(err);
         if (err->kind == ERROR_SETUP)
             error_hint(err,
@@ -370,14 +398,13 @@ static bool prepare_connection(const ApplyRound *round, Pg *pg, Error *err)
                        PQuser(pg->conn));
         return false;
     }
-    if (!money_locale_adopt(pg, err))
+    if (!pg_run(pg, sql_server_settings, NULL, err) || !money_locale_adopt(pg, err))
         return false;
     if (!pg_run(pg, sql_server_role,
                 PG_ARGS(user ? user : "none", round->consumer ? "off" : "local"), err)) {
         describe_setup_failure(err);
         if (err->kind == ERROR_SETUP)
-            error_hint(err, "Apply's role must be a member of apply.user: GRANT %s TO %s.", user,
-                       PQuser(pg->conn));
+            hint_membership(pg, user, err);
         return false;
     }
     return round->job.dry_run ? pg_run(pg, "BEGIN", NULL, err) : true;
@@ -399,7 +426,8 @@ Server *server_start(const ApplyRound *round, Pg *pg, Error *err)
         .ddl_apply = {.pipeline = &s->pipeline,
                       .plan = &s->plan,
                       .config = round->config,
-                      .rules = round->job.rules},
+                      .rules = round->job.rules,
+                      .admission = {.pg = pg, .config = round->config, .login = &round->login}},
     };
     thread_owner_claim(&s->coordinator);
     s->thread = service_thread("apply server", serve, s);

@@ -61,6 +61,9 @@ static void cut_if_full(Assembler *assembler)
 
 static bool bind_lcr(Assembler *assembler, const Lcr *lcr, bool runs, Error *err)
 {
+    if (runs && assembler->admission &&
+        !admission_admit(assembler->admission, lcr, assembler->txn, err))
+        return false;
     assembler->txn->has_ddl |= lcr->op == LCR_DDL && runs && !lcr_ddl(lcr)->skipped;
     if (assembler->txn->has_ddl)
         return change_builder_add_unbound(assembler->builder, lcr, runs, assembler->txn, err);

@@ -4,6 +4,7 @@
 #pragma once
 #include "apply/bind/change_builder.h"
 #include "apply/error_queue/queue_scan.h"
+#include "apply/login/admission.h"
 
 /* What an earlier attempt found out about a large transaction after its first parts had run. */
 typedef struct CarriedFailure {
@@ -16,7 +17,8 @@ typedef struct CarriedFailure {
 /* The owner initializes the first group of fields by name, and keeps what they point to. */
 typedef struct {
     ChangeBuilder *builder;
-    size_t part_changes; /* A transaction is cut after this many changes. */
+    Admission *admission; /* NULL if the transactions will not be applied. */
+    size_t part_changes;  /* A transaction is cut after this many changes. */
     const CarriedFailure *carried_failures;
     bool marks_origin; /* The target is captured too, so each transaction needs its `path`. */
     bool is_dry_run;

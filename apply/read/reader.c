@@ -25,6 +25,7 @@ struct Reader {
 
     /* Owner: the reader's thread. */
     ThreadOwner owner;
+    Admission admission;
     Assembler assembler;
     RecordReader record_reader;
     bool has_more;      /* The last read did not reach the end of the topic. */
@@ -253,8 +254,11 @@ static void *run(void *context)
     Reader *r = context;
     const ApplyRound *round = r->round;
     thread_owner_claim(&r->owner);
+    r->admission =
+        (Admission){.pg = round->control, .config = round->config, .login = &round->login};
     r->assembler =
         (Assembler){.builder = change_builder_new(round->control, round->config, round->job.rules),
+                    .admission = &r->admission,
                     .part_changes = (size_t)round->config->txn_lcr_spill_threshold,
                     .carried_failures = round->job.carried_failures,
                     .marks_origin = round->progress->is_captured,
@@ -294,6 +298,7 @@ void reader_free(Reader *r)
     assert(cancel_requested(r->round->reader_cancel));
     pthread_join(r->thread, NULL);
     assembler_free(&r->assembler);
+    admission_free(&r->admission);
     change_builder_free(r->assembler.builder);
     record_reader_free(&r->record_reader);
     free(r);

@@ -147,7 +147,8 @@ static ReadResult read_change(RecordReader *reader, const Decoded *decoded, Posi
 {
     const Lcr *lcr = &decoded->lcr;
     const ApplyRound *round = reader->round;
-    if (!upstream_note(round->control, round->config->name, lcr, &reader->upstream, err))
+    if (!upstream_note(round->control, round->user_reads, round->config->name, lcr,
+                       &reader->upstream, err))
         return READ_FAILED;
     if (!reader->assembler->txn) {
         if (stop_point_is_maximum_scn(round->config, lcr, &reader->end))

@@ -2,7 +2,8 @@
 
 #include "common/map.h"
 
-bool upstream_note(Pg *target, const char *apply, const Lcr *lcr, uint64_t *noted, Error *err)
+bool upstream_note(Pg *target, Pg *user_reads, const char *apply, const Lcr *lcr, uint64_t *noted,
+                   Error *err)
 {
     if (lcr->op != LCR_HEARTBEAT || lcr_heartbeat(lcr)->truncated.count)
         return true;
@@ -23,5 +24,5 @@ bool upstream_note(Pg *target, const char *apply, const Lcr *lcr, uint64_t *note
     arena_free(&arena);
     if (!ok)
         return FAIL_CONTEXT(err, "could not record which databases feed the stream");
-    return pg_run(target, "SELECT millrace.review_sequences($1, true)", PG_ARGS(apply), err);
+    return pg_run(user_reads, "SELECT millrace.review_sequences($1, true)", PG_ARGS(apply), err);
 }

@@ -6,5 +6,7 @@
 #include "common/pg/pg.h"
 
 /* Takes any LCR, and acts on heartbeats. `*noted` starts at 0, and avoids a write for a heartbeat
- * that says nothing new. */
-bool upstream_note(Pg *target, const char *apply, const Lcr *lcr, uint64_t *noted, Error *err);
+ * that says nothing new. The sequences are checked on `user_reads`, since that reads users' tables.
+ */
+bool upstream_note(Pg *target, Pg *user_reads, const char *apply, const Lcr *lcr, uint64_t *noted,
+                   Error *err);

@@ -3,6 +3,23 @@
 -- Defaults, CHECKs, index expressions and triggers are users' code, so they must not run as the role that owns
 -- schema millrace. They also expect the database's own search path, which callers pass as `user_path`.
 
+-- Whether the role is the restricted login, which has SECURITY DEFINER functions for what it may not do itself.
+CREATE OR REPLACE FUNCTION millrace.is_restricted_login(role_name name) RETURNS boolean
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT starts_with(role_name, 'millrace_login_')
+$$;
+
+-- Sets session_replication_role until the end of the transaction.
+CREATE OR REPLACE FUNCTION millrace.set_replication_role(value_ text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF millrace.is_restricted_login(session_user) THEN
+        PERFORM millrace.set_login_replication_role(value_, true);
+    ELSE
+        PERFORM set_config('session_replication_role', value_, true);
+    END IF;
+END $$;
+
 -- Grants the apply user what it needs in this schema: to queue rows for deferred checks, and to compare a
 -- staging table with its table. begin_copy() grants the rights on each staging table.
 CREATE OR REPLACE FUNCTION millrace.grant_apply_user(role_name text)

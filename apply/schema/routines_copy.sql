@@ -25,6 +25,16 @@
 -- would be lost, and handlers and triggers would see every row again. Also rejected: staging the initial load,
 -- which would write every row twice for a table that has nothing to preserve.
 
+-- Creates a staging table with the columns `names` of `target`, or for whole LCRs if `names` is NULL.
+CREATE OR REPLACE FUNCTION millrace.create_stage(stage_name text, target regclass, names text[])
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    EXECUTE CASE WHEN names IS NULL THEN format('CREATE TABLE millrace.%I (lcr jsonb NOT NULL)', stage_name)
+            ELSE format('CREATE TABLE millrace.%I AS SELECT %s FROM %s WITH NO DATA', stage_name,
+                        (SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute
+                         WHERE attrelid = target AND attname = ANY (names) AND attgenerated = ''), target) END;
+END $$;
+
 -- Starts a copy. `lcr` is the copy_begin, and `entry` is its id in the error queue, or 0 if it comes from the
 -- stream. With `is_handled`, a handler takes the rows, and the table need not exist.
 CREATE OR REPLACE FUNCTION millrace.begin_copy(
@@ -36,6 +46,7 @@ DECLARE
     target       regclass := to_regclass(format('%I.%I', schema_, table_));
     names        text[] := ARRAY(SELECT jsonb_array_elements_text(lcr -> 'columns'));
     upto         bigint := coalesce(nullif(entry, 0) - 1, (SELECT max(id) FROM millrace.error), 0);
+    writer       name := nullif(current_setting('millrace.apply_user'), 'none');
     previous     millrace.apply_table;
     others       text;
     uses_stage   boolean;
@@ -51,13 +62,14 @@ BEGIN
     END IF;
     IF uses_stage THEN
         EXECUTE format('DROP TABLE IF EXISTS millrace.%I', stage_name);
-        EXECUTE CASE WHEN is_handled THEN format('CREATE TABLE millrace.%I (lcr jsonb NOT NULL)', stage_name)
-                ELSE format('CREATE TABLE millrace.%I AS SELECT %s FROM %s WITH NO DATA', stage_name,
-                            (SELECT string_agg(quote_ident(attname), ', ') FROM pg_attribute
-                             WHERE attrelid = target AND attname = ANY (names) AND attgenerated = ''), target) END;
-        IF current_setting('millrace.apply_user') <> 'none' THEN
-            EXECUTE format('GRANT SELECT, INSERT ON millrace.%I TO %I', stage_name,
-                           current_setting('millrace.apply_user'));
+        IF millrace.is_restricted_login(session_user) THEN
+            PERFORM millrace.create_login_stage(stage_name, target, CASE WHEN NOT is_handled THEN names END,
+                                                coalesce(writer, session_user));
+        ELSE
+            PERFORM millrace.create_stage(stage_name, target, CASE WHEN NOT is_handled THEN names END);
+            IF writer IS NOT NULL THEN
+                EXECUTE format('GRANT SELECT, INSERT ON millrace.%I TO %I', stage_name, writer);
+            END IF;
         END IF;
     ELSIF target IS NOT NULL THEN
         -- This runs as the owner, because the apply user may only have the INSERT privilege.
@@ -137,4 +149,4 @@ BEGIN
     END IF;
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.begin_copy, millrace.end_copy, millrace.resolve_copy FROM PUBLIC;
+REVOKE ALL ON FUNCTION millrace.create_stage, millrace.begin_copy, millrace.end_copy, millrace.resolve_copy FROM PUBLIC;

@@ -7,8 +7,8 @@
 --   end_ddl()       as the owner        Checks the effects, and updates Millrace's tables.
 --
 -- Invariants:
---   1. The statement runs with the apply user's privileges, and under the source's settings, so that its text
---      means what it meant there. Those settings are restored afterwards.
+--   1. The statement runs as the role that routines_ddl_roles.sql chooses, and under the source's settings, so
+--      that its text means what it meant there. Those settings are restored afterwards.
 --   2. Millrace's records of a table (copy state, writers, postponed statements) change in the same
 --      transaction as the table.
 --   3. A statement that fails, or harms a shared table, is rolled back with its transaction and parked.
@@ -22,29 +22,6 @@
 --
 -- The routines_ddl_*.sql scripts have the special cases: tables that await a copy, table swaps, types and
 -- money.
-
--- Runs one statement under the source's settings, and then restores the session's.
-CREATE OR REPLACE FUNCTION millrace.run_ddl(statement text, settings jsonb) RETURNS void
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1s' SET enable_seqscan = on
-SET check_function_bodies = off AS $$
-DECLARE
-    names  text[] := ARRAY(
-        SELECT unnest('{TimeZone, DateStyle, IntervalStyle, extra_float_digits, bytea_output,'
-                      ' standard_conforming_strings, array_nulls, xmloption, transform_null_equals,'
-                      ' default_tablespace, default_table_access_method}'::text[])
-        INTERSECT SELECT jsonb_object_keys(settings));
-    before text[] := ARRAY(SELECT current_setting(name) FROM unnest(names) name);
-    path   text := coalesce(settings ->> 'search_path', 'public');
-BEGIN
-    PERFORM set_config(name, settings ->> name, true) FROM unnest(names) name;
-    PERFORM set_config('search_path', path, true);
-    EXECUTE statement;
-    SET LOCAL search_path = pg_catalog, pg_temp;
-    PERFORM set_config(name, value, true) FROM unnest(names, before) s(name, value);
-EXCEPTION WHEN undefined_file OR object_in_use THEN
-    -- Apply treats these errors as transient and would retry forever. For DDL they are permanent.
-    RAISE USING ERRCODE = 'MR006', MESSAGE = SQLERRM;
-END $$;
 
 -- Runs a statement that involves a table which awaits a copy, and whose outdated rows may fail it. A foreign
 -- key is then added NOT VALID if possible, and validated after the copy. Other constraints are postponed; see
@@ -121,6 +98,7 @@ DECLARE
     plan    jsonb := nullif(current_setting('millrace.ddl_plan', true), '')::jsonb -> (lcr ->> 'sql');
     fills   text;
 BEGIN
+    lcr := lcr || jsonb_build_object('settings', millrace.settings_with_author(lcr));
     IF lcr ? 'problem' THEN
         RAISE '% cannot be replayed: %', lcr ->> 'command', lcr ->> 'problem' USING ERRCODE = 'MR005';
     ELSIF millrace.is_sequence_range_ddl(lcr) THEN
@@ -133,6 +111,10 @@ BEGIN
         PERFORM millrace.run_ddl_plan(lcr, subject, plan);
     END IF;
 
+    -- The statement may have created the table's schema.
+    IF millrace.is_restricted_login(current_user) THEN
+        PERFORM millrace.claim_table(lcr ->> 'schema', lcr ->> 'table');
+    END IF;
     PERFORM millrace.check_money_literals(lcr, to_regclass(label));
 
     -- LIKE, or a rule that adds a column, can leave a new table without a column that its rows will have.
@@ -313,8 +295,12 @@ BEGIN
              LEFT JOIN pg_constraint c ON c.oid = u.constraint_oid WHERE u.apply = apply_name
     LOOP
         BEGIN
-            PERFORM millrace.run_as_user(format('ALTER TABLE %s VALIDATE CONSTRAINT %I', k.conrelid, k.conname),
-                                         user_path) WHERE k.conname IS NOT NULL;
+            IF millrace.is_restricted_login(session_user) AND current_setting('millrace.apply_user') = 'none' THEN
+                PERFORM millrace.validate_login_foreign_key(k.constraint_oid) WHERE k.conname IS NOT NULL;
+            ELSE
+                PERFORM millrace.run_as_user(format('ALTER TABLE %s VALIDATE CONSTRAINT %I', k.conrelid, k.conname),
+                                             user_path) WHERE k.conname IS NOT NULL;
+            END IF;
             DELETE FROM millrace.unvalidated WHERE (apply, constraint_oid) = (apply_name, k.constraint_oid);
         EXCEPTION WHEN foreign_key_violation THEN
             RAISE WARNING 'foreign key % of table % stays NOT VALID until another copy has ended',

@@ -111,7 +111,7 @@ END $$;
 
 -- Temporarily gives tables and columns the names and schemas that they had when a statement was postponed.
 -- Returns the statements that undo this, in the order to run them.
-CREATE OR REPLACE FUNCTION millrace.restore_names(names jsonb, user_path text) RETURNS text[]
+CREATE OR REPLACE FUNCTION millrace.restore_names(names jsonb) RETURNS text[]
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     undo  text[] := '{}';
@@ -138,9 +138,8 @@ BEGIN
             ORDER BY 1
         LOOP
             step.new_name := CASE WHEN step.is_subject THEN saved.name ELSE step.new_name END;
-            PERFORM millrace.run_as_user(format('ALTER TABLE %s RENAME %s TO %I', step.relid::regclass,
-                                                CASE WHEN saved.attnum IS NOT NULL
-                                                     THEN quote_ident(step.name) END, step.new_name), user_path);
+            EXECUTE format('ALTER TABLE %s RENAME %s TO %I', step.relid::regclass,
+                           CASE WHEN saved.attnum IS NOT NULL THEN quote_ident(step.name) END, step.new_name);
             undo := format('ALTER TABLE %s RENAME %s TO %I', step.relid::regclass,
                            CASE WHEN saved.attnum IS NOT NULL THEN quote_ident(step.new_name) END, step.name) || undo;
         END LOOP;
@@ -171,22 +170,39 @@ BEGIN
                    format('ALTER TABLE %s.%I SET SCHEMA %s', saved.schema_name, saved.relname, saved.schema_now)
             ORDER BY 1
         LOOP
-            PERFORM millrace.run_as_user(step.do_sql, user_path);
+            EXECUTE step.do_sql;
             undo := step.undo_sql || undo;
         END LOOP;
     END LOOP;
     RETURN undo;
 END $$;
 
--- Runs one postponed statement, under the names that it was written for.
-CREATE OR REPLACE FUNCTION millrace.run_postponed_statement(p millrace.postponed_ddl, user_path text) RETURNS void
+-- Runs a statement under the names that it was written for.
+CREATE OR REPLACE FUNCTION millrace.run_under_names(statement text, settings jsonb, names jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1s' AS $$
 DECLARE
     undo text[];
+    step text;
 BEGIN
-    undo := millrace.restore_names(p.names, user_path);
-    PERFORM millrace.run_as_user(format('SELECT millrace.run_ddl(%L, %L)', p.statement, p.settings), user_path);
-    PERFORM millrace.run_as_user(statement, user_path) FROM unnest(undo) statement;
+    IF millrace.is_restricted_login(current_user) THEN
+        IF millrace.run_approved_ddl(statement, settings, names) THEN
+            RETURN;
+        END IF;
+    END IF;
+    undo := millrace.restore_names(names);
+    PERFORM millrace.run_ddl(statement, settings);
+    SET LOCAL search_path = pg_catalog, pg_temp;
+    FOREACH step IN ARRAY undo LOOP
+        EXECUTE step;
+    END LOOP;
+END $$;
+
+-- Runs one postponed statement, as the apply user.
+CREATE OR REPLACE FUNCTION millrace.run_postponed_statement(p millrace.postponed_ddl, user_path text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM millrace.run_as_user(
+        format('SELECT millrace.run_under_names(%L, %L, %L)', p.statement, p.settings, p.names), user_path);
 EXCEPTION WHEN undefined_column OR undefined_table OR undefined_object THEN
     -- Ignore the error if the statement is a drop, or if one of the columns has been dropped since, which would
     -- have removed what the statement creates.
@@ -253,5 +269,5 @@ BEGIN
     END LOOP;
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.postpone_ddl, millrace.restore_names, millrace.run_postponed_statement,
+REVOKE ALL ON FUNCTION millrace.postpone_ddl, millrace.run_postponed_statement,
     millrace.is_undone_later, millrace.run_postponed FROM PUBLIC;

@@ -70,25 +70,30 @@ END $$;
 
 -- Adds the columns of a generated CREATE TABLE that an existing table lacks. A table to which a rule gives a
 -- fixed name is not swapped on the target, and only needs the new columns.
-CREATE OR REPLACE FUNCTION millrace.add_defined_columns(lcr jsonb, subject regclass) RETURNS void
+CREATE OR REPLACE FUNCTION millrace.add_defined_columns(definition text, settings jsonb, names jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    settings jsonb := coalesce(lcr -> 'settings', '{}');
-    columns_ text := substring(lcr ->> 'sql' FROM '^CREATE TABLE IF NOT EXISTS (?:"[^"]*"|[^" ])+ (\(.*)$');
-    missing  text[] := ARRAY(SELECT jsonb_array_elements_text(lcr -> 'columns')
+    subject  regclass := format('%I.%I', settings ->> 'schema', settings ->> 'table');
+    columns_ text := substring(definition FROM '^CREATE TABLE IF NOT EXISTS (?:"[^"]*"|[^" ])+ (\(.*)$');
+    missing  text[] := ARRAY(SELECT jsonb_array_elements_text(names)
                              EXCEPT SELECT attname FROM pg_attribute WHERE attrelid = subject);
+    adding   text;
 BEGIN
-    IF missing <> '{}' AND columns_ IS NOT NULL THEN
-        PERFORM millrace.run_ddl('CREATE TEMP TABLE millrace_defined ' || columns_, settings);
-        PERFORM millrace.run_ddl(format('ALTER TABLE %s %s', subject, string_agg(
-                    format('ADD %I %s', attname, format_type(atttypid, atttypmod))
-                        || coalesce(' COLLATE ' || nullif(attcollation, 0)::regcollation, ''),
-                    ', ' ORDER BY attnum)), settings)
-        FROM pg_attribute
-        WHERE attrelid = to_regclass('pg_temp.millrace_defined') AND attname = ANY (missing) AND attgenerated = ''
-        HAVING count(*) > 0;
-        PERFORM millrace.run_ddl('DROP TABLE pg_temp.millrace_defined', settings);
+    IF missing = '{}' OR columns_ IS NULL THEN
+        RETURN;
+    ELSIF millrace.is_restricted_login(current_user) THEN
+        IF millrace.add_approved_columns(definition, settings, names) THEN
+            RETURN;
+        END IF;
     END IF;
+    PERFORM millrace.run_ddl('CREATE TEMP TABLE millrace_defined ' || columns_, settings);
+    SET LOCAL search_path = pg_catalog, pg_temp;  -- The statement may have set the session's.
+    SELECT string_agg(format('ADD %I %s', attname, format_type(atttypid, atttypmod))
+                          || coalesce(' COLLATE ' || nullif(attcollation, 0)::regcollation, ''), ', ' ORDER BY attnum)
+    INTO adding FROM pg_attribute
+    WHERE attrelid = to_regclass('pg_temp.millrace_defined') AND attname = ANY (missing) AND attgenerated = '';
+    DROP TABLE pg_temp.millrace_defined;
+    PERFORM millrace.run_ddl(format('ALTER TABLE %s %s', subject, adding), settings) WHERE adding IS NOT NULL;
 END $$;
 
 -- Runs one statement of a swapped-in table's definition, as the apply user. Setting millrace.swap_created lists
@@ -103,7 +108,7 @@ BEGIN
     IF replaced IS NOT NULL THEN
         PERFORM millrace.copy_replaced_rows(subject, to_regclass(replaced)) WHERE to_regclass(replaced) IS NOT NULL;
     ELSIF subject IS NOT NULL AND lcr ->> 'command' = 'CREATE TABLE' THEN
-        PERFORM millrace.add_defined_columns(lcr, subject);
+        PERFORM millrace.add_defined_columns(lcr ->> 'sql', lcr -> 'settings', lcr -> 'columns');
     ELSIF subject IS NOT NULL OR NOT starts_with(lcr ->> 'sql', 'CREATE TEMP TABLE') THEN
         PERFORM millrace.run_ddl_plan(lcr, subject, plan);
     END IF;

@@ -44,6 +44,25 @@ BEGIN
     END LOOP;
 END $$;
 
+-- The statements that create the types of a DDL LCR and their schemas, in order. Each is needed only if the
+-- target lacks the schema, or with a `type_name`, that type.
+CREATE OR REPLACE FUNCTION millrace.type_statements(lcr jsonb)
+RETURNS TABLE (schema_name name, type_name name, statement text, settings jsonb)
+LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+    SELECT schema_name, s.type_name, s.statement, millrace.settings_with_author(lcr) || jsonb_build_object(
+               'search_path', 'public', 'standard_conforming_strings', 'on', 'DateStyle', 'ISO, MDY',
+               'IntervalStyle', 'postgres')
+    FROM (SELECT (parse_ident(name))[1], (parse_ident(name))[2], definition, n
+          FROM ROWS FROM (jsonb_array_elements_text(lcr -> 'types'), jsonb_array_elements_text(lcr -> 'definitions'))
+               WITH ORDINALITY t(name, definition, n)
+          UNION ALL
+          SELECT lcr ->> 'schema', NULL, NULL, NULL WHERE lcr ? 'used_by' AND lcr ->> 'sql' ~* '\mset\s+schema\M'
+         ) t(schema_name, type_name, definition, n),
+         LATERAL (VALUES (NULL, 'CREATE SCHEMA ' || quote_ident(schema_name)), (type_name, definition)) s(type_name, statement)
+    WHERE s.statement IS NOT NULL
+    ORDER BY n, s.type_name NULLS FIRST
+$$;
+
 -- Creates the types that a statement needs and the target lacks. Returns false if the statement itself has
 -- nothing to do on this target.
 --
@@ -57,26 +76,15 @@ DECLARE
     needed   record;
     found_   regtype;
 BEGIN
-    FOR needed IN
-        SELECT name, definition, (parse_ident(name))[1] AS schema_name
-        FROM ROWS FROM (jsonb_array_elements_text(lcr -> 'types'),
-                        jsonb_array_elements_text(lcr -> 'definitions')) t(name, definition)
-    LOOP
-        CONTINUE WHEN EXISTS (SELECT FROM pg_type t JOIN pg_namespace n ON n.oid = t.typnamespace
-                              WHERE n.nspname = needed.schema_name::name
-                                AND t.typname = (parse_ident(needed.name))[2]::name);
-        PERFORM millrace.run_ddl(format('CREATE SCHEMA %I', needed.schema_name), '{}')
-        WHERE to_regnamespace(quote_ident(needed.schema_name)) IS NULL;
-        PERFORM millrace.run_ddl(
-            needed.definition,
-            '{"standard_conforming_strings": "on", "DateStyle": "ISO, MDY", "IntervalStyle": "postgres"}');
+    FOR needed IN SELECT * FROM millrace.type_statements(lcr) LOOP
+        CONTINUE WHEN EXISTS (SELECT FROM pg_namespace n
+                              WHERE nspname = needed.schema_name AND (needed.type_name IS NULL OR EXISTS (
+                                  SELECT FROM pg_type WHERE (typnamespace, typname) = (n.oid, needed.type_name))));
+        PERFORM millrace.run_ddl(needed.statement, needed.settings);
     END LOOP;
     IF NOT lcr ? 'used_by' THEN
         RETURN true;
     END IF;
-    PERFORM millrace.run_ddl(format('CREATE SCHEMA %I', lcr ->> 'schema'), '{}')
-    WHERE lcr ->> 'sql' ~* '\mset\s+schema\M' AND to_regnamespace(quote_ident(lcr ->> 'schema')) IS NULL;
-
     PERFORM millrace.check_label_rename(lcr, path) WHERE lcr ->> 'sql' ~* '\mrename\s+value\M';
     -- ADD VALUE is skipped if the target lacks the type: a text column accepts the new label anyway.
     PERFORM set_config('search_path', path, true);

@@ -57,10 +57,10 @@ BEGIN
         JOIN pg_attribute p ON p.attrelid = f.confrelid AND p.attnum = k.parent
         WHERE coalesce(only_these @> to_jsonb(k.child), true);
     END IF;
-    PERFORM set_config('session_replication_role', 'origin', true);
+    PERFORM millrace.set_replication_role('origin');
     PERFORM millrace.run_as_user(
         format('%s (SELECT %L::pg_catalog.jsonb) n(old_row) WHERE %s', statement, old_row, finds_child), user_path);
-    PERFORM set_config('session_replication_role', 'replica', true);
+    PERFORM millrace.set_replication_role('replica');
 END $$;
 
 -- Runs the foreign keys' actions for the queued rows, and returns the first violation, if any.

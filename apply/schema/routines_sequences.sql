@@ -232,19 +232,40 @@ BEGIN
     END LOOP;
 END $$;
 
+-- Sets a sequence that cycles to the source's value if the source's has wrapped around since its previous one. It
+-- has if it went back, or on by something other than whole increments. The target's own position does not show
+-- that: capture sends a value again when it restarts, and the application may be using the target by then.
+CREATE OR REPLACE FUNCTION millrace.follow_wraparound(
+    s pg_sequence, value_ numeric, source_settings json, apply_name text) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    moved numeric := value_ - value FROM millrace.cycling_sequence WHERE (apply, relid) = (apply_name, s.seqrelid);
+BEGIN
+    INSERT INTO millrace.cycling_sequence VALUES (apply_name, s.seqrelid, value_)
+    ON CONFLICT (apply, relid) DO UPDATE SET value = value_;
+    -- A sequence that is defined differently has a range of its own.
+    IF (moved * s.seqincrement < 0 OR moved % s.seqincrement <> 0) AND value_ BETWEEN s.seqmin AND s.seqmax
+       AND ((source_settings ->> 'start')::numeric, (source_settings ->> 'increment')::numeric)
+           = (s.seqstart, s.seqincrement)
+       AND NOT millrace.is_in_cycle(apply_name) THEN
+        PERFORM setval(s.seqrelid, value_::bigint);
+    END IF;
+END $$;
+
 -- Applies a sequence LCR: advances the sequence past `value`, unless it has its own range. It keeps to the
--- sequence's own increment and never moves back. No row can be lost, so a failure is a warning and parks
--- nothing.
+-- sequence's own increment, and moves back only to follow a wraparound. No row can be lost, so a failure is a
+-- warning and parks nothing.
 CREATE OR REPLACE FUNCTION millrace.advance_sequence(
     schema_ text, table_ text, column_ text, value numeric, source_settings json, apply_name text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     label text := concat_ws('.', quote_ident(schema_), quote_ident(table_), quote_ident(nullif(column_, '')));
-    relid oid;
+    s     pg_sequence;
 BEGIN
-    relid := (millrace.find_sequence(schema_, table_, column_)).seqrelid;
+    s := millrace.find_sequence(schema_, table_, column_);
+    PERFORM millrace.follow_wraparound(s, value, source_settings, apply_name) WHERE s.seqcycle;
     PERFORM millrace.follow_sequence(ROW(
-        apply_name, relid, pg_relation_filenode(relid), value, (source_settings ->> 'start')::numeric,
+        apply_name, s.seqrelid, pg_relation_filenode(s.seqrelid), value, (source_settings ->> 'start')::numeric,
         (source_settings ->> 'increment')::numeric, now(), now() + interval '1 second'));
 EXCEPTION WHEN no_data_found OR syntax_error_or_access_rule_violation OR invalid_schema_name OR data_exception THEN
     IF strpos(coalesce(current_setting('millrace.warned_sequences', true), ''), ' ' || label || ' ') = 0 THEN
@@ -286,4 +307,4 @@ BEGIN
 END $$;
 
 REVOKE ALL ON FUNCTION millrace.follow_sequence, millrace.restore_sequence_ranges, millrace.review_sequences,
-    millrace.advance_sequence FROM PUBLIC;
+    millrace.follow_wraparound, millrace.advance_sequence FROM PUBLIC;

@@ -66,9 +66,9 @@ END $$;
 
 -- Whether a capture here reads the table and was set up without an initial load. The reverse pipeline of a
 -- pair always is, and the next link of a chain rarely. Until the cycle is detected, this is the only way to
--- tell them apart.
+-- tell them apart. It is SECURITY DEFINER because the restricted login may not read capture's tables.
 CREATE OR REPLACE FUNCTION millrace.may_replicate_back(target regclass)
-RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+RETURNS boolean LANGUAGE plpgsql STABLE SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF millrace.captured_since(target) IS NULL THEN
         RETURN false;

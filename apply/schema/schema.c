@@ -1,9 +1,9 @@
 /* Apply's part of schema "millrace" on the target: the steps that create its tables, and the
  * scripts that define its functions and views. Each script opens with its purpose. The designs are
- * in routines_progress.sql, routines_copy.sql and routines_ddl.sql.
+ * in routines_progress.sql, routines_copy.sql, routines_ddl.sql and routines_ddl_roles.sql.
  *
  * These settings, all named millrace.*, carry state between SQL calls. Unlike Millrace's tables,
- * they are accessible to the apply user.
+ * they are accessible to the apply user, so none of them decides what runs as a superuser.
  *
  *   For the session
  *     apply_user        The role that writes to users' tables, or "none". Set by server_role.sql.
@@ -61,6 +61,8 @@ static const char *const ROUTINES[] = {
     sql_routines_copy_handlers,
 
     /* DDL and sequences. */
+    sql_routines_ddl_roles,
+    sql_routines_ddl_code,
     sql_routines_ddl,
     sql_routines_ddl_postponed,
     sql_routines_ddl_swap,

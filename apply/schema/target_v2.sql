@@ -132,6 +132,14 @@ CREATE TABLE IF NOT EXISTS millrace.advanced_sequence (
     PRIMARY KEY (apply, relid)
 );
 
+-- The source's last value for each target sequence that cycles, which shows when it has wrapped around.
+CREATE TABLE IF NOT EXISTS millrace.cycling_sequence (
+    apply text,
+    relid oid,
+    value numeric NOT NULL,
+    PRIMARY KEY (apply, relid)
+);
+
 -- Version 1 recorded no transaction ids, but each such transaction wrote to millrace.origin, whose xmin shows
 -- the last.
 INSERT INTO millrace.apply_source (apply, stream, scn, sub, tracked_xid)

@@ -7,6 +7,9 @@ typedef struct {
     const char *conninfo;
     const char *role;        /* "source" or "target". */
     const char *application; /* For pg_stat_activity. */
+    /* If not NULL, these replace the ones that `conninfo` or the environment gives. */
+    const char *user;
+    const char *password;
     const Cancel *cancel;
     bool replication;
     bool keep_search_path; /* For a session that runs the user's own functions. */

@@ -9,7 +9,8 @@ static Map endpoints; /* Of Endpoint, by a hash of the string. Owner: whoever ho
 
 static Endpoint *find(const PgOptions *options)
 {
-    MapValue *value = map_put(&endpoints, hash_string(options->conninfo, options->replication));
+    uint64_t key = hash_string(options->user, hash_string(options->conninfo, options->replication));
+    MapValue *value = map_put(&endpoints, key);
     if (!value->pointer)
         value->pointer = memory_new(sizeof(Endpoint));
     return value->pointer;

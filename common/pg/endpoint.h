@@ -9,7 +9,7 @@ typedef struct {
     int64_t probed_until_ms; /* Until then, it need not be probed for a transaction pooler again. */
 } Endpoint;
 
-/* Returns a zeroed Endpoint at first. Replication connections have an entry of their own, as they
- * need other rights. */
+/* Returns a zeroed Endpoint at first. Replication connections, and those with a `user`, have an
+ * entry of their own, as they need other rights. */
 Endpoint endpoint_get(const PgOptions *options);
 void endpoint_put(const PgOptions *options, Endpoint endpoint);

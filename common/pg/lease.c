@@ -309,7 +309,7 @@ bool lease_regain(Lease *lease, int timeout_ms, bool *regained, Error *err)
     return FAIL(err, ERROR_STALE, "another %s has taken the lease", lease->stage);
 }
 
-static PgOptions member_options(const Lease *lease, LeaseUse use)
+PgOptions lease_member_options(const Lease *lease, LeaseUse use)
 {
     PgOptions options = lease->options;
     options.replication = use == LEASE_REPLICATION;
@@ -328,7 +328,7 @@ static bool join_members(const Lease *lease, Pg *pg, Error *err)
 
 bool lease_connect(const Lease *lease, LeaseUse use, Pg *pg, Error *err)
 {
-    PgOptions options = member_options(lease, use);
+    PgOptions options = lease_member_options(lease, use);
     if (!pg_connect(pg, &options, err))
         return false;
     return join_members(lease, pg, err);
@@ -353,7 +353,7 @@ bool lease_fence(const Lease *lease, Pg *pg, Error *err)
 
 void lease_detach(const Lease *lease, LeaseUse use, Pg *pg)
 {
-    PgOptions options = member_options(lease, use);
+    PgOptions options = lease_member_options(lease, use);
     Error ignored;
     if (!pg->conn)
         return;
@@ -361,10 +361,17 @@ void lease_detach(const Lease *lease, LeaseUse use, Pg *pg)
         pg_close(pg);
 }
 
+bool lease_join(const Lease *lease, Pg *pg, Error *err)
+{
+    if (!join_members(lease, pg, err))
+        return false;
+    return pg_run(pg, "SET idle_session_timeout = 0", NULL, err);
+}
+
 bool lease_attach(const Lease *lease, LeaseUse use, Pg *pg, Error *err)
 {
-    if (pg->conn && join_members(lease, pg, err))
-        return pg_run(pg, "SET idle_session_timeout = 0", NULL, err);
+    if (pg->conn && lease_join(lease, pg, err))
+        return true;
     pg_close(pg);
     return lease_connect(lease, use, pg, err);
 }

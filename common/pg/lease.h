@@ -44,6 +44,10 @@ bool lease_fence(const Lease *lease, Pg *pg, Error *err);
 void lease_detach(const Lease *lease, LeaseUse use, Pg *pg);
 /* Makes a detached connection a member again. If `pg` is closed or broken, it opens a new one. */
 bool lease_attach(const Lease *lease, LeaseUse use, Pg *pg, Error *err);
+/* For a caller that connects by other means: the options of a member connection, and what makes an
+ * open connection a member. */
+PgOptions lease_member_options(const Lease *lease, LeaseUse use);
+bool lease_join(const Lease *lease, Pg *pg, Error *err);
 
 /* The advisory lock that every member connection holds in shared mode. */
 PgNumber lease_members_lock(const char *stage, const char *name);

@@ -85,6 +85,8 @@ static PGconn *start_as_configured(const PgOptions *options)
         {"keepalives_interval", "5"},
         {"keepalives_count", "4"},
         {"dbname", options->conninfo},
+        {"user", options->user},
+        {"password", options->password},
         {"client_encoding", "UTF8"},
         /* Poolers refuse the parameter, even if it is false. */
         {"replication", options->replication ? "database" : NULL},

@@ -17,15 +17,15 @@ SELECT pg_describe_object(tableoid, oid, 0)
 FROM pg_class
 WHERE relnamespace = 'millrace'::regnamespace AND relkind IN ('r', 'p', 'm', 'f') AND relname !~ '^(stage_[0-9a-f]{16}$|mlog\$_)'
   AND relname NOT IN (
-      'schema_version', 'identity', 'identity_claim', 'origin',
+      'schema_version', 'identity', 'identity_claim', 'origin', 'admitted_table',
       -- Capture's
       'capture', 'capture_pattern', 'capture_process', 'capture_reset', 'capture_sequence', 'capture_table', 'copy_gap', 'ddl_state',
       'key_birth', 'name_history', 'notice', 'parent_name', 'pending_ddl', 'publication_entry', 'publication_state', 'type_use',
       -- Apply's
-      'advanced_sequence', 'applied_file', 'applied_xid',
+      'advanced_sequence', 'applied_file', 'applied_xid', 'approved_ddl',
       'apply', 'apply_process', 'apply_range', 'apply_setup', 'apply_source', 'apply_table', 'awaited_copy', 'conflict',
-      'conflict_count', 'copy_difference', 'error', 'error_lcr', 'postponed_ddl', 'row_note', 'table_writer', 'unfollowed_sequence',
-      'unvalidated',
+      'conflict_count', 'copy_difference', 'cycling_sequence', 'error', 'error_lcr', 'postponed_ddl', 'row_note', 'table_writer',
+      'unfollowed_sequence', 'unvalidated',
       -- The commands'
       'carried_object', 'copied_object', 'verification',
       'snapshot', 'snapshot_gap', 'snapshot_log', 'snapshot_reader')

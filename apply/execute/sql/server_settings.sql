@@ -1,7 +1,5 @@
 -- The settings of an apply server's connection.
 
--- The stream already contains the effects of the source's triggers, rules and cascades.
-SET session_replication_role = replica;
 -- A plan that was cached while a table was small must still be fast when the table is large.
 SET enable_seqscan = off;
 SET max_parallel_workers_per_gather = 0;
