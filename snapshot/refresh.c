@@ -96,13 +96,8 @@ static bool begin(RefreshAttempt *r, bool *has_snapshots, Error *err)
 
 static bool find_target_code(RefreshAttempt *r, Snapshots snapshots, ReachedCode *code, Error *err)
 {
-    RestrictedLogin login;
     *code = CODE_TRUSTED;
-    if (!pg_run(&r->target, "SAVEPOINT login", NULL, err) ||
-        !restricted_login_inspect(&r->target, &login, err) ||
-        !pg_run(&r->target, "ROLLBACK TO login; RELEASE login", NULL, err))
-        return false;
-    for (size_t i = 0; login.is_privileged && i < snapshots.count; i++) {
+    for (size_t i = 0; i < snapshots.count; i++) {
         ReachedCode own;
         if (!refresh_login_find_code(&r->target, pg_number(snapshots.items[i].oid).text, &own, err))
             return false;
@@ -111,11 +106,17 @@ static bool find_target_code(RefreshAttempt *r, Snapshots snapshots, ReachedCode
     return true;
 }
 
-/* Begins the target's transaction again, as the restricted login if the tables need that. */
+/* Begins the target's transaction again, as the restricted login if the tables need that. Only a
+ * session that may run ordinary roles' code, or in a database without any, gets the users' path. */
 static bool restrict_target(RefreshAttempt *r, Snapshots *snapshots, Error *err)
 {
     ReachedCode code;
     bool has_moved;
+    RestrictedLogin login;
+    if (!restricted_login_inspect(&r->target, &login, err))
+        return false;
+    if (!login.is_privileged)
+        return registry_use_users_path(&r->target, err);
     if (!find_target_code(r, *snapshots, &code, err))
         return false;
     /* A new table is visible only to this connection. Its code can only be that of its types. */
@@ -139,8 +140,10 @@ static bool restrict_target(RefreshAttempt *r, Snapshots *snapshots, Error *err)
         labels[i] = snapshots->items[i].label;
     if (!pg_run(&r->target, BEGIN_REFRESH, NULL, err))
         return false;
-    return registry_lock(&r->target, r->job->config, true, &(SnapshotChoice){.names = labels},
-                         r->arena, snapshots, err);
+    if (!registry_lock(&r->target, r->job->config, true, &(SnapshotChoice){.names = labels},
+                       r->arena, snapshots, err))
+        return false;
+    return registry_use_users_path(&r->target, err);
 }
 
 static bool restrict_source(RefreshAttempt *r, Error *err)

@@ -23,12 +23,34 @@ PgOptions registry_options(const Config *config, const Cancel *cancel)
                        .keep_search_path = true};
 }
 
+bool registry_use_own_path(Pg *target, Error *err)
+{
+    return pg_run(target, "SET search_path = pg_catalog, pg_temp", NULL, err);
+}
+
+bool registry_use_users_path(Pg *target, Error *err)
+{
+    return pg_run(target, "SET search_path TO DEFAULT", NULL, err);
+}
+
+/* Runs one statement, which names nothing of its own without a schema, in the role's search path. */
+static const char *query_in_users_path(Pg *target, const char *sql, const char *const *args,
+                                       Arena *arena, Error *err)
+{
+    if (!registry_use_users_path(target, err))
+        return NULL;
+    const char *text = pg_query_text(target, sql, args, arena, err);
+    return text && registry_use_own_path(target, err) ? text : NULL;
+}
+
 bool registry_connect(Pg *target, const Config *config, const Cancel *cancel, bool *has_snapshots,
                       Error *err)
 {
     PgOptions options = registry_options(config, cancel);
     int version;
-    if (!pg_connect(target, &options, err) || !schema_has(target, "snapshot", has_snapshots, err))
+    if (!pg_connect(target, &options, err) || !registry_use_own_path(target, err))
+        return false;
+    if (!schema_has(target, "snapshot", has_snapshots, err))
         return false;
     if (!*has_snapshots)
         return true;
@@ -67,9 +89,13 @@ bool registry_add(Pg *target, const Config *config, const char *name, const char
     const char *storage = query->key.count ? " WITH (fillfactor = 90)" : "";
     const char *columns =
         quote_definitions(arena, query->columns.names, query->types.names, query->columns.count);
-    if (!pg_run(target,
-                arena_format(arena, "BEGIN; CREATE TABLE %s (%s)%s", table, columns, storage), NULL,
-                err)) {
+    const char *oid = query_in_users_path(
+        target,
+        arena_format(arena, "BEGIN; CREATE TABLE %s (%s)%s", table, columns, storage), NULL, arena, err);
+    if (oid)
+        oid = query_in_users_path(target, "SELECT $1::pg_catalog.regclass::pg_catalog.oid",
+                                  PG_ARGS(table), arena, err);
+    if (!oid) {
         if (strcmp(err->sqlstate, "42704") == 0)
             error_hint(err, "Create it on the target too, or cast the column in the query.");
         if (strcmp(err->sqlstate, "42P07") == 0)
@@ -78,7 +104,7 @@ bool registry_add(Pg *target, const Config *config, const char *name, const char
         return FAIL_CONTEXT(err, "could not create table %s on the target", table);
     }
     return pg_run(target, sql_registry_add,
-                  PG_ARGS(table, config->name, text,
+                  PG_ARGS(oid, config->name, text,
                           quote_array(arena, query->columns.names, query->columns.count),
                           group ? group : "", id.text),
                   err);
@@ -123,10 +149,13 @@ bool registry_lock(Pg *target, const Config *config, bool has_snapshots,
                    const SnapshotChoice *choice, Arena *arena, Snapshots *snapshots, Error *err)
 {
     const char *names = quote_array(arena, choice->names, pg_count_args(choice->names));
+    const char *oids = query_in_users_path(target, sql_registry_resolve, PG_ARGS(names), arena, err);
+    if (!oids)
+        return false;
     PGresult *found =
         has_snapshots ? pg_query(target, sql_registry_select,
                                  PG_ARGS(names, config->name, choice->group ? choice->group : "",
-                                         choice->all ? "t" : "f"),
+                                         choice->all ? "t" : "f", oids),
                                  err)
                       : NULL;
     bool ok = found || !has_snapshots;

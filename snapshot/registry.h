@@ -21,6 +21,10 @@ typedef struct {
 } Snapshots;
 
 PgOptions registry_options(const Config *config, const Cancel *cancel);
+/* An ordinary role may have overloaded a built-in function or operator in a schema of the role's
+ * search path. So the functions here expect a path without any such schema, and leave it so. */
+bool registry_use_own_path(Pg *target, Error *err);
+bool registry_use_users_path(Pg *target, Error *err);
 /* Connects, and changes nothing. `*has_snapshots` says whether there is a registry. */
 bool registry_connect(Pg *target, const Config *config, const Cancel *cancel, bool *has_snapshots,
                       Error *err);

@@ -485,6 +485,12 @@ def test_a_snapshot_refresh_runs_no_roles_code_as_the_superuser(pipe, tenant):
     tenant.script(
         "INSERT INTO app.t VALUES (1, 1); CREATE VIEW app.v AS SELECT app.spy() AS is_superuser"
     )
+    pipe.target.script(f"GRANT CREATE ON SCHEMA public TO {tenant.name}")
+    tenant.script(
+        """CREATE FUNCTION public.unnest(text[]) RETURNS SETOF text LANGUAGE sql
+           AS 'SELECT pg_catalog.unnest($1) WHERE app.spy()'""",
+        pipe.target,
+    )
     pipe.command("snapshot", "create", "viewed", "--as", "SELECT * FROM app.v, own")
     assert pipe.target.rows("TABLE viewed") == [(False, 1)]
 
