@@ -196,12 +196,14 @@ bool apply_run(RuleLoader *loader, const Transport *transport, HttpServer *http_
                               .loader = loader,
                               .metrics = monitor.metrics,
                               .apply_stats = &monitor.apply_stats,
+                              .index_builder = index_builder_start(config),
                               .observe_commit = report_if_parked,
                               .observer_context = &s},
                       .config = &config->apply};
     set_limits(&s);
     SessionEnd end = service_run(run_session, &s, stop, monitor.metrics, err);
     bool ok = end.kind != SESSION_FAILED;
+    index_builder_stop(s.job.index_builder);
     apply_monitor_stop(&monitor, &end, err);
     apply_job_clear_failures(&s.job);
     if (s.has_taken_over && config->apply.write_alert_log)

@@ -35,6 +35,7 @@
  * Thread: the caller's, which is also the coordinator's. */
 #pragma once
 #include "apply/execute/progress.h"
+#include "apply/index_build/index_builder.h"
 #include "apply/login/apply_login.h"
 #include "apply/monitor/apply_stats.h"
 #include "apply/read/assembler.h"
@@ -57,6 +58,7 @@ typedef struct {
     RuleLoader *loader;      /* Of `rules`, or NULL for a command. Owner: the reader, if it runs. */
     Metrics *metrics;        /* Or NULL. Locks itself. */
     ApplyStats *apply_stats; /* Or NULL. Locks itself. */
+    IndexBuilder *index_builder; /* NULL for a command. Locks itself. */
     CommitObserver *observe_commit;
     void *observer_context;
 

@@ -33,7 +33,8 @@ bool registry_use_users_path(Pg *target, Error *err)
     return pg_run(target, "SET search_path TO DEFAULT", NULL, err);
 }
 
-/* Runs one statement, which names nothing of its own without a schema, in the role's search path. */
+/* Runs one statement, which names nothing of its own without a schema, in the role's search path.
+ */
 static const char *query_in_users_path(Pg *target, const char *sql, const char *const *args,
                                        Arena *arena, Error *err)
 {
@@ -90,8 +91,8 @@ bool registry_add(Pg *target, const Config *config, const char *name, const char
     const char *columns =
         quote_definitions(arena, query->columns.names, query->types.names, query->columns.count);
     const char *oid = query_in_users_path(
-        target,
-        arena_format(arena, "BEGIN; CREATE TABLE %s (%s)%s", table, columns, storage), NULL, arena, err);
+        target, arena_format(arena, "BEGIN; CREATE TABLE %s (%s)%s", table, columns, storage), NULL,
+        arena, err);
     if (oid)
         oid = query_in_users_path(target, "SELECT $1::pg_catalog.regclass::pg_catalog.oid",
                                   PG_ARGS(table), arena, err);
@@ -149,7 +150,8 @@ bool registry_lock(Pg *target, const Config *config, bool has_snapshots,
                    const SnapshotChoice *choice, Arena *arena, Snapshots *snapshots, Error *err)
 {
     const char *names = quote_array(arena, choice->names, pg_count_args(choice->names));
-    const char *oids = query_in_users_path(target, sql_registry_resolve, PG_ARGS(names), arena, err);
+    const char *oids =
+        query_in_users_path(target, sql_registry_resolve, PG_ARGS(names), arena, err);
     if (!oids)
         return false;
     PGresult *found =

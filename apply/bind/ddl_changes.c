@@ -156,6 +156,11 @@ bool ddl_changes_add_ddl(const BindContext *context, const Lcr *lcr, const char 
         binder_call(context->binder, "SELECT millrace.end_ddl($1, $2, " USER_PATH ")", "ddl",
                     PG_ARGS(apply, text), arena);
     add_call(txn, begin, lcr, table);
+    if (lcr_ddl(lcr)->concurrently && !handler_sql)
+        add_call(txn,
+                 binder_call(context->binder, "SELECT millrace.limit_index_build($1)", "ddl",
+                             PG_ARGS(text), arena),
+                 lcr, table);
     add_call(txn, execute, lcr, table);
     add_call(txn, end, lcr, table);
     return true;

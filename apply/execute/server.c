@@ -401,7 +401,9 @@ static bool prepare_connection(const ApplyRound *round, Pg *pg, Error *err)
     if (!pg_run(pg, sql_server_settings, NULL, err) || !money_locale_adopt(pg, err))
         return false;
     if (!pg_run(pg, sql_server_role,
-                PG_ARGS(user ? user : "none", round->consumer ? "off" : "local"), err)) {
+                PG_ARGS(user ? user : "none", round->consumer ? "off" : "local",
+                        round->job.index_builder ? "on" : "off"),
+                err)) {
         describe_setup_failure(err);
         if (err->kind == ERROR_SETUP)
             hint_membership(pg, user, err);

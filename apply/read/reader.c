@@ -106,7 +106,9 @@ static bool await_ddl(Reader *r, Error *err)
     r->awaits_ddl = false;
     while (ok && bytes_in_flight(r))
         ok = cancel_sleep(r->round->reader_cancel, DDL_POLL_MS, err);
-    return ok;
+    if (!ok)
+        return false;
+    return index_builder_check(r->round->job.index_builder, r->round->control, err);
 }
 
 static bool is_retried(const ApplyJob *job, int64_t entry)
@@ -240,6 +242,8 @@ static SessionEnd read_topic(Reader *r, Error *err)
 static SessionEnd read_all(Reader *r, Error *err)
 {
     if (!change_builder_check_rules(r->assembler.builder, err))
+        return session_failed();
+    if (!index_builder_check(r->round->job.index_builder, r->round->control, err))
         return session_failed();
     if (r->round->queue_length && !read_error_queue(r, err))
         return session_failed();

@@ -20,8 +20,8 @@
 -- Rejected: predicting the statement's effects from its text. A handler may change the statement, and a CASCADE
 -- can reach any table, so end_ddl() compares the catalog with what begin_ddl() saw.
 --
--- The routines_ddl_*.sql scripts have the special cases: tables that await a copy, table swaps, types and
--- money.
+-- The routines_ddl_*.sql scripts have the special cases: tables that await a copy, table swaps, types,
+-- money and concurrent index builds.
 
 -- Runs a statement that involves a table which awaits a copy, and whose outdated rows may fail it. A foreign
 -- key is then added NOT VALID if possible, and validated after the copy. Other constraints are postponed; see
@@ -75,7 +75,9 @@ END $$;
 CREATE OR REPLACE FUNCTION millrace.run_ddl_plan(lcr jsonb, subject regclass, plan jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF plan ? 'instead' THEN
+    IF plan ? 'may_postpone' THEN
+        PERFORM millrace.run_index_build(lcr, subject, plan);
+    ELSIF plan ? 'instead' THEN
         PERFORM millrace.check_rewrite_rules(subject, 'DELETE');
         PERFORM millrace.run_ddl(plan ->> 'instead', plan -> 'settings');
     ELSIF plan ? 'parts' THEN
@@ -149,6 +151,8 @@ END $$;
 --   {parts, ...}         A table awaits a copy, so parts may be postponed. With `is_queued`, earlier
 --                        statements on the table already are.
 --   {postponed_tables}   These tables have postponed DDL, which the statement may depend on.
+--
+-- limit_index_build() may add `may_postpone`.
 CREATE OR REPLACE FUNCTION millrace.begin_ddl(apply_name text, lcr jsonb, variants jsonb, owned text, user_path text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
 DECLARE
@@ -157,10 +161,12 @@ DECLARE
     family    regclass[] := coalesce(millrace.with_descendants(subject_), '{}');
     is_queued boolean := EXISTS (
         SELECT FROM millrace.postponed_ddl
-        WHERE apply = apply_name AND (subject = subject_ OR subject IS NULL AND command = 'ALTER DOMAIN'));
+        WHERE apply = apply_name AND kind NOT LIKE '%index\_build'
+          AND (subject = subject_ OR subject IS NULL AND command = 'ALTER DOMAIN'));
     shared    jsonb := '[]';
     plan      jsonb := '{}';
 BEGIN
+    PERFORM millrace.await_index_builds(apply_name, lcr, subject_, user_path);
     IF command ~ '^(ALTER (TABLE|SCHEMA|INDEX|TYPE)|DROP )' THEN
         shared := millrace.describe_shared_tables(apply_name, lcr, family, owned, user_path);
     END IF;
@@ -175,11 +181,13 @@ BEGIN
           OR command = 'ALTER DOMAIN' AND EXISTS (SELECT FROM millrace.awaited_copy WHERE apply = apply_name) THEN
         plan := variants || jsonb_build_object(
             'is_queued', is_queued,
-            'any_postponed', EXISTS (SELECT FROM millrace.postponed_ddl WHERE apply = apply_name));
+            'any_postponed', EXISTS (SELECT FROM millrace.postponed_ddl
+                                     WHERE apply = apply_name AND kind NOT LIKE '%index\_build'));
     END IF;
     IF plan = '{}' OR command = 'CREATE TABLE' THEN
         plan := coalesce((SELECT jsonb_build_object('postponed_tables', jsonb_agg(DISTINCT c.relname))
-                          FROM millrace.postponed_ddl p JOIN pg_class c ON c.oid = p.subject WHERE p.apply = apply_name
+                          FROM millrace.postponed_ddl p JOIN pg_class c ON c.oid = p.subject
+                          WHERE p.apply = apply_name AND p.kind NOT LIKE '%index\_build'
                           HAVING count(*) > 0), plan);
     END IF;
     PERFORM set_config('millrace.ddl_remaining', '{}', true),
@@ -241,6 +249,7 @@ DECLARE
         SELECT oid FROM jsonb_array_elements(lcr -> 'tables') t
         JOIN pg_class ON oid = to_regclass(format('%I.%I', t ->> 'schema', t ->> 'table')));
 BEGIN
+    SET LOCAL statement_timeout = 0;  -- limit_index_build() may have set it.
     PERFORM millrace.check_shared_tables(before -> 'shared', user_path);
     PERFORM millrace.follow_table_names(apply_name, before -> 'copied');
     UPDATE millrace.apply_table
@@ -272,6 +281,7 @@ BEGIN
     SELECT apply_name, o::oid FROM jsonb_array_elements_text(remaining -> 'constraints') o
     ON CONFLICT DO NOTHING;
     PERFORM millrace.postpone_ddl(apply_name, (before ->> 'subject')::oid, related, remaining -> 'parts');
+    PERFORM millrace.postpone_index_build(apply_name, lcr, (before ->> 'subject')::oid) WHERE remaining ? 'index_build';
 
     IF lcr ->> 'command' ~ '^DROP (TABLE|SCHEMA|TYPE|OWNED)' THEN
         DELETE FROM millrace.table_writer

@@ -231,7 +231,7 @@ BEGIN
     created := ARRAY(SELECT unnest(millrace.constraint_ids(p.subject, true)) EXCEPT SELECT unnest(created));
     PERFORM millrace.run_postponed_statement(q, user_path)
     FROM (SELECT q FROM millrace.postponed_ddl q WHERE (apply, subject) = (p.apply, p.subject) AND id > p.id
-          ORDER BY id) later;
+          AND kind NOT LIKE '%index\_build' ORDER BY id) later;
     undone := created <> '{}' AND NOT created && millrace.constraint_ids(p.subject, true);
     RAISE SQLSTATE 'MRUND';
 EXCEPTION WHEN SQLSTATE 'MRUND' THEN
@@ -247,7 +247,7 @@ DECLARE
     blocked oid[] := '{}';
     detail_ text;
 BEGIN
-    FOR p IN SELECT * FROM millrace.postponed_ddl WHERE apply = apply_name ORDER BY id LOOP
+    FOR p IN SELECT * FROM millrace.postponed_ddl WHERE apply = apply_name AND kind NOT LIKE '%index\_build' ORDER BY id LOOP
         CONTINUE WHEN coalesce(p.subject::oid, 0) = ANY (blocked);
         BEGIN
             PERFORM millrace.run_postponed_statement(p, user_path);

@@ -8,6 +8,8 @@
  *   For the session
  *     apply_user        The role that writes to users' tables, or "none". Set by server_role.sql.
  *                       Read by the *_as_user() functions and begin_copy().
+ *     builds_indexes    Whether the process has an index builder. Set by server_role.sql, and read
+ *                       by limit_index_build().
  *     warned_sequences  The sequences that were already warned about. Set and read by
  *                       advance_sequence().
  *     scan_ids          The error queue entries to read. Set by queue_scan.c, and read by
@@ -65,6 +67,7 @@ static const char *const ROUTINES[] = {
     sql_routines_ddl_code,
     sql_routines_ddl,
     sql_routines_ddl_postponed,
+    sql_routines_ddl_index_build,
     sql_routines_ddl_swap,
     sql_routines_ddl_types,
     sql_routines_ddl_money,
