@@ -1,5 +1,6 @@
 #include "admin/session.h"
 
+#include "apply/login/login.h"
 #include "apply/schema/schema.h"
 #include "capture/schema.h"
 #include "common/format/codec.h"
@@ -69,9 +70,27 @@ bool admin_connect_target(AdminSession *session, Error *err)
     return admin_connect_target_again(session, &session->target, err);
 }
 
-bool admin_connect_target_restricted(AdminSession *session, Pg *pg, Error *err)
+bool admin_prepare_login(AdminSession *session, LoginNeed need, Error *err)
 {
-    return admin_connect_target_again(session, pg, err);
+    return *session->login.name || restricted_login_prepare(&session->target, need, &session->login, err);
+}
+
+bool admin_admit_table(AdminSession *session, LcrTable table, Error *err)
+{
+    return !*session->login.name || login_admit_table(&session->target, table, err);
+}
+
+bool admin_connect_target_restricted(const AdminSession *session, Pg *pg, Error *err)
+{
+    if (pg->conn || !*session->login.name)
+        return admin_connect_target_again(session, pg, err);
+    /* The session's own connection may be another thread's, or in a transaction. */
+    Pg admin = {0};
+    PgOptions options = options_for(session, session->config->target, "target");
+    bool ok = pg_connect(&admin, &options, err) &&
+              restricted_login_connect(&admin, &session->login, &options, pg, err);
+    pg_close(&admin);
+    return ok;
 }
 
 bool admin_load_rules(AdminSession *session, Error *err)

@@ -4,7 +4,7 @@
 
 #include "admin/table_mapping.h"
 #include "common/config/config.h"
-#include "common/pg/connect.h"
+#include "common/pg/restricted/restricted_login.h"
 
 typedef struct {
     const Config *config;
@@ -12,6 +12,7 @@ typedef struct {
     Arena *arena; /* The caller's. It holds everything that the functions below return. */
     Pg source;
     Pg target;
+    RestrictedLogin login; /* As admin_prepare_login() has found or made it. */
     RuleFile rules[TABLE_MAPPING_STAGES];
     TableMapping *mappings; /* One for each of the source's tables, partitioned ones too. */
     size_t mapping_count;
@@ -30,8 +31,14 @@ bool admin_connect_source(AdminSession *session, Error *err);
 bool admin_connect_target(AdminSession *session, Error *err);
 /* The same for a further connection to the target, which the caller closes. */
 bool admin_connect_target_again(const AdminSession *session, Pg *pg, Error *err);
-/* The same for one on which ordinary roles' code may run, such as a default or a CHECK. */
-bool admin_connect_target_restricted(AdminSession *session, Pg *pg, Error *err);
+/* Sets the restricted login up, if the target needs it. The session must be connected to the
+ * target, outside a transaction. Call it before the next two, and before forking for them. */
+bool admin_prepare_login(AdminSession *session, LoginNeed need, Error *err);
+/* Lets the restricted connections read and write a table of the target. */
+bool admin_admit_table(AdminSession *session, LcrTable table, Error *err);
+/* As admin_connect_target_again(), for a connection on which ordinary roles' code may run, such as a
+ * default or a CHECK. Merely planning a query on a table can run such code. */
+bool admin_connect_target_restricted(const AdminSession *session, Pg *pg, Error *err);
 bool admin_load_rules(AdminSession *session, Error *err);
 /* Connects to the source and fills `mappings`. The rules must have been loaded. */
 bool admin_map_tables(AdminSession *session, Error *err);

@@ -118,7 +118,8 @@ static void check_differences(Checker *checker, const SchemaDiff *diff, bool is_
 bool check_schemas(Checker *checker, bool is_empty, Error *err)
 {
     SchemaDiff diff = {0};
-    bool ok = schema_diff_run(checker->session, &(SchemaDiffRequest){.wants_interim_states = true},
+    /* A probe may need the restricted login, and check creates nothing. */
+    bool ok = schema_diff_run(checker->session, &(SchemaDiffRequest){.wants_interim_states = true, .skips_probes = true},
                               &diff, err);
     if (ok)
         check_differences(checker, &diff, is_empty);

@@ -1,5 +1,6 @@
 #include "admin/copy_schema/schema_update.h"
 
+#include "admin/copy_schema/owner_session.h"
 #include "admin/copy_schema/script_runner.h"
 #include "common/buffer.h"
 #include "common/pg/quote.h"
@@ -31,26 +32,40 @@ static void note_refusal(SchemaUpdate *update, const SchemaDifference *differenc
         refusal->pointer = arena_string(update->session->arena, why);
 }
 
-/* Returns the statements that must commit together with `first`, as one script, or NULL if one of
- * them is not due. Sets `*next` to the statement after them. */
-static const char *take_group(const SchemaUpdate *update, const FixStatement *first,
-                              const FixStatement **next, Buffer *script)
+/* Statements that must commit together. */
+typedef struct {
+    const FixStatement *first;
+    const FixStatement *end; /* The statement after them. */
+    Buffer script;
+    bool is_due;      /* All of them are. */
+    bool needs_owner; /* See owner_session.h. */
+} FixGroup;
+
+static bool take_group(const SchemaUpdate *update, OwnerSession *owners, FixGroup *group, Error *err)
 {
-    bool is_due = true;
-    buffer_clear(script);
-    *next = first;
+    const FixStatement *statement = group->first = group->end;
+    group->is_due = true;
+    group->needs_owner = false;
+    buffer_clear(&group->script);
     do {
-        const SchemaDifference *difference = (*next)->difference;
-        is_due &= schema_update_is_due(update, difference);
+        const SchemaDifference *difference = statement->difference;
+        const char *role = NULL;
+        group->is_due &= schema_update_is_due(update, difference);
+        if (group->is_due && !owner_session_role(owners, difference, &role, err))
+            return false;
+        if (role || group->needs_owner)
+            buffer_format(&group->script, "SET LOCAL ROLE %s;\n", role ? role : "NONE");
+        group->needs_owner |= role != NULL;
         /* The lock keeps the table empty, and the division refuses one that is not. */
         if (difference->table_at_risk)
-            buffer_format(script,
+            buffer_format(&group->script,
                           "LOCK TABLE %s; SELECT 1 / (NOT EXISTS (SELECT FROM %s))::integer;\n",
                           difference->table_at_risk, difference->table_at_risk);
-        buffer_format(script, "%s;\n", (*next)->sql);
-        *next = (*next)->next;
-    } while (*next && (*next)->continues);
-    return is_due ? buffer_string(script) : NULL;
+        buffer_format(&group->script, "%s;\n", statement->sql);
+        statement = statement->next;
+    } while (statement && statement->continues);
+    group->end = statement;
+    return true;
 }
 
 /* Unless a superuser does it, an object can only be given to a role that may create it. Returns the
@@ -69,39 +84,52 @@ static const char *with_right_to_create(const SchemaDifference *difference, Aren
                         schema, owner, difference->sql, schema, owner);
 }
 
-static bool try_group(ScriptRunner *runner, const SchemaDifference *difference, const char *group,
-                      Arena *arena, bool *has_run, Error *err)
+static bool try_group(ScriptRunner *runner, OwnerSession *owners, FixGroup *group, bool *has_run, Error *err)
 {
-    if (!script_runner_try(runner, group, has_run, err))
+    const char *script = buffer_string(&group->script);
+    if (group->needs_owner) {
+        Error refusal;
+        if (!script_runner_commit(runner, err))
+            return false;
+        bool ok = owner_session_try(owners, group->first, group->end, script, has_run, &refusal);
+        if (ok && !script_runner_begin(runner, runner->pg, err))
+            return false;
+        if (!ok || !*has_run)
+            *err = refusal;
+        return ok;
+    }
+    if (!script_runner_try(runner, script, has_run, err))
         return false;
     if (*has_run || strcmp(err->sqlstate, "42501") != 0)
         return true;
-    const char *retry = with_right_to_create(difference, arena);
+    const char *retry = with_right_to_create(group->first->difference, owners->session->arena);
     return !retry || script_runner_try(runner, retry, has_run, err);
 }
 
 static bool run_pass(SchemaUpdate *update, bool *has_changed, Error *err)
 {
     ScriptRunner runner;
-    Buffer script = {0};
+    OwnerSession owners = {.session = update->session};
+    FixGroup group = {.end = update->diff->findings.script};
     bool ok = script_runner_begin(&runner, &update->session->target, err);
     *has_changed = false;
-    for (const FixStatement *first = update->diff->findings.script, *next; ok && first;
-         first = next) {
-        const char *group = take_group(update, first, &next, &script);
+    while (ok && group.end) {
         bool has_run = false;
-        if (!group)
+        ok = take_group(update, &owners, &group, err);
+        if (!ok || !group.is_due)
             continue;
-        ok = try_group(&runner, first->difference, group, update->session->arena, &has_run, err);
+        ok = try_group(&runner, &owners, &group, &has_run, err);
         *has_changed |= has_run;
-        bool has_rows = first->difference->table_at_risk && strcmp(err->sqlstate, "22012") == 0;
-        if (ok && !has_run)
-            note_refusal(update, first->difference,
-                         has_rows ? "Its table has rows, which that could change or lose."
-                                  : arena_format(update->session->arena, "The target said: %s.",
-                                                 err->message));
+        if (!ok || has_run)
+            continue;
+        const SchemaDifference *difference = group.first->difference;
+        bool has_rows = difference->table_at_risk && strcmp(err->sqlstate, "22012") == 0;
+        note_refusal(update, difference,
+                     has_rows ? "Its table has rows, which that could change or lose."
+                              : arena_format(update->session->arena, "The target said: %s.", err->message));
     }
-    buffer_free(&script);
+    buffer_free(&group.script);
+    pg_close(&owners.pg);
     return ok && script_runner_commit(&runner, err);
 }
 

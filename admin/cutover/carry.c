@@ -6,14 +6,16 @@
 #include "common/log.h"
 #include "common/text.h"
 
-/* A refresh runs as the view's owner, whoever asks for it, and cannot leave that role. It must
- * see the database as the application's own refresh would. */
+/* A refresh runs as the view's owner, whoever asks for it, and cannot leave that role. A superuser's view may read what an ordinary role wrote, so it belongs to the restricted login meanwhile. A refresh must see the database as the application's own refresh would. */
 static bool refresh(AdminSession *session, Pg *pg, const CatalogEntry *view, Error *err)
 {
     if (!pg->conn && !(admin_connect_target_again(session, pg, err) &&
                        pg_run(pg, sql_refresh_settings, NULL, err)))
         return false;
-    return pg_run(pg, arena_format(session->arena, "REFRESH MATERIALIZED VIEW %s", view->label),
+    const char *sql = *session->login.name ? pg_query_text(&session->target, sql_refresh_as_login, PG_ARGS(view->label), session->arena, err) : "";
+    if (!sql)
+        return false;
+    return pg_run(pg, *sql ? sql : arena_format(session->arena, "REFRESH MATERIALIZED VIEW %s", view->label),
                   NULL, err);
 }
 
@@ -47,6 +49,8 @@ static bool refresh_all(AdminSession *session, Pg *pg, const CarryList *list, Er
 bool carry_contents(AdminSession *session, const SchemaDiff *diff, const CarryList *list,
                     int64_t *large_object_count, Error *err)
 {
+    if (!admin_prepare_login(session, LOGIN_IF_ORDINARY_CODE, err))
+        return false;
     for (const CarryItem *item = list->first; item; item = item->next) {
         bool ok = true;
         if (item->kind == CARRY_UNLOGGED_TABLE)
@@ -64,10 +68,18 @@ bool carry_contents(AdminSession *session, const SchemaDiff *diff, const CarryLi
 
 bool carry_trigger_states(AdminSession *session, const CarryList *list, Error *err)
 {
+    const CarryItem *first = list->first;
+    while (first && first->kind != CARRY_TRIGGER_STATE)
+        first = first->next;
+    if (!first)
+        return true;
     if (!pg_run(&session->target, "BEGIN", NULL, err))
         return false;
-    for (const CarryItem *item = list->first; item; item = item->next)
+    for (const CarryItem *item = first; item; item = item->next)
         if (item->kind == CARRY_TRIGGER_STATE && !pg_run(&session->target, item->sql, NULL, err))
             return FAIL_CONTEXT(err, "could not carry %s", item->what);
+    /* If this was a rehearsal, apply must not let them fire a second time. */
+    if (!pg_run(&session->target, sql_cutover_record_triggers, PG_ARGS(session->config->apply.name), err))
+        return false;
     return pg_run(&session->target, "COMMIT", NULL, err);
 }

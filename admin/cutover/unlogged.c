@@ -3,6 +3,7 @@
 #include "admin/sql.h"
 #include "admin/verify/comparison.h"
 #include "admin/verify/derived_rows.h"
+#include "apply/login/login.h"
 #include "common/pg/quote.h"
 #include "common/text.h"
 
@@ -62,7 +63,7 @@ static bool replace_rows(UnloggedCopy *copy, Error *err)
     Pg *target = &copy->worker.target;
     LcrTable name = queries->destination->name;
     LcrNames columns = queries->destination->columns;
-    if (!pg_run(target, "BEGIN; SET LOCAL session_replication_role = replica", NULL, err))
+    if (!pg_run(target, "BEGIN", NULL, err) || !login_act_as_replica(target, err))
         return false;
     if (!pg_run(target, arena_format(arena, "DELETE FROM %s", queries->actual.from), NULL, err))
         return false;
@@ -115,7 +116,8 @@ bool unlogged_carry(AdminSession *session, const TableMapping *mapping,
                          .worker = admin_session_fork(session, session->cancel, &arena),
                          .object = arena_format(&arena, "table %s", destination->label)};
     copy.queries = verify_queries_new(&copy.worker, mapping, destination, &copy.scratch);
-    bool ok = admin_connect_source(&copy.worker, err) &&
+    bool ok = admin_admit_table(session, destination->name, err) &&
+ admin_connect_source(&copy.worker, err) &&
               admin_connect_target_restricted(session, &copy.worker.target, err) &&
               carry(&copy, err);
     pg_close(&copy.worker.source);

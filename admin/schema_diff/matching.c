@@ -64,7 +64,7 @@ static bool compare_values(const Matcher *matcher, const CatalogEntry *expected,
         return true;
     return matcher->options->probes_agree(
         matcher->options->context, renaming_apply(matcher->renaming, expected, expected->probe),
-        actual->probe, is_same, err);
+        actual, is_same, err);
 }
 
 /* What is expected chooses first, since a rule may give it the name of something that is not. */

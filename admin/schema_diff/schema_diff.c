@@ -3,38 +3,13 @@
 #include "admin/schema_diff/catalog.h"
 #include "admin/schema_diff/fix_script.h"
 #include "admin/schema_diff/matching.h"
+#include "admin/schema_diff/prober.h"
 #include "admin/schema_diff/selection.h"
 #include "admin/sql.h"
 #include "common/log.h"
 #include "common/text.h"
 
 enum { MAX_ROUNDS = 4 };
-
-/* Sets `*text` to NULL if the target refuses the probe, as when it lacks a function that the
- * expression calls. */
-static bool run_probe(Pg *target, const char *probe, Arena *arena, const char **text, Error *err)
-{
-    *text = pg_query_text(
-        target, arena_format(arena, "BEGIN; SET LOCAL check_function_bodies = off; %s", probe),
-        NULL, arena, err);
-    if (!*text && err->kind != ERROR_DATA)
-        return false;
-    return pg_run(target, "ROLLBACK", NULL, err);
-}
-
-static bool probes_agree(void *context, const char *expected, const char *actual, bool *agree,
-                         Error *err)
-{
-    AdminSession *session = context;
-    Arena arena = {0};
-    const char *texts[2] = {0};
-    bool ok = run_probe(&session->target, expected, &arena, &texts[0], err);
-    if (ok && texts[0])
-        ok = run_probe(&session->target, actual, &arena, &texts[1], err);
-    *agree = texts[0] && text_same(texts[0], texts[1]);
-    arena_free(&arena);
-    return ok;
-}
 
 /* A role that may not read schema millrace sees no other apply. */
 static bool read_topology(AdminSession *session, SchemaDiff *diff, bool *has_other_applies,
@@ -104,8 +79,9 @@ static bool compare_catalogs(AdminSession *session, const SchemaDiffRequest *req
                            .mappings = session->mappings,
                            .mapping_count = session->mapping_count,
                            .chosen = request->chosen};
-    MatchOptions options = {.probes_agree = probes_agree,
-                            .context = session,
+    Prober prober = {.session = session, .assumes_agreement = request->skips_probes};
+    MatchOptions options = {.probes_agree = prober_agree,
+ .context = &prober,
                             .only_chosen = request->chosen != NULL,
                             .wants_interim_states = request->wants_interim_states,
                             .copied = request->copied};
@@ -123,6 +99,7 @@ static bool compare_catalogs(AdminSession *session, const SchemaDiffRequest *req
     Renaming renaming = renaming_new(&diff->source);
     bool ok =
         matching_compare(&options, &renaming, &diff->source, &diff->target, &diff->findings, err);
+    pg_close(&prober.restricted);
     if (ok && request->sets_sequences && !diff->is_pair)
         ok = add_sequence_values(session, diff, err);
     if (ok)

@@ -138,10 +138,21 @@ static void keep_results(VerifiedTables tables, Arena *arena)
     }
 }
 
+static bool admit_tables(AdminSession *session, VerifiedTables tables, Error *err)
+{
+    bool ok = admin_prepare_login(session, LOGIN_IF_ORDINARY_CODE, err);
+    for (size_t i = 0; ok && i < tables.count; i++)
+        if (tables.items[i].destination)
+            ok = admin_admit_table(session, tables.items[i].destination->name, err);
+    return ok;
+}
+
 bool row_verifier_run(AdminSession *session, CatchUp *catch_up, const RowVerifyOptions *options,
                       VerifiedTables tables, Error *err)
 {
     size_t count;
+    if (!admit_tables(session, tables, err))
+        return false;
     if (!count_jobs(session, options->jobs, tables.count, &count, err))
         return false;
     RowWork work = {.tables = tables,

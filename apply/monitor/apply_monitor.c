@@ -110,6 +110,8 @@ bool apply_monitor_record_setup(Pg *control, const Config *config, const RuleFil
                                 Error *err)
 {
     json_t *setup = stats_json_setup(config, rules);
+    /* So that the row changes with any rule, which voids what "millrace verify" has recorded. */
+    json_object_set_new(setup, "rules_digest", json_string(pg_number(rules->digest).text));
     char *text = json_dumps(setup, JSON_COMPACT);
     bool ok = text ? store_setup(control, config->apply.name, text, err) : true;
     free(text);

@@ -2,7 +2,8 @@
 
 -- The error to report if a rewrite rule would change `command` (INSERT, UPDATE or DELETE) on the table, else
 -- NULL. A rule that is ENABLE ALWAYS or ENABLE REPLICA also rewrites apply's statements, and no setting
--- disables it.
+-- disables it. A trigger to which "millrace cutover" has given such a state gets the error too, since the stream
+-- already has its effects.
 CREATE OR REPLACE FUNCTION millrace.rewrite_rule_error(target regclass, command text, OUT message text, OUT hint text)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -14,6 +15,19 @@ BEGIN
     INTO message, hint FROM pg_rewrite
     WHERE ev_class = target AND ev_enabled IN ('A', 'R')
       AND ev_type::text = CASE command WHEN 'UPDATE' THEN '2' WHEN 'INSERT' THEN '3' WHEN 'DELETE' THEN '4' END
+    HAVING count(*) > 0;
+    IF FOUND THEN
+        RETURN;
+    END IF;
+    SELECT format('trigger %s of table %s has had the source''s state since a cutover, and would fire a second time',
+                  string_agg(DISTINCT quote_ident(tgname), ', '), target),
+           format('If that was a rehearsal, run this on the target, and retry: %s',
+                  string_agg(format('ALTER TABLE %s %s TRIGGER %I;', tgrelid::regclass,
+                                    CASE tgenabled WHEN 'A' THEN 'ENABLE' ELSE 'DISABLE' END, tgname), ' ' ORDER BY oid))
+    INTO message, hint FROM pg_trigger
+    WHERE tgrelid = ANY (target::oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(target))) AND tgenabled IN ('A', 'R')
+      AND tgtype & CASE command WHEN 'INSERT' THEN 4 WHEN 'DELETE' THEN 8 WHEN 'UPDATE' THEN 16 END <> 0
+      AND 'trigger ' || oid IN (SELECT object FROM millrace.carried_object WHERE starts_with(object, 'trigger '))
     HAVING count(*) > 0;
 END $$;
 

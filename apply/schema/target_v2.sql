@@ -186,7 +186,8 @@ CREATE TABLE IF NOT EXISTS millrace.verification (
 );
 
 -- The unlogged tables and large objects that "millrace cutover" has written, with a digest of what it wrote.
--- A later cutover overwrites one only if nothing else has written to it since.
+-- A later cutover overwrites one only if nothing else has written to it since. Also the triggers
+-- to which it has given the source's state.
 CREATE TABLE IF NOT EXISTS millrace.carried_object (
     apply  text,
     object text,

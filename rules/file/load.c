@@ -136,6 +136,7 @@ bool rule_file_load(RuleFile *file, const char *path, RuleStage stage, bool allo
     file->path = root ? root->file : NULL;
     file->is_empty = root && is_blank(root);
     for (const Node *section = ok && root ? root->first : NULL; section; section = section->next) {
+        file->digest = document_hash(section, file->digest);
         if (is_rule_set(section))
             file->version = document_hash(section, file->version) | 1;
         else if (stage == STAGE_CAPTURE)

@@ -228,6 +228,14 @@ def test_triggers_that_fire_in_a_replica_do_so_again_only_after_cutover(pipe):
     pipe.assert_same_dumps()
     assert "would fire twice" in words(pipe.command("check", status=4))
 
+    pipe.source.script("UPDATE item SET v = 'after a rehearsal'")
+    ((state, hint),) = pipe.parked("sqlstate", "hint")
+    assert state == "MR021"
+    pipe.target.script(hint.split(": ")[1])
+    pipe.retry_all()
+    pipe.cutover()
+    pipe.assert_same_dumps()
+
 
 def test_ddl_without_event_triggers_shows_in_status_and_stops_cutover(pipe):
     app, carrier = pipe.roles("app", "carrier")

@@ -31,8 +31,8 @@ RELEASE = """
 def connect_without_rights(pipe):
     for side, job in (("source", "capture"), ("target", "apply")):
         server = getattr(pipe, side).server
-        server.psql(f"CREATE ROLE {pipe.name}_{job} LOGIN")
-        pipe.config[side] = server.url(pipe.name, f"{pipe.name}_{job}")
+        server.psql(f"CREATE ROLE millrace_{pipe.name}_{job} LOGIN")
+        pipe.config[side] = server.url(pipe.name, f"millrace_{pipe.name}_{job}")
 
 
 def follow_recipe(pipe):
@@ -86,17 +86,18 @@ def test_captures_role_owns_nothing_that_an_administrators_ddl_runs(pipe):
     connect_without_rights(pipe)
     follow_recipe(pipe)
     pipe.start_both()
+    capture = f"millrace_{pipe.name}_capture"
     for role, statement in (
-        ("capture", "ALTER FUNCTION millrace.on_ddl() SECURITY INVOKER"),
-        ("capture", "CREATE FUNCTION millrace.post(jsonb, text) RETURNS void LANGUAGE sql AS ''"),
+        (capture, "ALTER FUNCTION millrace.on_ddl() SECURITY INVOKER"),
+        (capture, "CREATE FUNCTION millrace.post(jsonb, text) RETURNS void LANGUAGE sql AS ''"),
         (
-            "capture",
+            capture,
             "CREATE TRIGGER t BEFORE UPDATE ON millrace.notice EXECUTE FUNCTION suppress_redundant_updates_trigger()",
         ),
-        ("app", f"SELECT millrace.reset_capture('{pipe.name}')"),
+        (app, f"SELECT millrace.reset_capture('{pipe.name}')"),
     ):
         with pytest.raises(psycopg2.errors.InsufficientPrivilege):
-            pipe.source.rows(f"SET ROLE {pipe.name}_{role}; {statement}")
+            pipe.source.rows(f"SET ROLE {role}; {statement}")
 
 
 def test_an_upgrade_takes_the_script_again(pipe):

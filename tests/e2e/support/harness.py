@@ -132,7 +132,7 @@ class Database:
 
     def definitions(self, bindir):
         """The schema as pg_dump prints it, without Millrace's additions and CLUSTER ON."""
-        options = ["--schema-only", "--no-owner", "--no-publications", "--exclude-schema=millrace"]
+        options = ["--schema-only", "--no-publications", "--exclude-schema=millrace"]
         ignored = [
             r"--.*",
             r"\\(un)?restrict .*",
@@ -405,6 +405,7 @@ class Pipeline:
         """Asserts that both sides have the same definitions as well as the same rows."""
         self.assert_equal()
         self.assert_same_dumps()
+        self.command("verify", "--schema")
 
     def assert_same_dumps(self):
         bindir = self.target.server.bindir
