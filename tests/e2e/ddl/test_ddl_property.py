@@ -55,12 +55,51 @@ def random_statement(dice, tables):
     ])  # fmt: skip
 
 
-def random_transaction(dice, connection):
+def random_statement_on_rights(dice, tables, roles):
+    """Owners, grants, and the objects that depend on tables."""
+    table, columns = dice.choice(tables)
+    column, n = dice.choice(columns or ["id"]), dice.randrange(4)
+    role, other = dice.choice(roles), dice.choice(roles)
+    grantee = dice.choice([*roles, "PUBLIC"])
+    right = dice.choice(["SELECT", "INSERT, UPDATE", "ALL", f"UPDATE ({column})"])
+    relation = dice.choice([table, table, f"v{n}", f"m{n}"])
+    extension = dice.choice(["citext", "hstore", "pg_trgm"])
+    scope = dice.choice(["", "IN SCHEMA public", f"FOR ROLE {other}"])
+    return dice.choice([
+        *[f"GRANT {right} ON {relation} TO {grantee}"] * 2,
+        f"GRANT {right} ON {relation} TO {role} WITH GRANT OPTION",
+        f"REVOKE {right} ON {relation} FROM {grantee} CASCADE",
+        f"GRANT SELECT ON ALL TABLES IN SCHEMA public TO {role}",
+        f"ALTER DEFAULT PRIVILEGES {scope} GRANT SELECT ON TABLES TO {grantee}",
+        f"ALTER DEFAULT PRIVILEGES {scope} REVOKE ALL ON TABLES FROM {grantee}",
+        *[f"ALTER TABLE {relation} OWNER TO {dice.choice([role, 'CURRENT_USER'])}"] * 2,
+        dice.choice([f"REASSIGN OWNED BY {role} TO {other}", f"DROP OWNED BY {role} CASCADE"]),
+        f"CREATE OR REPLACE VIEW v{n} AS SELECT {column} FROM {relation}",
+        f"CREATE MATERIALIZED VIEW m{n} AS SELECT {column} FROM {relation}",
+        dice.choice([f"DROP VIEW v{n} CASCADE", f"DROP MATERIALIZED VIEW m{n} CASCADE"]),
+        f"CREATE FUNCTION f{n}() RETURNS int LANGUAGE sql AS 'SELECT {n}'",
+        f"REVOKE EXECUTE ON FUNCTION f{n} FROM PUBLIC",
+        f"CREATE SEQUENCE s{n} OWNED BY {table}.{column}",
+        f"CREATE SCHEMA space{n} AUTHORIZATION {role}",
+        f"CREATE POLICY p{n} ON {table} TO {grantee} USING ({column} IS NULL)",
+        f"CREATE EXTENSION {extension}",
+        f"ALTER TABLE {table} ADD x{n} {dice.choice(['citext', 'hstore'])}",
+        f"DROP EXTENSION {extension} CASCADE",
+    ])  # fmt: skip
+
+
+def random_transaction(dice, connection, roles):
     cursor = connection.cursor()
     for _ in range(dice.randrange(1, 7)):
         cursor.execute(TABLES)
-        sql = random_statement(dice, cursor.fetchall())
-        cursor.execute("SAVEPOINT s")
+        tables = cursor.fetchall()
+        if tables and dice.random() < 0.3:
+            sql = random_statement_on_rights(dice, tables, roles)
+        else:
+            sql = random_statement(dice, tables)
+        cursor.execute(
+            f"SET LOCAL ROLE {dice.choice(['NONE', 'NONE', 'NONE', *roles])}; SAVEPOINT s"
+        )
         try:
             cursor.execute(
                 dice.choice([sql, sql, f"SELECT 1; {sql}", f"DO $$ BEGIN {sql}; END $$"])
@@ -82,10 +121,12 @@ def random_transaction(dice, connection):
 def test_random_ddl_writes_and_kills_end_the_same_on_both_sides(pipe, seed):
     dice = random.Random(seed)
     pipe.config["apply"]["txn_lcr_spill_threshold"] = dice.choice([5, 10000])
+    roles = pipe.roles("one", "two")
+    pipe.schema("GRANT CREATE ON SCHEMA public TO PUBLIC")
     running = dict(zip(("capture", "apply"), pipe.start_both(), strict=True))
     with pipe.source.connect(autocommit=False) as connection:
         for round_ in range(150):
-            random_transaction(dice, connection)
+            random_transaction(dice, connection, roles)
             if dice.random() < 0.08:
                 victim = dice.choice(sorted(running))
                 running[victim].kill()
