@@ -357,6 +357,8 @@ class Pipeline:
             for process in self.processes:
                 process.assert_running()
             time.sleep(0.01)
+        if waiter.popen.returncode == 4 != status:
+            raise AssertionError(waiter.log + self.run("errors", "summary").stdout)
         assert waiter.popen.returncode == status, waiter.log
 
     def backlog(self, sql):
