@@ -194,6 +194,8 @@ CREATE TABLE IF NOT EXISTS millrace.carried_object (
     digest text NOT NULL,
     PRIMARY KEY (apply, object)
 );
+-- Whichever role writes the rows looks those triggers up.
+GRANT SELECT (object) ON millrace.carried_object TO PUBLIC;
 
 -- Functions of version 1 that version 2 does not have.
 DROP FUNCTION IF EXISTS

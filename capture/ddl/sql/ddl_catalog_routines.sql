@@ -149,9 +149,9 @@ BEGIN
             ORDER BY age(xmin)::bigint & 4294967295, oid DESC LIMIT 1);
 END $$;
 
--- The relations that a GRANT may name but that are not replicated. `path` lists the schemas that
--- its session searches.
-CREATE OR REPLACE FUNCTION millrace.skipped_relations(path name[]) RETURNS jsonb
+-- The relations that a GRANT may name but that are not replicated, or on which its role may grant
+-- nothing, so that it has only warned. `path` lists the schemas that its session searches.
+CREATE OR REPLACE FUNCTION millrace.skipped_relations(path name[], sql_text text) RETURNS jsonb
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (SELECT jsonb_agg(jsonb_build_object(
@@ -162,7 +162,14 @@ BEGIN
                                            ORDER BY array_position(path, m.nspname) LIMIT 1)))
             FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
             WHERE c.relkind = 'f' OR c.relnamespace = pg_my_temp_schema()
-              OR c.relname LIKE 'mlog$\_%');
+              OR c.relname LIKE 'mlog$\_%'
+              OR c.oid = ANY (ARRAY(
+                  SELECT r.oid FROM millrace.relations_in(CASE WHEN millrace.is_long_script(sql_text) THEN '' ELSE sql_text END) r
+                  WHERE r.relkind IN ('r', 'p', 'v', 'm', 'S') AND NOT pg_has_role(millrace.caller(), r.relowner, 'USAGE')
+                    AND NOT EXISTS (
+                        SELECT FROM (SELECT r.relacl UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = r.oid) acls(acl),
+                                    aclexplode(acl) a
+                        WHERE CASE WHEN a.is_grantable THEN pg_has_role(millrace.caller(), a.grantee, 'USAGE') END))));
 END $$;
 
 -- Maps each relation that a GRANT may name without a schema to the schema it resolves to. Relations

@@ -224,7 +224,7 @@ BEGIN
             'schemas', CASE WHEN tag IN ('GRANT', 'REVOKE') THEN millrace.schemas_of_names(context) END,
             'granted', CASE WHEN tag IN ('GRANT', 'REVOKE') THEN millrace.granted_relations(sql_text) END,
             'strangers', CASE WHEN tag IN ('GRANT', 'REVOKE') THEN
-                millrace.skipped_relations(current_setting('millrace.caller_schemas')::name[]) END),
+                millrace.skipped_relations(current_setting('millrace.caller_schemas')::name[], sql_text) END),
         found_text.source_text);
     PERFORM millrace.record_numbered_sequences(relation.oid) WHERE tag IN ('CREATE TABLE', 'ALTER TABLE');
     PERFORM millrace.record_initial_privileges() WHERE tag ~ '^(CREATE|ALTER TABLE)';
