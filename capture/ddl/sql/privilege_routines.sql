@@ -100,6 +100,9 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM millrace.emit_ddl_event('ALTER DEFAULT PRIVILEGES', jsonb_build_object(
         'schema', n.nspname,
+        -- DROP OWNED takes a role out of anyone's default privileges.
+        'user', pg_get_userbyid(CASE WHEN pg_has_role(millrace.caller(), creator, 'USAGE')
+                                     THEN millrace.caller() ELSE creator END),
         'sql', concat('ALTER DEFAULT PRIVILEGES FOR ROLE ', creator::regrole,
                       ' IN SCHEMA ' || quote_ident(n.nspname), ' ', action)))
     FROM jsonb_to_recordset(before) was(creator oid, nsp oid, kind text, items jsonb)
@@ -215,9 +218,10 @@ BEGIN
         CONTINUE WHEN facts ->> 'schema' ~ '^(millrace$|pg_temp)';
         IF lost.class = 'pg_policy'::regclass THEN
             PERFORM millrace.emit_ddl_event('ALTER POLICY', facts || jsonb_build_object(
+                'user', min(pg_get_userbyid(c.relowner)::text),  -- DROP OWNED needs no right on the table.
                 'sql', format('ALTER POLICY %s TO %s', lost.identity,
                               string_agg(millrace.grantee_name(r), ', '))))
-            FROM pg_policy, unnest(polroles) r WHERE oid = lost.object;
+            FROM pg_policy p JOIN pg_class c ON c.oid = p.polrelid, unnest(polroles) r WHERE p.oid = lost.object;
         ELSE
             PERFORM millrace.emit_ddl_event('REVOKE', facts || jsonb_build_object(
                 'sql', format('REVOKE %s ON %s FROM %s CASCADE', lost.privileges,

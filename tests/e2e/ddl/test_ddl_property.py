@@ -73,7 +73,7 @@ def random_statement_on_rights(dice, tables, roles):
         f"ALTER DEFAULT PRIVILEGES {scope} GRANT SELECT ON TABLES TO {grantee}",
         f"ALTER DEFAULT PRIVILEGES {scope} REVOKE ALL ON TABLES FROM {grantee}",
         *[f"ALTER TABLE {relation} OWNER TO {dice.choice([role, 'CURRENT_USER'])}"] * 2,
-        dice.choice([f"REASSIGN OWNED BY {role} TO {other}", f"DROP OWNED BY {role} CASCADE"]),
+        dice.choice([f"ALTER SCHEMA space{n} OWNER TO {other}", f"DROP OWNED BY {role} CASCADE"]),
         f"CREATE OR REPLACE VIEW v{n} AS SELECT {column} FROM {relation}",
         f"CREATE MATERIALIZED VIEW m{n} AS SELECT {column} FROM {relation}",
         dice.choice([f"DROP VIEW v{n} CASCADE", f"DROP MATERIALIZED VIEW m{n} CASCADE"]),
