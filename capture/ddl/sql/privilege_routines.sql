@@ -155,14 +155,14 @@ BEGIN
     END LOOP;
 END $$;
 
--- What these roles hold in this database: a row for each privilege, and for each policy that names
+-- What these roles hold in this database: a row for each privilege and grantor, and for each policy that names
 -- them. It omits the kinds of object that are not replicated.
 CREATE OR REPLACE FUNCTION millrace.holdings(roles oid[])
-RETURNS TABLE (class oid, object oid, attnum integer, holder oid, privilege text)
+RETURNS TABLE (class oid, object oid, attnum integer, holder oid, privilege text, grantor oid)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN QUERY
-    SELECT DISTINCT d.classid, d.objid, d.objsubid, d.refobjid, coalesce(a.privilege_type, 'policy')
+    SELECT DISTINCT d.classid, d.objid, d.objsubid, d.refobjid, coalesce(a.privilege_type, 'policy'), a.grantor
     FROM pg_shdepend d
     LEFT JOIN LATERAL aclexplode(nullif(millrace.acl_of(d.classid, d.objid, d.objsubid), '{}')) a
         ON a.grantee = d.refobjid
@@ -200,7 +200,7 @@ BEGIN
         WITH now AS (SELECT * FROM millrace.holdings(roles)),
         gone AS (
             SELECT * FROM jsonb_to_recordset(before)
-                h(class oid, object oid, attnum integer, holder oid, privilege text)
+                h(class oid, object oid, attnum integer, holder oid, privilege text, grantor oid)
             EXCEPT TABLE now)
         SELECT g.class, g.object, g.holder, o.identity,
                CASE WHEN g.attnum = 0 AND (g.class, g.object, g.holder)
