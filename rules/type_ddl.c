@@ -4,6 +4,7 @@
 #include "rules/mask.h"
 #include "rules/references.h"
 #include "rules/sql/ddl_rewrite.h"
+#include "rules/sql/tokens.h"
 #include "rules/transform.h"
 
 /* Returns the output that DDL on that table would have, or NULL if it would be discarded. */
@@ -50,6 +51,27 @@ static void move_required(Lcr *lcr, const char *old_schema, Arena *arena)
     lcr_ddl(lcr)->required = after;
 }
 
+/* DDL on a column's sequence is about that column's table. If only another table lets it pass, it
+ * must show nothing of the first. */
+static Lcr about_sequence_only(const Lcr *lcr, Arena *arena)
+{
+    const LcrDdl *ddl = lcr_ddl(lcr);
+    SqlTokens tokens = tokens_of(lcr, arena);
+    const char *name = tokens_table(tokens, tokens_subject(tokens)).table;
+    return (Lcr){.header = lcr->header,
+                 .op = LCR_DDL,
+                 .schema = lcr->schema,
+                 .table = name ? name : lcr->table,
+                 .as.ddl = {.command = ddl->command,
+                            .sql = ddl->sql,
+                            .current_schema = ddl->current_schema,
+                            .user = ddl->user,
+                            .settings = ddl->settings,
+                            .problem = ddl->problem,
+                            .skipped = ddl->skipped,
+                            .required = ddl->required}};
+}
+
 static void follow_users(const RuleFile *file, const Lcr *lcr, TableDefs users, Arena *arena,
                          RuleResult *result)
 {
@@ -66,13 +88,15 @@ static void follow_users(const RuleFile *file, const Lcr *lcr, TableDefs users, 
             same_schema = passed->rule;
     }
     if (!result->outputs && used_by.count) {
-        RuleOutput output = {
-            .rule = same_schema ? same_schema : first, .changed = true, .lcr = *lcr};
+        RuleOutput output = {.rule = same_schema ? same_schema : first,
+                             .changed = true,
+                             .lcr = lcr->table ? about_sequence_only(lcr, arena) : *lcr};
         if (same_schema && same_schema->steps) {
             /* A sequence is the LCR's table, but of the table's steps only the schema's apply. */
+            const char *sequence = output.lcr.table;
             output.lcr.table = NULL;
             ddl_rewrite(same_schema, false, &output.lcr, arena);
-            output.lcr.table = lcr->table;
+            output.lcr.table = sequence;
         }
         *result =
             (RuleResult){.rule = output.rule, .outputs = arena_copy(arena, &output, sizeof output)};

@@ -111,6 +111,7 @@ static bool read_definition(json_t *facts, DdlEvent *event, Arena *arena)
 {
     const json_t *list = json_object_get(facts, "definition");
     event->if_left_out = table_def_in(facts, "if_left_out", arena);
+    event->if_ruled = json_is_true(json_object_get(facts, "if_ruled"));
     event->if_partial = json_is_true(json_object_get(facts, "if_partial"));
     event->definition_count = json_array_size(list);
     event->definition = ARENA_NEW(arena, Lcr, event->definition_count);

@@ -92,11 +92,12 @@ typedef struct {
     References linked;   /* What it may attach, detach, inherit from or cease to. */
     References models;   /* What may follow LIKE. */
     References parents;  /* Of a new table. */
-    /* Generated statements that create its table or sequence. They replace the text where that
+    /* Generated statements, such as those that create its table. They replace the text where that
      * would fail. An event without a `place` has nothing else. */
     Lcr *definition;
     size_t definition_count;
     TableDef if_left_out; /* If it has a name, the definition is only for a target that lacks it. */
+    bool if_ruled;        /* The definition is only for a pipeline with rules. */
     bool if_partial;      /* The definition is only for a target that does not get all DDL. */
 
     /* What `text` is: a "client"'s string, a "statement" string that a function ran, a SQL

@@ -52,6 +52,8 @@ bool ddl_references_needs_definition(const PipelineRules *rules, const DdlEvent 
 {
     if (!event->definition_count)
         return false;
+    if (event->if_ruled)
+        return rules->capture->version || (rules->apply && rules->apply->version);
     if (event->if_partial)
         return !passes_global_ddl(rules->capture, rules->header) ||
                (rules->apply && !passes_global_ddl(rules->apply, rules->header));

@@ -121,6 +121,27 @@ static void replace_schemas(const DdlRewriter *rewriter, SqlTokens tokens, bool 
     }
 }
 
+/* A generated default names its sequence as in nextval('s.ids'::regclass). */
+static void replace_schemas_in_regclasses(const DdlRewriter *rewriter)
+{
+    SqlTokens tokens = rewriter->tokens;
+    Arena *arena = rewriter->arena;
+    for (size_t i = 0; i < tokens.count; i++) {
+        SqlLexeme literal = tokens.words[i].lexeme;
+        if (literal.kind != LEXEME_LITERAL || *literal.start != '\'' ||
+            tokens.words[i].replacement || !tokens_is(tokens, i + 1, "::") ||
+            !tokens_is(tokens, i + 2, "regclass"))
+            continue;
+        const char *text = arena_text(arena, literal.start + 1, literal.length - 2);
+        SqlTokens name = tokens_read(text, false, arena);
+        if (strpbrk(text, "'\\") || name.count != 3)
+            continue;
+        replace_schemas(rewriter, name, false);
+        if (name.words[0].replacement)
+            tokens.words[i].replacement = lexeme_literal(tokens_text(name, arena), arena);
+    }
+}
+
 static void rewrite_search_path(const DdlRewriter *rewriter)
 {
     LcrRow *settings = &lcr_ddl(rewriter->lcr)->settings;
@@ -246,6 +267,7 @@ bool ddl_rewrite(const Rule *rule, bool redacts, Lcr *lcr, Arena *arena)
         rewrite_column_mentions(&rewriter);
     if (redacts && rewriter.hidden)
         redact_literals(rewriter.tokens, lcr, rewriter.hidden, arena);
+    replace_schemas_in_regclasses(&rewriter);
     lcr_ddl(lcr)->sql = tokens_text(rewriter.tokens, arena);
     return true;
 }

@@ -42,7 +42,8 @@ END $$;
 
 -- Writes one DROP event for each object that the statement has dropped. The statements are
 -- generated from the catalog, because the original may also name temporary objects, or objects that
--- the rules treat differently.
+-- the rules treat differently. If those may keep the original from the target, the tables, views,
+-- triggers and policies that its cascade has reached get events too.
 CREATE OR REPLACE FUNCTION millrace.record_drops(statement text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -51,7 +52,12 @@ DECLARE
                                 WHERE original);
     needs_cascade   boolean := EXISTS (SELECT FROM pg_event_trigger_dropped_objects() WHERE normal)
         AND (drops_several OR statement ~* '\mcascade\M');
-    needs_if_exists boolean := drops_several OR statement ~* '\mif\s+exists\M';
+    -- The target lacks what depends on a temporary object.
+    needs_if_exists boolean := drops_several OR statement ~* '\mif\s+exists\M' OR pg_my_temp_schema() <> 0;
+    has_skipped     boolean := EXISTS (SELECT FROM pg_event_trigger_dropped_objects()
+                                       WHERE original AND millrace.is_skipped(object_type));
+    facts           jsonb;
+    drop_sql        text;
     extensions      jsonb := CASE WHEN EXISTS (SELECT FROM pg_event_trigger_dropped_objects()
                                                WHERE original AND object_type = 'extension')
                                   THEN millrace.exchange_state('extensions', NULL) END;
@@ -71,9 +77,13 @@ BEGIN
                     WHEN object_type = 'extension' THEN ARRAY[extensions ->> objid::text]
                     ELSE ARRAY[schema_name]
                END AS names
-        FROM pg_event_trigger_dropped_objects() d
+        FROM pg_event_trigger_dropped_objects() WITH ORDINALITY d
         -- A column that a cascade reaches counts as original if the statement also names its table.
-        WHERE original AND objsubid = 0 AND NOT is_temporary AND object_type <> 'default acl'
+        WHERE objsubid = 0 AND NOT is_temporary AND object_type <> 'default acl'
+          AND (original OR normal AND object_type IN ('table', 'view', 'materialized view', 'trigger', 'policy')
+                           AND address_names[2] NOT LIKE 'mlog$\_%'
+                           AND coalesce(address_names[3], '') NOT LIKE 'TLOG$%')
+        ORDER BY original DESC, ordinality
     LOOP
         CONTINUE WHEN dropped.names[1] IN ('pg_temp', 'millrace')
             OR dropped.object_identity ~ '^millrace_' AND dropped.kind = 'PUBLICATION';
@@ -86,32 +96,36 @@ BEGIN
         THEN
             CONTINUE WHEN millrace.may_repack();
         END IF;
-        PERFORM millrace.emit_ddl_event(
-            'DROP ' || dropped.kind,
-            jsonb_build_object(
-                'schema', dropped.names[1],
-                'table', dropped.names[2],
-                'users', dropped.users,
-                'outline', (SELECT outline - 'name' FROM millrace.capture_table
-                            WHERE relid = dropped.objid AND dropped.kind = 'TABLE' LIMIT 1))
-            || coalesce(dropped.index_table, '{}')
-            || CASE
-               WHEN millrace.is_skipped(dropped.kind)
-                   THEN '{"sql": "", "skipped": true}'
-               ELSE jsonb_build_object('sql', concat(
-                   'DROP ', dropped.kind,
-                   -- IF EXISTS where the target may lack the object: an index whose concurrent
-                   -- build failed, statistics on a temporary table, a type whose values it
-                   -- stores as text, or a view on a table that it lacks, with its triggers and rules.
-                   CASE WHEN needs_if_exists OR dropped.users IS NOT NULL
-                             OR dropped.kind IN ('INDEX', 'STATISTICS', 'VIEW', 'MATERIALIZED VIEW',
-                                                 'TRIGGER', 'RULE')
-                        THEN ' IF EXISTS ' ELSE ' ' END,
-                   CASE dropped.kind
-                        WHEN 'AGGREGATE' THEN regexp_replace(dropped.object_identity, '\(\)$', '(*)')
-                        ELSE dropped.object_identity END,
-                   CASE WHEN needs_cascade THEN ' CASCADE' END))
-               END);
+        facts := jsonb_build_object(
+            'schema', dropped.names[1],
+            'table', dropped.names[2],
+            'users', dropped.users,
+            'outline', (SELECT outline - 'name' FROM millrace.capture_table
+                        WHERE relid = dropped.objid AND dropped.kind = 'TABLE' LIMIT 1))
+            || coalesce(dropped.index_table, '{}');
+        drop_sql := concat(
+            'DROP ', dropped.kind,
+            -- IF EXISTS where the target may lack the object: an index whose concurrent build failed,
+            -- statistics on a temporary table, a type whose values it stores as text, or a view on a
+            -- table that it lacks, with its triggers and rules.
+            CASE WHEN needs_if_exists OR NOT dropped.original OR dropped.users IS NOT NULL
+                      OR dropped.kind IN ('INDEX', 'STATISTICS', 'VIEW', 'MATERIALIZED VIEW', 'TRIGGER', 'RULE')
+                 THEN ' IF EXISTS ' ELSE ' ' END,
+            CASE dropped.kind WHEN 'AGGREGATE' THEN regexp_replace(dropped.object_identity, '\(\)$', '(*)')
+                              ELSE dropped.object_identity END,
+            CASE WHEN needs_cascade THEN ' CASCADE' END);
+        PERFORM millrace.emit_ddl_event('DROP ' || dropped.kind, facts || CASE
+            WHEN millrace.is_skipped(dropped.kind) THEN '{"sql": "", "skipped": true}'
+            WHEN dropped.original THEN jsonb_build_object('sql', drop_sql)
+            ELSE jsonb_build_object(
+                'definition', jsonb_build_array(jsonb_build_object('sql', drop_sql)),
+                'if_ruled', NOT has_skipped,
+                -- A cascade needs no right on the table of a trigger or a policy.
+                'user', coalesce((SELECT pg_get_userbyid(relowner)::text
+                                  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+                                  WHERE (nspname, relname) = (dropped.names[1]::name, dropped.names[2]::name)),
+                                 current_setting('millrace.caller'))) END)
+        WHERE dropped.original OR needs_cascade;
     END LOOP;
     PERFORM millrace.record_dropped_columns();
 END $$;

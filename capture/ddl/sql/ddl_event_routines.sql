@@ -100,13 +100,17 @@ BEGIN
         WHERE object_type = 'extension' ORDER BY objid DESC LIMIT 1;
         RETURN;
     ELSIF tag = 'CREATE INDEX' THEN
-        PERFORM millrace.note_valid_index(cmd.objid);
+        PERFORM millrace.note_valid_index(indexrelid) FROM pg_index
+        WHERE indexrelid = ANY (millrace.descendants(ARRAY[cmd.objid])) AND indisvalid;
     END IF;
     SELECT * INTO relation FROM pg_class WHERE oid = millrace.table_of(cmd.classid, cmd.objid);
 
-    -- Skip temporary tables, an index whose concurrent build failed, and the maintenance of snapshot
-    -- logs and pg_repack. A published table is not a snapshot log, whatever its name.
+    -- Skip temporary tables and what is dropped with them, an index whose concurrent build failed, and
+    -- the maintenance of snapshot logs and pg_repack. A published table is not a snapshot log, whatever
+    -- its name.
     IF relation.relpersistence = 't'
+       OR (cmd.object_type NOT IN ('table', 'table column')
+           AND millrace.ends_with_session(cmd.classid, cmd.objid))
        OR (cmd.object_type = 'index' AND relation.relkind <> 'p'
            AND EXISTS (SELECT FROM pg_index WHERE indexrelid = cmd.objid AND NOT indisvalid))
        OR (relation.relname LIKE 'mlog$\_%'
@@ -136,11 +140,14 @@ BEGIN
     IF relation.relkind IN ('r', 'p') THEN
         -- The target may need these before the statement.
         PERFORM millrace.record_new_sequences(relation.oid) WHERE tag IN ('CREATE TABLE', 'ALTER TABLE');
+        PERFORM millrace.record_owned_sequence(cmd.objid)
+        WHERE tag = 'ALTER SEQUENCE' AND sql_text ~* '\mowned\M';
         PERFORM millrace.record_attached_table(relation.oid, sql_text)
         WHERE tag = 'ALTER TABLE' AND relation.relkind = 'p';
         facts := facts || millrace.row_facts(relation.oid, rewritten) || CASE tag
             WHEN 'CREATE TABLE' THEN millrace.model_facts(relation, sql_text)
             WHEN 'ALTER TABLE' THEN jsonb_build_object('linked', millrace.linked_relations(relation, sql_text))
+            WHEN 'ALTER INDEX' THEN jsonb_build_object('requires', millrace.invalid_partitions(cmd.objid, sql_text))
             ELSE '{}' END || jsonb_build_object(
             'referred', CASE WHEN tag IN ('CREATE TABLE', 'ALTER TABLE', 'COMMENT')
                              THEN millrace.foreign_keys_of(relation.oid, sql_text) END,
@@ -226,7 +233,8 @@ BEGIN
             'strangers', CASE WHEN tag IN ('GRANT', 'REVOKE') THEN
                 millrace.skipped_relations(current_setting('millrace.caller_schemas')::name[], sql_text) END),
         found_text.source_text);
-    PERFORM millrace.record_numbered_sequences(relation.oid) WHERE tag IN ('CREATE TABLE', 'ALTER TABLE');
+    PERFORM millrace.record_numbered_sequences(relation.oid), millrace.record_numbered_not_nulls(relation.oid)
+    WHERE tag IN ('CREATE TABLE', 'ALTER TABLE');
     PERFORM millrace.record_initial_privileges() WHERE tag ~ '^(CREATE|ALTER TABLE)';
 
     -- DETACH PARTITION CONCURRENTLY needs a second statement on the target.

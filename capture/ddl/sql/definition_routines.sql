@@ -42,6 +42,21 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
                   CASE WHEN NOT s.seqcycle THEN 'NO ' END)
 $$;
 
+-- Gives the target's NOT NULL constraint on the same column this one's name. Such constraints exist
+-- only since PostgreSQL 18, and the statement does nothing on an older target.
+CREATE OR REPLACE FUNCTION millrace.name_not_null_sql(k pg_constraint) RETURNS text
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT 'DO ' || quote_literal(format(
+                'DECLARE k name := (SELECT conname FROM pg_constraint'
+                ' JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]'
+                ' WHERE conrelid = to_regclass(%1$L) AND contype = ''n'' AND coninhcount = 0 AND attname = %2$L);'
+                ' BEGIN IF k <> %3$L THEN'
+                ' EXECUTE format(''ALTER TABLE %%s RENAME CONSTRAINT %%I TO %%I'', %1$L, k, %3$L); END IF; END',
+                k.conrelid::regclass, attname, k.conname))
+            FROM pg_attribute WHERE attrelid = k.conrelid AND attnum = k.conkey[1]);
+END $$;
+
 -- The statements with which role `creator` creates these tables. A table that is `standalone` gets
 -- no parent, and all that it inherits as its own. Run them in order of `phase`: tables (from 0,
 -- parents first), sequences and defaults (101 to 103), owners (104), constraints and indexes (200 to
@@ -186,6 +201,14 @@ BEGIN
            regexp_replace(pg_get_statisticsobjdef(x.oid), 'STATISTICS ', 'STATISTICS IF NOT EXISTS ')
     FROM pg_statistic_ext x WHERE stxrelid = ANY (tables) AND standalone
 
+    -- The names of NOT NULL constraints, unless the target generates the same.
+    UNION ALL
+    SELECT conrelid, 203, 'ALTER TABLE', millrace.name_not_null_sql(k)
+    FROM pg_constraint k JOIN pg_class c ON c.oid = conrelid
+    JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]
+    WHERE conrelid = ANY (tables) AND contype = 'n' AND (conislocal OR standalone)
+      AND conname <> concat_ws('_', relname, attname, 'not_null')
+
     -- Triggers, except those of snapshot logs. None may fire in apply's sessions, whose
     -- session_replication_role is replica, because the stream has the rows that it writes.
     UNION ALL
@@ -309,6 +332,7 @@ REVOKE ALL ON FUNCTION
     millrace.column_type,
     millrace.temporary_columns,
     millrace.ends_with_session,
+    millrace.name_not_null_sql,
     millrace.create_statements,
     millrace.definition_facts,
     millrace.table_definition,

@@ -60,6 +60,17 @@ BEGIN
     END IF;
 END $$;
 
+-- The invalid indexes that an ALTER INDEX may have attached to this one, and that the target lacks.
+CREATE OR REPLACE FUNCTION millrace.invalid_partitions(index_oid oid, sql_text text) RETURNS jsonb
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT jsonb_agg(jsonb_build_object('schema', n.nspname, 'table', x.relname))
+            FROM pg_inherits JOIN pg_index ON indexrelid = inhrelid AND NOT indisvalid
+            JOIN pg_class x ON x.oid = inhrelid AND x.relkind = 'i'
+            JOIN pg_namespace n ON n.oid = x.relnamespace
+            WHERE inhparent = index_oid AND x.relname = ANY (millrace.names_in(sql_text)));
+END $$;
+
 -- Writes a CREATE INDEX for each valid index that a list of watch_indexes() lacks. With `sql_text`,
 -- it takes only those that the text may name. A locked table is left for the next call.
 CREATE OR REPLACE FUNCTION millrace.record_rebuilt_indexes(sql_text text DEFAULT NULL) RETURNS void
@@ -80,7 +91,7 @@ BEGIN
         SELECT DISTINCT i.indexrelid, i.indrelid, t.relowner
         FROM millrace.ddl_state s
         JOIN pg_index i ON i.indrelid = substring(s.name FROM '^valid indexes (\d+)$')::oid AND i.indisvalid
-        JOIN pg_class x ON x.oid = i.indexrelid AND NOT s.value ? x.relname AND NOT x.relispartition
+        JOIN pg_class x ON x.oid = i.indexrelid AND NOT s.value ? x.relname
         JOIN pg_class t ON t.oid = i.indrelid
         WHERE s.name LIKE 'valid indexes %'
           AND (sql_text IS NULL OR x.relname = ANY (millrace.names_in(sql_text)))
@@ -97,6 +108,16 @@ BEGIN
                     'current_schema', 'public', 'settings', millrace.definition_settings(),
                     'sql', regexp_replace(definition, ' INDEX ', ' INDEX IF NOT EXISTS ')), NULL)
             FROM pg_get_indexdef(rebuilt.indexrelid) definition WHERE definition IS NOT NULL;
+            PERFORM millrace.post(
+                millrace.relation_facts('pg_class'::regclass, inhparent) || jsonb_build_object(
+                    'op', 'ddl', 'command', 'ALTER INDEX', 'user', pg_get_userbyid(rebuilt.relowner),
+                    'current_schema', 'public', 'settings', millrace.definition_settings(),
+                    'requires', (SELECT jsonb_agg(jsonb_build_object('schema', nspname, 'table', relname))
+                                 FROM pg_class x JOIN pg_namespace n ON n.oid = x.relnamespace
+                                 WHERE x.oid = inhrelid),
+                    'sql', format('ALTER INDEX %s ATTACH PARTITION %s', inhparent::regclass, inhrelid::regclass)),
+                NULL)
+            FROM pg_inherits WHERE inhrelid = rebuilt.indexrelid;
             PERFORM millrace.note_valid_index(rebuilt.indexrelid);
         EXCEPTION WHEN lock_not_available THEN
             NULL;
@@ -108,7 +129,7 @@ BEGIN
         WHERE sql_text IS NULL AND s.name LIKE 'valid indexes %' AND NOT EXISTS (
             SELECT FROM pg_index i JOIN pg_class x ON x.oid = i.indexrelid
             WHERE i.indrelid = substring(s.name FROM '^valid indexes (\d+)$')::oid
-              AND NOT (s.value ? x.relname AND i.indisvalid) AND NOT x.relispartition
+              AND NOT (s.value ? x.relname AND i.indisvalid)
               AND NOT EXISTS (SELECT FROM pg_constraint
                               WHERE conrelid = i.indrelid AND conindid = x.oid AND contype <> 'f'))
         FOR UPDATE SKIP LOCKED);
@@ -139,6 +160,7 @@ REVOKE ALL ON FUNCTION
     millrace.record_unseen_table,
     millrace.watch_indexes,
     millrace.note_valid_index,
+    millrace.invalid_partitions,
     millrace.record_rebuilt_indexes,
     millrace.record_missed_ddl
 FROM PUBLIC;

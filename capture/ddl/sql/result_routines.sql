@@ -40,6 +40,17 @@ BEGIN
       AND d.deptype IN ('a', 'i');
 END $$;
 
+-- The same for NOT NULL constraints, which a serial or a primary key adds without a clause.
+CREATE OR REPLACE FUNCTION millrace.record_numbered_not_nulls(table_oid oid) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM millrace.emit_ddl_event('ALTER TABLE', millrace.table_facts(table_oid) || jsonb_build_object(
+        'settings', millrace.definition_settings(), 'sql', millrace.name_not_null_sql(k)))
+    FROM pg_constraint k
+    WHERE conrelid = table_oid AND contype = 'n' AND coninhcount = 0 AND conname ~ '_not_null\d+$'
+      AND millrace.is_own_write(xmin);
+END $$;
+
 -- Maps each new column whose existing rows hold its default to that default's expression. It omits
 -- money, whose text depends on the locale.
 CREATE OR REPLACE FUNCTION millrace.new_defaults(table_oid oid) RETURNS jsonb
@@ -76,6 +87,7 @@ END $$;
 REVOKE ALL ON FUNCTION
     millrace.numbered_constraints,
     millrace.record_numbered_sequences,
+    millrace.record_numbered_not_nulls,
     millrace.new_defaults,
     millrace.result_facts
 FROM PUBLIC;

@@ -93,11 +93,25 @@ BEGIN
     END LOOP;
 END $$;
 
+-- The same before ALTER SEQUENCE ... OWNED BY, which passes as DDL on the column's table.
+CREATE OR REPLACE FUNCTION millrace.record_owned_sequence(sequence_oid oid) RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    PERFORM millrace.emit_ddl_event('CREATE SEQUENCE', millrace.table_facts(objid) || jsonb_build_object(
+        'users', millrace.sequence_owner(objid),
+        'definition', millrace.sequence_definition(objid, refobjid),
+        'if_left_out', millrace.table_def(objid)))
+    FROM pg_depend
+    WHERE (classid, objid, refclassid, deptype) = ('pg_class'::regclass, sequence_oid, 'pg_class'::regclass, 'a')
+      AND millrace.is_own_write(xmin);
+END $$;
+
 REVOKE ALL ON FUNCTION
     millrace.is_shared_sequence,
     millrace.user_outline,
     millrace.sequence_users,
     millrace.sequence_owner,
     millrace.record_sequence_uses,
-    millrace.record_new_sequences
+    millrace.record_new_sequences,
+    millrace.record_owned_sequence
 FROM PUBLIC;

@@ -83,7 +83,8 @@ static void take_change(WireReader *in, Arena *arena, PgoutputMessage *message)
 static void take_relation(WireReader *in, Arena *arena, Relation *relation)
 {
     relation->relid = (uint32_t)take_integer(in, 4);
-    relation->name.schema = take_string(in);
+    const char *schema = take_string(in);
+    relation->name.schema = *schema ? schema : "pg_catalog"; /* The protocol omits that name. */
     relation->name.table = take_string(in);
     relation->identity_is_full = take_integer(in, 1) == 'f';
     relation->column_count = take_count(in, 2);

@@ -23,7 +23,7 @@ def test_drop_owned_takes_objects_grants_policies_and_default_privileges(pipe, r
     old, reader = roles
     pipe.schema(f"""
         CREATE TABLE salary (id serial PRIMARY KEY, amount int); CREATE TABLE staff (id int, name text);
-        CREATE VIEW v AS TABLE salary; CREATE SCHEMA "S"; CREATE TYPE "S".grade AS ENUM ();
+        CREATE VIEW v AS SELECT 1 AS n; CREATE SCHEMA "S"; CREATE TYPE "S".grade AS ENUM ();
         CREATE PROCEDURE p(int) LANGUAGE sql AS 'SELECT';
         GRANT SELECT, UPDATE ON salary, v TO {old} WITH GRANT OPTION; GRANT SELECT (name) ON staff TO {old}, {reader};
         GRANT ALL ON SEQUENCE salary_id_seq TO {old}; GRANT ALL ON SCHEMA "S" TO {old}, {reader};
@@ -116,7 +116,7 @@ def test_new_objects_get_the_default_privileges_that_the_rules_leave_out(pipe, r
     pipe.source.script("".join(grant.format(what, kind) for kind, what in kinds.items()))
     pipe.source.script(f"""
         ALTER DEFAULT PRIVILEGES REVOKE EXECUTE ON FUNCTIONS FROM PUBLIC;
-        CREATE SCHEMA a; CREATE TABLE a.t (id serial); ALTER TABLE a.t ADD n serial; CREATE VIEW a.v AS TABLE a.t;
+        CREATE SCHEMA a; CREATE TABLE a.t (id serial); ALTER TABLE a.t ADD n serial; CREATE VIEW a.v AS SELECT 1 AS n;
         CREATE TABLE a.copy AS TABLE a.t; CREATE FUNCTION a.f(int) RETURNS int RETURN 1; CREATE DOMAIN a.d AS int;
         ALTER DEFAULT PRIVILEGES GRANT EXECUTE ON FUNCTIONS TO PUBLIC;
         {"".join(f"ALTER DEFAULT PRIVILEGES REVOKE ALL ON {kind} FROM {reader};" for kind in kinds)}""")

@@ -129,6 +129,8 @@ def test_a_table_that_is_modelled_on_a_temporary_one_arrives_with_its_definition
         CREATE TABLE kept (extra int DEFAULT 1, LIKE staging INCLUDING ALL); INSERT INTO kept (v) VALUES ('a');
         CREATE UNLOGGED TABLE scratch (LIKE /* ! */ pg_temp.staging);
         CREATE TABLE parted (LIKE staging) PARTITION BY RANGE (id);
+        CREATE DOMAIN rows_ AS staging[]; COMMENT ON DOMAIN rows_ IS 'x'; DROP DOMAIN rows_;
+        CREATE FUNCTION first(staging) RETURNS int RETURN $1.id;
         CREATE TABLE whole (id int, r staging); ALTER TABLE whole ADD more staging[];
         INSERT INTO whole VALUES (1, ROW(1, 'a', 'b', 1)); DROP TABLE staging CASCADE""")
     pipe.assert_same()
@@ -172,6 +174,21 @@ def test_a_cascade_from_a_left_out_object_drops_the_column(pipe, stage):
 
 
 @both_stages
+@pytest.mark.quick("capture")
+def test_a_cascade_from_a_left_out_object_drops_tables_and_triggers(pipe, item, stage):
+    pipe.schema("""
+        CREATE SCHEMA s; CREATE TABLE s.t (n int); CREATE TABLE s.own (n int);
+        CREATE FUNCTION f() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+        CREATE TRIGGER g BEFORE INSERT ON item FOR EACH ROW EXECUTE FUNCTION f()""")
+    pipe.rules("positive: [{table: s.t}, {table: item}]", stage)
+    pipe.start_both()
+    pipe.source.script("DROP SCHEMA s CASCADE; DROP FUNCTION f CASCADE")
+    pipe.wait()
+    assert relations(pipe.target, "r") == {"item", "s.own"}
+    assert pipe.target.rows("SELECT FROM pg_trigger WHERE tgname = 'g'") == []
+
+
+@both_stages
 def test_a_sequence_follows_the_tables_that_draw_from_it(pipe, stage):
     pipe.schema("""
         CREATE SEQUENCE ids; CREATE SEQUENCE pins; CREATE SEQUENCE codes; CREATE SEQUENCE unused;
@@ -198,3 +215,39 @@ def test_a_sequence_follows_the_tables_that_draw_from_it(pipe, stage):
         stage == "apply"
     )
     assert stage == "apply" or b"987654321" not in b"".join(pipe.topic.raw())
+
+
+@both_stages
+@pytest.mark.quick("apply")
+def test_generated_statements_follow_a_renamed_schema(pipe, stage):
+    pipe.source.script("CREATE SCHEMA hr; CREATE TABLE model (id int PRIMARY KEY)")
+    pipe.target.script("CREATE SCHEMA staff")
+    pipe.rules("positive: [{schema: hr, transform: [rename_schema: staff]}]", stage)
+    pipe.start_both()
+    pipe.source.script("""
+        ALTER DEFAULT PRIVILEGES IN SCHEMA hr GRANT USAGE ON SEQUENCES TO PUBLIC; CREATE EXTENSION citext SCHEMA hr;
+        SET search_path = hr, public; CREATE SEQUENCE ids;
+        CREATE TABLE a (LIKE model INCLUDING ALL, n serial, m int DEFAULT nextval('ids'));
+        CREATE TABLE b (a int REFERENCES a, m int REFERENCES model); CREATE MATERIALIZED VIEW v AS TABLE hr.a;
+        INSERT INTO a VALUES (1); ALTER TABLE a ADD at timestamptz DEFAULT now()""")
+    pipe.wait()
+    assert relations(pipe.target, "rmS") == {f"staff.{n}" for n in ("a", "b", "v", "ids", "a_n_seq")}
+    assert pipe.target.rows(FOREIGN_KEYS) == [("b_a_fkey", "staff.a")]
+    assert pipe.target.rows("TABLE staff.a") == pipe.source.rows("TABLE hr.a")
+    assert pipe.target.rows("INSERT INTO staff.a VALUES (2) RETURNING n, m") == [(2, 2)]
+    assert pipe.target.value("SELECT has_sequence_privilege('public', 'staff.a_n_seq', 'USAGE')")
+
+
+def test_a_shared_sequence_shows_nothing_of_the_left_out_table_that_owns_it(pipe):
+    pipe.source.script("CREATE TABLE secret (id serial); ALTER SEQUENCE secret_id_seq RENAME TO ids")
+    pipe.source.script("INSERT INTO secret VALUES (0)")
+    pipe.capture_rules("positive: [{table: t}]")
+    pipe.start_both()
+    pipe.source.script("""
+        CREATE TABLE t (id int DEFAULT nextval('ids'), n int);
+        BEGIN; ALTER TABLE secret ADD secret text DEFAULT 'secret'; ALTER SEQUENCE ids INCREMENT 5 RESTART 10; COMMIT;
+        CREATE SEQUENCE later; ALTER SEQUENCE later OWNED BY t.n; ALTER TABLE t ALTER n SET DEFAULT nextval('later');
+        INSERT INTO t DEFAULT VALUES""")
+    pipe.wait()
+    assert pipe.target.rows("INSERT INTO t DEFAULT VALUES RETURNING *") == [(15, 2)]
+    assert b"secret" not in b"".join(pipe.topic.raw())

@@ -1,5 +1,7 @@
 """Statements into which capture writes what the source chose, or that it makes safe for apply."""
 
+import pytest
+
 from harness import ids
 
 
@@ -66,3 +68,12 @@ def test_set_unlogged_succeeds_and_reaches_the_target(pipe, item):
     pipe.source.script("ALTER TABLE item SET UNLOGGED")
     pipe.wait()
     assert pipe.target.value("SELECT relpersistence FROM pg_class WHERE relname = 'item'") == "u"
+
+
+@pytest.mark.slow
+def test_rows_of_a_table_that_is_moved_into_pg_catalog_arrive(pipe, item):
+    pipe.start_both()
+    pipe.source.script("""
+        BEGIN; ALTER TABLE item SET SCHEMA pg_catalog; INSERT INTO item VALUES (4);
+        ALTER TABLE item SET SCHEMA public; COMMIT""")
+    pipe.assert_equal()

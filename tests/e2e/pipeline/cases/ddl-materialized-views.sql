@@ -7,12 +7,12 @@ INSERT INTO sale VALUES (1, 5);
 -- changes
 DROP MATERIALIZED VIEW total;
 ALTER TABLE sale ALTER amount TYPE bigint;
-CREATE MATERIALIZED VIEW total AS SELECT sum(amount), 1. AS data FROM sale -- No clause.
+CREATE MATERIALIZED VIEW total AS SELECT sum(sale.amount), 1. AS data FROM sale, sale other -- No clause.
 ;
 CREATE MATERIALIZED VIEW IF NOT EXISTS total AS SELECT 1;
-CREATE MATERIALIZED VIEW filled (n) WITH (fillfactor = 70) AS SELECT id FROM sale WITH DATA;
-CREATE MATERIALIZED VIEW empty AS SELECT id AS data FROM sale with /* ! */ no data;
-CREATE VIEW report AS TABLE total;
+CREATE MATERIALIZED VIEW filled (n) WITH (fillfactor = 70) AS SELECT id FROM sale JOIN sale other USING (id) WITH DATA;
+CREATE MATERIALIZED VIEW empty AS SELECT 1 AS data with /* ! */ no data;
+CREATE VIEW report AS SELECT count(*) FROM total;
 CREATE UNIQUE INDEX ON filled (n);
 CREATE INDEX CONCURRENTLY gone ON total (sum);
 DROP INDEX gone;
