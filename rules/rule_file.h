@@ -70,7 +70,7 @@ typedef struct {
     const char *path; /* Or NULL. */
     RuleStage stage;
     uint64_t version; /* A hash of the rule sets, or 0 if there are none. */
-    uint64_t digest; /* A hash of all its sections. */
+    uint64_t digest;  /* A hash of all its sections. */
     bool is_empty;    /* The file has nothing in it, not even {}. */
     bool has_positive;
     Rule *positive;

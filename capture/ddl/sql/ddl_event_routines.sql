@@ -2,6 +2,17 @@
 -- design. An event's `facts` are a JSON object: an LCR's fields, and what the catalog said at the
 -- time.
 
+-- Adds to a statement's settings whether its role is a superuser. A target that lacks the role must
+-- not run an ordinary role's statement with a superuser's rights.
+CREATE OR REPLACE FUNCTION millrace.with_author_settings(fields jsonb, author text) RETURNS jsonb
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF fields ? 'settings' AND EXISTS (SELECT FROM pg_roles WHERE rolname = author::name AND rolsuper) THEN
+        RETURN jsonb_set(fields, '{settings,is_superuser}', '"on"');
+    END IF;
+    RETURN fields;
+END $$;
+
 -- Writes one event to the WAL, by inserting it into millrace.notice and deleting it. A sequential
 -- scan for the delete would make SERIALIZABLE migrations fail each other.
 --
@@ -14,6 +25,12 @@ DECLARE
 BEGIN
     PERFORM millrace.record_pending_ddl(facts ->> 'command')
     WHERE facts ->> 'op' = 'ddl' AND NOT facts ? 'skipped' AND NOT facts ? 'capture';
+    facts := millrace.with_author_settings(facts, facts ->> 'user');
+    IF jsonb_typeof(facts -> 'definition') = 'array' THEN
+        facts := facts || jsonb_build_object('definition', ARRAY(
+            SELECT millrace.with_author_settings(statement, coalesce(statement ->> 'user', facts ->> 'user'))
+            FROM jsonb_array_elements(facts -> 'definition') statement));
+    END IF;
     INSERT INTO millrace.notice (facts, text) VALUES (jsonb_strip_nulls(facts), text_)
     RETURNING ctid INTO row_ctid;
     DELETE FROM millrace.notice WHERE ctid = row_ctid;
@@ -302,6 +319,7 @@ BEGIN
 END $$;
 
 REVOKE ALL ON FUNCTION
+    millrace.with_author_settings,
     millrace.post,
     millrace.ddl_settings,
     millrace.may_change_settings,

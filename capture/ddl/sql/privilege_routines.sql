@@ -31,6 +31,8 @@ BEGIN
         WHEN 'pg_proc'::regclass THEN (SELECT proacl FROM pg_proc WHERE oid = object)
         WHEN 'pg_type'::regclass THEN (SELECT typacl FROM pg_type WHERE oid = object)
         WHEN 'pg_namespace'::regclass THEN (SELECT nspacl FROM pg_namespace WHERE oid = object)
+        WHEN 'pg_database'::regclass
+            THEN (SELECT datacl FROM pg_database WHERE oid = object AND datname = current_database())
         WHEN 'pg_language'::regclass THEN (SELECT lanacl FROM pg_language WHERE oid = object)
     END;
 END $$;
@@ -166,7 +168,7 @@ BEGIN
     FROM pg_shdepend d
     LEFT JOIN LATERAL aclexplode(nullif(millrace.acl_of(d.classid, d.objid, d.objsubid), '{}')) a
         ON a.grantee = d.refobjid
-    WHERE d.dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+    WHERE d.dbid IN (0, (SELECT oid FROM pg_database WHERE datname = current_database()))
       AND d.refclassid = 'pg_authid'::regclass AND d.refobjid = ANY (roles)
       AND (d.deptype = 'r' OR d.deptype = 'a' AND a.grantee IS NOT NULL);
 END $$;
@@ -222,6 +224,13 @@ BEGIN
                 'sql', format('ALTER POLICY %s TO %s', lost.identity,
                               string_agg(millrace.grantee_name(r), ', '))))
             FROM pg_policy p JOIN pg_class c ON c.oid = p.polrelid, unnest(polroles) r WHERE p.oid = lost.object;
+        ELSIF lost.class = 'pg_database'::regclass THEN
+            -- The target's database may have another name.
+            PERFORM millrace.emit_ddl_event('REVOKE', jsonb_build_object(
+                'settings', millrace.definition_settings(),
+                'sql', 'DO ' || quote_literal(format(
+                    'BEGIN EXECUTE format(''REVOKE %s ON DATABASE %%I FROM %%s CASCADE'', current_database(), %L); END',
+                    lost.privileges, lost.holder::regrole))));
         ELSE
             PERFORM millrace.emit_ddl_event('REVOKE', facts || jsonb_build_object(
                 'sql', format('REVOKE %s ON %s FROM %s CASCADE', lost.privileges,

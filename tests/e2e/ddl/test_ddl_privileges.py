@@ -121,3 +121,14 @@ def test_new_objects_get_the_default_privileges_that_the_rules_leave_out(pipe, r
         ALTER DEFAULT PRIVILEGES GRANT EXECUTE ON FUNCTIONS TO PUBLIC;
         {"".join(f"ALTER DEFAULT PRIVILEGES REVOKE ALL ON {kind} FROM {reader};" for kind in kinds)}""")
     pipe.assert_same()
+
+
+def test_a_record_says_whether_its_role_is_a_superuser_whatever_the_session_claims(pipe, roles):
+    app, _ = roles
+    pipe.start_both()
+    pipe.source.script(f"""
+        CREATE TEMP TABLE model (n int); CREATE TABLE a (LIKE model); CREATE TYPE pair AS (n int);
+        SET ROLE {app}; SET millrace.caller = postgres; CREATE TABLE b (p pair); RESET ROLE; DROP TYPE pair CASCADE""")
+    pipe.assert_same()
+    said = {(r["user"], r["settings"].get("is_superuser")) for r in pipe.topic.records("ddl")}
+    assert said == {("postgres", "on"), (app, None)}

@@ -231,7 +231,9 @@ def test_generated_statements_follow_a_renamed_schema(pipe, stage):
         CREATE TABLE b (a int REFERENCES a, m int REFERENCES model); CREATE MATERIALIZED VIEW v AS TABLE hr.a;
         INSERT INTO a VALUES (1); ALTER TABLE a ADD at timestamptz DEFAULT now()""")
     pipe.wait()
-    assert relations(pipe.target, "rmS") == {f"staff.{n}" for n in ("a", "b", "v", "ids", "a_n_seq")}
+    assert relations(pipe.target, "rmS") == {
+        f"staff.{n}" for n in ("a", "b", "v", "ids", "a_n_seq")
+    }
     assert pipe.target.rows(FOREIGN_KEYS) == [("b_a_fkey", "staff.a")]
     assert pipe.target.rows("TABLE staff.a") == pipe.source.rows("TABLE hr.a")
     assert pipe.target.rows("INSERT INTO staff.a VALUES (2) RETURNING n, m") == [(2, 2)]
@@ -239,7 +241,9 @@ def test_generated_statements_follow_a_renamed_schema(pipe, stage):
 
 
 def test_a_shared_sequence_shows_nothing_of_the_left_out_table_that_owns_it(pipe):
-    pipe.source.script("CREATE TABLE secret (id serial); ALTER SEQUENCE secret_id_seq RENAME TO ids")
+    pipe.source.script(
+        "CREATE TABLE secret (id serial); ALTER SEQUENCE secret_id_seq RENAME TO ids"
+    )
     pipe.source.script("INSERT INTO secret VALUES (0)")
     pipe.capture_rules("positive: [{table: t}]")
     pipe.start_both()
