@@ -67,6 +67,7 @@ def test_a_missing_role_parks_the_whole_transaction_and_an_edit_fixes_it(
     pipe.errors("retry", "--all", "--dry-run")
     assert columns(pipe.target) == ["id", "v"]
     pipe.retry_all()
+    pipe.source.script("ALTER TABLE item OWNER TO postgres")  # As on the target.
     pipe.assert_same()
 
 

@@ -24,6 +24,7 @@ def assert_same_rows(pipe, *tables):
 
 
 @both_stages
+@pytest.mark.quick("capture")
 def test_foreign_keys_follow_the_rules_of_the_table_that_they_refer_to(pipe, stage):
     pipe.source.script("""
         CREATE TABLE secret (id int PRIMARY KEY); INSERT INTO secret VALUES (7); CREATE TABLE kind (id int PRIMARY KEY)""")
@@ -189,6 +190,7 @@ def test_a_cascade_from_a_left_out_object_drops_tables_and_triggers(pipe, item, 
 
 
 @both_stages
+@pytest.mark.quick("apply")
 def test_a_sequence_follows_the_tables_that_draw_from_it(pipe, stage):
     pipe.schema("""
         CREATE SEQUENCE ids; CREATE SEQUENCE pins; CREATE SEQUENCE codes; CREATE SEQUENCE unused;
