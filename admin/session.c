@@ -72,7 +72,8 @@ bool admin_connect_target(AdminSession *session, Error *err)
 
 bool admin_prepare_login(AdminSession *session, LoginNeed need, Error *err)
 {
-    return *session->login.name || restricted_login_prepare(&session->target, need, &session->login, err);
+    return *session->login.name ||
+           restricted_login_prepare(&session->target, need, &session->login, err);
 }
 
 bool admin_admit_table(AdminSession *session, LcrTable table, Error *err)

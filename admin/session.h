@@ -36,8 +36,8 @@ bool admin_connect_target_again(const AdminSession *session, Pg *pg, Error *err)
 bool admin_prepare_login(AdminSession *session, LoginNeed need, Error *err);
 /* Lets the restricted connections read and write a table of the target. */
 bool admin_admit_table(AdminSession *session, LcrTable table, Error *err);
-/* As admin_connect_target_again(), for a connection on which ordinary roles' code may run, such as a
- * default or a CHECK. Merely planning a query on a table can run such code. */
+/* As admin_connect_target_again(), for a connection on which ordinary roles' code may run, such as
+ * a default or a CHECK. Merely planning a query on a table can run such code. */
 bool admin_connect_target_restricted(const AdminSession *session, Pg *pg, Error *err);
 bool admin_load_rules(AdminSession *session, Error *err);
 /* Connects to the source and fills `mappings`. The rules must have been loaded. */

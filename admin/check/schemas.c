@@ -119,8 +119,9 @@ bool check_schemas(Checker *checker, bool is_empty, Error *err)
 {
     SchemaDiff diff = {0};
     /* A probe may need the restricted login, and check creates nothing. */
-    bool ok = schema_diff_run(checker->session, &(SchemaDiffRequest){.wants_interim_states = true, .skips_probes = true},
-                              &diff, err);
+    bool ok = schema_diff_run(
+        checker->session, &(SchemaDiffRequest){.wants_interim_states = true, .skips_probes = true},
+        &diff, err);
     if (ok)
         check_differences(checker, &diff, is_empty);
     if (ok && is_empty)

@@ -41,8 +41,9 @@ static bool lend_rights(OwnerSession *owners, const SchemaDifference *difference
         return false;
     if (!role)
         return true;
-    PGresult *lent = pg_query(&session->target, sql_owner_rights,
-                              PG_ARGS(role, entry_root(difference->expected)->new_name.schema), err);
+    PGresult *lent =
+        pg_query(&session->target, sql_owner_rights,
+                 PG_ARGS(role, entry_root(difference->expected)->new_name.schema), err);
     bool ok = lent != NULL;
     if (ok && *pg_text(lent, 0, "to_grant")) {
         ok = pg_run(&session->target, pg_text(lent, 0, "to_grant"), NULL, err);
@@ -54,10 +55,9 @@ static bool lend_rights(OwnerSession *owners, const SchemaDifference *difference
 
 static bool connect_login(OwnerSession *owners, Error *err)
 {
-    return owners->pg.conn ||
-           (admin_prepare_login(owners->session, LOGIN_ALWAYS, err) &&
-            admin_connect_target_restricted(owners->session, &owners->pg, err) &&
-            pg_run(&owners->pg, "SET check_function_bodies = off", NULL, err));
+    return owners->pg.conn || (admin_prepare_login(owners->session, LOGIN_ALWAYS, err) &&
+                               admin_connect_target_restricted(owners->session, &owners->pg, err) &&
+                               pg_run(&owners->pg, "SET check_function_bodies = off", NULL, err));
 }
 
 bool owner_session_try(OwnerSession *owners, const FixStatement *first, const FixStatement *end,

@@ -16,7 +16,7 @@ typedef struct {
  * the session's own may. */
 bool owner_session_role(OwnerSession *owners, const SchemaDifference *difference, const char **role,
                         Error *err);
-/* As script_runner_try(), for the statements from `first` up to `end`, which `script` has with a SET
- * ROLE before each. The session must be outside a transaction. */
+/* As script_runner_try(), for the statements from `first` up to `end`, which `script` has with a
+ * SET ROLE before each. The session must be outside a transaction. */
 bool owner_session_try(OwnerSession *owners, const FixStatement *first, const FixStatement *end,
                        const char *script, bool *has_run, Error *err);

@@ -41,7 +41,8 @@ typedef struct {
     bool needs_owner; /* See owner_session.h. */
 } FixGroup;
 
-static bool take_group(const SchemaUpdate *update, OwnerSession *owners, FixGroup *group, Error *err)
+static bool take_group(const SchemaUpdate *update, OwnerSession *owners, FixGroup *group,
+                       Error *err)
 {
     const FixStatement *statement = group->first = group->end;
     group->is_due = true;
@@ -84,7 +85,8 @@ static const char *with_right_to_create(const SchemaDifference *difference, Aren
                         schema, owner, difference->sql, schema, owner);
 }
 
-static bool try_group(ScriptRunner *runner, OwnerSession *owners, FixGroup *group, bool *has_run, Error *err)
+static bool try_group(ScriptRunner *runner, OwnerSession *owners, FixGroup *group, bool *has_run,
+                      Error *err)
 {
     const char *script = buffer_string(&group->script);
     if (group->needs_owner) {
@@ -124,9 +126,10 @@ static bool run_pass(SchemaUpdate *update, bool *has_changed, Error *err)
             continue;
         const SchemaDifference *difference = group.first->difference;
         bool has_rows = difference->table_at_risk && strcmp(err->sqlstate, "22012") == 0;
-        note_refusal(update, difference,
-                     has_rows ? "Its table has rows, which that could change or lose."
-                              : arena_format(update->session->arena, "The target said: %s.", err->message));
+        note_refusal(
+            update, difference,
+            has_rows ? "Its table has rows, which that could change or lose."
+                     : arena_format(update->session->arena, "The target said: %s.", err->message));
     }
     buffer_free(&group.script);
     pg_close(&owners.pg);

@@ -6,17 +6,23 @@
 #include "common/log.h"
 #include "common/text.h"
 
-/* A refresh runs as the view's owner, whoever asks for it, and cannot leave that role. A superuser's view may read what an ordinary role wrote, so it belongs to the restricted login meanwhile. A refresh must see the database as the application's own refresh would. */
+/* A refresh runs as the view's owner, whoever asks for it, and cannot leave that role. A
+ * superuser's view may read what an ordinary role wrote, so it belongs to the restricted login
+ * meanwhile. A refresh must see the database as the application's own refresh would. */
 static bool refresh(AdminSession *session, Pg *pg, const CatalogEntry *view, Error *err)
 {
     if (!pg->conn && !(admin_connect_target_again(session, pg, err) &&
                        pg_run(pg, sql_refresh_settings, NULL, err)))
         return false;
-    const char *sql = *session->login.name ? pg_query_text(&session->target, sql_refresh_as_login, PG_ARGS(view->label), session->arena, err) : "";
+    const char *sql = *session->login.name
+                          ? pg_query_text(&session->target, sql_refresh_as_login,
+                                          PG_ARGS(view->label), session->arena, err)
+                          : "";
     if (!sql)
         return false;
-    return pg_run(pg, *sql ? sql : arena_format(session->arena, "REFRESH MATERIALIZED VIEW %s", view->label),
-                  NULL, err);
+    return pg_run(
+        pg, *sql ? sql : arena_format(session->arena, "REFRESH MATERIALIZED VIEW %s", view->label),
+        NULL, err);
 }
 
 /* A view may read another through a function, which the catalog does not show. It then fails while
@@ -79,7 +85,8 @@ bool carry_trigger_states(AdminSession *session, const CarryList *list, Error *e
         if (item->kind == CARRY_TRIGGER_STATE && !pg_run(&session->target, item->sql, NULL, err))
             return FAIL_CONTEXT(err, "could not carry %s", item->what);
     /* If this was a rehearsal, apply must not let them fire a second time. */
-    if (!pg_run(&session->target, sql_cutover_record_triggers, PG_ARGS(session->config->apply.name), err))
+    if (!pg_run(&session->target, sql_cutover_record_triggers, PG_ARGS(session->config->apply.name),
+                err))
         return false;
     return pg_run(&session->target, "COMMIT", NULL, err);
 }

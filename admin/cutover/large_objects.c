@@ -53,7 +53,8 @@ static bool read_references_of(LargeObjectCopy *copy, const CatalogEntry *table,
     if (!query || !*query)
         return query != NULL;
     Pg reader = {0};
-    bool ok = admin_admit_table(copy->session, destination->name, err) && admin_connect_target_restricted(copy->session, &reader, err) &&
+    bool ok = admin_admit_table(copy->session, destination->name, err) &&
+              admin_connect_target_restricted(copy->session, &reader, err) &&
               pg_run(&reader, query, NULL, err) && bulk_read(&reader, add_reference, copy, err);
     pg_close(&reader);
     return ok;

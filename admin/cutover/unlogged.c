@@ -117,7 +117,7 @@ bool unlogged_carry(AdminSession *session, const TableMapping *mapping,
                          .object = arena_format(&arena, "table %s", destination->label)};
     copy.queries = verify_queries_new(&copy.worker, mapping, destination, &copy.scratch);
     bool ok = admin_admit_table(session, destination->name, err) &&
- admin_connect_source(&copy.worker, err) &&
+              admin_connect_source(&copy.worker, err) &&
               admin_connect_target_restricted(session, &copy.worker.target, err) &&
               carry(&copy, err);
     pg_close(&copy.worker.source);

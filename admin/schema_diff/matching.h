@@ -6,9 +6,10 @@
 #include "admin/schema_diff/renaming.h"
 
 typedef struct {
-    /* Sets `*agree` if the probe `expected` and that of `actual` give the same text on the target. */
-    bool (*probes_agree)(void *context, const char *expected, const CatalogEntry *actual, bool *agree,
-                         Error *err);
+    /* Sets `*agree` if the probe `expected` and that of `actual` give the same text on the target.
+     */
+    bool (*probes_agree)(void *context, const char *expected, const CatalogEntry *actual,
+                         bool *agree, Error *err);
     void *context;
     /* The roles that apply works as, as SQL writes them. The target may grant them more. */
     LcrNames apply_roles;

@@ -29,7 +29,8 @@ static bool choose_connection(Prober *prober, Error *err)
            admin_connect_target_restricted(session, &prober->restricted, err);
 }
 
-bool prober_agree(void *context, const char *expected, const CatalogEntry *actual, bool *agree, Error *err)
+bool prober_agree(void *context, const char *expected, const CatalogEntry *actual, bool *agree,
+                  Error *err)
 {
     Prober *prober = context;
     const CatalogEntry *root = entry_root(actual);

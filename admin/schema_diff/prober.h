@@ -1,5 +1,6 @@
 /* Runs the probes of entry.h on the target. Parsing an expression can run its author's code, as the
- * CHECK of a domain in an array literal, so they use the restricted login. Thread: the session's. */
+ * CHECK of a domain in an array literal, so they use the restricted login. Thread: the session's.
+ */
 #pragma once
 
 #include "admin/schema_diff/entry.h"
@@ -14,4 +15,5 @@ typedef struct {
 } Prober;
 
 /* For MatchOptions. `context` is the Prober. */
-bool prober_agree(void *context, const char *expected, const CatalogEntry *actual, bool *agree, Error *err);
+bool prober_agree(void *context, const char *expected, const CatalogEntry *actual, bool *agree,
+                  Error *err);

@@ -81,7 +81,7 @@ static bool compare_catalogs(AdminSession *session, const SchemaDiffRequest *req
                            .chosen = request->chosen};
     Prober prober = {.session = session, .assumes_agreement = request->skips_probes};
     MatchOptions options = {.probes_agree = prober_agree,
- .context = &prober,
+                            .context = &prober,
                             .only_chosen = request->chosen != NULL,
                             .wants_interim_states = request->wants_interim_states,
                             .copied = request->copied};

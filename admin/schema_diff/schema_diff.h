@@ -6,7 +6,8 @@
  *   fix_script.c   writes the SQL that fixes those.
  *
  * Invariants:
- * - The comparison changes nothing but the restricted login, and locks no table for longer than a query takes.
+ * - The comparison changes nothing but the restricted login, and locks no table for longer than a
+ * query takes.
  * - A difference is reported only if the source's schema stood still while the target caught up.
  *
  * The case that forces probes: the source prints a CHECK as `state::text = ANY (ARRAY['a'::varchar]
@@ -24,7 +25,7 @@ typedef struct {
     const bool *chosen; /* If set, only these of the session's mappings, and what they need. */
     bool wants_interim_states; /* These two are as in matching.h. */
     const Map *copied;
-    bool skips_probes; /* Texts that only a probe could tell apart count as equal. */
+    bool skips_probes;   /* Texts that only a probe could tell apart count as equal. */
     bool sets_sequences; /* The script gives a sequence that it creates the source's value. */
     /* If set, it is called between reading the source and the target, to let the target catch up.
      */

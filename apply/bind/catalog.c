@@ -256,7 +256,8 @@ static bool load_definition(const CatalogReader *reader, const PGresult *summary
         distrust_text_forms(table, arena);
     if (!load_constraints(pg, oid, arena, table, err))
         return false;
-    if ((pg_bool(summary, 0, "has_rules") || pg_bool(summary, 0, "fires")) && !load_rewrite_rules(pg, oid, arena, table, err))
+    if ((pg_bool(summary, 0, "has_rules") || pg_bool(summary, 0, "fires")) &&
+        !load_rewrite_rules(pg, oid, arena, table, err))
         return false;
     if (pg_bool(summary, 0, "is_published") &&
         !load_two_way_state(pg, reader->config->name, oid, arena, table, err))

@@ -202,7 +202,18 @@ CREATE OR REPLACE FUNCTION millrace.review_sequences(apply_name text, only_due b
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '10ms' AS $$
 DECLARE
     saved millrace.unfollowed_sequence;
+    login constant oid := to_regrole('millrace_login_' || oid) FROM pg_database WHERE datname = current_database();
 BEGIN
+    IF NOT EXISTS (SELECT FROM millrace.unfollowed_sequence WHERE apply = apply_name)
+       AND NOT millrace.is_in_cycle(apply_name) THEN
+        RETURN;
+    -- "millrace wait" calls this as the administrator, and even planning a query on a table can run its code.
+    ELSIF (SELECT rolsuper FROM pg_roles WHERE rolname = current_user)
+          AND has_table_privilege(login, 'millrace.unfollowed_sequence', 'UPDATE') THEN
+        PERFORM millrace.run_ddl_as(login, format('SELECT millrace.review_sequences(%L, %L)', apply_name, only_due), '{}');
+        SET search_path = '';  -- That code may have changed the session's.
+        RETURN;
+    END IF;
     IF millrace.is_in_cycle(apply_name) THEN
         BEGIN
             PERFORM millrace.restore_sequence_ranges(apply_name);

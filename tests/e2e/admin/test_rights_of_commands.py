@@ -33,6 +33,8 @@ def test_the_first_start_verify_and_cutover_run_no_ordinary_code_as_a_superuser(
     pipe.wait()
     pipe.command("verify")
     pipe.cutover()
-    calls = re.findall(rf"LOG:  spy (\w+) in {pipe.name} as (\w+)", pipe.target.server.log.read_text())
+    calls = re.findall(
+        rf"LOG:  spy (\w+) in {pipe.name} as (\w+)", pipe.target.server.log.read_text()
+    )
     assert {place for place, _ in calls} == {"default", "plan", "probe", "unlogged", "refresh"}
     assert {call for call in calls if not call[1].startswith("millrace_login_")} == set()
