@@ -26,12 +26,24 @@ END $$;
 
 -- Whether another, ordinary role owns something in this database that could be code or hold some.
 CREATE OR REPLACE FUNCTION millrace.has_ordinary_owner() RETURNS boolean
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
+    owners oid[];
     owner_ oid;
     here   constant oid := oid FROM pg_database WHERE datname = current_database();
 BEGIN
-    FOR owner_ IN SELECT DISTINCT refobjid FROM pg_shdepend WHERE dbid = here AND deptype = 'o' LOOP
+    -- Each transaction may ask. So go by the database's dependencies only if they are few, and otherwise by role.
+    IF EXISTS (SELECT FROM pg_shdepend WHERE dbid = here OFFSET 200) THEN
+        owners := ARRAY(
+            SELECT r.oid FROM pg_roles r, LATERAL (
+                SELECT FROM (SELECT dbid, deptype FROM pg_shdepend
+                             WHERE refclassid = 'pg_authid'::regclass AND refobjid = r.oid OFFSET 0) s
+                WHERE dbid = here AND deptype = 'o' LIMIT 1) owned
+            WHERE NOT r.rolsuper);
+    ELSE
+        owners := ARRAY(SELECT DISTINCT refobjid FROM pg_shdepend WHERE dbid = here AND deptype = 'o');
+    END IF;
+    FOREACH owner_ IN ARRAY owners LOOP
         CONTINUE WHEN pg_get_userbyid(owner_) = session_user OR NOT millrace.is_ordinary(owner_);
         PERFORM FROM pg_shdepend
         WHERE CASE WHEN classid NOT IN ('pg_largeobject'::regclass, 'pg_default_acl'::regclass,

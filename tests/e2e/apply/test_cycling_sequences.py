@@ -1,5 +1,7 @@
 """A sequence that cycles follows the source's when that wraps around."""
 
+import pytest
+
 STATE = "SELECT sequencename, last_value FROM pg_sequences WHERE schemaname = 'public' ORDER BY 1"
 
 
@@ -30,6 +32,7 @@ def test_the_target_follows_a_wraparound_and_keeps_its_own_values(pipe):
     assert pipe.target.rows(STATE) == own
 
 
+@pytest.mark.slow
 def test_a_range_of_its_own_does_not_follow_a_wraparound(pipe):
     pipe.source.script("CREATE SEQUENCE s MAXVALUE 10 CYCLE; SELECT setval('s', 9)")
     pipe.target.script("CREATE SEQUENCE s START 100 MAXVALUE 200 CYCLE")

@@ -166,6 +166,7 @@ def test_a_plain_login_becomes_the_author_where_it_may(pipe, tenant):
 
 
 @pytest.mark.parametrize("has_apply_user", [False, True])
+@pytest.mark.quick(has_apply_user=True)
 @pytest.mark.sanitized
 def test_no_path_runs_a_roles_code_as_the_superuser(pipe, tenant, has_apply_user):
     if has_apply_user:
@@ -295,12 +296,18 @@ def test_a_superusers_ddl_evaluates_no_roles_code(pipe, tenant):
     assert not pipe.target.rows("TABLE app.ran_as")
 
 
-@pytest.mark.parametrize("how", ["ddl", "on_the_target"])
+@pytest.mark.parametrize("how", ["ddl", "on_the_target", "among_many_grants"])
+@pytest.mark.quick("ddl", "among_many_grants")
 def test_a_role_that_appears_while_apply_runs(pipe, item, how):
     role = f"tenant_{pipe.name}"
     pipe.schema(
         f"CREATE SCHEMA app; GRANT ALL ON SCHEMA app TO PUBLIC; CREATE ROLE idle_{pipe.name} LOGIN"
     )
+    if how == "among_many_grants":
+        tables = (
+            f"CREATE TABLE t{n} (); GRANT SELECT ON t{n} TO idle_{pipe.name};" for n in range(201)
+        )
+        pipe.target.script("".join(tables))
     if how == "ddl":
         pipe.schema(
             "CREATE UNLOGGED TABLE app.ran_as (who name); GRANT ALL ON app.ran_as TO PUBLIC"
@@ -361,6 +368,7 @@ def test_a_roles_code_finds_no_way_up(pipe, tenant, item):
     assert not pipe.target.value("SELECT rolsuper FROM pg_roles WHERE rolname = %s", tenant.name)
 
 
+@pytest.mark.slow
 def test_the_login_joins_no_role_that_leads_to_the_servers_files(pipe):
     tenant = Tenant(pipe, "IN ROLE pg_read_server_files")
     pipe.start("run")
@@ -437,6 +445,7 @@ def test_drop_removes_the_login_with_the_last_pipeline(pipe, tenant, item, new_p
     assert pipe.target.value("SELECT count(*) FROM item") == 4
 
 
+@pytest.mark.slow
 def test_pg_hba_and_poolers_that_turn_the_login_away(new_pipeline, own):
     server = own(Postgres(SETTINGS))
     pipe = new_pipeline(target=server)
