@@ -239,7 +239,8 @@ static bool make_durable(Waiter *waiter, bool *done, Error *err)
         *done = false;
         buffer_add_string(
             &waiter->reason,
-            "the statements in the target's table millrace.postponed_ddl; if no copy of their "
+            "the statements in the target's table millrace.postponed_ddl; unless an index is being "
+            "built or a copy of their "
             "table is coming, run them yourself or do without, and delete them there");
         return true;
     }

@@ -99,7 +99,8 @@ static void check_differences(Checker *checker, const SchemaDiff *diff, bool is_
                         item->hint, NULL);
         } else if (expected && expected->interim_value && item->actual &&
                    text_same(expected->value, item->actual->value)) {
-            checker_add(checker, CHECK_ERROR,
+            /* Apply does not fire a plain event trigger. Millrace's other DDL does. */
+            checker_add(checker, text_same(expected->value, "ENABLE") ? CHECK_ADVICE : CHECK_ERROR,
                         arena_format(arena, "the %s is %s on both sides, so it would fire twice",
                                      item->title, expected->value),
                         "cutover gives it that state again.", item->sql);

@@ -30,21 +30,32 @@ static json_t *describe_table(const Destination *destination, const TableDef *so
                      source->primary_key.is_deferrable);
 }
 
+static bool has_rows(AdminSession *session, const Destination *destination, const TableDef *table)
+{
+    Error ignored;
+    const char *name =
+        quote_table(session->arena, destination->name.schema, destination->name.table);
+    const char *estimate = pg_query_text(&session->target, sql_check_rows_by_statistics,
+                                         PG_ARGS(name), session->arena, &ignored);
+    if (!estimate || *estimate)
+        return text_same(estimate, "t") && text_same(destination->owned, "true");
+    bool has;
+    const char *sql = arena_format(session->arena, "SELECT true FROM %s%s WHERE %s LIMIT 1",
+                                   table->partitioned ? "" : "ONLY ", name, destination->owned);
+    return pg_query_bool(&session->target, sql, NULL, &has, &ignored) && has;
+}
+
 /* Failures are ignored, since a table that cannot be read has a finding of its own. */
 static void check_empty(Checker *checker, const Destination *destination)
 {
     AdminSession *session = checker->session;
     TableDef table;
-    bool has_rows;
     Error ignored;
     if (!table_def_by_name(&session->target, destination->name, session->arena, &table, &ignored) ||
         !table_def_exists(&table))
         return;
-    const char *sql = arena_format(
-        session->arena, "SELECT true FROM %s%s WHERE %s LIMIT 1", table.partitioned ? "" : "ONLY ",
-        quote_table(session->arena, destination->name.schema, destination->name.table),
-        destination->owned);
-    if (!pg_query_bool(&session->target, sql, NULL, &has_rows, &ignored) || !has_rows)
+    /* The load is merged with the rows that an extension has put there. */
+    if (table.is_configuration || !has_rows(session, destination, &table))
         return;
     checker_add(checker, CHECK_ERROR,
                 arena_format(session->arena,

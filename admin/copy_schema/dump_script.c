@@ -27,7 +27,7 @@ static bool is_ours(SqlTokens tokens)
     return false;
 }
 
-static const char *extension_version(const Catalog *source, const char *name)
+static const CatalogEntry *find_extension(const Catalog *source, const char *name)
 {
     for (const CatalogEntry *entry = source->top.children; entry; entry = entry->next) {
         if (!entry_is(entry, "extension"))
@@ -36,7 +36,7 @@ static const char *extension_version(const Catalog *source, const char *name)
         bool is_it = text_same(tokens_read(entry->label, false, &arena).words[0].name, name);
         arena_free(&arena);
         if (is_it)
-            return entry->value;
+            return entry;
     }
     return NULL;
 }
@@ -63,12 +63,15 @@ static DumpStatement describe(const char *sql, SqlTokens tokens, const Catalog *
                                .is_event_trigger = tokens_is(tokens, tokens_kind(tokens), "event")};
     if (!starts_with(sql, "CREATE EXTENSION "))
         return statement;
-    const char *version =
-        extension_version(source, tokens_table(tokens, tokens_subject(tokens)).table);
+    const CatalogEntry *extension =
+        find_extension(source, tokens_table(tokens, tokens_subject(tokens)).table);
     /* The target may have only newer ones. Its tables can still be created then. */
-    if (version) {
+    if (extension) {
+        const CatalogEntry *owner = entry_child(extension, "owner");
         statement.fallback = sql;
-        statement.sql = arena_format(arena, "%s VERSION %s", sql, version);
+        statement.sql = owner && owner->is_expected
+                            ? extension->create
+                            : arena_format(arena, "%s VERSION %s", sql, extension->value);
     }
     return statement;
 }

@@ -9,7 +9,7 @@ static const CatalogEntry *find_owner(const SchemaDifference *difference)
     if (!difference->expected || difference->expected->phase >= FIX_PHASE_OWNERS)
         return NULL;
     const CatalogEntry *root = entry_root(difference->expected);
-    if (!root->new_name.schema || entry_is(root, "schema"))
+    if (!root->new_name.schema || entry_is(root, "schema") || entry_is(root, "extension"))
         return NULL;
     return entry_child(root, "owner");
 }

@@ -79,7 +79,11 @@ bool carry_trigger_states(AdminSession *session, const CarryList *list, Error *e
         first = first->next;
     if (!first)
         return true;
-    if (!pg_run(&session->target, "BEGIN", NULL, err))
+    /* Setting one state must not fire an event trigger that has just got its own. */
+    if (!pg_run(&session->target,
+                "BEGIN; SELECT set_config('session_replication_role', 'replica', true) WHERE "
+                "current_setting('is_superuser')::boolean",
+                NULL, err))
         return false;
     for (const CarryItem *item = first; item; item = item->next)
         if (item->kind == CARRY_TRIGGER_STATE && !pg_run(&session->target, item->sql, NULL, err))

@@ -1,5 +1,6 @@
 #include "admin/cutover/carry_list.h"
 
+#include "admin/sql.h"
 #include "common/text.h"
 
 static CarryItem *add_item(CarryList *list, CarryKind kind, const CatalogEntry *entry,
@@ -42,6 +43,17 @@ static void add_sequences(CarryList *list, const SchemaDiff *diff, Arena *arena)
                      arena);
 }
 
+static bool has_carried_large_objects(AdminSession *session, bool *has, Error *err)
+{
+    if (!pg_query_bool(&session->target, sql_verification_may_use,
+                       PG_ARGS("{carried_object}", "{SELECT}"), has, err))
+        return false;
+    return !*has || pg_query_bool(&session->target,
+                                  "SELECT true FROM millrace.carried_object WHERE apply = $1 AND "
+                                  "object LIKE 'large %' LIMIT 1",
+                                  PG_ARGS(session->config->apply.name), has, err);
+}
+
 bool carry_list_make(AdminSession *session, const SchemaDiff *diff, CarryList *list, Error *err)
 {
     Arena *arena = session->arena;
@@ -57,6 +69,9 @@ bool carry_list_make(AdminSession *session, const SchemaDiff *diff, CarryList *l
     bool has_large_objects;
     if (!pg_query_bool(&session->source, "SELECT true FROM pg_largeobject_metadata LIMIT 1", NULL,
                        &has_large_objects, err))
+        return false;
+    /* The source may have unlinked all that an earlier cutover has carried. */
+    if (!has_large_objects && !has_carried_large_objects(session, &has_large_objects, err))
         return false;
     if (has_large_objects)
         add_item(list, CARRY_LARGE_OBJECTS, NULL,

@@ -3,9 +3,11 @@
 #include "admin/cutover/carry.h"
 #include "admin/cutover/sequences.h"
 #include "admin/cutover/write_watch.h"
+#include "admin/sql.h"
 #include "admin/verify/verification_record.h"
 #include "common/log.h"
 #include "common/pg/durable.h"
+#include "common/text.h"
 
 typedef struct {
     const CutoverRequest *request;
@@ -92,6 +94,31 @@ static bool note_carry_failure(CutoverResult *result, const Error *err)
     return true;
 }
 
+/* The comparison ignores that setting, since it is how the source's writes are stopped. A role may
+ * have it on both sides. */
+static bool check_target_is_writable(Cutover *cutover, Error *err)
+{
+    PGresult *source = pg_query(&cutover->session->source, sql_cutover_read_only, NULL, err);
+    PGresult *target =
+        source ? pg_query(&cutover->session->target, sql_cutover_read_only, NULL, err) : NULL;
+    bool ok = target != NULL;
+    for (int i = 0; ok && i < PQntuples(target); i++) {
+        const char *role = pg_text(target, i, "role");
+        bool is_on_source = false;
+        for (int j = 0; *role && j < PQntuples(source); j++)
+            is_on_source |= text_same(role, pg_text(source, j, "role"));
+        if (is_on_source)
+            continue;
+        error_set(err, ERROR_DATA, "the target is read-only by default%s%s",
+                  *role ? " for role " : "", role);
+        error_hint(err, "Run this on the target: %s;", pg_text(target, i, "reset"));
+        note_carry_failure(cutover->result, err);
+    }
+    PQclear(source);
+    PQclear(target);
+    return ok;
+}
+
 static bool carry(Cutover *cutover, Error *err)
 {
     CutoverResult *result = cutover->result;
@@ -133,9 +160,18 @@ static bool finish(Cutover *cutover, Error *err)
 
 static bool run_round(Cutover *cutover, Error *err)
 {
-    static CutoverStep *const steps[] = {
-        start_watch,  check_writes,         compare_schemas,   compare_rows, carry, read_sequences,
-        check_writes, check_schema_changes, confirm_sequences, finish,       NULL};
+    static CutoverStep *const steps[] = {start_watch,
+                                         check_writes,
+                                         compare_schemas,
+                                         check_target_is_writable,
+                                         compare_rows,
+                                         carry,
+                                         read_sequences,
+                                         check_writes,
+                                         check_schema_changes,
+                                         confirm_sequences,
+                                         finish,
+                                         NULL};
     cutover->result->verdict = CUTOVER_SAFE;
     for (size_t i = 0; steps[i] && cutover->result->verdict == CUTOVER_SAFE; i++)
         if (!steps[i](cutover, err))

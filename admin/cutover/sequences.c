@@ -134,10 +134,33 @@ static const char *judge(AdminSession *session, const SourceSequence *sequence,
                          session->arena, err);
 }
 
+static bool may_use_advances(AdminSession *session, bool *may, Error *err)
+{
+    return pg_query_bool(
+        &session->target,
+        "SELECT has_table_privilege(to_regclass('millrace.advanced_sequence'), 'DELETE')", NULL,
+        may, err);
+}
+
+static bool is_only_advanced(AdminSession *session, Counterpart counterpart, bool *is_ours,
+                             Error *err)
+{
+    if (!may_use_advances(session, is_ours, err))
+        return false;
+    return !*is_ours ||
+           pg_query_bool(&session->target, sql_cutover_sequence_is_ours,
+                         PG_ARGS(session->config->apply.name, counterpart.relid), is_ours, err);
+}
+
 static bool compare_values(AdminSession *session, const SourceSequence *sequence,
                            Counterpart counterpart, CutoverResult *result, Error *err)
 {
-    bool must_equal = sequence->cycles && !result->schema.is_pair;
+    /* Apply only advances a sequence, so one that the source has set back is ahead here. It is
+     * set back too, unless the application may have drawn from it already. */
+    bool is_ours = false;
+    if (!result->schema.is_pair && !is_only_advanced(session, counterpart, &is_ours, err))
+        return false;
+    bool must_equal = (sequence->cycles || is_ours) && !result->schema.is_pair;
     if (!must_equal && !*sequence->value)
         return true;
     const char *verdict = judge(session, sequence, counterpart, must_equal, err);
@@ -211,10 +234,7 @@ static bool check_sequence(AdminSession *session, const SourceSequence *sequence
 static bool forget_advances(AdminSession *session, Error *err)
 {
     bool may_delete;
-    if (!pg_query_bool(
-            &session->target,
-            "SELECT has_table_privilege(to_regclass('millrace.advanced_sequence'), 'DELETE')", NULL,
-            &may_delete, err))
+    if (!may_use_advances(session, &may_delete, err))
         return false;
     if (!may_delete)
         return true;

@@ -26,14 +26,16 @@ static bool compare(UnloggedCopy *copy, bool *is_equal, Error *err)
     return ok;
 }
 
+/* Any write changes it. Most DDL does not, unlike a digest of the values. */
 static const char *read_digest(UnloggedCopy *copy, Error *err)
 {
     Arena *arena = copy->worker.arena;
     const SideQueries *actual = &copy->queries.actual;
-    return pg_query_text(actual->pg,
-                         arena_format(arena, "SELECT concat_ws(' ', count(*), sum(%s)) FROM %s",
-                                      actual->row_hash, actual->from),
-                         NULL, arena, err);
+    return pg_query_text(
+        actual->pg,
+        arena_format(arena, "SELECT concat_ws(' ', count(*), sum(t.xmin::text::bigint)) FROM %s",
+                     actual->from),
+        NULL, arena, err);
 }
 
 /* The application may have been switched over already, and an unlogged table may be the only place
@@ -54,6 +56,14 @@ static bool check_may_replace(UnloggedCopy *copy, Error *err)
         return true;
     error_set(err, ERROR_DATA, "the target's table has rows that the pipeline did not write");
     return FAIL_HINT(err, "If they can go, delete them from %s, and run cutover again.", label);
+}
+
+/* After a rehearsal, a trigger may have its ENABLE ALWAYS again. */
+static bool check_fires_nothing(UnloggedCopy *copy, Error *err)
+{
+    return pg_run(&copy->session->target,
+                  "SELECT millrace.check_rewrite_rules($1, 'DELETE', 'INSERT')",
+                  PG_ARGS(copy->queries.destination->label), err);
 }
 
 static bool replace_rows(UnloggedCopy *copy, Error *err)
@@ -91,7 +101,8 @@ static bool carry(UnloggedCopy *copy, Error *err)
         return FAIL(err, ERROR_DATA, "%s", copy->queries.missing);
     if (!compare(copy, &is_equal, err))
         return false;
-    if (!is_equal && !(check_may_replace(copy, err) && replace_rows(copy, err)))
+    if (!is_equal && !(check_may_replace(copy, err) && check_fires_nothing(copy, err) &&
+                       replace_rows(copy, err)))
         return false;
     const char *digest = read_digest(copy, err);
     if (!digest || !pg_run(&copy->session->target, sql_cutover_record_carried,
@@ -113,10 +124,11 @@ bool unlogged_carry(AdminSession *session, const TableMapping *mapping,
 {
     Arena arena = {0};
     UnloggedCopy copy = {.session = session,
-                         .worker = admin_session_fork(session, session->cancel, &arena),
-                         .object = arena_format(&arena, "table %s", destination->label)};
+                         .worker = admin_session_fork(session, session->cancel, &arena)};
+    copy.object = pg_query_text(&session->target, "SELECT 'table ' || $1::regclass::oid",
+                                PG_ARGS(destination->label), &arena, err);
     copy.queries = verify_queries_new(&copy.worker, mapping, destination, &copy.scratch);
-    bool ok = admin_admit_table(session, destination->name, err) &&
+    bool ok = copy.object && admin_admit_table(session, destination->name, err) &&
               admin_connect_source(&copy.worker, err) &&
               admin_connect_target_restricted(session, &copy.worker.target, err) &&
               carry(&copy, err);

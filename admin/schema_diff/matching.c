@@ -164,6 +164,13 @@ static void compare_order(Matcher *matcher, const CatalogEntry *expected)
 static bool compare_children(Matcher *matcher, CatalogEntry *expected, const CatalogEntry *actual,
                              Error *err);
 
+/* A range's value ends with its START. */
+static bool is_own_range(const CatalogEntry *expected, const CatalogEntry *actual)
+{
+    return entry_is(expected, "range") &&
+           !text_same(strrchr(expected->value, ' '), strrchr(actual->value, ' '));
+}
+
 static bool compare_pair(Matcher *matcher, CatalogEntry *expected, Error *err)
 {
     SchemaFindings *findings = matcher->findings;
@@ -174,7 +181,7 @@ static bool compare_pair(Matcher *matcher, CatalogEntry *expected, Error *err)
     if (expected->interim_value && text_same(expected->interim_value, actual->value))
         report(matcher, &findings->at_cutover, SCHEMA_DIFFERENT, expected, actual)->sql =
             renaming_apply(matcher->renaming, expected, expected->alter);
-    else if (!is_same && entry_is(expected, "range") && !text_same(expected->shape, actual->shape))
+    else if (matcher->options->is_shared && is_own_range(expected, actual))
         report(matcher, &findings->tolerated, SCHEMA_DIFFERENT, expected, actual)->hint =
             "It starts elsewhere, so it counts as a range of the target's own.";
     else if (is_same ? expected->interim_value && matcher->options->wants_interim_states

@@ -13,6 +13,8 @@ typedef struct {
     void *context;
     /* The roles that apply works as, as SQL writes them. The target may grant them more. */
     LcrNames apply_roles;
+    bool is_shared;   /* Other sources feed the target too, so its sequences may have their own
+                         ranges. */
     bool only_chosen; /* Some tables were chosen, so others of the target are not listed. */
     /* Triggers must have their interim state, and not yet the source's. */
     bool wants_interim_states;

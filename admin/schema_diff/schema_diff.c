@@ -94,6 +94,7 @@ static bool compare_catalogs(AdminSession *session, const SchemaDiffRequest *req
         !has_other_applies && selection_is_whole_database(&selection, &diff->arena);
     selection.is_whole_database = diff->is_whole_database;
     selection.is_pair = diff->is_pair;
+    options.is_shared = has_other_applies;
     selection_apply(&selection, &diff->source, &diff->target);
 
     Renaming renaming = renaming_new(&diff->source);

@@ -63,7 +63,8 @@ bool selection_is_whole_database(const Selection *selection, Arena *arena)
 
 bool selection_is_own_role(const char *role)
 {
-    return role && strncmp(role + (*role == '"'), "millrace", strlen("millrace")) == 0;
+    return role && (text_same(role, "millrace") ||
+                    strncmp(role + (*role == '"'), "millrace_", strlen("millrace_")) == 0);
 }
 
 /*

@@ -224,12 +224,12 @@ BEGIN
     BEGIN
         PERFORM millrace.check_grantor(role_, statement, subject);
         IF lent IS NOT NULL THEN
-            PERFORM millrace.log_in_grant(lent);
+            PERFORM millrace.grant_for_login(lent);
         END IF;
         PERFORM millrace.run_ddl_as(role_, statement, millrace.with_temp_last(settings, role_));
         SET LOCAL search_path = pg_catalog, pg_temp;
         IF lent IS NOT NULL THEN
-            PERFORM millrace.log_in_grant(lent, true);
+            PERFORM millrace.grant_for_login(lent, true);
         END IF;
     EXCEPTION WHEN insufficient_privilege THEN
         GET STACKED DIAGNOSTICS detail_ = PG_EXCEPTION_DETAIL;

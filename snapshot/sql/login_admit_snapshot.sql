@@ -2,6 +2,6 @@
 -- which the source runs.
 SELECT millrace.admit_table(n.nspname, c.relname, true, true),
        CASE WHEN NOT has_column_privilege(millrace.login_name(), 'millrace.snapshot', 'seen', 'UPDATE')
-            THEN millrace.log_in_grant('UPDATE (label, seen, epoch, signature, method, reason, refreshed_at)'
+            THEN millrace.grant_for_login('UPDATE (label, seen, epoch, signature, method, reason, refreshed_at)'
                                        ' ON millrace.snapshot') END
 FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = $1::oid

@@ -11,8 +11,10 @@ me AS (
     SELECT c.*, format('%I.%I', n.nspname, c.relname) AS label, n.nspname, t.is_captured, t.needs_old
     FROM json_to_recordset($6) t(schema text, name text, is_captured boolean, needs_old boolean)
     JOIN pg_namespace n ON n.nspname = t.schema JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.name
+), foreign_configuration AS (
+    SELECT * FROM listed WHERE oid IN (SELECT unnest(extconfig) FROM pg_extension) AND NOT pg_has_role(relowner, 'USAGE')
 ), captured AS (
-    SELECT * FROM listed WHERE is_captured
+    SELECT * FROM listed WHERE is_captured AND oid NOT IN (SELECT oid FROM foreign_configuration)
 ), slots AS (
     SELECT current_setting('max_replication_slots')::int AS most, count(*) FILTER (WHERE NOT temporary) + CASE WHEN $2 THEN 1 ELSE 2 END AS needed
     FROM pg_replication_slots
@@ -92,6 +94,17 @@ SELECT * FROM (
     FROM me, pg_class c
     WHERE relnamespace IS DISTINCT FROM to_regnamespace('millrace') AND relpersistence <> 't'
       AND (relkind IN ('m', 'f') OR (relkind = 'r' AND relpersistence = 'u') OR (relkind = 'S' AND NOT has_table_privilege(c.oid, 'SELECT')))
+    UNION ALL
+    SELECT 'advice', format('cutover may not read %s of the large objects of role %s', count(*), lomowner::regrole),
+           CASE WHEN lomowner IN (TABLE powerful) THEN 'That role is or can become a superuser. Give them to an ordinary role.'
+                ELSE 'On the target, the role must be a member of their owner too.' END,
+           CASE WHEN lomowner IN (TABLE powerful) THEN '' ELSE format('GRANT %s TO %s;', lomowner::regrole, name) END
+    FROM me, pg_largeobject_metadata
+    WHERE NOT pg_has_role(lomowner, 'USAGE') AND NOT current_setting('lo_compat_privileges')::boolean
+      AND NOT EXISTS (SELECT FROM aclexplode(lomacl) WHERE privilege_type = 'SELECT' AND (grantee = 0 OR pg_has_role(grantee, 'USAGE')))
+    GROUP BY lomowner, name
+    UNION ALL
+    SELECT 'left_out', format('the rows of %s, an extension''s table that the role does not own', label), '', '' FROM foreign_configuration
     UNION ALL
     SELECT 'left_out', format('until cutover, large objects (%s)', count(*)), '', '' FROM pg_largeobject_metadata HAVING count(*) > 0
     UNION ALL

@@ -15,7 +15,13 @@
         (SELECT json_build_object(
              'kind', 'disabled triggers', 'is_optional', true,
              'drop', string_agg(format('ALTER TABLE ONLY %s ENABLE TRIGGER %I', tgrelid::regclass, tgname), '; '))
-         FROM pg_trigger WHERE tgconstraint = k.oid AND tgenabled IN ('D', 'R') HAVING count(*) > 0)])
+         FROM pg_trigger
+         -- A foreign key of a partitioned table has a copy for each partition.
+         WHERE tgconstraint = ANY (ARRAY(WITH RECURSIVE copy(oid) AS (
+                                             SELECT k.oid UNION ALL
+                                             SELECT c.oid FROM copy JOIN pg_constraint c ON c.conparentid = copy.oid WHERE k.contype = 'f')
+                                         TABLE copy))
+           AND tgenabled IN ('D', 'R') HAVING count(*) > 0)])
 FROM relation r JOIN pg_constraint k ON conrelid = r.oid,
      pg_get_constraintdef(k.oid) definition, regexp_replace(definition, ' NOT VALID$', '') value,
      coalesce(pg_get_expr(conbin, r.oid),

@@ -57,13 +57,32 @@ UNION ALL
 SELECT e.tableoid, e.oid, 0, NULL, NULL, NULL, json_build_object(
     'kind', 'extension', 'label', quote_ident(extname), 'schema', nspname,
     'value', quote_literal(extversion), 'holds_data', true,
-    'create', format('CREATE EXTENSION %I SCHEMA %I VERSION %L', extname, nspname, extversion),
+    'create', CASE WHEN is_ordinary THEN format('DO %L', format(
+        'DECLARE lacks boolean := NOT has_database_privilege(%1$s, current_database(), ''CREATE''); BEGIN'
+        ' IF lacks THEN GRANT CREATE ON DATABASE %3$s TO %2$s; END IF; SET LOCAL ROLE %2$s; %4$s; RESET ROLE;'
+        ' IF lacks THEN REVOKE CREATE ON DATABASE %3$s FROM %2$s; END IF; END',
+        quote_literal(o.rolname), extowner::regrole, database, creation)) ELSE creation END,
+    'roles', CASE WHEN is_ordinary THEN ARRAY[extowner::bigint] END,
     'alter', format('ALTER EXTENSION %I UPDATE TO %L', extname, extversion),
     'has_no_comment', true,
     'properties', ARRAY[json_build_object(
         'kind', 'schema', 'value', format('SCHEMA %I', nspname), 'definition', '', 'is_manual', true,
-        'alter', format('ALTER EXTENSION %I SET SCHEMA %I', extname, nspname))])
-FROM pg_extension e JOIN pg_namespace n ON n.oid = extnamespace
+        'alter', format('ALTER EXTENSION %I SET SCHEMA %I', extname, nspname)),
+        json_build_object(
+        'kind', 'owner', 'value', extowner::regrole, 'definition', '', 'only_if_expected', true, 'is_optional', NOT is_ordinary,
+        'is_manual', true, 'phase', 2,
+        'hint', 'Only its owner can update or drop it. PostgreSQL has no ALTER for that, so the SQL writes the catalog.',
+        'alter', format(
+            'WITH e AS (UPDATE pg_catalog.pg_extension SET extowner = %1$L::pg_catalog.regrole WHERE extname = %2$L RETURNING tableoid, oid, extowner),'
+            ' d AS (SELECT oid FROM pg_catalog.pg_database WHERE datname = pg_catalog.current_database()),'
+            ' gone AS (DELETE FROM pg_catalog.pg_shdepend USING e, d WHERE (dbid, classid, objid, deptype) = (d.oid, e.tableoid, e.oid, ''o''))'
+            ' INSERT INTO pg_catalog.pg_shdepend SELECT d.oid, e.tableoid, e.oid, 0, ''pg_catalog.pg_authid''::pg_catalog.regclass, extowner, ''o'' FROM e, d',
+            extowner::regrole, extname))])
+FROM context, pg_extension e JOIN pg_namespace n ON n.oid = extnamespace JOIN pg_roles o ON o.oid = extowner,
+     format('CREATE EXTENSION %I SCHEMA %I VERSION %L', extname, nspname, extversion) creation,
+     -- An ordinary role can have installed it. Any administrator will do for another.
+     LATERAL (SELECT NOT o.rolsuper AND EXISTS (SELECT FROM pg_available_extension_versions v
+                                                WHERE (v.name, v.version) = (extname, extversion) AND (trusted OR NOT superuser))) t(is_ordinary)
 WHERE e.oid >= 16384
 
 -- Privileges on an extension's members, beyond those that its script has granted.

@@ -74,7 +74,7 @@ UNION ALL
     'alter', format('ALTER SEQUENCE %s %s', label, options), 'phase', CASE d.deptype WHEN 'i' THEN 1 END,
     'drop', CASE d.deptype WHEN 'i' THEN '' END,
     'properties', ARRAY[
-        json_build_object('kind', 'range', 'value', range, 'shape', seqstart::text, 'definition', '',
+        json_build_object('kind', 'range', 'value', range, 'definition', '',
                           'alter', format('ALTER SEQUENCE %s %s', label, options)),
         CASE WHEN relpersistence = 'u' AND (SELECT version FROM context) >= 150000 THEN json_build_object(
             'kind', 'UNLOGGED', 'phase', 1, 'create', format('ALTER SEQUENCE %s SET UNLOGGED', label),

@@ -1,8 +1,9 @@
 -- Triggers, rules and policies; see entries_scope.sql.
 --
 -- What fires even in a replica session would repeat on the target what the stream already brings. So until the
--- cutover, ALWAYS stands there as a plain ENABLE, and REPLICA as DISABLE.
-WITH state(code, clause, interim) AS (
+-- cutover, ALWAYS stands there as a plain ENABLE, and REPLICA as DISABLE. An event trigger is disabled in any
+-- case, since it would log Millrace's own DDL in tables that are being replicated.
+WITH state(code, clause, on_table) AS (
     VALUES ('O', 'ENABLE', NULL), ('D', 'DISABLE', NULL), ('A', 'ENABLE ALWAYS', 'ENABLE'), ('R', 'ENABLE REPLICA', 'DISABLE')
 ), fired AS (
     SELECT g.tableoid AS classid, g.oid, NULL::oid AS owner, tgenabled AS code,
@@ -40,7 +41,8 @@ SELECT classid, oid, 0, owner, NULL::aclitem[], NULL::aclitem[], (entry || jsonb
     'kind', 'state', 'value', clause, 'alter', head || clause || tail, 'phase', 3,
     'definition', CASE WHEN coalesce(interim, clause) = 'ENABLE' THEN '' END,
     'interim_value', interim, 'interim_alter', head || interim || tail)]))::json
-FROM fired JOIN state ON state.code = fired.code::text
+FROM fired JOIN state ON state.code = fired.code::text,
+     LATERAL (SELECT CASE WHEN classid = 'pg_event_trigger'::regclass AND clause <> 'DISABLE' THEN 'DISABLE' ELSE on_table END) i(interim)
 
 UNION ALL
 SELECT p.tableoid, p.oid, 0, NULL, NULL, NULL, json_build_object(

@@ -59,7 +59,7 @@ BEGIN
         EXECUTE format('ALTER TABLE %s OWNER TO %I', stage, login);
     END LOOP;
 
-    PERFORM millrace.log_in_grant(format('%s ON millrace.%I', rights, name))
+    PERFORM millrace.grant_for_login(format('%s ON millrace.%I', rights, name))
     FROM (VALUES ('SELECT', '{apply_source}'::text[]),
                  ('SELECT, UPDATE', '{apply, error_id_seq}'),
                  ('SELECT, INSERT, UPDATE, DELETE',
@@ -69,7 +69,7 @@ BEGIN
     WHERE NOT EXISTS (SELECT FROM pg_class, aclexplode(relacl)
                       WHERE oid = ('millrace.' || name)::regclass AND grantee = login::text::regrole);
     -- A function that runs with its caller's rights gives the login nothing that it does not have.
-    PERFORM millrace.log_in_grant('EXECUTE ON FUNCTION ' || string_agg(oid::regprocedure::text, ', '))
+    PERFORM millrace.grant_for_login('EXECUTE ON FUNCTION ' || string_agg(oid::regprocedure::text, ', '))
     FROM pg_proc
     WHERE pronamespace = 'millrace'::regnamespace AND prokind = 'f' AND NOT has_function_privilege(login, oid, 'EXECUTE')
       AND (NOT prosecdef OR proname IN ('run_approved_ddl', 'add_approved_columns', 'create_login_stage',

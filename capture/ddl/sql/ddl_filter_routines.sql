@@ -25,7 +25,7 @@ END $$;
 CREATE OR REPLACE FUNCTION millrace.is_own_ddl(context text) RETURNS boolean
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF context ~ '"\nPL/pgSQL function millrace\.(set_up_table|restore_identity|replace_identity_index|unpublish_tables|begin_copy|reset_capture|log_[a-z_]+)\('
+    IF context ~ '"\nPL/pgSQL function millrace\.(set_up_table|restore_identity|replace_identity_index|unpublish_tables|begin_copy|reset_capture|grant_for_login|log_[a-z_]+)\('
        AND has_schema_privilege(millrace.caller(), 'millrace', 'CREATE') THEN
         RETURN true;
     ELSIF current_setting('millrace.internal', true) IS DISTINCT FROM 'on' THEN

@@ -8,7 +8,7 @@ SPY = """
     CREATE FUNCTION app.spy(place text) RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS $$
     BEGIN
         RAISE LOG 'spy % in % as %', place, current_database(),
-            CASE WHEN place = 'refresh' THEN current_user ELSE session_user END;
+            CASE WHEN current_query() ~ 'REFRESH' THEN current_user ELSE session_user END;
         RETURN true;
     END $$;
     CREATE DOMAIN app.watched AS int CHECK (app.spy('probe'));

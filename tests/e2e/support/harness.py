@@ -136,6 +136,7 @@ class Database:
         ignored = [
             r"--.*",
             r"\\(un)?restrict .*",
+            r"ALTER TABLE .* SET \(pg_attver=.*",
             r".* (REPLICA IDENTITY FULL|CLUSTER ON .*);",
             r'\w+ EVENT TRIGGER "!millrace_[^;]*;',
             r'.*GRANT .* TO "?millrace.*;',

@@ -19,7 +19,7 @@ $$;
 CREATE OR REPLACE FUNCTION millrace.grant_schemas(schemas oid[]) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    PERFORM millrace.log_in_grant(format('USAGE ON SCHEMA %I', nspname)) FROM pg_namespace
+    PERFORM millrace.grant_for_login(format('USAGE ON SCHEMA %I', nspname)) FROM pg_namespace
     WHERE oid = ANY (schemas) AND nspname !~ '^pg_' AND NOT has_schema_privilege(millrace.login_name(), oid, 'USAGE');
 END $$;
 
@@ -60,10 +60,10 @@ BEGIN
         PERFORM millrace.join_role(o.owner);
         PERFORM millrace.grant_schemas(ARRAY[o.schema_oid]);
         IF o.kind IS NULL THEN
-            PERFORM millrace.log_in_grant('EXECUTE ON ROUTINE ' || o.oid::regprocedure)
+            PERFORM millrace.grant_for_login('EXECUTE ON ROUTINE ' || o.oid::regprocedure)
             WHERE NOT has_function_privilege(login, o.oid, 'EXECUTE');
         ELSE
-            PERFORM millrace.log_in_grant(format('%s ON %s', string_agg(needed, ', '), o.oid::regclass))
+            PERFORM millrace.grant_for_login(format('%s ON %s', string_agg(needed, ', '), o.oid::regclass))
             FROM unnest(rights) needed
             WHERE (o.kind <> 'S' OR needed IN ('SELECT', 'UPDATE')) AND NOT has_table_privilege(login, o.oid, needed)
             HAVING count(*) > 0;

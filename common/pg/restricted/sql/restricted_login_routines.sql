@@ -27,7 +27,7 @@ $$;
 
 -- Runs a GRANT or a REVOKE. An apply server may ask for one, and a capture of this database must not replicate
 -- it. Capture's is_own_ddl() recognizes this function by its name.
-CREATE OR REPLACE FUNCTION millrace.log_in_grant(what text, revokes boolean DEFAULT false) RETURNS void
+CREATE OR REPLACE FUNCTION millrace.grant_for_login(what text, revokes boolean DEFAULT false) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     -- Of two concurrent grants on one object, one would fail.
@@ -44,7 +44,7 @@ BEGIN
     ELSIF NOT millrace.login_may_join(role_) THEN
         RETURN false;
     END IF;
-    PERFORM millrace.log_in_grant(role_::regrole::text);
+    PERFORM millrace.grant_for_login(role_::regrole::text);
     RETURN true;
 END $$;
 
@@ -100,11 +100,11 @@ BEGIN
             AND name NOT IN ('role', 'session_authorization', 'temp_buffers') AND name NOT LIKE 'transaction\_%'
           ORDER BY name, s.setdatabase DESC) settings;
 
-    PERFORM millrace.log_in_grant(format('%s ON DATABASE %I', needed, current_database()))
+    PERFORM millrace.grant_for_login(format('%s ON DATABASE %I', needed, current_database()))
     FROM unnest('{CONNECT, TEMPORARY}'::text[]) needed
     WHERE NOT has_database_privilege(login, current_database(), needed);
-    PERFORM millrace.log_in_grant('USAGE ON SCHEMA millrace') WHERE NOT has_schema_privilege(login, 'millrace', 'USAGE');
-    PERFORM millrace.log_in_grant('EXECUTE ON FUNCTION ' || f)
+    PERFORM millrace.grant_for_login('USAGE ON SCHEMA millrace') WHERE NOT has_schema_privilege(login, 'millrace', 'USAGE');
+    PERFORM millrace.grant_for_login('EXECUTE ON FUNCTION ' || f)
     FROM unnest('{millrace.claim_table, millrace.set_login_replication_role}'::regproc[]) f
     WHERE NOT has_function_privilege(login, f, 'EXECUTE');
     -- Default privileges may have given it more, through PUBLIC or a role that it joins. A function in this schema,
