@@ -4,16 +4,10 @@
 
 enum { CALLS_BETWEEN_CHECKS = 100 };
 
-#define AS_REPLICA_IF_SUPERUSER                                                                    \
-    "SELECT set_config('session_replication_role', 'replica', false) WHERE "                       \
-    "current_setting('is_superuser')::boolean"
-
 bool script_runner_begin(ScriptRunner *runner, Pg *pg, Error *err)
 {
     *runner = (ScriptRunner){.pg = pg};
-    /* An event trigger that the script creates must not fire for the rest of it. */
-    return pg_run(pg, "SET check_function_bodies = off; " AS_REPLICA_IF_SUPERUSER "; BEGIN", NULL,
-                  err);
+    return pg_run(pg, "SET check_function_bodies = off; BEGIN", NULL, err);
 }
 
 static bool commit_if_due(ScriptRunner *runner, Error *err)

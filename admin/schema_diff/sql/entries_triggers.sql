@@ -31,7 +31,8 @@ WITH state(code, clause, on_table) AS (
     UNION ALL
     SELECT e.tableoid, e.oid, evtowner, evtenabled, format('ALTER EVENT TRIGGER %I ', evtname), '', jsonb_build_object(
         'kind', 'event trigger', 'label', quote_ident(evtname), 'value', value, 'phase', 3, 'ignores_owner', true,
-        'create', format('CREATE EVENT TRIGGER %I %s', evtname, value))
+        -- It must not fire for the rest of the script. Its state follows.
+        'create', format('CREATE EVENT TRIGGER %1$I %2$s; ALTER EVENT TRIGGER %1$I DISABLE', evtname, value))
     FROM pg_event_trigger e, concat(
         'ON ', evtevent, (SELECT ' WHEN TAG IN (' || string_agg(quote_literal(tag), ', ' ORDER BY tag) || ')' FROM unnest(evttags) tag),
         ' EXECUTE FUNCTION ', evtfoid::regprocedure) value
