@@ -19,6 +19,9 @@ typedef struct {
     Arena *arena;
     Map fixes;                     /* By the entry's address in memory. */
     EntryLink *default_privileges; /* The target's. */
+    /* The target's entries that differ and can be created again, and its sequences that a column
+     * owns. */
+    EntryLink *attached;
     FixStatement **tail;
     int open_groups;   /* Of statements that must commit together. */
     bool group_is_new; /* The open group has no statement yet. */
@@ -195,7 +198,8 @@ static bool list_dependents(Writer *writer, const CatalogEntry *top, bool only_a
     return true;
 }
 
-static void write_drops(Writer *writer, const EntryLink *last_first, SchemaDifference *cause)
+static void write_drops(Writer *writer, const EntryLink *last_first, SchemaDifference *cause,
+                        SchemaDifference *creator)
 {
     EntryLink *in_order = NULL;
     for (const EntryLink *link = last_first; link; link = link->next)
@@ -204,7 +208,7 @@ static void write_drops(Writer *writer, const EntryLink *last_first, SchemaDiffe
         if (fix_of(writer, link->entry)->is_absent)
             continue;
         add_statement(writer, cause, link->entry->match->drop);
-        mark_absent(writer, link->entry, cause);
+        mark_absent(writer, link->entry, creator);
     }
 }
 
@@ -246,7 +250,7 @@ static void write_change(Writer *writer, const CatalogEntry *entry, SchemaDiffer
     }
     difference->is_manual |= is_extension;
     writer->group_is_new |= writer->open_groups++ == 0;
-    write_drops(writer, dependents, difference);
+    write_drops(writer, dependents, difference, difference);
     if (alters) {
         difference->table_at_risk = table_of(actual);
         add_statement(writer, difference, alter_statement(writer, entry));
@@ -325,6 +329,90 @@ static void restore_column_privileges(Writer *writer, SchemaDifference *revoked)
             mark_absent(writer, entry, revoked);
 }
 
+static bool is_within(const CatalogEntry *entry, const CatalogEntry *top)
+{
+    while (entry && entry != top)
+        entry = entry->parent;
+    return entry != NULL;
+}
+
+static bool needs_part_of(const CatalogEntry *entry, const CatalogEntry *top)
+{
+    for (const EntryLink *need = entry->needs; need; need = need->next)
+        if (is_within(need->entry, top))
+            return true;
+    return false;
+}
+
+/* A sequence keeps its name when its table or its column is renamed, so the target's is still
+ * expected. That of an identity column cannot outlive the column, and comes with the new one.
+ * Returns whether there is such a one. */
+static bool release_sequences(Writer *writer, SchemaDifference *extra)
+{
+    bool has_identity = false;
+    for (const EntryLink *link = writer->attached; link; link = link->next) {
+        const CatalogEntry *sequence = link->entry;
+        if (!is_within(sequence->owner_column, extra->actual))
+            continue;
+        const CatalogEntry *owned_by = entry_child(sequence, "OWNED BY");
+        const CatalogEntry *column = sequence->match->owner_column;
+        if (owned_by) {
+            add_statement(writer, extra, owned_by->drop);
+        } else if (column && fix_of(writer, column)->is_absent) {
+            mark_absent(writer, sequence->match, fix_of(writer, column)->difference);
+            has_identity = true;
+        }
+    }
+    return has_identity;
+}
+
+/* Drops an entry that differs, with what depends on it. Its own difference creates them again. */
+static void drop_early(Writer *writer, CatalogEntry *entry, SchemaDifference *extra)
+{
+    Map seen = {0};
+    EntryLink *list = NULL;
+    map_put(&seen, (uintptr_t)entry)->number = 1;
+    if (list_dependents(writer, entry, false, &seen, &list)) {
+        entry_link(&list, entry, writer->arena);
+        write_drops(writer, list, extra, fix_of(writer, entry)->difference);
+    }
+    map_free(&seen);
+}
+
+/* A table or a column that the source has renamed is dropped, and created under its new name. What
+ * is still expected must neither vanish with it nor keep it from being dropped. A view can wait for
+ * the new one, unless that needs the name of the old one's sequence. */
+static void write_drop_of_data(Writer *writer, SchemaDifference *extra)
+{
+    const CatalogEntry *dropped = extra->actual;
+    extra->table_at_risk = table_of(dropped);
+    extra->is_manual |= !extra->table_at_risk;
+    writer->group_is_new |= writer->open_groups++ == 0;
+    bool must_go_first = release_sequences(writer, extra);
+    for (const EntryLink *link = writer->attached; link; link = link->next) {
+        const CatalogEntry *actual = link->entry;
+        bool is_key_or_index = entry_is(actual, "constraint") || entry_is(actual, "index");
+        if (!actual->owner_column && (is_key_or_index || must_go_first) &&
+            needs_part_of(actual, dropped))
+            drop_early(writer, actual->match, extra);
+    }
+    add_statement(writer, extra, dropped->drop);
+    writer->open_groups--;
+}
+
+static void list_attached(Writer *writer, const Catalog *target)
+{
+    const CatalogEntry *top = &target->top;
+    for (CatalogEntry *entry = top->children; entry; entry = entry_walk(top, entry)) {
+        if (!entry->match || !entry->match->is_expected || entry->is_inherited)
+            continue;
+        const SchemaDifference *difference = fix_of(writer, entry->match)->difference;
+        if (entry->owner_column ||
+            (difference && entry->drop && !entry->holds_data && entry->match->create))
+            entry_link(&writer->attached, entry, writer->arena);
+    }
+}
+
 /* Children go before their parents, and later entries before the earlier ones that they may need.
  */
 static void write_extras(Writer *writer, const SchemaDifferences *differences)
@@ -337,11 +425,10 @@ static void write_extras(Writer *writer, const SchemaDifferences *differences)
             all[count++] = difference;
     while (count--) {
         const CatalogEntry *actual = all[count]->actual;
-        add_statement(writer, all[count], actual->drop);
-        if (actual->holds_data) {
-            all[count]->table_at_risk = table_of(actual);
-            all[count]->is_manual |= !table_of(actual);
-        }
+        if (actual->holds_data)
+            write_drop_of_data(writer, all[count]);
+        else
+            add_statement(writer, all[count], actual->drop);
         if (actual->parent->parent)
             restore_column_privileges(writer, all[count]);
     }
@@ -383,6 +470,7 @@ void fix_script_write(const Renaming *renaming, const Catalog *source, const Cat
         if (difference->state == SCHEMA_MISSING)
             mark_absent(&writer, difference->expected, difference);
     }
+    list_attached(&writer, target);
     write_extras(&writer, &findings->differences);
     for (FixPhase phase = 0; phase < FIX_PHASE_COUNT; phase++)
         write_phase(&writer, top, phase);
