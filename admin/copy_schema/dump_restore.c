@@ -20,6 +20,15 @@ static bool target_has_table(const Planner *planner, LcrTable name)
     return catalog_find_name(&planner->diff->target, "table", name) != NULL;
 }
 
+static LcrNames hashed_text_columns(const CatalogEntry *table, Arena *arena)
+{
+    LcrNames names = {0};
+    for (const CatalogEntry *child = table ? table->children : NULL; child; child = child->next)
+        if (child->is_hashed && !child->is_retyped)
+            names = lcr_names_with(names, child->name.table, arena);
+    return names;
+}
+
 static bool plan_table(Planner *planner, const TableMapping *mapping, Error *err)
 {
     const Destination *first = mapping->destinations;
@@ -40,7 +49,8 @@ static bool plan_table(Planner *planner, const TableMapping *mapping, Error *err
                   first ? first->label : mapping->label, mapping->label);
         return FAIL_HINT(err, "Create it by hand; \"millrace verify --print-sql\" gives the SQL.");
     }
-    mapping_ddl_for_table(mapping, &planner->plan->mapping_ddl, planner->arena);
+    mapping_ddl_for_table(mapping, hashed_text_columns(entry, planner->arena),
+                          &planner->plan->mapping_ddl, planner->arena);
     planner->result->created++;
     return true;
 }
@@ -64,12 +74,16 @@ bool dump_restore_plan(AdminSession *session, const SchemaDiff *diff, const char
                        .arena = session->arena,
                        .excluded = ARENA_NEW(session->arena, LcrTable, session->mapping_count)};
     *plan = (RestorePlan){0};
+    mapping_ddl_for_hashed_columns(&diff->source, &diff->target, &plan->mapping_ddl,
+                                   session->arena);
     for (size_t i = 0; i < session->mapping_count; i++)
         if (!session->mappings[i].table.is_extensions &&
             !plan_table(&planner, &session->mappings[i], err))
             return false;
-    if (!result->created && !target_lacks_something(diff))
+    if (!result->created && !target_lacks_something(diff)) {
+        *plan = (RestorePlan){0};
         return true;
+    }
     Buffer dump = {0};
     bool ok = pg_dump_schema(&session->source, session->config->source, pg_dump, planner.excluded,
                              planner.excluded_count, &dump, err);

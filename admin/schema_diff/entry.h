@@ -95,6 +95,7 @@ struct CatalogEntry {
     bool is_expected;     /* The target must have it. */
     bool is_masked;       /* A column. */
     bool is_hashed;       /* A column that is masked by HMAC. */
+    bool is_retyped;      /* Such a column that is not text on the source. */
     bool is_split;        /* A table whose rows go to several. */
     bool is_lenient;      /* The target may give it further properties. */
     bool ignores_names;   /* A renamed table, whose indexes may have generated names. */

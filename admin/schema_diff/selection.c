@@ -89,10 +89,23 @@ static void place_column(CatalogEntry *column, const Destination *destination)
     column->is_lenient = column->is_masked;
 }
 
+static bool is_text(const CatalogEntry *column)
+{
+    static const char collated[] = "text COLLATE ";
+    return column->value && !column->shape &&
+           (text_same(column->value, "text") ||
+            strncmp(column->value, collated, strlen(collated)) == 0);
+}
+
 /* Gives a column the type text, where the rules make its values. The target may choose another. */
 static void define_as_text(CatalogEntry *column, Arena *arena)
 {
     const char *name = quote_name(arena, column->name.table);
+    column->is_retyped = !is_text(column);
+    if (!column->is_retyped) {
+        column->value = column->alter = NULL;
+        return;
+    }
     column->value = column->shape = column->probe = column->alter = NULL;
     column->needs = NULL;
     column->is_lenient = true;
@@ -316,14 +329,15 @@ static void select_top_level(Selector *selector)
  */
 
 /* Whether the entry makes no sense once a column that it needs is masked. An HMAC keeps values
- * distinct, but changes their type. */
+ * distinct, but makes them text. */
 static bool is_undone_by_mask(const CatalogEntry *entry, const CatalogEntry *column)
 {
     if (entry->is_key)
         return !column->is_hashed;
-    bool only_reads =
-        entry_is_relation(entry) || entry_is(entry, "policy") || entry_is(entry, "trigger");
-    return column->is_hashed || !only_reads;
+    bool only_reads = entry_is_relation(entry) || entry_is(entry, "policy") ||
+                      entry_is(entry, "trigger") || entry_is(entry, "rule") ||
+                      entry_is(entry, "function") || entry_is(entry, "procedure");
+    return column->is_retyped || !only_reads;
 }
 
 static bool is_left_out(CatalogEntry *entry)
@@ -431,6 +445,9 @@ void selection_apply(const Selection *selection, Catalog *source, const Catalog 
     for (CatalogEntry *entry = source->top.children; entry; entry = entry->next)
         if (entry->is_selected)
             expect(&selector, entry);
+    /* The dump also creates what is not selected, so copy-schema must know this of that too. */
+    for (CatalogEntry *entry = source->top.children; entry; entry = entry_walk(&source->top, entry))
+        is_left_out(entry);
     expect_schemas(&selector);
     map_free(&selector.mappings);
 }

@@ -10,7 +10,7 @@ static const char *script(const char *capture_rules, const char *apply_rules)
     LcrNames statements = {0};
     const char *text = "";
     fixture_map(capture_rules, apply_rules);
-    mapping_ddl_for_table(&fixture.mapping, &statements, &fixture.arena);
+    mapping_ddl_for_table(&fixture.mapping, (LcrNames){0}, &statements, &fixture.arena);
     for (size_t i = 0; i < statements.count; i++)
         text = arena_format(&fixture.arena, "%s%s;", text, statements.names[i]);
     return text;
@@ -38,7 +38,7 @@ Test(mapping_ddl, column_changes_follow_the_order_of_the_stages)
                             "positive: [{transform: [{delete_column: pan}, {add_column: {column: "
                             "site, value: eu}}]}]"),
                      ALTER_ORDERS "RENAME COLUMN \"card\" TO \"pan\";" ALTER_ORDERS
-                                  "DROP COLUMN \"pan\" CASCADE;" ALTER_ORDERS
+                                  "DROP COLUMN IF EXISTS \"pan\" CASCADE;" ALTER_ORDERS
                                   "ADD COLUMN \"site\" text;");
 }
 
@@ -58,5 +58,5 @@ Test(mapping_ddl, further_tables_are_created_before_the_dumped_one_is_changed)
                "- {table: sales.orders, subset: id < 10, transform: {delete_column: card}}\n"
                "- {table: sales.orders, subset: id > 9, transform: {rename_table: sales.high}}\n"),
         "CREATE TABLE \"sales\".\"high\" (LIKE \"sales\".\"orders\" INCLUDING ALL);" ALTER_ORDERS
-        "DROP COLUMN \"card\" CASCADE;");
+        "DROP COLUMN IF EXISTS \"card\" CASCADE;");
 }

@@ -19,3 +19,26 @@ def test_a_rename_before_the_first_run_reaches_the_target(pipe, key, rename):
     assert pipe.target.rows("TABLE w") == [(1,)]
     following = "SELECT nextval('old_id_seq')"
     assert pipe.target.value(following) == pipe.source.value(following)
+
+
+def test_hashed_columns_that_other_objects_read(pipe):
+    pipe.source.script("""
+        CREATE TABLE c (id int PRIMARY KEY, email text COLLATE "C" UNIQUE CHECK (email LIKE '%@%'),
+                        pin int CHECK (pin > 0), twice int GENERATED ALWAYS AS (pin * 2) STORED);
+        INSERT INTO c VALUES (1, 'a@b', 7); CREATE INDEX ON c ((pin + 1));
+        CREATE VIEW mails AS SELECT id, email FROM c; CREATE VIEW ids AS SELECT id FROM mails;
+        CREATE FUNCTION mail() RETURNS text RETURN (SELECT email FROM c);
+        CREATE VIEW pins AS SELECT pin + 1 AS n FROM c; CREATE MATERIALIZED VIEW kept AS TABLE pins;
+        CREATE FUNCTION pin() RETURNS int RETURN (SELECT pin FROM c); CREATE POLICY p ON c USING (pin > 1);
+        CREATE TRIGGER g BEFORE UPDATE OF pin ON c FOR EACH ROW EXECUTE FUNCTION suppress_redundant_updates_trigger()""")
+    pipe.capture_rules("""
+        positive:
+          - table: c
+            transform: [mask: {column: email, with: hmac, key: k}, mask: {column: pin, with: hmac, key: k}]
+          - schema: public""")
+    pipe.migrate()
+    pipe.command("verify")
+    assert pipe.target.rows(
+        "SELECT id, length(email), length(mail()) FROM mails NATURAL JOIN ids"
+    ) == [(1, 64, 64)]
+    assert pipe.target.rows("SELECT length(pin), to_regclass('pins') FROM c") == [(64, None)]
