@@ -91,15 +91,14 @@ void comparison_print_differences(const SchemaFindings *findings)
 
 void comparison_print_tolerated(const SchemaFindings *findings)
 {
-    size_t shown = 0;
+    size_t others = 0;
     if (findings->tolerated.count)
         puts("These fail nothing:");
-    for (const SchemaDifference *item = findings->tolerated.first; item && shown < MOST_TOLERATED;
-         item = item->next, shown++)
-        print_difference(item);
-    if (shown < findings->tolerated.count)
-        terminal_paragraph(2, "... and %zu more, which --json lists",
-                           findings->tolerated.count - shown);
+    for (const SchemaDifference *item = findings->tolerated.first; item; item = item->next)
+        if (item->state == SCHEMA_LEFT_OUT || ++others <= MOST_TOLERATED)
+            print_difference(item);
+    if (others > MOST_TOLERATED)
+        terminal_paragraph(2, "... and %zu more, which --json lists", others - MOST_TOLERATED);
 }
 
 static const char *and_more(size_t count, const char *noun, Arena *arena)

@@ -67,6 +67,9 @@ static void list_remaining(const SchemaUpdate *update, CopySchemaResult *result)
     for (const SchemaDifference *item = findings->differences.first; item; item = item->next)
         if (is_shortfall(update, item))
             differences_add(&result->remaining.differences, item, &result->arena)->next = NULL;
+    for (const SchemaDifference *item = findings->tolerated.first; item; item = item->next)
+        if (item->state == SCHEMA_LEFT_OUT)
+            differences_add(&result->remaining.tolerated, item, &result->arena)->next = NULL;
     FixStatement **tail = &result->remaining.script;
     for (const FixStatement *statement = findings->script; statement; statement = statement->next) {
         if (!is_shortfall(update, statement->difference))
@@ -153,9 +156,10 @@ json_t *copy_schema_result_json(const CopySchemaResult *result)
     for (const SkippedStatement *skipped = result->skipped; skipped; skipped = skipped->next)
         json_array_append_new(
             list, json_pack("{ss ss}", "statement", skipped->statement, "reason", skipped->reason));
-    return json_pack("{si si si so so}", "created", result->created, "present", result->present,
+    return json_pack("{si si si so so so}", "created", result->created, "present", result->present,
                      "updated", result->updated, "skipped", list, "differences",
-                     differences_json(&result->remaining.differences));
+                     differences_json(&result->remaining.differences), "tolerated",
+                     differences_json(&result->remaining.tolerated));
 }
 
 static bool catch_up(SchemaUpdate *update, Error *err)

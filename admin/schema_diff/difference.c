@@ -25,10 +25,20 @@ const char *difference_message(const SchemaDifference *difference, Arena *arena)
                             entry_child(difference->expected, "label") ? "labels" : "columns");
     case SCHEMA_EXTRA:
         return arena_format(arena, "%s is only on the target", difference->title);
+    case SCHEMA_LEFT_OUT:
+        return arena_format(arena, "%s is left out", difference->title);
     case SCHEMA_DIFFERENT:
         break;
     }
     return arena_format(arena, "%s differs", difference->title);
+}
+
+bool findings_has_left_out(const SchemaFindings *findings)
+{
+    for (const SchemaDifference *item = findings->tolerated.first; item; item = item->next)
+        if (item->state == SCHEMA_LEFT_OUT)
+            return true;
+    return false;
 }
 
 const char *findings_script(const SchemaFindings *findings, Arena *arena)
@@ -50,11 +60,10 @@ const char *findings_script(const SchemaFindings *findings, Arena *arena)
 
 json_t *differences_json(const SchemaDifferences *list)
 {
-    static const char *const states[] = {[SCHEMA_MISSING] = "missing",
-                                         [SCHEMA_DIFFERENT] = "different",
-                                         [SCHEMA_MISNAMED] = "misnamed",
-                                         [SCHEMA_MISORDERED] = "misordered",
-                                         [SCHEMA_EXTRA] = "extra"};
+    static const char *const states[] = {
+        [SCHEMA_MISSING] = "missing",   [SCHEMA_DIFFERENT] = "different",
+        [SCHEMA_MISNAMED] = "misnamed", [SCHEMA_MISORDERED] = "misordered",
+        [SCHEMA_EXTRA] = "extra",       [SCHEMA_LEFT_OUT] = "left out"};
     json_t *array = json_array();
     for (const SchemaDifference *item = list->first; item; item = item->next)
         json_array_append_new(

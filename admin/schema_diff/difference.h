@@ -11,6 +11,7 @@ typedef enum {
     SCHEMA_MISNAMED,   /* The target has it under another name. */
     SCHEMA_MISORDERED, /* Its labels or columns are in another order. */
     SCHEMA_EXTRA,      /* Only the target has it. */
+    SCHEMA_LEFT_OUT,   /* The rules select it, but keep something that it needs from the target. */
 } SchemaState;
 
 typedef struct SchemaDifference {
@@ -55,6 +56,8 @@ SchemaDifference *differences_add(SchemaDifferences *list, const SchemaDifferenc
                                   Arena *arena);
 /* Returns a sentence without its full stop, such as "index public.one_email is missing". */
 const char *difference_message(const SchemaDifference *difference, Arena *arena);
+/* Whether the target lacks something that the rules select, but make impossible. */
+bool findings_has_left_out(const SchemaFindings *findings);
 /* Returns the statements as a script for psql, or "" if there are none. */
 const char *findings_script(const SchemaFindings *findings, Arena *arena);
 /* Both return a new document. */

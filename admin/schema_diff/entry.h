@@ -88,17 +88,18 @@ struct CatalogEntry {
     /* selection.c sets these in the source's entries. */
     const TableMapping *mapping; /* These two are a table's. */
     const Destination *destination;
-    LcrTable new_name;    /* `name` on the target. */
-    LcrTable stream_name; /* `name` after the rules, unless it is a table's. */
-    bool is_selected;     /* The rules pass it. */
-    bool is_left_out;     /* The rules keep it, or something it needs, from the target. */
-    bool is_expected;     /* The target must have it. */
-    bool is_masked;       /* A column. */
-    bool is_hashed;       /* A column that is masked by HMAC. */
-    bool is_retyped;      /* Such a column that is not text on the source. */
-    bool is_split;        /* A table whose rows go to several. */
-    bool is_lenient;      /* The target may give it further properties. */
-    bool ignores_names;   /* A renamed table, whose indexes may have generated names. */
+    LcrTable new_name;         /* `name` on the target. */
+    LcrTable stream_name;      /* `name` after the rules, unless it is a table's. */
+    const CatalogEntry *lacks; /* If it is left out for something that it needs, that. */
+    bool is_selected;          /* The rules pass it. */
+    bool is_left_out;          /* The rules keep it, or something it needs, from the target. */
+    bool is_expected;          /* The target must have it. */
+    bool is_masked;            /* A column. */
+    bool is_hashed;            /* A column that is masked by HMAC. */
+    bool is_retyped;           /* Such a column that is not text on the source. */
+    bool is_split;             /* A table whose rows go to several. */
+    bool is_lenient;           /* The target may give it further properties. */
+    bool ignores_names;        /* A renamed table, whose indexes may have generated names. */
     bool is_visited;
 
     CatalogEntry *match; /* The other side's entry, which matching.c finds. */

@@ -128,6 +128,24 @@ static void note_extra(Matcher *matcher, const CatalogEntry *actual, bool is_len
         report(matcher, &findings->tolerated, SCHEMA_EXTRA, NULL, actual);
 }
 
+static void note_left_out(Matcher *matcher, const CatalogEntry *entry)
+{
+    const CatalogEntry *needed = entry->lacks;
+    if (!needed || entry->match || entry->is_inherited || !entry_root(entry)->is_selected)
+        return;
+    const CatalogEntry *root = entry_root(needed);
+    const char *why = "the rules leave out";
+    if (root->is_left_out || root->is_split)
+        needed = root;
+    if (needed->lacks)
+        why = "is left out too";
+    else if (!needed->is_left_out)
+        why = needed->is_split ? "the rules send to several tables" : "the rules mask";
+    report(matcher, &matcher->findings->tolerated, SCHEMA_LEFT_OUT, entry, NULL)->hint =
+        arena_format(matcher->arena, "It needs %s, which %s.",
+                     renaming_title(NULL, needed, matcher->arena), why);
+}
+
 /* Whether the children of that kind which both sides have are in the same order. */
 static bool is_in_order(const CatalogEntry *expected, const char *kind)
 {
@@ -212,9 +230,12 @@ static bool compare_children(Matcher *matcher, CatalogEntry *expected, const Cat
                              Error *err)
 {
     pair_by_name(matcher, expected, actual);
-    for (CatalogEntry *child = expected->children; child; child = child->next)
-        if (child->is_expected && !compare_expected(matcher, child, actual, err))
+    for (CatalogEntry *child = expected->children; child; child = child->next) {
+        if (!child->is_expected)
+            note_left_out(matcher, child);
+        else if (!compare_expected(matcher, child, actual, err))
             return false;
+    }
     for (const CatalogEntry *child = actual->children; child; child = child->next)
         if (!child->match)
             note_extra(matcher, child, expected->is_lenient);

@@ -355,6 +355,7 @@ static bool is_left_out(CatalogEntry *entry)
         entry->is_left_out =
             is_left_out(needed) || (needed->is_masked && is_undone_by_mask(entry, needed)) ||
             (entry_root(needed)->is_split && entry_root(needed) != entry_root(entry));
+        entry->lacks = entry->is_left_out ? needed : NULL;
     }
     return entry->is_left_out;
 }

@@ -14,6 +14,7 @@ static void print_summary(const CopySchemaResult *result)
                result->updated, text_plural(result->updated));
     if (result->remaining.differences.count)
         comparison_print_differences(&result->remaining);
+    comparison_print_tolerated(&result->remaining);
 }
 
 static Status report(const Invocation *invocation, CopySchemaResult *result, Error *err)

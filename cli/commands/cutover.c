@@ -99,6 +99,8 @@ static void print_safe(const CutoverRequest *request, const CutoverResult *resul
     puts("Writes have stopped, the target has them all on disk, and nothing is parked.");
     puts(request->skips_schema ? "The schemas were NOT compared. The sequences are set."
                                : "The schemas agree, and the sequences are set.");
+    if (!request->skips_schema && findings_has_left_out(&result->schema.findings))
+        comparison_print_tolerated(&result->schema.findings);
     print_rows(request, result);
     if (result->carried.first)
         puts("Carried now:");

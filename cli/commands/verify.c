@@ -18,6 +18,8 @@ static void print_schema(const VerifyResult *result, Output output)
         return;
     if (result->schema->differences.count)
         comparison_print_differences(result->schema);
+    else if (findings_has_left_out(result->schema))
+        puts("The target has the schema that the rules select, except for what is left out below.");
     else
         puts("The target has all of the source's schema that the rules select.");
     comparison_print_tolerated(result->schema);
