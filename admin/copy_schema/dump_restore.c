@@ -3,7 +3,9 @@
 #include "admin/copy_schema/mapping_ddl.h"
 #include "admin/copy_schema/pg_dump.h"
 #include "admin/copy_schema/script_runner.h"
+#include "admin/schema_diff/renaming.h"
 #include "common/log.h"
+#include "common/pg/quote.h"
 #include "common/text.h"
 
 typedef struct {
@@ -65,6 +67,40 @@ static bool target_lacks_something(const SchemaDiff *diff)
     return false;
 }
 
+/* Lists the schemas that the target lacks, and that the rules move the dump's objects to. */
+static LcrNames new_schemas(const SchemaDiff *diff, Arena *arena)
+{
+    LcrNames names = {0};
+    for (const CatalogEntry *entry = diff->source.top.children; entry; entry = entry->next) {
+        const char *schema = renaming_dumped_name(entry).schema;
+        if (entry->name.table && !text_same(schema, entry->name.schema) &&
+            !lcr_names_include(names, schema) &&
+            !catalog_find_name(&diff->target, "schema", (LcrTable){.schema = schema}))
+            names = lcr_names_with(names, schema, arena);
+    }
+    return names;
+}
+
+/* Views, types, functions and the like are created where the stream's DDL addresses them. Moving
+ * them afterwards would not do: on a second run, a new table would get a second copy of its type.
+ */
+static DumpScript with_target_schemas(DumpScript dump, const SchemaDiff *diff, Arena *arena)
+{
+    LcrNames schemas = new_schemas(diff, arena);
+    DumpScript result = {.items = ARENA_NEW(arena, DumpStatement, schemas.count + dump.count)};
+    for (size_t i = 0; i < schemas.count; i++)
+        result.items[result.count++].sql =
+            arena_format(arena, "CREATE SCHEMA %s", quote_name(arena, schemas.names[i]));
+    Renaming renaming = renaming_new(&diff->source);
+    renaming.arena = arena; /* The plan outlives this comparison. */
+    for (size_t i = 0; i < dump.count; i++) {
+        dump.items[i].sql = renaming_apply_to_dump(&renaming, dump.items[i].sql);
+        result.items[result.count++] = dump.items[i];
+    }
+    renaming_free(&renaming);
+    return result;
+}
+
 bool dump_restore_plan(AdminSession *session, const SchemaDiff *diff, const char *pg_dump,
                        RestorePlan *plan, CopySchemaResult *result, Error *err)
 {
@@ -88,7 +124,9 @@ bool dump_restore_plan(AdminSession *session, const SchemaDiff *diff, const char
     bool ok = pg_dump_schema(&session->source, session->config->source, pg_dump, planner.excluded,
                              planner.excluded_count, &dump, err);
     if (ok)
-        plan->dump = dump_script_read(buffer_string(&dump), &diff->source, session->arena);
+        plan->dump = with_target_schemas(
+            dump_script_read(buffer_string(&dump), &diff->source, session->arena), diff,
+            session->arena);
     buffer_free(&dump);
     return ok;
 }

@@ -1,5 +1,6 @@
 #include "admin/copy_schema/mapping_ddl.h"
 
+#include "admin/schema_diff/renaming.h"
 #include "common/pg/quote.h"
 #include "rules/transform.h"
 
@@ -129,10 +130,11 @@ static bool conflicts_with_hmac(const CatalogEntry *entry)
 }
 
 /* The dump may have failed to create it, and an earlier statement may have dropped it. */
-static void drop_if_exists(const MappingDdl *ddl, const CatalogEntry *entry)
+static void drop_if_exists(const MappingDdl *ddl, const Renaming *renaming,
+                           const CatalogEntry *entry)
 {
     bool is_action = entry_is(entry, "constraint") || entry_is(entry, "column");
-    const char *clause = entry->drop;
+    const char *clause = renaming_apply_to_dump(renaming, entry->drop);
     if (is_action)
         clause += strlen("ALTER TABLE ") + strlen(entry->parent->label) + 1;
     int keywords = (int)(strlen("DROP ") + strlen(entry->kind));
@@ -147,14 +149,16 @@ void mapping_ddl_for_hashed_columns(const Catalog *source, const Catalog *target
                                     LcrNames *statements, Arena *arena)
 {
     MappingDdl ddl = {.statements = statements, .arena = arena};
+    Renaming renaming = renaming_new(source);
     for (const CatalogEntry *root = source->top.children; root; root = root->next) {
         /* What the target had before is not the dump's. */
-        if (catalog_find_name(target, root->kind, root->name))
+        if (catalog_find_name(target, root->kind, renaming_dumped_name(root)))
             continue;
         for (const CatalogEntry *entry = root; entry; entry = entry_walk(root, entry))
             if (!entry_is_property(entry) && entry->drop && !entry->is_inherited &&
                 !entry_is(entry, "table") && !entry_is(root, "foreign table") &&
                 conflicts_with_hmac(entry))
-                drop_if_exists(&ddl, entry);
+                drop_if_exists(&ddl, &renaming, entry);
     }
+    renaming_free(&renaming);
 }

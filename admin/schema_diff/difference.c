@@ -1,6 +1,7 @@
 #include "admin/schema_diff/difference.h"
 
 #include "common/buffer.h"
+#include "common/pg/quote.h"
 
 SchemaDifference *differences_add(SchemaDifferences *list, const SchemaDifference *fields,
                                   Arena *arena)
@@ -20,6 +21,9 @@ const char *difference_message(const SchemaDifference *difference, Arena *arena)
     case SCHEMA_MISNAMED:
         return arena_format(arena, "%s is named %s on the target", difference->title,
                             difference->actual->sql_name);
+    case SCHEMA_MISPLACED:
+        return arena_format(arena, "%s belongs in schema %s", difference->title,
+                            quote_name_label(arena, difference->expected->stream_name.schema));
     case SCHEMA_MISORDERED:
         return arena_format(arena, "%s has its %s in another order", difference->title,
                             entry_child(difference->expected, "label") ? "labels" : "columns");
@@ -61,9 +65,10 @@ const char *findings_script(const SchemaFindings *findings, Arena *arena)
 json_t *differences_json(const SchemaDifferences *list)
 {
     static const char *const states[] = {
-        [SCHEMA_MISSING] = "missing",   [SCHEMA_DIFFERENT] = "different",
-        [SCHEMA_MISNAMED] = "misnamed", [SCHEMA_MISORDERED] = "misordered",
-        [SCHEMA_EXTRA] = "extra",       [SCHEMA_LEFT_OUT] = "left out"};
+        [SCHEMA_MISSING] = "missing",       [SCHEMA_DIFFERENT] = "different",
+        [SCHEMA_MISNAMED] = "misnamed",     [SCHEMA_MISPLACED] = "misplaced",
+        [SCHEMA_MISORDERED] = "misordered", [SCHEMA_EXTRA] = "extra",
+        [SCHEMA_LEFT_OUT] = "left out"};
     json_t *array = json_array();
     for (const SchemaDifference *item = list->first; item; item = item->next)
         json_array_append_new(

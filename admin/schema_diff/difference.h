@@ -9,6 +9,7 @@ typedef enum {
     SCHEMA_MISSING,
     SCHEMA_DIFFERENT,
     SCHEMA_MISNAMED,   /* The target has it under another name. */
+    SCHEMA_MISPLACED,  /* The target has it in another schema. */
     SCHEMA_MISORDERED, /* Its labels or columns are in another order. */
     SCHEMA_EXTRA,      /* Only the target has it. */
     SCHEMA_LEFT_OUT,   /* The rules select it, but keep something that it needs from the target. */

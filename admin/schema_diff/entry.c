@@ -13,6 +13,12 @@ bool entry_is_relation(const CatalogEntry *entry)
            entry_is(entry, "materialized view") || entry_is(entry, "foreign table");
 }
 
+bool entry_is_routine(const CatalogEntry *entry)
+{
+    return entry_is(entry, "function") || entry_is(entry, "procedure") ||
+           entry_is(entry, "aggregate");
+}
+
 CatalogEntry *entry_root(const CatalogEntry *entry)
 {
     while (entry->parent->parent)

@@ -91,6 +91,8 @@ struct CatalogEntry {
     LcrTable new_name;         /* `name` on the target. */
     LcrTable stream_name;      /* `name` after the rules, unless it is a table's. */
     const CatalogEntry *lacks; /* If it is left out for something that it needs, that. */
+    bool is_misplaced;         /* The target has it in the source's schema, and not in that of
+                                  `stream_name`. */
     bool is_selected;          /* The rules pass it. */
     bool is_left_out;          /* The rules keep it, or something it needs, from the target. */
     bool is_expected;          /* The target must have it. */
@@ -121,6 +123,8 @@ static inline bool entry_is_property(const CatalogEntry *entry)
 bool entry_is(const CatalogEntry *entry, const char *kind);
 /* Whether it is a table, a view, a materialized view or a foreign table. */
 bool entry_is_relation(const CatalogEntry *entry);
+/* Whether it is a function, a procedure or an aggregate. */
+bool entry_is_routine(const CatalogEntry *entry);
 /* Returns the top-level entry that it is, or belongs to. */
 CatalogEntry *entry_root(const CatalogEntry *entry);
 /* Returns its first child of that kind, or NULL. */

@@ -3,6 +3,7 @@
 #include "admin/schema_diff/selection.h"
 #include "common/buffer.h"
 #include "common/memory.h"
+#include "common/pg/quote.h"
 #include "common/text.h"
 
 /* What is known of one of the source's entries. */
@@ -434,6 +435,23 @@ static void write_extras(Writer *writer, const SchemaDifferences *differences)
     }
 }
 
+/* These come last, as all other statements use the old places. A routine goes before the types that
+ * its signature names. */
+static void write_moves(Writer *writer, const SchemaDifferences *differences)
+{
+    for (int pass = 0; pass < 2; pass++) {
+        for (SchemaDifference *item = differences->first; item; item = item->next) {
+            if (item->state != SCHEMA_MISPLACED || entry_is_routine(item->actual) != (pass == 0))
+                continue;
+            add_statement(
+                writer, item,
+                arena_format(writer->arena, "ALTER %s SET SCHEMA %s",
+                             item->actual->drop + strlen("DROP "),
+                             quote_name(writer->arena, item->expected->stream_name.schema)));
+        }
+    }
+}
+
 static void give_hint(SchemaDifference *difference)
 {
     const CatalogEntry *expected = difference->expected;
@@ -463,7 +481,8 @@ void fix_script_write(const Renaming *renaming, const Catalog *source, const Cat
         for (const EntryLink *need = entry->needs; need && entry->is_expected; need = need->next)
             entry_link(&fix_of(&writer, need->entry)->dependents, entry, writer.arena);
     for (SchemaDifference *difference = first; difference; difference = difference->next) {
-        if (!difference->expected || difference->state == SCHEMA_MISORDERED)
+        if (!difference->expected || difference->state == SCHEMA_MISORDERED ||
+            difference->state == SCHEMA_MISPLACED)
             continue;
         difference->is_manual = difference->expected->is_manual;
         fix_of(&writer, difference->expected)->difference = difference;
@@ -474,6 +493,7 @@ void fix_script_write(const Renaming *renaming, const Catalog *source, const Cat
     write_extras(&writer, &findings->differences);
     for (FixPhase phase = 0; phase < FIX_PHASE_COUNT; phase++)
         write_phase(&writer, top, phase);
+    write_moves(&writer, &findings->differences);
     for (SchemaDifference *difference = first; difference; difference = difference->next)
         give_hint(difference);
     map_free(&writer.fixes);

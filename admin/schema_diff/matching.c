@@ -208,6 +208,8 @@ static bool compare_pair(Matcher *matcher, CatalogEntry *expected, Error *err)
     if (!compare_children(matcher, expected, actual, err))
         return false;
     compare_order(matcher, expected);
+    if (expected->is_misplaced)
+        report(matcher, &findings->differences, SCHEMA_MISPLACED, expected, actual);
     return true;
 }
 

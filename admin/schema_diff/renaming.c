@@ -8,7 +8,7 @@
 
 typedef struct {
     const Renaming *renaming;
-    const CatalogEntry *entry;
+    const CatalogEntry *entry; /* NULL in a statement of pg_dump's. */
     SqlTokens tokens;
     bool is_label; /* It is only shown, so a name needs quotes only for its characters. */
     /* How far the text has got: other tables' columns are named only in a query, or in the second
@@ -33,7 +33,8 @@ Renaming renaming_new(const Catalog *source)
         if (entry->parent != top || !entry->name.table)
             continue;
         /* Of a table's several destinations, others refer to the first. */
-        MapValue *slot = map_put(&renaming.objects, entry_name_hash(NULL, entry->name));
+        MapValue *slot = map_put(entry_is_routine(entry) ? &renaming.routines : &renaming.objects,
+                                 entry_name_hash(NULL, entry->name));
         slot->pointer = slot->pointer ? slot->pointer : (void *)entry;
     }
     return renaming;
@@ -42,6 +43,7 @@ Renaming renaming_new(const Catalog *source)
 void renaming_free(Renaming *renaming)
 {
     map_free(&renaming->objects);
+    map_free(&renaming->routines);
 }
 
 /* Returns the identifier at `at`, or NULL if that is a keyword or anything else. */
@@ -63,12 +65,31 @@ static const char *quoted(const Rewriter *rewriter, const char *name)
     return rewriter->is_label ? quote_name_label(arena, name) : quote_name(arena, name);
 }
 
-static const CatalogEntry *find_object(const Rewriter *rewriter, LcrTable name)
+/* Finds the object whose schema is the token at `at`. */
+static const CatalogEntry *find_object(const Rewriter *rewriter, size_t at)
 {
+    SqlTokens tokens = rewriter->tokens;
+    LcrTable name = {.schema = tokens.words[at].name, .table = tokens.words[at + 2].name};
+    uint64_t hash = entry_name_hash(NULL, name);
+    const CatalogEntry *routine = map_get(&rewriter->renaming->routines, hash).pointer;
+    if (routine && tokens_is(tokens, at + 3, "(") &&
+        !is_keyword(tokens, at - 1, "table references into view"))
+        return routine;
     for (const CatalogEntry *own = rewriter->entry; own; own = own->parent)
-        if (own->name.schema && own->name.table && lcr_same_table(own->name, name))
+        if (own->name.schema && own->name.table && lcr_same_table(own->name, name) &&
+            !entry_is_routine(own))
             return own;
-    return map_get(&rewriter->renaming->objects, entry_name_hash(NULL, name)).pointer;
+    const CatalogEntry *other = map_get(&rewriter->renaming->objects, hash).pointer;
+    return other ? other : routine;
+}
+
+LcrTable renaming_dumped_name(const CatalogEntry *entry)
+{
+    /* pg_dump also writes the sequence of a table that it leaves out because the target has it. */
+    bool moves_with_table = entry->owner_column && !entry->owner_column->parent->match;
+    bool keeps_name = entry_is(entry, "table") || moves_with_table ||
+                      !text_same(entry->name.table, entry->new_name.table);
+    return keeps_name ? entry->name : entry->new_name;
 }
 
 /* Finds a table that the text may use without its schema, to qualify a column. */
@@ -116,11 +137,14 @@ static bool may_be_column(const Rewriter *rewriter, size_t at)
            !is_keyword(tokens, at - 1, "as type collate constraint index trigger policy rule to");
 }
 
-static const char *rewrite_regclass(const Rewriter *rewriter, SqlLexeme literal)
+/* A literal that names an object, such as 'sales.ids'::regclass. */
+static const char *rewrite_object_literal(const Rewriter *rewriter, SqlLexeme literal)
 {
     Arena *arena = rewriter->renaming->arena;
     /* Doubled quotes would only occur inside a quoted name, and stay as they are. */
     const char *name = arena_text(arena, literal.start + 1, literal.length - 2);
+    if (!strchr(name, '.'))
+        return NULL;
     Rewriter inner = {.renaming = rewriter->renaming, .entry = rewriter->entry, .is_label = true};
     const char *renamed = rewrite(inner, name);
     return strchr(renamed, '\'') ? NULL : arena_format(arena, "'%s'", renamed);
@@ -132,19 +156,23 @@ static size_t rewrite_token(Rewriter *rewriter, size_t at)
     SqlTokens tokens = rewriter->tokens;
     SqlToken *token = &tokens.words[at];
     const char *name = identifier_at(tokens, at);
-    const CatalogEntry *root = entry_root(rewriter->entry);
     if (is_keyword(tokens, at, "select references"))
         rewriter->place = tokens_is(tokens, at, "select") ? IN_QUERY : IN_REFERENCED_TABLE;
     if (*token->lexeme.start == '\'' && tokens_is(tokens, at + 1, "::") &&
-        tokens_is(tokens, at + 2, "regclass"))
-        token->replacement = rewrite_regclass(rewriter, token->lexeme);
+        tokens_is(tokens, at + 2, "regclass regconfig regdictionary regproc regprocedure regtype"))
+        token->replacement = rewrite_object_literal(rewriter, token->lexeme);
     if (!name)
         return 1;
 
-    const CatalogEntry *found = NULL;
-    if (tokens_is(tokens, at + 1, ".") && identifier_at(tokens, at + 2)) {
-        found =
-            find_object(rewriter, (LcrTable){.schema = name, .table = tokens.words[at + 2].name});
+    bool is_qualified = tokens_is(tokens, at + 1, ".") && identifier_at(tokens, at + 2);
+    const CatalogEntry *found = is_qualified ? find_object(rewriter, at) : NULL;
+    if (!rewriter->entry) {
+        if (found && !text_same(name, renaming_dumped_name(found).schema))
+            token->replacement = quoted(rewriter, found->new_name.schema);
+        return found ? 3 : 1;
+    }
+    const CatalogEntry *root = entry_root(rewriter->entry);
+    if (is_qualified) {
         if (found && is_renamed(found)) {
             token->replacement = quoted(rewriter, found->new_name.schema);
             tokens.words[at + 2].replacement = quoted(rewriter, found->new_name.table);
@@ -192,6 +220,11 @@ const char *renaming_apply(const Renaming *renaming, const CatalogEntry *entry, 
     if (!text || !renaming->has_renames)
         return text;
     return rewrite((Rewriter){.renaming = renaming, .entry = entry}, text);
+}
+
+const char *renaming_apply_to_dump(const Renaming *renaming, const char *statement)
+{
+    return renaming_apply(renaming, NULL, statement);
 }
 
 const char *renaming_title(const Renaming *renaming, const CatalogEntry *entry, Arena *arena)

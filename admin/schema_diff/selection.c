@@ -233,14 +233,17 @@ static void select_parents(const CatalogEntry *table)
  * Other objects
  */
 
-/* Under rename_schema the stream creates an object in the new schema, and copy-schema in the old
- * one. Either will do. */
+/* Under rename_schema the stream addresses an object in the new schema. One that the target has in
+ * the old schema is compared there, so that its place is the only difference, and not also each
+ * column and view that uses it. */
 static void choose_name(const Selector *selector, CatalogEntry *entry, LcrTable renamed)
 {
     entry->stream_name = renamed;
     if (catalog_find_name(selector->target, entry->kind, renamed) ||
         !catalog_find_name(selector->target, entry->kind, entry->name))
         entry->new_name = renamed;
+    else
+        entry->is_misplaced = text_same(renamed.table, entry->name.table);
 }
 
 static bool is_partition_of_selected(const CatalogEntry *entry)
@@ -336,7 +339,7 @@ static bool is_undone_by_mask(const CatalogEntry *entry, const CatalogEntry *col
         return !column->is_hashed;
     bool only_reads = entry_is_relation(entry) || entry_is(entry, "policy") ||
                       entry_is(entry, "trigger") || entry_is(entry, "rule") ||
-                      entry_is(entry, "function") || entry_is(entry, "procedure");
+                      entry_is_routine(entry);
     return column->is_retyped || !only_reads;
 }
 
@@ -421,7 +424,7 @@ static void expect_schemas(const Selector *selector)
         if (entry->is_expected && entry_is(entry, "schema"))
             map_put(&schemas, hash_string(entry->new_name.schema, 0))->pointer = entry;
     for (CatalogEntry *entry = first; entry; entry = entry->next) {
-        const char *name = entry->new_name.schema;
+        const char *name = entry->is_misplaced ? entry->stream_name.schema : entry->new_name.schema;
         /* The source has no entry for pg_catalog, nor for a schema that an extension has made. */
         if (!entry->is_expected || !name || entry_is(entry, "schema") ||
             !catalog_find_name(selector->source, "schema",

@@ -78,3 +78,49 @@ def test_what_the_rules_make_impossible_is_named(pipe):
     assert {item["object"] for item in pipe.command("copy-schema", "--json")["tolerated"]} == set(
         reasons
     )
+
+
+SCHEMA_A = """
+    CREATE SCHEMA a; CREATE TYPE a.e AS ENUM ('x'); CREATE SEQUENCE a.s; CREATE DOMAIN a.d AS int CHECK (VALUE > 0);
+    CREATE FUNCTION a.price(a.e) RETURNS int RETURN 1; CREATE FUNCTION a.old() RETURNS int RETURN 1;
+    CREATE TEXT SEARCH CONFIGURATION a.words (COPY = simple);
+    CREATE TABLE a.t (id serial PRIMARY KEY, e a.e, n a.d DEFAULT nextval('a.s'), p int DEFAULT a.price('x'), v text);
+    CREATE INDEX ON a.t USING gin (to_tsvector('a.words', v));
+    CREATE FUNCTION a.t() RETURNS trigger LANGUAGE plpgsql AS 'BEGIN RETURN NEW; END';
+    CREATE TRIGGER g BEFORE INSERT ON a.t FOR EACH ROW EXECUTE FUNCTION a.t();
+    CREATE VIEW a.v AS TABLE a.t; CREATE MATERIALIZED VIEW a.m AS SELECT id FROM a.v"""
+RENAMES_A = "positive: [{schema: a, transform: [rename_schema: b]}]"
+
+
+def assert_ddl_finds_its_objects(pipe):
+    left = "SELECT pg_describe_object(classid, objid, 0) FROM pg_depend WHERE refobjid = 'a'::regnamespace"
+    assert pipe.target.rows(left) == []
+    pipe.source.script("""
+        DROP FUNCTION a.old; DROP VIEW a.v CASCADE; ALTER SEQUENCE a.s CACHE 2; ALTER TYPE a.e ADD VALUE 'y';
+        CREATE OR REPLACE FUNCTION a.price(a.e) RETURNS int RETURN 2""")
+    pipe.source.script("INSERT INTO a.t (e) VALUES ('y')")
+    pipe.wait()
+    pipe.cutover()
+    assert pipe.target.rows("INSERT INTO b.t (e) VALUES ('y') RETURNING id, p") == [(2, 2)]
+
+
+def test_objects_are_created_in_the_renamed_schema(pipe):
+    pipe.source.script(SCHEMA_A)
+    pipe.capture_rules(RENAMES_A)
+    assert pipe.command("copy-schema", "--json")["skipped"] == []
+    pipe.source.script("CREATE TABLE a.later (e a.e, n int DEFAULT nextval('a.s'))")
+    pipe.migrate()
+    assert_ddl_finds_its_objects(pipe)
+
+
+def test_objects_that_stayed_in_the_old_schema_are_moved_by_the_printed_sql(pipe):
+    pipe.config.pop("kafka", None)
+    pipe.schema(SCHEMA_A)
+    pipe.target.script("CREATE SCHEMA b; ALTER TABLE a.t SET SCHEMA b")
+    pipe.capture_rules(RENAMES_A)
+    pipe.start("run")
+    pipe.wait()
+    found = pipe.command("verify", "--schema", "--json", status=4)["schema"]
+    assert [item["state"] for item in found["differences"]] == ["misplaced"] * 9
+    pipe.target.script(found["sql"])
+    assert_ddl_finds_its_objects(pipe)
