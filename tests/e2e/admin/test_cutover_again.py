@@ -15,6 +15,7 @@ def fix_schema(pipe):
     pipe.target.script(pipe.run("verify", "--print-sql").stdout)
 
 
+@pytest.mark.slow
 def test_a_sequence_that_was_redefined_before_the_first_start_is_brought_up_to_date(pipe):
     pipe.source.script(TABLE)
     pipe.command("copy-schema")
@@ -43,6 +44,7 @@ def test_a_sequence_that_the_source_has_set_back_follows_unless_the_target_has_u
 @pytest.mark.parametrize(
     "change", ["ALTER TABLE t DROP v", "ALTER TYPE mood RENAME VALUE 'sad' TO 'gone'"]
 )
+@pytest.mark.quick("ALTER TABLE t DROP v")
 def test_a_fix_of_columns_or_labels_voids_the_recorded_verify(pipe, change):
     pipe.source.script(
         TABLE + "CREATE TYPE mood AS ENUM ('sad'); ALTER TABLE t ADD m mood DEFAULT 'sad'"
@@ -54,6 +56,7 @@ def test_a_fix_of_columns_or_labels_voids_the_recorded_verify(pipe, change):
     assert "changed: id=1" in pipe.cutover("--skip-schema", status=4)
 
 
+@pytest.mark.slow
 def test_a_target_that_is_read_only_by_default_is_not_safe(pipe):
     pipe.source.script(TABLE)
     pipe.migrate()
@@ -95,6 +98,7 @@ def test_unlogged_rows_are_carried_again_after_ddl_and_fire_no_trigger_twice(pip
     pipe.assert_same()
 
 
+@pytest.mark.slow
 def test_large_objects_of_a_rehearsal_go_when_the_source_has_none_left(pipe):
     pipe.source.script(TABLE + "SELECT lo_from_bytea(4711, 'x')")
     pipe.migrate()
@@ -104,6 +108,7 @@ def test_large_objects_of_a_rehearsal_go_when_the_source_has_none_left(pipe):
     assert pipe.target.value("SELECT count(*) FROM pg_largeobject_metadata") == 0
 
 
+@pytest.mark.slow
 def test_an_extension_keeps_its_ordinary_owner(pipe):
     (app,) = pipe.roles("app")
     pipe.source.script(f"""
@@ -119,6 +124,7 @@ def test_an_extension_keeps_its_ordinary_owner(pipe):
     pipe.assert_same()
 
 
+@pytest.mark.slow
 def test_a_superusers_materialized_view_without_ordinary_code_is_refreshed_as_itself(pipe):
     (app,) = pipe.roles("app")
     pipe.source.script(f"""{TABLE} ALTER TABLE t OWNER TO {app};
@@ -128,6 +134,7 @@ def test_a_superusers_materialized_view_without_ordinary_code_is_refreshed_as_it
     assert pipe.target.rows("TABLE who") == pipe.source.rows("TABLE who")
 
 
+@pytest.mark.slow
 def test_disabled_foreign_key_triggers_of_a_partition_are_a_difference(pipe):
     pipe.source.script(f"""{TABLE}
         CREATE TABLE p (id int REFERENCES t) PARTITION BY LIST (id); CREATE TABLE p1 PARTITION OF p DEFAULT""")

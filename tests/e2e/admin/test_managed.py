@@ -100,6 +100,7 @@ def test_captures_role_owns_nothing_that_an_administrators_ddl_runs(pipe):
             pipe.source.rows(f"SET ROLE {role}; {statement}")
 
 
+@pytest.mark.slow
 def test_an_upgrade_takes_the_script_again(pipe):
     connect_without_rights(pipe)
     follow_recipe(pipe)
@@ -119,6 +120,7 @@ def test_an_upgrade_takes_the_script_again(pipe):
     assert "event triggers" not in pipe.command("check")
 
 
+@pytest.mark.slow
 def test_no_triggers_are_advised_in_a_schema_that_captures_role_owns(pipe):
     (role,) = pipe.roles("capture")
     pipe.source.script(

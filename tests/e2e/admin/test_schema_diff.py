@@ -152,7 +152,7 @@ def dump(database):
 
 
 @pytest.mark.parametrize("group", PLANTED)
-@pytest.mark.quick("constraints and indexes", "owners, grants and settings")
+@pytest.mark.quick("tables and partitions")
 def test_a_planted_difference_is_named_and_the_printed_sql_fixes_it(pipe, variables, group):
     pipe.migrate()
     pipe.command("verify")
