@@ -57,3 +57,48 @@ Test(dump_script, only_a_table_that_would_lack_its_key_is_fatal)
     cr_expect_eq(dump_script_classify("CREATE VIEW v AS SELECT", "42P07", true),
                  DUMP_FAILURE_HARMLESS);
 }
+
+Test(dump_script, a_privileged_routines_grants_follow_its_creation)
+{
+    cr_expect_str_eq(
+        statements(
+            "CREATE FUNCTION s.f(a integer) RETURNS void LANGUAGE sql SECURITY DEFINER AS '';"
+            "ALTER FUNCTION s.f(a integer) OWNER TO admin;"
+            "CREATE FUNCTION s.f() RETURNS void LANGUAGE sql AS '';"
+            "ALTER FUNCTION s.f() OWNER TO admin;"
+            "CREATE PROCEDURE s.p() LANGUAGE plperlu AS '';"
+            "ALTER PROCEDURE s.p() OWNER TO admin;"
+            "CREATE TABLE s.t ();"
+            "REVOKE ALL ON FUNCTION s.f() FROM PUBLIC;"
+            "REVOKE ALL ON FUNCTION s.f(a integer) FROM PUBLIC;"
+            "GRANT ALL ON FUNCTION s.f(a integer) TO app WITH GRANT OPTION;"
+            "SET SESSION AUTHORIZATION app;"
+            "GRANT ALL ON FUNCTION s.f(a integer) TO web;"
+            "RESET SESSION AUTHORIZATION;"
+            "REVOKE ALL ON PROCEDURE s.p() FROM PUBLIC;"),
+        "CREATE FUNCTION s.f(a integer) RETURNS void LANGUAGE sql SECURITY DEFINER AS '';"
+        "ALTER FUNCTION s.f(a integer) OWNER TO admin;"
+        "REVOKE ALL ON FUNCTION s.f(a integer) FROM PUBLIC;"
+        "GRANT ALL ON FUNCTION s.f(a integer) TO app WITH GRANT OPTION;"
+        "CREATE FUNCTION s.f() RETURNS void LANGUAGE sql AS '';"
+        "ALTER FUNCTION s.f() OWNER TO admin;"
+        "CREATE PROCEDURE s.p() LANGUAGE plperlu AS '';"
+        "ALTER PROCEDURE s.p() OWNER TO admin;"
+        "REVOKE ALL ON PROCEDURE s.p() FROM PUBLIC;"
+        "CREATE TABLE s.t ();"
+        "REVOKE ALL ON FUNCTION s.f() FROM PUBLIC;"
+        "SET SESSION AUTHORIZATION app;"
+        "GRANT ALL ON FUNCTION s.f(a integer) TO web;"
+        "RESET SESSION AUTHORIZATION;");
+}
+
+Test(dump_script, a_new_object_has_the_owner_that_follows_it)
+{
+    DumpScript script =
+        dump_script_read("CREATE TABLE s.t (); ALTER TABLE s.t ALTER a SET DEFAULT ' OWNER TO x';"
+                         "ALTER TABLE s.t OWNER TO \"App 1\";",
+                         &(Catalog){.arena = &arena}, &arena);
+    cr_expect_str_eq(script.items[0].new_owner, "App 1");
+    cr_expect_null(script.items[1].new_owner);
+    cr_expect_not(script.items[1].sets_owner);
+}

@@ -2,6 +2,8 @@
 
 import re
 
+import pytest
+
 # Planning calls an immutable function whose arguments are constants.
 SPY = """
     CREATE SCHEMA app AUTHORIZATION {app}; SET ROLE {app};
@@ -22,6 +24,117 @@ LATER = """
     ALTER TABLE app.cart ADD CHECK (app.spy('unlogged'));
     ALTER TABLE app.t ADD CHECK (state IN ('a', 'b') AND '{{1}}'::app.watched[] IS NOT NULL)"""
 
+# Each place where restoring an empty table's definition runs code.
+DUMPED = """
+    CREATE FUNCTION app.number(place text) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+        BEGIN RETURN app.spy(place)::int; END $$;
+    CREATE DOMAIN app.shown AS int CHECK (app.spy('view'));
+    CREATE DOMAIN app.preset AS int CHECK (app.spy('default'));
+    CREATE DOMAIN app.allowed AS int CHECK (app.spy('policy'));
+    CREATE TABLE app.item (
+        id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, note text, tags app.preset[] DEFAULT '{{1}}',
+        total int GENERATED ALWAYS AS (id + app.number('generated')) STORED);
+    ALTER TABLE app.item REPLICA IDENTITY FULL, ALTER note SET STORAGE EXTERNAL;
+    CREATE POLICY p ON app.item USING (id = ANY ('{{1}}'::app.allowed[]));
+    CREATE INDEX ON app.item ((id + app.number('index'))) TABLESPACE {space};
+    CREATE VIEW app.v AS SELECT '{{1}}'::app.shown[] AS shown;
+    CREATE TABLE app.part (id int, item int REFERENCES app.item) PARTITION BY RANGE ((id + app.number('key')));
+    CREATE TABLE app.part_1 PARTITION OF app.part FOR VALUES FROM (0) TO (10); CREATE INDEX ON app.part (id);
+    CREATE TABLE app.child () INHERITS (app.t); CREATE STATISTICS app.both ON id, note FROM app.item;
+    RESET ROLE;
+    CREATE SCHEMA audit; CREATE TABLE audit.kind (id int PRIMARY KEY);
+    CREATE FUNCTION audit.note() RETURNS trigger SECURITY DEFINER LANGUAGE plpgsql AS 'BEGIN RETURN NULL; END';
+    REVOKE ALL ON FUNCTION audit.note FROM PUBLIC;
+    CREATE TRIGGER note AFTER INSERT ON app.part FOR EACH ROW EXECUTE FUNCTION audit.note();
+    ALTER TABLE app.item ADD kind int REFERENCES audit.kind;
+    CREATE TABLE app.part_2 PARTITION OF app.part FOR VALUES FROM (10) TO (20); ALTER TABLE app.part_2 OWNER TO {other};
+    CREATE EXTENSION postgres_fdw; CREATE SERVER far FOREIGN DATA WRAPPER postgres_fdw;
+    CREATE FOREIGN TABLE app.far (n int GENERATED ALWAYS AS (app.number('foreign')) STORED) SERVER far;
+    ALTER FOREIGN TABLE app.far OWNER TO {app}"""
+LENT = """
+    SELECT pg_describe_object(classid, objid, objsubid) FROM pg_shdepend
+    WHERE refobjid = millrace.login_name()::text::regrole
+      AND (dbid = (SELECT oid FROM pg_database WHERE datname = current_database()) OR classid = 'pg_tablespace'::regclass)
+      AND pg_describe_object(classid, objid, objsubid) !~ '^\\w+ millrace\\M'"""
+
+
+def places_of_calls(pipe):
+    """Returns where the target has called app.spy(), and asserts that only the login has."""
+    calls = re.findall(
+        rf"LOG:  spy (\w+) in {pipe.name} as (\w+)", pipe.target.server.log.read_text()
+    )
+    assert {call for call in calls if not call[1].startswith("millrace_login_")} == set()
+    return {place for place, _ in calls}
+
+
+@pytest.mark.parametrize("may_join", [True, False])
+def test_copy_schema_runs_no_ordinary_code_as_a_superuser(pipe, may_join):
+    app, other = pipe.roles("app", "other")
+    for server in {pipe.source.server, pipe.target.server}:
+        server.psql(
+            f"SET allow_in_place_tablespaces = on; CREATE TABLESPACE {pipe.name} OWNER {app} LOCATION ''"
+        )
+        if not may_join:
+            server.psql(f"GRANT pg_read_all_data TO {app}")
+    pipe.source.script((SPY + ";" + DUMPED).format(app=app, other=other, space=pipe.name))
+    pipe.command("copy-schema")
+    assert places_of_calls(pipe) >= {
+        "generated",
+        "default",
+        "policy",
+        "index",
+        "view",
+        "key",
+        "foreign",
+    }
+    assert pipe.target.rows(LENT) == []
+    pipe.assert_same_dumps()
+
+
+def test_copy_schema_applies_the_rules_without_running_ordinary_code_as_a_superuser(pipe):
+    (app,) = pipe.roles("app")
+    pipe.source.script(
+        SPY.format(app=app) + "; CREATE INDEX ON app.t (state) WHERE app.spy('index')"
+    )
+    pipe.rules("""
+        positive:
+          - {table: app.t, subset: id < 5, transform: [rename_table: low, rename_column: {state: s}]}
+          - {table: app.t, subset: id >= 5, transform: [rename_schema: far]}""")
+    pipe.command("copy-schema")
+    assert "index" in places_of_calls(pipe)
+    assert pipe.target.rows(LENT) == []
+    owners = "SELECT schemaname, tablename, tableowner FROM pg_tables WHERE schemaname IN ('app', 'far') ORDER BY 1"
+    assert pipe.target.rows(owners) == [("app", "low", app), ("far", "t", app)]
+
+
+def test_code_in_the_dump_cannot_call_what_the_source_keeps_from_it(pipe):
+    (app,) = pipe.roles("app")
+    definer = "RETURNS int SECURITY DEFINER LANGUAGE sql AS 'SELECT 1'"
+    pipe.source.script(f"""
+        CREATE SCHEMA closed; CREATE FUNCTION closed.f() {definer}; CREATE FUNCTION permitted() {definer};
+        CREATE FUNCTION revoked() {definer}; REVOKE ALL ON FUNCTION revoked FROM PUBLIC;
+        {SPY.format(app=app)};
+        CREATE FUNCTION app.call(name text) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+        BEGIN
+            EXECUTE 'SELECT ' || name || '()';
+            RETURN app.spy(replace(name, '.', '_'))::int;
+        EXCEPTION WHEN insufficient_privilege THEN
+            RETURN 0;
+        END $$;
+        CREATE TABLE app.g (n int GENERATED ALWAYS AS (
+            app.call('closed.f') + app.call('public.revoked') + app.call('public.permitted')) STORED)""")
+    pipe.command("copy-schema")
+    assert places_of_calls(pipe) - {"probe"} == {"public_permitted"}
+
+
+def test_copy_schema_refuses_code_whose_owner_the_target_lacks(pipe):
+    app = f"{pipe.name}_app"
+    pipe.source.script(f"CREATE ROLE {app}; {SPY.format(app=app)}")
+    assert f"the target has no role {app}" in pipe.command("copy-schema", status=4)
+    assert pipe.target.rows("SELECT FROM pg_proc WHERE proname = 'spy'") == []
+    pipe.target.script(f"CREATE ROLE {app}")
+    pipe.command("copy-schema")
+
 
 def test_the_first_start_verify_and_cutover_run_no_ordinary_code_as_a_superuser(pipe):
     (app,) = pipe.roles("app")
@@ -33,8 +146,4 @@ def test_the_first_start_verify_and_cutover_run_no_ordinary_code_as_a_superuser(
     pipe.wait()
     pipe.command("verify")
     pipe.cutover()
-    calls = re.findall(
-        rf"LOG:  spy (\w+) in {pipe.name} as (\w+)", pipe.target.server.log.read_text()
-    )
-    assert {place for place, _ in calls} == {"default", "plan", "probe", "unlogged", "refresh"}
-    assert {call for call in calls if not call[1].startswith("millrace_login_")} == set()
+    assert places_of_calls(pipe) == {"default", "plan", "probe", "unlogged", "refresh"}

@@ -1,0 +1,24 @@
+/* Tells which of copy-schema's statements can run a user's code although every table is empty.
+ * Pure.
+ *
+ * PostgreSQL runs such code in two ways. Reading a literal of a type that contains a domain runs
+ * the domain's CHECK. Planning an index's, a generated column's or a partition key's expression, or
+ * a CHECK, calls its immutable functions, and almost any change to a table can plan them. */
+#pragma once
+
+#include "common/change/lcr.h"
+
+/* The names of schemas and of what is in them are quoted and qualified. */
+typedef struct {
+    bool may_run_code;
+    bool may_create_schema;
+    bool recurses;          /* To the partitions and children of the owned relations. */
+    const char *schema;     /* In which the statement may create something. */
+    LcrNames owned;         /* The existing relations, or the domain, that it must own. */
+    const char *referenced; /* The table of a foreign key, or NULL. */
+    const char *function;   /* A trigger's, or NULL. */
+    const char *server;     /* A foreign table's, or NULL. */
+} CodeUse;
+
+/* `sql` is pg_dump's or mapping_ddl.h's, which both write each name with its schema. */
+CodeUse code_use_read(const char *sql, Arena *arena);

@@ -1,0 +1,42 @@
+/* Runs each statement of the dump in the session whose rights it may have. Thread: the session's.
+ *
+ * Invariant: a statement that can run an ordinary role's code (code_use.h) runs as the restricted
+ * login, unless it changes a superuser's object, as only a superuser can have done on the source.
+ *
+ * The case that forces it: a generated column calls an immutable function with constant arguments.
+ * CREATE TABLE runs that function, so pg_restore as a superuser hands the server to its author.
+ *
+ * The login creates the object as its own, and the dump then gives it its owner. The
+ * dump's grants come last, so the login is lent what it needs. That excludes a schema that keeps
+ * ordinary roles from a superuser's SECURITY DEFINER function.
+ *
+ * Rejected: trying as the login and then as the superuser, since the code can raise any error. The
+ * login for every database, since each change of session commits. */
+#pragma once
+
+#include "admin/copy_schema/dump_script.h"
+#include "admin/copy_schema/script_runner.h"
+#include "admin/session.h"
+#include "common/buffer.h"
+
+typedef struct {
+    AdminSession *session;
+    ScriptRunner runner;
+    Pg login;                   /* Stays closed if no ordinary role's code could gain a right. */
+    const char *rights_query;   /* Prepared, so its address must not change. */
+    const char *source_schemas; /* As dump_source_owners.sql returns them. */
+    bool has_lent_schemas;      /* Since the last statement that may have created one. */
+    Buffer to_take_back;        /* What is lent for the whole dump. */
+    Arena scratch;
+} DumpSession;
+
+/* Fails with ERROR_DATA if an ordinary owner is missing, whose code would then be a superuser's.
+ * Call dump_session_close() whether or not this succeeds. */
+bool dump_session_open(DumpSession *dump, AdminSession *session, const DumpScript *script,
+                       Error *err);
+/* As script_runner_try(). `new_owner` is that of the object that it creates, or NULL. */
+bool dump_session_try(DumpSession *dump, const char *sql, const char *new_owner, bool *has_run,
+                      Error *err);
+bool dump_session_commit(DumpSession *dump, Error *err);
+/* Takes back what a dump that has failed was lent. */
+void dump_session_close(DumpSession *dump);
