@@ -9,6 +9,7 @@ import argparse
 import contextlib
 import json
 import signal
+import threading
 from collections import defaultdict
 
 from confluent_kafka import Consumer, KafkaException, Message, TopicPartition
@@ -59,7 +60,10 @@ def main() -> None:
     for name in ("brokers", "topic", "group"):
         parser.add_argument(name)
     options = parser.parse_args()
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # An exception from the handler could fall between printing and committing.
+    stopping = threading.Event()
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: stopping.set())
     consumer = Consumer(
         {
             "bootstrap.servers": options.brokers,
@@ -70,8 +74,8 @@ def main() -> None:
     )
     reader = Reader(consumer)
     consumer.subscribe([options.topic], on_assign=reader.on_assign)
-    with contextlib.closing(consumer), contextlib.suppress(KeyboardInterrupt):
-        while True:
+    with contextlib.closing(consumer):
+        while not stopping.is_set():
             message = consumer.poll(1)
             if message is not None and message.error():
                 raise KafkaException(message.error())
