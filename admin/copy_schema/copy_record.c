@@ -8,8 +8,6 @@
 
 #include <inttypes.h>
 
-enum { CLAIMED = 2 }; /* A matching_state() is odd. */
-
 static const char *const STEPS[] = {sql_copy_schema_v1, NULL};
 static const SchemaPart COPY_SCHEMA_PART = {.name = "copy_schema", .steps = STEPS};
 
@@ -115,7 +113,7 @@ void copy_record_claim(CopyRecord *record, const SchemaDiff *diff, bool only_new
     for (const SchemaDifference *item = diff->findings.differences.first; item; item = item->next)
         if (item->state == SCHEMA_MISSING && item->expected == entry_root(item->expected) &&
             !item->is_manual && !(only_new && recorded(record, item->title) & 1))
-            map_put(&record->states, hash_string(item->title, 0))->number = CLAIMED;
+            map_put(&record->states, hash_string(item->title, 0))->number = MATCHING_CLAIMED;
 }
 
 /* Returns the target's top-level entry that the difference is about, or NULL if that is missing. */
@@ -128,7 +126,8 @@ static const CatalogEntry *actual_root(const SchemaDifference *difference)
 bool copy_record_has_claimed(const CopyRecord *record, const SchemaDifference *difference)
 {
     const CatalogEntry *root = actual_root(difference);
-    return (root ? recorded_for(record, root) : recorded(record, difference->title)) == CLAIMED;
+    return (root ? recorded_for(record, root) : recorded(record, difference->title)) ==
+           MATCHING_CLAIMED;
 }
 
 bool copy_record_allows(const CopyRecord *record, const SchemaDifference *difference, bool only_new)

@@ -78,6 +78,7 @@ struct CatalogEntry {
     bool is_listed;        /* Such a property is still listed, as an object would be. */
     bool is_optional;      /* The target need not have it. */
     bool is_inherited;     /* It comes from a parent table, where it is compared. */
+    bool is_tuning;        /* It is copied with a new table, and the target's own from then on. */
     bool is_manual;        /* Its SQL is for a person to run. */
     bool holds_data;       /* Dropping it would lose rows or values. */
     bool is_key;           /* An index or a constraint on plain columns, without a predicate. */

@@ -97,6 +97,7 @@ static CatalogEntry *add_entry(EntryBuilder *builder, CatalogEntry *parent, cons
         .is_listed = flag_in(json, "is_listed"),
         .is_optional = flag_in(json, "is_optional"),
         .is_inherited = flag_in(json, "is_inherited"),
+        .is_tuning = flag_in(json, "is_tuning"),
         .is_manual = flag_in(json, "is_manual"),
         .holds_data = flag_in(json, "holds_data"),
         .is_key = flag_in(json, "is_key"),

@@ -24,12 +24,12 @@ uint64_t matching_state(const CatalogEntry *actual)
     return hash_string(actual->value, 0) | 1;
 }
 
-static bool was_copied(const Matcher *matcher, const CatalogEntry *actual)
+static uint64_t copied_state(const Matcher *matcher, const CatalogEntry *actual)
 {
     const Map *copied = matcher->options->copied;
-    return copied &&
-           map_get(copied, hash_string(renaming_title(NULL, actual, matcher->arena), 0)).number ==
-               matching_state(actual);
+    return copied ? map_get(copied, hash_string(renaming_title(NULL, actual, matcher->arena), 0))
+                        .number
+                  : 0;
 }
 
 static SchemaDifference *report(Matcher *matcher, SchemaDifferences *list, SchemaState state,
@@ -114,7 +114,7 @@ static void note_extra(Matcher *matcher, const CatalogEntry *actual, bool is_len
 {
     const MatchOptions *options = matcher->options;
     SchemaFindings *findings = matcher->findings;
-    if (is_compared_elsewhere(actual) || entry_is(actual, "role") ||
+    if (is_compared_elsewhere(actual) || actual->is_tuning || entry_is(actual, "role") ||
         selection_is_own_role(actual->role) ||
         (actual->role && lcr_names_include(options->apply_roles, actual->role)) ||
         (options->only_chosen && !actual->parent->parent))
@@ -122,7 +122,7 @@ static void note_extra(Matcher *matcher, const CatalogEntry *actual, bool is_len
     /* A masked column may have another default, but no other readers. */
     bool is_strict = entry_is_property(actual) && !actual->only_if_expected &&
                      (!is_lenient || (actual->privilege && entry_is(actual->parent, "column")));
-    if (is_strict || was_copied(matcher, actual))
+    if (is_strict || copied_state(matcher, actual) == matching_state(actual))
         report(matcher, &findings->differences, SCHEMA_EXTRA, NULL, actual);
     else if (!entry_is_property(actual) || actual->is_listed || entry_is(actual, "setting"))
         report(matcher, &findings->tolerated, SCHEMA_EXTRA, NULL, actual);
@@ -219,6 +219,8 @@ static bool compare_expected(Matcher *matcher, CatalogEntry *expected,
     SchemaDifferences *differences = &matcher->findings->differences;
     if (expected->match)
         return compare_pair(matcher, expected, err);
+    if (expected->is_tuning && copied_state(matcher, entry_root(actual_parent)) != MATCHING_CLAIMED)
+        return true;
     if (expected->rename && !pair_by_definition(matcher, expected, actual_parent, err))
         return false;
     if (is_compared_elsewhere(expected) || (expected->match && expected->parent->ignores_names))

@@ -5,6 +5,10 @@
 #include "admin/schema_diff/difference.h"
 #include "admin/schema_diff/renaming.h"
 
+/* In place of a matching_state(): copy-schema is creating the object, or was interrupted in that.
+ */
+enum { MATCHING_CLAIMED = 2 };
+
 typedef struct {
     /* Sets `*agree` if the probe `expected` and that of `actual` give the same text on the target.
      */

@@ -161,6 +161,9 @@ static void place_table(CatalogEntry *table, const Destination *destination, Are
         if (child->is_hashed)
             define_as_text(child, arena);
         child->is_optional |= is_shared && child->restricts_other_rows;
+        /* The statements that tune an index have its name. */
+        for (CatalogEntry *part = child->children; part && child->rename; part = part->next)
+            part->is_optional |= part->is_tuning && table->ignores_names;
     }
     add_rule_columns(table, arena);
 }

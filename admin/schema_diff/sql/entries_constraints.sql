@@ -2,7 +2,7 @@
 (SELECT k.tableoid, k.oid, 0, NULL::oid, NULL::aclitem[], NULL::aclitem[], json_build_object(
     'kind', 'constraint', 'parent', ARRAY[classid, r.oid, 0]::bigint[],
     'identity', quote_literal(conname), 'label', format('%I ON %s', conname, label), 'sql_name', quote_ident(conname),
-    'value', value, 'is_key', contype IN ('p', 'u'), 'restricts_other_rows', contype <> 'c',
+    'value', value, 'is_optional', is_invalid, 'is_key', contype IN ('p', 'u'), 'restricts_other_rows', contype <> 'c',
     'is_inherited', conparentid <> 0 OR NOT conislocal, 'phase', 1,
     'shape', replace(value, expression, ''), 'query', 'SELECT (' || expression || ') FROM ONLY ' || label,
     'create', format('ALTER TABLE %s ADD CONSTRAINT %I %s', label, conname, definition),
@@ -21,9 +21,13 @@
                                              SELECT k.oid UNION ALL
                                              SELECT c.oid FROM copy JOIN pg_constraint c ON c.conparentid = copy.oid WHERE k.contype = 'f')
                                          TABLE copy))
-           AND tgenabled IN ('D', 'R') HAVING count(*) > 0)])
+           AND tgenabled IN ('D', 'R') HAVING count(*) > 0)]
+        || ARRAY(SELECT entry FROM index_tuning WHERE indexrelid = conindid AND contype <> 'f'))
 FROM relation r JOIN pg_constraint k ON conrelid = r.oid,
-     pg_get_constraintdef(k.oid) definition, regexp_replace(definition, ' NOT VALID$', '') value,
+     -- A partitioned table's key, while a partition's index is not attached to it.
+     LATERAL (SELECT contype <> 'f' AND coalesce((SELECT NOT indisvalid FROM pg_index WHERE indexrelid = conindid), false)) i(is_invalid),
+     pg_get_constraintdef(k.oid) definition,
+     concat(CASE WHEN is_invalid THEN 'INVALID ' END, regexp_replace(definition, ' NOT VALID$', '')) value,
      coalesce(pg_get_expr(conbin, r.oid),
               (SELECT pg_get_expr(indpred, r.oid) FROM pg_index WHERE indexrelid = conindid AND contype = 'x')) expression
 -- A foreign key to a partitioned table has a further row for each partition of that.
@@ -50,7 +54,8 @@ UNION ALL
         format('SELECT num_nulls(%s), num_nulls(%s) AS predicate FROM ONLY %s', coalesce(pg_get_expr(indexprs, r.oid), '0'),
                coalesce(pg_get_expr(indpred, r.oid), '0'), label) END,
     'create', format('CREATE %sINDEX %I ON %s %s', uniqueness, x.relname, label, method),
-    'rename', format('ALTER INDEX %s RENAME TO ', x.oid::regclass))
+    'rename', format('ALTER INDEX %s RENAME TO ', x.oid::regclass),
+    'properties', ARRAY(SELECT entry FROM index_tuning t WHERE t.indexrelid = x.oid))
 FROM relation r JOIN pg_index ON indrelid = r.oid JOIN pg_class x ON x.oid = indexrelid,
      concat(CASE WHEN indisunique THEN 'UNIQUE ' END) uniqueness, pg_get_indexdef(x.oid) definition,
      substr(definition, strpos(definition, label || ' USING ') + length(label) + 1) method
@@ -62,5 +67,8 @@ SELECT s.tableoid, s.oid, 0, stxowner, NULL, NULL, json_build_object(
     'kind', 'statistics', 'parent', ARRAY[classid, r.oid, 0]::bigint[], 'identity', quote_literal(stxname), 'phase', 1,
     'label', format('%s.%I', stxnamespace::regnamespace, stxname),
     'value', pg_get_statisticsobjdef(s.oid), 'create', pg_get_statisticsobjdef(s.oid), 'shape', quote_literal(stxkind),
-    'query', format('SELECT num_nulls(%s) FROM ONLY %s', pg_get_statisticsobjdef_columns(s.oid), label))
+    'query', format('SELECT num_nulls(%s) FROM ONLY %s', pg_get_statisticsobjdef_columns(s.oid), label),
+    'properties', ARRAY[CASE WHEN stxstattarget >= 0 THEN json_build_object(
+        'kind', 'statistics target', 'is_tuning', true, 'phase', 1,
+        'create', format('ALTER STATISTICS %s.%I SET STATISTICS %s', stxnamespace::regnamespace, stxname, stxstattarget)) END])
 FROM relation r JOIN pg_statistic_ext s ON stxrelid = r.oid

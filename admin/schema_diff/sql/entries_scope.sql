@@ -18,4 +18,16 @@ WITH context AS (
     WHERE c.oid >= 16384 AND relkind IN ('r', 'p', 'v', 'm', 'f', 'S', 'c') AND relname NOT LIKE 'mlog$\_%'
       AND (c.tableoid, c.oid) NOT IN (SELECT classid, objid FROM dependent WHERE deptype = 'e')
       AND ('pg_type'::regclass::oid, c.reltype) NOT IN (SELECT classid, objid FROM dependent WHERE deptype = 'e')
+), index_tuning AS NOT MATERIALIZED (
+    -- A partition's index may get another name, as its parent's creates it.
+    SELECT indexrelid, json_build_object('kind', kind, 'is_tuning', true, 'phase', 1, 'create', statement) AS entry
+    FROM pg_index JOIN pg_class x ON x.oid = indexrelid AND NOT relispartition, LATERAL (
+        SELECT 'replica identity', format('ALTER TABLE ONLY %s REPLICA IDENTITY USING INDEX %I', indrelid::regclass, relname)
+        WHERE indisreplident
+        UNION ALL
+        SELECT 'CLUSTER mark', format('ALTER TABLE %s CLUSTER ON %I', indrelid::regclass, relname) WHERE indisclustered
+        UNION ALL
+        SELECT 'statistics target ' || attnum,
+               format('ALTER INDEX %s ALTER %s SET STATISTICS %s', x.oid::regclass, attnum, attstattarget)
+        FROM pg_attribute WHERE indexprs IS NOT NULL AND attrelid = x.oid AND attstattarget >= 0) t(kind, statement)
 ), object(classid, objid, objsubid, owner, acl, base_acl, entry) AS (

@@ -164,3 +164,20 @@ def test_ddl_that_commits_while_the_slot_is_created_arrives(pipe):
     running.await_log("changed while the slot was created")
     pipe.assert_same()
     assert pipe.target.value("SELECT rate()") == 21
+
+
+def test_a_new_table_gets_the_sources_tuning_and_then_keeps_its_own(pipe):
+    pipe.config.pop("kafka")
+    pipe.source.script("CREATE TABLE first (id int PRIMARY KEY)")
+    pipe.command("copy-schema")
+    pipe.source.script("""
+        CREATE TABLE t (id int PRIMARY KEY, code int NOT NULL UNIQUE, v text COMPRESSION pglz);
+        CREATE STATISTICS pairs ON id, v FROM t; ALTER STATISTICS pairs SET STATISTICS 7;
+        ALTER TABLE t ALTER v SET STORAGE EXTERNAL, ALTER v SET STATISTICS 5, ALTER code SET (n_distinct = -1),
+            REPLICA IDENTITY USING INDEX t_code_key, CLUSTER ON t_pkey""")
+    pipe.start("run")
+    pipe.assert_same()
+    pipe.target.script("ALTER TABLE t SET WITHOUT CLUSTER, ALTER id SET STATISTICS 1")
+    pipe.command("copy-schema")
+    pipe.command("verify", "--schema")
+    assert pipe.target.rows("SELECT FROM pg_index WHERE indisclustered") == []

@@ -47,6 +47,8 @@ PLANTED = {
         ("ALTER TABLE event DETACH PARTITION event_2", "partition bound of table shop.event_2 is missing"),
         ("ALTER TABLE event DETACH PARTITION event_2; ALTER TABLE event ATTACH PARTITION event_2 DEFAULT",
          "partition bound of table shop.event_2 differs"),
+        ("ALTER TABLE event DROP CONSTRAINT event_pkey; ALTER TABLE ONLY event ADD PRIMARY KEY (id)",
+         "constraint event_pkey ON shop.event differs"),
         ("DROP TABLE note CASCADE", "table shop.note is missing"),
         ("ALTER TABLE cache SET LOGGED", "persistence of table shop.cache"),
         ("DROP SERVER cold CASCADE", "foreign table shop.archive is missing"),
