@@ -13,73 +13,95 @@ static const char *quoted(LcrTable name, Arena *arena)
     return name.schema ? quote_table(arena, name.schema, name.table) : NULL;
 }
 
-static void add_owned(CodeUse *use, LcrTable name, Arena *arena)
+static void add_name(LcrNames *names, const char *name, Arena *arena)
 {
-    if (name.schema)
-        use->owned = lcr_names_with(use->owned, quoted(name, arena), arena);
+    if (name && !lcr_names_include(*names, name))
+        *names = lcr_names_with(*names, name, arena);
 }
 
 /* Only built-in types are written without a schema. */
-static bool has_literal_of_users_type(SqlTokens tokens)
+static LcrNames types_of_literals(SqlTokens tokens, Arena *arena)
 {
+    LcrNames types = {0};
     for (size_t at = 0; at < tokens.count; at++) {
+        if (tokens.words[at].lexeme.kind != LEXEME_LITERAL && !tokens_is(tokens, at, "null"))
+            continue;
         size_t type = at + 1;
         while (tokens_is(tokens, type, ": ::"))
             type++;
-        bool is_cast = type > at + 1 && (tokens.words[at].lexeme.kind == LEXEME_LITERAL ||
-                                         tokens_is(tokens, at, "null"));
-        if (is_cast && name_at(tokens, type).schema)
-            return true;
+        if (type > at + 1)
+            add_name(&types, quoted(name_at(tokens, type), arena), arena);
     }
-    return tokens_has(tokens, "initcond minitcond");
+    return types;
 }
 
-/* OWNER TO, RENAME TO and SET SCHEMA, where `at` is the action's first word. */
-static bool only_relabels(SqlTokens tokens, size_t at)
+static LcrNames qualified_names(SqlTokens tokens, Arena *arena)
+{
+    LcrNames names = {0};
+    for (size_t at = 0; at + 2 < tokens.count; at++) {
+        const char *schema = tokens.words[at].name;
+        const char *name = tokens.words[at + 2].name;
+        if (schema && tokens_is(tokens, at + 1, "."))
+            add_name(&names, name ? quote_table(arena, schema, name) : quote_name(arena, schema),
+                     arena);
+    }
+    return names;
+}
+
+/* OWNER TO, RENAME TO, SET SCHEMA and SET DEFAULT, where `at` is the action's first word. */
+static bool only_stores(SqlTokens tokens, size_t at)
 {
     return (tokens_is(tokens, at, "owner rename") && tokens_is(tokens, at + 1, "to")) ||
-           (tokens_is(tokens, at, "set") && tokens_is(tokens, at + 1, "schema"));
+           (tokens_is(tokens, at, "set") && tokens_is(tokens, at + 1, "schema")) ||
+           (tokens_is(tokens, at, "alter") && tokens_is(tokens, at + 3, "set") &&
+            tokens_is(tokens, at + 4, "default"));
 }
 
-static void read_alter(SqlTokens tokens, TokenSpan subject, CodeUse *use, Arena *arena)
+/* These three return whether the statement may plan expressions. */
+static bool read_alter(SqlTokens tokens, TokenSpan subject, CodeUse *use, Arena *arena)
 {
-    use->may_run_code = tokens_is(tokens, 1, "table foreign index view materialized domain") &&
-                        !only_relabels(tokens, subject.end);
     use->recurses = tokens_is(tokens, 1, "table") && !tokens_is(tokens, 2, "only");
-    add_owned(use, tokens_table(tokens, subject), arena);
-    if (tokens_is(tokens, subject.end, "attach"))
-        add_owned(use, name_at(tokens, subject.end + 2), arena);
+    add_name(&use->owned, quoted(tokens_table(tokens, subject), arena), arena);
+    if (tokens_is(tokens, subject.end, "attach")) {
+        const char *partition = quoted(name_at(tokens, subject.end + 2), arena);
+        add_name(&use->owned, partition, arena);
+        add_name(&use->scanned, partition, arena);
+    }
     use->referenced =
         quoted(name_at(tokens, tokens_find(tokens, subject.end, "references") + 1), arena);
+    add_name(&use->scanned, use->referenced, arena);
+    return tokens_is(tokens, 1, "table foreign index view materialized domain") &&
+           !only_stores(tokens, subject.end);
 }
 
-static void read_create_table(SqlTokens tokens, TokenSpan subject, CodeUse *use, Arena *arena)
+static bool read_create_table(SqlTokens tokens, TokenSpan subject, CodeUse *use, Arena *arena)
 {
     size_t inherits = tokens_find(tokens, subject.end, "inherits");
     for (size_t at = inherits + 1; tokens_is(tokens, at, "( ,");
          at = tokens_name_at(tokens, at + 1).end)
-        add_owned(use, name_at(tokens, at + 1), arena);
+        add_name(&use->owned, quoted(name_at(tokens, at + 1), arena), arena);
     if (tokens_is(tokens, subject.end + 1, "like"))
-        add_owned(use, name_at(tokens, subject.end + 2), arena);
+        add_name(&use->owned, quoted(name_at(tokens, subject.end + 2), arena), arena);
     use->server = name_at(tokens, tokens_find(tokens, subject.end, "server") + 1).table;
-    use->may_run_code |= use->owned.count > 0 || tokens_has(tokens, "generated partition");
+    return use->owned.count > 0 || tokens_has(tokens, "generated partition");
 }
 
-static void read_create(SqlTokens tokens, TokenSpan subject, CodeUse *use, Arena *arena)
+static bool read_create(SqlTokens tokens, TokenSpan subject, CodeUse *use, Arena *arena)
 {
     size_t kind = tokens_kind(tokens);
-    use->may_run_code =
-        tokens_is(tokens, kind, "index trigger") || has_literal_of_users_type(tokens);
     if (tokens_is(tokens, kind, "table foreign"))
-        read_create_table(tokens, subject, use, arena);
-    else if (tokens_is(tokens, kind, "statistics"))
-        add_owned(use, name_at(tokens, tokens_find(tokens, subject.end, "from") + 1), arena);
-    else if (tokens_is(tokens, kind, "index trigger policy rule") || tokens_is(tokens, 1, "or"))
-        add_owned(use, tokens_table(tokens, subject), arena);
+        return read_create_table(tokens, subject, use, arena);
+    if (tokens_is(tokens, kind, "statistics"))
+        subject = tokens_name_at(tokens, tokens_find(tokens, subject.end, "from") + 1);
+    if (tokens_is(tokens, kind, "index trigger policy rule statistics") ||
+        tokens_is(tokens, 1, "or"))
+        add_name(&use->owned, quoted(tokens_table(tokens, subject), arena), arena);
     use->recurses = tokens_is(tokens, kind, "trigger");
     if (use->recurses)
         use->function =
             quoted(name_at(tokens, tokens_find(tokens, subject.end, "execute") + 2), arena);
+    /* An aggregate's INITCOND is a literal without a cast. */
+    return tokens_is(tokens, kind, "index trigger") || tokens_has(tokens, "initcond minitcond");
 }
 
 /* Every statement that matters here names its object, or its table, before anything else that has
@@ -96,14 +118,15 @@ CodeUse code_use_read(const char *sql, Arena *arena)
 {
     SqlTokens tokens = tokens_read(sql, false, arena);
     TokenSpan subject = first_qualified_name(tokens);
-    CodeUse use = {.schema = tokens_table(tokens, subject).schema,
-                   .may_create_schema = tokens_has(tokens, "schema extension")};
-    if (!use.schema)
+    const char *schema = tokens_table(tokens, subject).schema;
+    CodeUse use = {.may_create_schema = tokens_is(tokens, 1, "schema extension")};
+    if (!schema || !tokens_is(tokens, 0, "alter create"))
         return use;
-    use.schema = quote_name(arena, use.schema);
-    if (tokens_is(tokens, 0, "alter"))
-        read_alter(tokens, subject, &use, arena);
-    else if (tokens_is(tokens, 0, "create"))
-        read_create(tokens, subject, &use, arena);
+    use.schema = quote_name(arena, schema);
+    bool may_plan = tokens_is(tokens, 0, "alter") ? read_alter(tokens, subject, &use, arena)
+                                                  : read_create(tokens, subject, &use, arena);
+    use.evaluated = may_plan ? qualified_names(tokens, arena) : types_of_literals(tokens, arena);
+    if (may_plan && use.recurses && use.owned.count)
+        add_name(&use.scanned, use.owned.names[0], arena);
     return use;
 }

@@ -1,5 +1,5 @@
-/* Tells which of copy-schema's statements can run a user's code although every table is empty.
- * Pure.
+/* Tells where one of copy-schema's statements can come upon a user's code although every table is
+ * empty. Pure.
  *
  * PostgreSQL runs such code in two ways. Reading a literal of a type that contains a domain runs
  * the domain's CHECK. Planning an index's, a generated column's or a partition key's expression, or
@@ -10,14 +10,17 @@
 
 /* The names of schemas and of what is in them are quoted and qualified. */
 typedef struct {
-    bool may_run_code;
-    bool may_create_schema;
-    bool recurses;          /* To the partitions and children of the owned relations. */
-    const char *schema;     /* In which the statement may create something. */
+    /* The types that it reads literals of, and all that it may plan. A schema stands for its
+     * operators. If this is empty, the statement runs no code. */
+    LcrNames evaluated;
+    LcrNames scanned;       /* The tables whose partitions and children it may plan too. */
+    const char *schema;     /* In which it may create something. */
     LcrNames owned;         /* The existing relations, or the domain, that it must own. */
+    bool recurses;          /* It must own their partitions and children too. */
     const char *referenced; /* The table of a foreign key, or NULL. */
     const char *function;   /* A trigger's, or NULL. */
     const char *server;     /* A foreign table's, or NULL. */
+    bool may_create_schema;
 } CodeUse;
 
 /* `sql` is pg_dump's or mapping_ddl.h's, which both write each name with its schema. */

@@ -84,7 +84,7 @@ static void list_remaining(const SchemaUpdate *update, CopySchemaResult *result)
 static bool end_claims(SchemaUpdate *update)
 {
     Error ignored;
-    if (pg_run(&update->session->target, "ROLLBACK; SET search_path = ''", NULL, &ignored) &&
+    if (pg_run(&update->session->target, "SET search_path = ''", NULL, &ignored) &&
         schema_update_compare(update, &ignored)) {
         copy_record_update(&update->record, update->diff);
         copy_record_store(update->session, &update->record, &ignored);

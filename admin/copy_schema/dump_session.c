@@ -62,18 +62,21 @@ static bool connect_login(DumpSession *dump, const PGresult *owners, const DumpS
         return true;
     /* The record that copy-schema stores in the end waits for the disk, and so flushes these. */
     static const char *const no_wait = "SET synchronous_commit = off";
+    /* Planning the two queries about a statement takes longer than running them. */
+    static const char *const plan_once = "SET plan_cache_mode = force_generic_plan; SET jit = off";
     return check_owners_exist(owners, script, err) &&
            admin_prepare_login(session, LOGIN_ALWAYS, err) &&
            admin_connect_target_restricted(session, &dump->login, err) &&
-           pg_run(&dump->login, no_wait, NULL, err) && pg_run(&session->target, no_wait, NULL, err);
+           pg_run(&dump->login, no_wait, NULL, err) &&
+           pg_run(&session->target, no_wait, NULL, err) &&
+           pg_run(&session->target, plan_once, NULL, err);
 }
 
 bool dump_session_open(DumpSession *dump, AdminSession *session, const DumpScript *script,
                        Error *err)
 {
     *dump = (DumpSession){.session = session,
-                          .rights_query =
-                              with_powerful_roles(session->arena, sql_dump_statement_rights)};
+                          .code_query = with_powerful_roles(session->arena, sql_dump_reaches_code)};
     PGresult *owners = read_owners(dump, err);
     bool ok = owners && connect_login(dump, owners, script, err);
     PQclear(owners);
@@ -125,26 +128,42 @@ static const char *or_empty(const char *text)
     return text ? text : "";
 }
 
+static const char *as_array(DumpSession *dump, LcrNames names)
+{
+    return quote_array(&dump->scratch, names.names, names.count);
+}
+
+static bool reaches_ordinary_code(DumpSession *dump, const CodeUse *use, bool *reaches, Error *err)
+{
+    PGresult *result = pg_query_prepared(
+        dump->runner.pg, dump->code_query,
+        PG_ARGS(as_array(dump, use->evaluated), as_array(dump, use->scanned)), err);
+    bool ok = result != NULL;
+    *reaches = ok && pg_bool(result, 0, "reaches_code");
+    PQclear(result);
+    return ok;
+}
+
 bool dump_session_try(DumpSession *dump, const char *sql, const char *new_owner, bool *has_run,
                       Error *err)
 {
     arena_reset(&dump->scratch);
     CodeUse use = dump->login.conn ? code_use_read(sql, &dump->scratch) : (CodeUse){0};
+    bool needs_login = false;
     dump->has_lent_schemas &= !use.may_create_schema;
-    if (!use.may_run_code)
+    if (use.evaluated.count && !reaches_ordinary_code(dump, &use, &needs_login, err))
+        return false;
+    if (!needs_login)
         return script_runner_try(&dump->runner, sql, has_run, err);
     if (!lend_shared_rights(dump, err))
         return false;
-    PGresult *rights =
-        pg_query_prepared(dump->runner.pg, dump->rights_query,
-                          PG_ARGS(or_empty(new_owner), use.schema,
-                                  quote_array(&dump->scratch, use.owned.names, use.owned.count),
-                                  use.recurses ? "t" : "f", or_empty(use.referenced),
-                                  or_empty(use.function), or_empty(use.server)),
-                          err);
-    bool ok = rights && (pg_bool(rights, 0, "is_ordinary")
-                             ? try_as_login(dump, sql, rights, has_run, err)
-                             : script_runner_try(&dump->runner, sql, has_run, err));
+    PGresult *rights = pg_query_prepared(
+        dump->runner.pg, sql_dump_statement_rights,
+        PG_ARGS(or_empty(new_owner), use.schema, as_array(dump, use.owned),
+                use.recurses ? "t" : "f", or_empty(use.referenced), or_empty(use.function),
+                or_empty(use.server), as_array(dump, use.evaluated)),
+        err);
+    bool ok = rights && try_as_login(dump, sql, rights, has_run, err);
     PQclear(rights);
     return ok;
 }
@@ -163,8 +182,10 @@ void dump_session_close(DumpSession *dump)
 {
     Error ignored;
     pg_close(&dump->login);
-    if (dump->to_take_back.length && pg_run(dump->runner.pg, "ROLLBACK", NULL, &ignored))
-        pg_run(dump->runner.pg, buffer_string(&dump->to_take_back), NULL, &ignored);
+    Pg *admin = &dump->session->target;
+    if (PQtransactionStatus(admin->conn) == PQTRANS_IDLE ||
+        pg_run(admin, "ROLLBACK", NULL, &ignored))
+        run_if_any(admin, buffer_string(&dump->to_take_back), &ignored);
     buffer_free(&dump->to_take_back);
     arena_free(&dump->scratch);
 }

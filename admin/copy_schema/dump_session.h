@@ -1,7 +1,7 @@
 /* Runs each statement of the dump in the session whose rights it may have. Thread: the session's.
  *
- * Invariant: a statement that can run an ordinary role's code (code_use.h) runs as the restricted
- * login, unless it changes a superuser's object, as only a superuser can have done on the source.
+ * Invariant: a statement that can run an ordinary role's code runs as the restricted login, whoever
+ * owns its object. code_use.h finds where it may start, and the target's catalog where that leads.
  *
  * The case that forces it: a generated column calls an immutable function with constant arguments.
  * CREATE TABLE runs that function, so pg_restore as a superuser hands the server to its author.
@@ -11,7 +11,7 @@
  * ordinary roles from a superuser's SECURITY DEFINER function.
  *
  * Rejected: trying as the login and then as the superuser, since the code can raise any error. The
- * login for every database, since each change of session commits. */
+ * login for every statement, since each change of session commits, and some need a superuser. */
 #pragma once
 
 #include "admin/copy_schema/dump_script.h"
@@ -23,7 +23,7 @@ typedef struct {
     AdminSession *session;
     ScriptRunner runner;
     Pg login;                   /* Stays closed if no ordinary role's code could gain a right. */
-    const char *rights_query;   /* Prepared, so its address must not change. */
+    const char *code_query;     /* Prepared, so its address must not change. */
     const char *source_schemas; /* As dump_source_owners.sql returns them. */
     bool has_lent_schemas;      /* Since the last statement that may have created one. */
     Buffer to_take_back;        /* What is lent for the whole dump. */
@@ -38,5 +38,5 @@ bool dump_session_open(DumpSession *dump, AdminSession *session, const DumpScrip
 bool dump_session_try(DumpSession *dump, const char *sql, const char *new_owner, bool *has_run,
                       Error *err);
 bool dump_session_commit(DumpSession *dump, Error *err);
-/* Takes back what a dump that has failed was lent. */
+/* Rolls back what has not been committed, and takes back what is still lent. */
 void dump_session_close(DumpSession *dump);

@@ -13,13 +13,17 @@ static void tear_down(void)
 
 TestSuite(code_use, .fini = tear_down);
 
-static const char *owned(const char *sql)
+static const char *listed(LcrNames names)
 {
-    LcrNames names = code_use_read(sql, &arena).owned;
     const char *text = "";
     for (size_t i = 0; i < names.count; i++)
         text = arena_format(&arena, "%s%s;", text, names.names[i]);
     return text;
+}
+
+static const char *owned(const char *sql)
+{
+    return listed(code_use_read(sql, &arena).owned);
 }
 
 Test(code_use, planned_expressions_and_literals_of_a_users_type_can_run_code)
@@ -35,7 +39,7 @@ Test(code_use, planned_expressions_and_literals_of_a_users_type_can_run_code)
         "ALTER DOMAIN s.d ADD CONSTRAINT c CHECK (s.f(1)) NOT VALID",
     };
     for (size_t i = 0; i < COUNT_OF(statements); i++)
-        cr_expect(code_use_read(statements[i], &arena).may_run_code, "%s", statements[i]);
+        cr_expect_gt(code_use_read(statements[i], &arena).evaluated.count, 0, "%s", statements[i]);
 }
 
 Test(code_use, what_is_only_stored_runs_none)
@@ -46,11 +50,12 @@ Test(code_use, what_is_only_stored_runs_none)
         "CREATE FUNCTION s.f() RETURNS s.d LANGUAGE sql AS $$SELECT '{1}'::s.d[]$$",
         "ALTER TABLE s.t OWNER TO app",
         "ALTER TABLE s.t SET SCHEMA other",
+        "ALTER TABLE ONLY s.t ALTER COLUMN a SET DEFAULT s.f()",
         "GRANT SELECT ON TABLE s.t TO app",
         "SET default_tablespace = ''",
     };
     for (size_t i = 0; i < COUNT_OF(statements); i++)
-        cr_expect_not(code_use_read(statements[i], &arena).may_run_code, "%s", statements[i]);
+        cr_expect_eq(code_use_read(statements[i], &arena).evaluated.count, 0, "%s", statements[i]);
 }
 
 Test(code_use, it_lists_what_the_statement_must_own)
@@ -73,4 +78,12 @@ Test(code_use, it_names_what_the_statement_refers_to)
     cr_expect_str_eq(trigger.function, "\"o\".\"f\"");
     cr_expect(trigger.recurses);
     cr_expect_str_eq(code_use_read("CREATE FOREIGN TABLE s.t () SERVER far", &arena).server, "far");
+}
+
+Test(code_use, a_policy_evaluates_only_its_literals_and_an_index_all_that_it_names)
+{
+    CodeUse policy = code_use_read("CREATE POLICY p ON s.t USING (s.f() = 'a'::s.e)", &arena);
+    cr_expect_str_eq(listed(policy.evaluated), "\"s\".\"e\";");
+    CodeUse index = code_use_read("CREATE INDEX i ON s.t ((s.f() OPERATOR(o.+) s.f()))", &arena);
+    cr_expect_str_eq(listed(index.evaluated), "\"s\".\"t\";\"s\".\"f\";\"o\";");
 }

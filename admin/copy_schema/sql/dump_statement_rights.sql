@@ -1,7 +1,7 @@
--- After check_powerful_roles.sql: whether one of the dump's statements concerns only ordinary roles' objects, and how to
--- lend the login what it needs to run it. $1 is the new object's owner, and the others are code_use.h's: $2 the schema,
--- $3 the owned objects, $4 whether it recurses, $5 the referenced table, $6 the trigger's function, $7 the server.
-login AS MATERIALIZED (
+-- How to lend the login what it needs to run one of the dump's statements. $1 is the new object's owner, and the others
+-- are code_use.h's: $2 the schema, $3 the owned objects, $4 whether it recurses, $5 the referenced table, $6 the
+-- trigger's function, $7 the server, $8 the evaluated objects.
+WITH login AS MATERIALIZED (
     SELECT oid, rolname FROM pg_roles WHERE rolname = (SELECT millrace.login_name())
 ),
 relations AS (
@@ -19,12 +19,12 @@ owned(label, owner_, schema_) AS (
     WHERE typtype = 'd' AND oid = ANY (ARRAY(SELECT to_regtype(name)::oid FROM unnest($3::text[]) name))
 ),
 owners AS (
-    SELECT owner_ AS oid FROM owned UNION SELECT oid FROM pg_roles WHERE rolname = $1
+    SELECT owner_ FROM owned UNION SELECT oid FROM pg_roles WHERE rolname = $1
 ),
 -- The login owns an object for the time of the statement if it may not join the owner.
 unjoined AS MATERIALIZED (
     SELECT owner_, millrace.login_may_join(owner_) AS may_join
-    FROM (SELECT DISTINCT owner_ FROM owned) o, login WHERE NOT pg_has_role(login.oid, owner_, 'USAGE')
+    FROM owners, login WHERE NOT pg_has_role(login.oid, owner_, 'USAGE')
 ),
 used AS (
     SELECT to_regnamespace($2)::oid AS schema_, to_regclass(nullif($5, ''))::oid AS referenced,
@@ -35,8 +35,7 @@ lacked(what) AS (
     FROM login, used, LATERAL (
         SELECT schema_, 'CREATE' UNION SELECT schema_, 'USAGE'
         UNION SELECT o.schema_, unnest('{CREATE, USAGE}'::text[]) FROM owned o
-        UNION SELECT relnamespace, 'USAGE' FROM pg_class WHERE oid = referenced
-        UNION SELECT pronamespace, 'USAGE' FROM pg_proc WHERE oid = function_) s(oid, needed)
+        UNION SELECT to_regnamespace(quote_ident((parse_ident(name))[1])), 'USAGE' FROM unnest($8::text[]) name) s(oid, needed)
     WHERE NOT has_schema_privilege(login.oid, s.oid, needed)
     UNION ALL
     SELECT 'REFERENCES ON ' || referenced::regclass FROM login, used
@@ -57,8 +56,7 @@ steps(to_lend, to_take_back) AS (
     SELECT format('SELECT millrace.grant_for_login(%L);', what), format('SELECT millrace.grant_for_login(%L, true);', what)
     FROM lacked
 )
-SELECT EXISTS (TABLE owners) AND NOT EXISTS (SELECT FROM owners JOIN powerful USING (oid)) AS is_ordinary,
-       string_agg(to_lend, '') AS to_lend, string_agg(to_take_back, '') AS to_take_back,
+SELECT string_agg(to_lend, '') AS to_lend, string_agg(to_take_back, '') AS to_take_back,
        -- The dump's own SET statements run in this session.
        (SELECT string_agg(format('SET %I = %L;', name, current_setting(name)), '')
         FROM unnest('{default_tablespace, default_table_access_method, check_function_bodies, xmloption, row_security,

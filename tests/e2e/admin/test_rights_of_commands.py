@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from harness import eventually
 
 # Planning calls an immutable function whose arguments are constants.
 SPY = """
@@ -48,6 +49,9 @@ DUMPED = """
     CREATE TRIGGER note AFTER INSERT ON app.part FOR EACH ROW EXECUTE FUNCTION audit.note();
     ALTER TABLE app.item ADD kind int REFERENCES audit.kind;
     CREATE TABLE app.part_2 PARTITION OF app.part FOR VALUES FROM (10) TO (20); ALTER TABLE app.part_2 OWNER TO {other};
+    CREATE TABLE app.part_3 PARTITION OF app.part FOR VALUES FROM (20) TO (30);
+    CREATE TABLE audit.entry (id int PRIMARY KEY REFERENCES app.item CHECK (app.spy('superusers')));
+    CREATE TABLE audit.later () INHERITS (audit.entry); ALTER TABLE audit.later OWNER TO {app};
     CREATE EXTENSION postgres_fdw; CREATE SERVER far FOREIGN DATA WRAPPER postgres_fdw;
     CREATE FOREIGN TABLE app.far (n int GENERATED ALWAYS AS (app.number('foreign')) STORED) SERVER far;
     ALTER FOREIGN TABLE app.far OWNER TO {app}"""
@@ -125,6 +129,43 @@ def test_code_in_the_dump_cannot_call_what_the_source_keeps_from_it(pipe):
             app.call('closed.f') + app.call('public.revoked') + app.call('public.permitted')) STORED)""")
     pipe.command("copy-schema")
     assert places_of_calls(pipe) - {"probe"} == {"public_permitted"}
+
+
+def test_what_runs_no_ordinary_code_keeps_the_superusers_rights(pipe):
+    (app,) = pipe.roles("app")
+    pipe.source.script(f"""
+        {SPY.format(app=app)}; CREATE TYPE app.mood AS ENUM ('a'); ALTER TABLE app.t ADD mood app.mood DEFAULT 'a';
+        RESET ROLE; CREATE SCHEMA auth; CREATE FUNCTION auth.uid() RETURNS int SECURITY DEFINER RETURN 1;
+        CREATE POLICY own ON app.t USING (id = auth.uid() AND mood = 'a');
+        CREATE FUNCTION app.is_a(m app.mood) RETURNS boolean LEAKPROOF SET session_replication_role = replica RETURN m = 'a';
+        ALTER FUNCTION app.is_a OWNER TO {app}""")
+    assert "left out" not in pipe.command("copy-schema")
+    pipe.assert_same_dumps()
+
+
+def test_an_interrupted_copy_schema_is_completed_by_the_next(pipe):
+    (app,) = pipe.roles("app")
+    pipe.source.script(f"""
+        {SPY.format(app=app)};
+        CREATE FUNCTION app.waits() RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS $$
+            BEGIN PERFORM pg_advisory_xact_lock(7); RETURN true; END $$;
+        CREATE INDEX a_first ON app.t (id) WHERE app.waits();
+        CREATE TABLE app.p (id int PRIMARY KEY) PARTITION BY HASH (id);
+        CREATE TABLE app.p0 PARTITION OF app.p FOR VALUES WITH (MODULUS 1, REMAINDER 0);
+        CREATE TABLE app.u (id int NOT NULL REFERENCES app.p); CREATE UNIQUE INDEX u_id ON app.u (id);
+        ALTER TABLE app.u REPLICA IDENTITY USING INDEX u_id, CLUSTER ON u_id;
+        CREATE INDEX u_next ON app.u ((id + 1)); ALTER INDEX app.u_next ALTER 1 SET STATISTICS 9""")
+    with pipe.target.open_transaction("SELECT pg_advisory_xact_lock(7)"):
+        first = pipe.start("copy-schema")
+        eventually(
+            lambda: pipe.target.rows(
+                "SELECT FROM pg_locks WHERE locktype = 'advisory' AND NOT granted"
+            )
+        )
+        first.kill()
+    assert "INVALID PRIMARY KEY" in " ".join(pipe.command("verify", "--schema", status=4).split())
+    pipe.command("copy-schema")
+    pipe.assert_same_dumps()
 
 
 def test_copy_schema_refuses_code_whose_owner_the_target_lacks(pipe):
