@@ -3,6 +3,7 @@
 import re
 
 import pytest
+
 from harness import eventually
 
 # Planning calls an immutable function whose arguments are constants.
