@@ -57,12 +57,14 @@ static bool only_stores(SqlTokens tokens, size_t at)
             tokens_is(tokens, at + 4, "default"));
 }
 
-/* These three return whether the statement may plan expressions. */
+/* These four return whether the statement may plan expressions. */
 static bool read_alter(SqlTokens tokens, TokenSpan subject, CodeUse *use, Arena *arena)
 {
     use->recurses = tokens_is(tokens, 1, "table") && !tokens_is(tokens, 2, "only");
     add_name(&use->owned, quoted(tokens_table(tokens, subject), arena), arena);
-    if (tokens_is(tokens, subject.end, "attach")) {
+    if (tokens_is(tokens, subject.end, "inherit"))
+        add_name(&use->owned, quoted(name_at(tokens, subject.end + 1), arena), arena);
+    if (tokens_is(tokens, subject.end, "attach detach")) {
         const char *partition = quoted(name_at(tokens, subject.end + 2), arena);
         add_name(&use->owned, partition, arena);
         add_name(&use->scanned, partition, arena);
@@ -81,6 +83,8 @@ static bool read_create_table(SqlTokens tokens, TokenSpan subject, CodeUse *use,
          at = tokens_name_at(tokens, at + 1).end)
         add_name(&use->owned, quoted(name_at(tokens, at + 1), arena), arena);
     if (tokens_is(tokens, subject.end + 1, "like"))
+        add_name(&use->owned, quoted(name_at(tokens, subject.end + 2), arena), arena);
+    if (tokens_is(tokens, subject.end, "partition") && tokens_is(tokens, subject.end + 1, "of"))
         add_name(&use->owned, quoted(name_at(tokens, subject.end + 2), arena), arena);
     use->server = name_at(tokens, tokens_find(tokens, subject.end, "server") + 1).table;
     return use->owned.count > 0 || tokens_has(tokens, "generated partition");
@@ -104,6 +108,16 @@ static bool read_create(SqlTokens tokens, TokenSpan subject, CodeUse *use, Arena
     return tokens_is(tokens, kind, "index trigger") || tokens_has(tokens, "initcond minitcond");
 }
 
+/* A LOCK stands for the query on the table that follows it. */
+static bool read_drop_or_lock(SqlTokens tokens, TokenSpan subject, CodeUse *use, Arena *arena)
+{
+    if (!tokens_is(tokens, 1, "table foreign index view materialized trigger policy rule"))
+        return false;
+    use->recurses = tokens_is(tokens, 1, "table trigger");
+    add_name(&use->owned, quoted(tokens_table(tokens, subject), arena), arena);
+    return true;
+}
+
 /* Every statement that matters here names its object, or its table, before anything else that has
  * a schema. */
 static TokenSpan first_qualified_name(SqlTokens tokens)
@@ -120,12 +134,19 @@ CodeUse code_use_read(const char *sql, Arena *arena)
     TokenSpan subject = first_qualified_name(tokens);
     const char *schema = tokens_table(tokens, subject).schema;
     CodeUse use = {.may_create_schema = tokens_is(tokens, 1, "schema extension")};
-    if (!schema || !tokens_is(tokens, 0, "alter create"))
+    if (!schema || !tokens_is(tokens, 0, "alter create drop lock"))
         return use;
     use.schema = quote_name(arena, schema);
-    bool may_plan = tokens_is(tokens, 0, "alter") ? read_alter(tokens, subject, &use, arena)
-                                                  : read_create(tokens, subject, &use, arena);
+    bool may_plan;
+    if (tokens_is(tokens, 0, "alter"))
+        may_plan = read_alter(tokens, subject, &use, arena);
+    else if (tokens_is(tokens, 0, "create"))
+        may_plan = read_create(tokens, subject, &use, arena);
+    else
+        may_plan = read_drop_or_lock(tokens, subject, &use, arena);
     use.evaluated = may_plan ? qualified_names(tokens, arena) : types_of_literals(tokens, arena);
+    use.sets_owner = !use.evaluated.count && tokens_is(tokens, tokens.count - 3, "owner") &&
+                     tokens_is(tokens, tokens.count - 2, "to");
     if (may_plan && use.recurses && use.owned.count)
         add_name(&use.scanned, use.owned.names[0], arena);
     return use;

@@ -21,7 +21,9 @@ typedef struct {
     const char *function;   /* A trigger's, or NULL. */
     const char *server;     /* A foreign table's, or NULL. */
     bool may_create_schema;
+    bool sets_owner; /* Of something in a schema. It then runs no code. */
 } CodeUse;
 
-/* `sql` is pg_dump's or mapping_ddl.h's, which both write each name with its schema. */
+/* `sql` is one statement of pg_dump, mapping_ddl.h or fix_script.h, which all write each name with
+ * its schema. */
 CodeUse code_use_read(const char *sql, Arena *arena);

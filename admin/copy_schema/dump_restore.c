@@ -1,6 +1,6 @@
 #include "admin/copy_schema/dump_restore.h"
 
-#include "admin/copy_schema/dump_session.h"
+#include "admin/copy_schema/ddl_session.h"
 #include "admin/copy_schema/mapping_ddl.h"
 #include "admin/copy_schema/pg_dump.h"
 #include "admin/schema_diff/renaming.h"
@@ -141,19 +141,19 @@ static bool give_up(const ScriptRunner *runner, const char *statement, Arena *ar
     return FAIL_CONTEXT(err, "could not copy the schema");
 }
 
-static bool run_dumped(DumpSession *dump, const DumpStatement *statement, CopySchemaResult *result,
+static bool run_dumped(DdlSession *ddl, const DumpStatement *statement, CopySchemaResult *result,
                        bool *has_run, Error *err)
 {
-    if (!dump_session_try(dump, statement->sql, statement->new_owner, has_run, err))
+    if (!ddl_session_try(ddl, statement->sql, statement->new_owner, has_run, err))
         return false;
     if (!*has_run && statement->fallback &&
-        !dump_session_try(dump, statement->fallback, NULL, has_run, err))
+        !ddl_session_try(ddl, statement->fallback, NULL, has_run, err))
         return false;
     if (*has_run)
         return true;
     DumpFailure failure = dump_script_classify(statement->sql, err->sqlstate, result->created > 0);
     if (failure == DUMP_FAILURE_FATAL)
-        return give_up(&dump->runner, statement->sql, &result->arena, err);
+        return give_up(&ddl->runner, statement->sql, &result->arena, err);
     if (failure == DUMP_FAILURE_HARMLESS)
         return true;
     const char *sql = dump_script_without_options(statement->sql, &result->arena);
@@ -166,8 +166,7 @@ static bool run_dumped(DumpSession *dump, const DumpStatement *statement, CopySc
     return true;
 }
 
-static bool run_plan(DumpSession *dump, const RestorePlan *plan, CopySchemaResult *result,
-                     Error *err)
+static bool run_plan(DdlSession *ddl, const RestorePlan *plan, CopySchemaResult *result, Error *err)
 {
     bool has_run;
     bool keeps_owner = false; /* As does an object that this copy did not create. */
@@ -175,27 +174,27 @@ static bool run_plan(DumpSession *dump, const RestorePlan *plan, CopySchemaResul
         const DumpStatement *statement = &plan->dump.items[i];
         has_run = true;
         if (!statement->is_event_trigger && !(statement->sets_owner && keeps_owner) &&
-            !run_dumped(dump, statement, result, &has_run, err))
+            !run_dumped(ddl, statement, result, &has_run, err))
             return false;
         if (statement->new_owner || statement->sets_owner)
             keeps_owner = statement->new_owner && !has_run;
     }
     for (size_t i = 0; i < plan->mapping_ddl.count; i++) {
-        if (!dump_session_try(dump, plan->mapping_ddl.names[i], NULL, &has_run, err))
+        if (!ddl_session_try(ddl, plan->mapping_ddl.names[i], NULL, &has_run, err))
             return false;
         if (!has_run)
-            return give_up(&dump->runner, plan->mapping_ddl.names[i], &result->arena, err);
+            return give_up(&ddl->runner, plan->mapping_ddl.names[i], &result->arena, err);
     }
-    return dump_session_commit(dump, err);
+    return ddl_session_commit(ddl, err);
 }
 
 bool dump_restore_run(AdminSession *session, const RestorePlan *plan, CopySchemaResult *result,
                       Error *err)
 {
-    DumpSession dump;
+    DdlSession ddl;
     bool ok =
-        dump_session_open(&dump, session, &plan->dump, err) && run_plan(&dump, plan, result, err);
-    dump_session_close(&dump);
+        ddl_session_open(&ddl, session, &plan->dump, err) && run_plan(&ddl, plan, result, err);
+    ddl_session_close(&ddl);
     if (!ok)
         return false;
     /* The dump has changed the session's settings. */

@@ -1,7 +1,7 @@
 #include "admin/copy_schema/schema_update.h"
 
+#include "admin/copy_schema/ddl_session.h"
 #include "admin/copy_schema/owner_session.h"
-#include "admin/copy_schema/script_runner.h"
 #include "common/buffer.h"
 #include "common/pg/quote.h"
 
@@ -85,9 +85,10 @@ static const char *with_right_to_create(const SchemaDifference *difference, Aren
                         schema, owner, difference->sql, schema, owner);
 }
 
-static bool try_group(ScriptRunner *runner, OwnerSession *owners, FixGroup *group, bool *has_run,
+static bool try_group(DdlSession *ddl, OwnerSession *owners, FixGroup *group, bool *has_run,
                       Error *err)
 {
+    ScriptRunner *runner = &ddl->runner;
     const char *script = buffer_string(&group->script);
     if (group->needs_owner) {
         Error refusal;
@@ -100,27 +101,27 @@ static bool try_group(ScriptRunner *runner, OwnerSession *owners, FixGroup *grou
             *err = refusal;
         return ok;
     }
-    if (!script_runner_try(runner, script, has_run, err))
+    if (!ddl_session_try(ddl, script, NULL, has_run, err))
         return false;
     if (*has_run || strcmp(err->sqlstate, "42501") != 0)
         return true;
     const char *retry = with_right_to_create(group->first->difference, owners->session->arena);
-    return !retry || script_runner_try(runner, retry, has_run, err);
+    return !retry || ddl_session_try(ddl, retry, NULL, has_run, err);
 }
 
 static bool run_pass(SchemaUpdate *update, bool *has_changed, Error *err)
 {
-    ScriptRunner runner;
+    DdlSession ddl;
     OwnerSession owners = {.session = update->session};
     FixGroup group = {.end = update->diff->findings.script};
-    bool ok = script_runner_begin(&runner, &update->session->target, err);
+    bool ok = ddl_session_open(&ddl, update->session, NULL, err);
     *has_changed = false;
     while (ok && group.end) {
         bool has_run = false;
         ok = take_group(update, &owners, &group, err);
         if (!ok || !group.is_due)
             continue;
-        ok = try_group(&runner, &owners, &group, &has_run, err);
+        ok = try_group(&ddl, &owners, &group, &has_run, err);
         *has_changed |= has_run;
         if (!ok || has_run)
             continue;
@@ -133,7 +134,9 @@ static bool run_pass(SchemaUpdate *update, bool *has_changed, Error *err)
     }
     buffer_free(&group.script);
     pg_close(&owners.pg);
-    return ok && script_runner_commit(&runner, err);
+    ok = ok && ddl_session_commit(&ddl, err);
+    ddl_session_close(&ddl);
+    return ok;
 }
 
 static size_t count_due(const SchemaUpdate *update)

@@ -37,6 +37,8 @@ Test(code_use, planned_expressions_and_literals_of_a_users_type_can_run_code)
         "CREATE AGGREGATE s.a(integer) (SFUNC = s.f, STYPE = s.d, INITCOND = '1')",
         "ALTER TABLE ONLY s.t ADD CONSTRAINT c PRIMARY KEY (a)",
         "ALTER DOMAIN s.d ADD CONSTRAINT c CHECK (s.f(1)) NOT VALID",
+        "DROP TABLE s.partition",
+        "LOCK TABLE s.t",
     };
     for (size_t i = 0; i < COUNT_OF(statements); i++)
         cr_expect_gt(code_use_read(statements[i], &arena).evaluated.count, 0, "%s", statements[i]);
@@ -52,6 +54,7 @@ Test(code_use, what_is_only_stored_runs_none)
         "ALTER TABLE s.t SET SCHEMA other",
         "ALTER TABLE ONLY s.t ALTER COLUMN a SET DEFAULT s.f()",
         "GRANT SELECT ON TABLE s.t TO app",
+        "DROP FUNCTION s.f(integer)",
         "SET default_tablespace = ''",
     };
     for (size_t i = 0; i < COUNT_OF(statements); i++)
@@ -64,6 +67,9 @@ Test(code_use, it_lists_what_the_statement_must_own)
                      "\"s\".\"p\";\"o\".\"C\";");
     cr_expect_str_eq(owned("CREATE TABLE s.t () INHERITS (s.a, s.b)"), "\"s\".\"a\";\"s\".\"b\";");
     cr_expect_str_eq(owned("CREATE STATISTICS o.x ON a, (b + 1) FROM s.t"), "\"s\".\"t\";");
+    cr_expect_str_eq(owned("CREATE TABLE s.t PARTITION OF s.p DEFAULT"), "\"s\".\"p\";");
+    cr_expect_str_eq(owned("ALTER TABLE s.t INHERIT s.p"), "\"s\".\"t\";\"s\".\"p\";");
+    cr_expect_str_eq(owned("DROP POLICY p ON s.t"), "\"s\".\"t\";");
     cr_expect_str_eq(owned("CREATE VIEW s.v AS SELECT a FROM s.t"), "");
 }
 
@@ -86,4 +92,11 @@ Test(code_use, a_policy_evaluates_only_its_literals_and_an_index_all_that_it_nam
     cr_expect_str_eq(listed(policy.evaluated), "\"s\".\"e\";");
     CodeUse index = code_use_read("CREATE INDEX i ON s.t ((s.f() OPERATOR(o.+) s.f()))", &arena);
     cr_expect_str_eq(listed(index.evaluated), "\"s\".\"t\";\"s\".\"f\";\"o\";");
+}
+
+Test(code_use, a_column_named_owner_sets_no_owner)
+{
+    cr_expect(code_use_read("ALTER VIEW s.v OWNER TO postgres", &arena).sets_owner);
+    cr_expect(code_use_read("ALTER FUNCTION s.f(s.d) OWNER TO postgres", &arena).sets_owner);
+    cr_expect_not(code_use_read("ALTER TABLE s.t RENAME owner TO holder", &arena).sets_owner);
 }

@@ -189,3 +189,57 @@ def test_the_first_start_verify_and_cutover_run_no_ordinary_code_as_a_superuser(
     pipe.command("verify")
     pipe.cutover()
     assert places_of_calls(pipe) == {"default", "plan", "probe", "unlogged", "refresh"}
+
+
+BEFORE_THE_COPY = """
+    CREATE FUNCTION app.number(place text) RETURNS int IMMUTABLE LANGUAGE plpgsql AS $$
+        BEGIN RETURN app.spy(place)::int; END $$;
+    CREATE TABLE app.narrowed (id int PRIMARY KEY, old int); CREATE INDEX ON app.narrowed (id) WHERE app.spy('narrowed');
+    CREATE TABLE app.dropped (id int PRIMARY KEY); CREATE INDEX ON app.dropped (id) WHERE app.spy('dropped');
+    CREATE TABLE app.part (id int) PARTITION BY RANGE ((id + app.number('key')));
+    CREATE TABLE app.part_1 PARTITION OF app.part FOR VALUES FROM (0) TO (10);
+    RESET ROLE; CREATE SCHEMA audit;
+    CREATE TABLE audit.entry (id int PRIMARY KEY, size int, old int); CREATE INDEX ON audit.entry (id) WHERE app.spy('retyped');
+    CREATE VIEW audit.sizes AS SELECT size FROM audit.entry; GRANT SELECT ON audit.entry, audit.sizes TO {app};
+    CREATE TABLE audit.gone (id int PRIMARY KEY); CREATE INDEX ON audit.gone (id) WHERE app.spy('gone');
+    CREATE TABLE audit.part (id int) PARTITION BY RANGE ((id + app.number('key')))"""
+AFTER_THE_COPY = """
+    ALTER TABLE app.narrowed DROP old; DROP TABLE app.dropped, app.part_1, audit.gone; DROP VIEW audit.sizes;
+    ALTER TABLE audit.entry DROP old, ALTER size TYPE bigint, ADD seen boolean DEFAULT app.spy('default'),
+        ADD CHECK (app.spy('check'));
+    CREATE VIEW audit.sizes AS SELECT size, '{{1}}'::app.watched[] FROM audit.entry; GRANT SELECT ON audit.sizes TO {app};
+    CREATE TABLE audit.part_1 PARTITION OF audit.part FOR VALUES FROM (0) TO (10);
+    CREATE TABLE audit.new (id serial PRIMARY KEY, n int GENERATED ALWAYS AS (id + app.number('generated')) STORED)"""
+
+
+@pytest.mark.parametrize("command", ["run", "copy-schema"])
+@pytest.mark.quick(command="run")
+def test_drops_and_a_superusers_objects_are_brought_up_to_date_as_the_login(pipe, command):
+    (app,) = pipe.roles("app")
+    pipe.config.pop("kafka")
+    pipe.source.script((SPY + ";" + BEFORE_THE_COPY).format(app=app))
+    pipe.command("copy-schema")
+    pipe.source.script(AFTER_THE_COPY.format(app=app))
+    if command == "run":
+        pipe.start("run")
+        pipe.wait()
+    else:
+        pipe.command("copy-schema")
+        assert pipe.target.rows(LENT) == []
+    assert places_of_calls(pipe) >= {"default", "check", "generated"}
+    pipe.command("verify", "--schema")
+    pipe.assert_same_dumps()
+
+
+def test_code_that_fails_as_the_login_is_not_tried_as_the_superuser(pipe):
+    (app,) = pipe.roles("app")
+    pipe.source.script(f"""
+        {SPY.format(app=app)};
+        CREATE FUNCTION app.insists() RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS $$
+        BEGIN
+            PERFORM count(*) FROM pg_authid;
+            RETURN app.spy('succeeded');
+        END $$;
+        RESET ROLE; CREATE TABLE entry (id int PRIMARY KEY); CREATE INDEX picky ON entry (id) WHERE app.insists()""")
+    assert "picky" in pipe.command("copy-schema", status=4)
+    assert "succeeded" not in places_of_calls(pipe)

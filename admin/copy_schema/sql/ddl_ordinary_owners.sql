@@ -1,4 +1,4 @@
--- After dump_privileged_schemas.sql, on the source. Returns two JSON objects: for each ordinary role that owns
+-- After ddl_privileged_schemas.sql. Returns two JSON objects: for each ordinary role that owns
 -- something here, whether it owns code that DDL can run; and for each schema, whether the login may be lent its use.
 owners AS (
     SELECT DISTINCT refobjid AS oid FROM pg_shdepend

@@ -1,4 +1,4 @@
--- How to lend the login what it needs to run one of the dump's statements. $1 is the new object's owner, and the others
+-- How to lend the login what it needs to run one statement. $1 is the new object's owner, and the others
 -- are code_use.h's: $2 the schema, $3 the owned objects, $4 whether it recurses, $5 the referenced table, $6 the
 -- trigger's function, $7 the server, $8 the evaluated objects.
 WITH login AS MATERIALIZED (
@@ -13,7 +13,8 @@ relations AS (
     SELECT coalesce((SELECT indrelid FROM pg_index WHERE indexrelid = tree.oid), oid) AS oid FROM tree
 ),
 owned(label, owner_, schema_) AS (
-    SELECT 'TABLE ' || oid::regclass, relowner, relnamespace FROM pg_class WHERE oid = ANY (ARRAY(TABLE relations))
+    -- The statement may drop the table.
+    SELECT 'TABLE IF EXISTS ' || oid::regclass, relowner, relnamespace FROM pg_class WHERE oid = ANY (ARRAY(TABLE relations))
     UNION ALL
     SELECT 'DOMAIN ' || oid::regtype, typowner, typnamespace FROM pg_type
     WHERE typtype = 'd' AND oid = ANY (ARRAY(SELECT to_regtype(name)::oid FROM unnest($3::text[]) name))

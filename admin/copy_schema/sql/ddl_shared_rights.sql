@@ -1,4 +1,4 @@
--- After dump_privileged_schemas.sql: how to lend the login the rights that any of the dump's statements may need. $1 says
+-- After ddl_privileged_schemas.sql: how to lend the login the rights that any of the statements may need. $1 says
 -- for each of the source's schemas whether it may be lent.
 lacked(what) AS (
     SELECT format('USAGE ON SCHEMA %I', nspname) FROM pg_namespace
