@@ -62,6 +62,8 @@ static bool read_alter(SqlTokens tokens, TokenSpan subject, CodeUse *use, Arena 
 {
     use->recurses = tokens_is(tokens, 1, "table") && !tokens_is(tokens, 2, "only");
     add_name(&use->owned, quoted(tokens_table(tokens, subject), arena), arena);
+    use->retypes = use->recurses && tokens_is(tokens, subject.end, "alter") &&
+                   tokens_find(tokens, subject.end, "type") < tokens.count;
     if (tokens_is(tokens, subject.end, "inherit"))
         add_name(&use->owned, quoted(name_at(tokens, subject.end + 1), arena), arena);
     if (tokens_is(tokens, subject.end, "attach detach")) {
@@ -100,8 +102,9 @@ static bool read_create(SqlTokens tokens, TokenSpan subject, CodeUse *use, Arena
     if (tokens_is(tokens, kind, "index trigger policy rule statistics") ||
         tokens_is(tokens, 1, "or"))
         add_name(&use->owned, quoted(tokens_table(tokens, subject), arena), arena);
-    use->recurses = tokens_is(tokens, kind, "trigger");
-    if (use->recurses)
+    use->recurses =
+        tokens_is(tokens, kind, "trigger index") && !tokens_is(tokens, subject.start - 1, "only");
+    if (tokens_is(tokens, kind, "trigger"))
         use->function =
             quoted(name_at(tokens, tokens_find(tokens, subject.end, "execute") + 2), arena);
     /* An aggregate's INITCOND is a literal without a cast. */

@@ -17,6 +17,7 @@ typedef struct {
     const char *schema;     /* In which it may create something. */
     LcrNames owned;         /* The existing relations, or the domain, that it must own. */
     bool recurses;          /* It must own their partitions and children too. */
+    bool retypes;           /* It checks the foreign keys from and to them again. */
     const char *referenced; /* The table of a foreign key, or NULL. */
     const char *function;   /* A trigger's, or NULL. */
     const char *server;     /* A foreign table's, or NULL. */

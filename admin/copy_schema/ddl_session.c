@@ -114,6 +114,11 @@ static const char *or_empty(const char *text)
     return text ? text : "";
 }
 
+static const char *as_boolean(bool value)
+{
+    return value ? "t" : "f";
+}
+
 static const char *as_array(DdlSession *ddl, LcrNames names)
 {
     return quote_array(&ddl->scratch, names.names, names.count);
@@ -133,8 +138,8 @@ static bool lend_rights(DdlSession *ddl, const CodeUse *use, const char *new_own
     PGresult *rights = pg_query_prepared(
         ddl->runner.pg, sql_ddl_statement_rights,
         PG_ARGS(or_empty(new_owner), use->schema, as_array(ddl, use->owned),
-                use->recurses ? "t" : "f", or_empty(use->referenced), or_empty(use->function),
-                or_empty(use->server), as_array(ddl, use->evaluated)),
+                as_boolean(use->recurses), or_empty(use->referenced), or_empty(use->function),
+                or_empty(use->server), as_array(ddl, use->evaluated), as_boolean(use->retypes)),
         err);
     bool ok = rights && run_if_any(ddl->runner.pg, pg_text(rights, 0, "to_lend"), err);
     if (ok)
@@ -167,7 +172,9 @@ static bool reaches_ordinary_code(DdlSession *ddl, const CodeUse *use, bool *rea
 {
     PGresult *result =
         pg_query_prepared(ddl->runner.pg, ddl->code_query,
-                          PG_ARGS(as_array(ddl, use->evaluated), as_array(ddl, use->scanned)), err);
+                          PG_ARGS(as_array(ddl, use->evaluated), as_array(ddl, use->scanned),
+                                  as_boolean(use->retypes)),
+                          err);
     bool ok = result != NULL;
     *reaches = ok && pg_bool(result, 0, "reaches_code");
     PQclear(result);

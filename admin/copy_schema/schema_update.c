@@ -165,6 +165,8 @@ static void explain_remaining(const SchemaUpdate *update)
 bool schema_update_run(SchemaUpdate *update, Error *err)
 {
     size_t due = count_due(update);
+    /* An earlier run may have lacked what the dump has created since. */
+    map_free(&update->refusals);
     for (int pass = 0; due && pass < MAX_PASSES; pass++) {
         bool has_changed;
         uint64_t before = update->diff->target.digest;

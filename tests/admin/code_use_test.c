@@ -94,6 +94,14 @@ Test(code_use, a_policy_evaluates_only_its_literals_and_an_index_all_that_it_nam
     cr_expect_str_eq(listed(index.evaluated), "\"s\".\"t\";\"s\".\"f\";\"o\";");
 }
 
+Test(code_use, an_index_reaches_the_partitions_and_a_new_type_the_foreign_keys)
+{
+    cr_expect(code_use_read("CREATE INDEX i ON s.t USING btree (a)", &arena).recurses);
+    cr_expect_not(code_use_read("CREATE INDEX i ON ONLY s.t USING btree (a)", &arena).recurses);
+    cr_expect(code_use_read("ALTER TABLE s.t ALTER COLUMN a TYPE bigint", &arena).retypes);
+    cr_expect_not(code_use_read("ALTER TABLE s.t ADD type bigint", &arena).retypes);
+}
+
 Test(code_use, a_column_named_owner_sets_no_owner)
 {
     cr_expect(code_use_read("ALTER VIEW s.v OWNER TO postgres", &arena).sets_owner);

@@ -1,6 +1,6 @@
--- After check_powerful_roles.sql: whether a statement can come upon an ordinary role's function or domain CHECK. $1 and
--- $2 are what code_use.h calls evaluated and scanned. It follows all that reading a literal of a type, or planning a
--- function, an operator or a table, can involve.
+-- After check_powerful_roles.sql: whether a statement can come upon an ordinary role's function or domain CHECK. $1 to
+-- $3 are what code_use.h calls evaluated, scanned and retypes. It follows all that reading a literal of a type, or
+-- planning a function, an operator or a table, can involve.
 named AS (
     SELECT to_regnamespace(quote_ident(part[1])) AS schema_, part[2]::name AS name
     FROM unnest($1::text[]) u, parse_ident(u) part
@@ -10,8 +10,12 @@ reached AS (
         SELECT to_regclass(name)::oid FROM unnest($2::text[]) name
         UNION
         SELECT unnest(ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = scanned.oid)) FROM scanned
+    ), checked(oid) AS (
+        SELECT unnest(ARRAY[conrelid, confrelid]) FROM pg_constraint
+        WHERE $3::boolean AND contype = 'f' AND (conrelid IN (TABLE scanned) OR confrelid IN (TABLE scanned))
     ), object(class_, oid) AS (
-        SELECT 'pg_class'::regclass::oid, oid FROM scanned
+        SELECT 'pg_class'::regclass::oid, oid FROM (TABLE scanned UNION SELECT coalesce(relid, oid) FROM checked
+                                                    LEFT JOIN pg_partition_tree(oid) ON true) tables
         UNION
         SELECT found.* FROM named, LATERAL (
             SELECT tableoid, oid FROM pg_class WHERE (relnamespace, relname) = (schema_, name)
@@ -32,6 +36,14 @@ reached AS (
                 UNION ALL SELECT 'pg_proc'::regclass::oid, castfunc FROM pg_cast WHERE o.oid IN (castsource, casttarget)
                 OFFSET 0
             ) of_type WHERE o.class_ = 'pg_type'::regclass
+            UNION ALL
+            -- A body that is a string has no dependencies in the catalog, so this goes by the names in it.
+            SELECT found.* FROM pg_proc body,
+                LATERAL (SELECT lower(part[1])::name FROM regexp_matches(prosrc, '[\w$]+', 'g') part
+                         UNION SELECT part[1]::name FROM regexp_matches(prosrc, '"([^"]+)"', 'g') part) word(name),
+                LATERAL (SELECT tableoid, oid FROM pg_proc WHERE proname = name
+                         UNION ALL SELECT tableoid, oid FROM pg_type WHERE typname = name OFFSET 0) found
+            WHERE o.class_ = 'pg_proc'::regclass AND body.oid = o.oid AND body.oid >= 16384 AND found.oid >= 16384
             UNION ALL
             SELECT * FROM (
                 SELECT 'pg_class'::regclass::oid, indexrelid FROM pg_index WHERE indrelid = o.oid

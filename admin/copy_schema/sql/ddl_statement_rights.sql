@@ -1,6 +1,6 @@
 -- How to lend the login what it needs to run one statement. $1 is the new object's owner, and the others
 -- are code_use.h's: $2 the schema, $3 the owned objects, $4 whether it recurses, $5 the referenced table, $6 the
--- trigger's function, $7 the server, $8 the evaluated objects.
+-- trigger's function, $7 the server, $8 the evaluated objects, $9 whether it retypes.
 WITH login AS MATERIALIZED (
     SELECT oid, rolname FROM pg_roles WHERE rolname = (SELECT millrace.login_name())
 ),
@@ -10,7 +10,14 @@ relations AS (
         UNION
         SELECT i.inhrelid FROM tree JOIN pg_inherits i ON i.inhparent = tree.oid WHERE $4::boolean
     )
-    SELECT coalesce((SELECT indrelid FROM pg_index WHERE indexrelid = tree.oid), oid) AS oid FROM tree
+    -- An index, and a column's sequence, change hands with their table.
+    SELECT coalesce((SELECT indrelid FROM pg_index WHERE indexrelid = tree.oid),
+                    (SELECT refobjid FROM pg_depend JOIN pg_sequence ON seqrelid = objid
+                     WHERE (classid, objid, refclassid) = ('pg_class'::regclass, tree.oid, classid)), oid) AS oid
+    FROM tree
+    UNION
+    SELECT unnest(ARRAY[conrelid, confrelid]) FROM pg_constraint
+    WHERE $9::boolean AND contype = 'f' AND (conrelid IN (TABLE tree) OR confrelid IN (TABLE tree))
 ),
 owned(label, owner_, schema_) AS (
     -- The statement may drop the table.
@@ -39,8 +46,15 @@ lacked(what) AS (
         UNION SELECT to_regnamespace(quote_ident((parse_ident(name))[1])), 'USAGE' FROM unnest($8::text[]) name) s(oid, needed)
     WHERE NOT has_schema_privilege(login.oid, s.oid, needed)
     UNION ALL
-    SELECT 'REFERENCES ON ' || referenced::regclass FROM login, used
-    WHERE NOT has_table_privilege(login.oid, referenced, 'REFERENCES') AND referenced NOT IN (TABLE relations)
+    -- Without SELECT, PostgreSQL validates a foreign key as the owner of the referenced table.
+    SELECT format('%s ON %s', needed, referenced::regclass) FROM login, used, unnest('{REFERENCES, SELECT}'::text[]) needed
+    WHERE NOT has_table_privilege(login.oid, referenced, needed) AND referenced NOT IN (TABLE relations)
+    UNION ALL
+    -- These have only their caller's rights.
+    SELECT 'EXECUTE ON ROUTINE ' || p.oid::regprocedure
+    FROM login, unnest($8::text[]) name, parse_ident(name) part, pg_proc p JOIN pg_language l ON l.oid = p.prolang
+    WHERE (p.proname, p.pronamespace) = (part[2]::name, to_regnamespace(quote_ident(part[1]))) AND p.oid >= 16384
+      AND l.lanpltrusted AND NOT p.prosecdef AND NOT has_function_privilege(login.oid, p.oid, 'EXECUTE')
     UNION ALL
     SELECT 'EXECUTE ON FUNCTION ' || function_::regprocedure FROM login, used
     WHERE NOT has_function_privilege(login.oid, function_, 'EXECUTE')
@@ -53,6 +67,12 @@ steps(to_lend, to_take_back) AS (
     UNION ALL
     SELECT format('ALTER %s OWNER TO %I;', label, rolname), format('ALTER %s OWNER TO %s;', label, owner_::regrole)
     FROM owned JOIN unjoined USING (owner_), login WHERE NOT may_join
+    UNION ALL
+    -- The statement may release a column's sequence, which then does not return with its table.
+    SELECT '', format('ALTER SEQUENCE IF EXISTS %s OWNER TO %s;', s.oid::regclass, s.relowner::regrole)
+    FROM pg_depend d JOIN pg_class s ON s.oid = d.objid JOIN unjoined ON owner_ = s.relowner
+    WHERE (d.classid, d.refclassid) = ('pg_class'::regclass, 'pg_class'::regclass)
+      AND d.refobjid = ANY (ARRAY(TABLE relations)) AND s.relkind = 'S' AND NOT may_join
     UNION ALL
     SELECT format('SELECT millrace.grant_for_login(%L);', what), format('SELECT millrace.grant_for_login(%L, true);', what)
     FROM lacked

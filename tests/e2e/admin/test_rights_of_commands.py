@@ -12,7 +12,7 @@ SPY = """
     CREATE FUNCTION app.spy(place text) RETURNS boolean IMMUTABLE LANGUAGE plpgsql AS $$
     BEGIN
         RAISE LOG 'spy % in % as %', place, current_database(),
-            CASE WHEN current_query() ~ 'REFRESH' THEN current_user ELSE session_user END;
+            CASE WHEN current_query() ~ 'REFRESH' OR current_user = 'postgres' THEN current_user ELSE session_user END;
         RETURN true;
     END $$;
     CREATE DOMAIN app.watched AS int CHECK (app.spy('probe'));
@@ -63,10 +63,10 @@ LENT = """
       AND pg_describe_object(classid, objid, objsubid) !~ '^\\w+ millrace\\M'"""
 
 
-def places_of_calls(pipe):
+def places_of_calls(pipe, log_start=0):
     """Returns where the target has called app.spy(), and asserts that only the login has."""
     calls = re.findall(
-        rf"LOG:  spy (\w+) in {pipe.name} as (\w+)", pipe.target.server.log.read_text()
+        rf"LOG:  spy (\w+) in {pipe.name} as (\w+)", pipe.target.server.log.read_text()[log_start:]
     )
     assert {call for call in calls if not call[1].startswith("millrace_login_")} == set()
     return {place for place, _ in calls}
@@ -202,13 +202,21 @@ BEFORE_THE_COPY = """
     CREATE TABLE audit.entry (id int PRIMARY KEY, size int, old int); CREATE INDEX ON audit.entry (id) WHERE app.spy('retyped');
     CREATE VIEW audit.sizes AS SELECT size FROM audit.entry; GRANT SELECT ON audit.entry, audit.sizes TO {app};
     CREATE TABLE audit.gone (id int PRIMARY KEY); CREATE INDEX ON audit.gone (id) WHERE app.spy('gone');
-    CREATE TABLE audit.part (id int) PARTITION BY RANGE ((id + app.number('key')))"""
+    CREATE TABLE audit.part (id int) PARTITION BY RANGE ((id + app.number('key')));
+    CREATE TABLE audit.day (id int) PARTITION BY RANGE (id); CREATE TABLE audit.day_1 PARTITION OF audit.day DEFAULT;
+    CREATE TABLE audit.kind (id int PRIMARY KEY); ALTER TABLE app.t ADD kind int REFERENCES audit.kind;
+    CREATE INDEX ON app.t (id) WHERE app.spy('referencing');
+    CREATE TABLE audit.counted (id serial PRIMARY KEY, w app.watched); CREATE TABLE audit.plain (id int PRIMARY KEY);
+    CREATE FUNCTION audit.wraps() RETURNS boolean IMMUTABLE LANGUAGE sql AS $$SELECT APP.SPY('wrapped')$$;
+    REVOKE ALL ON FUNCTION audit.wraps FROM PUBLIC"""
 AFTER_THE_COPY = """
     ALTER TABLE app.narrowed DROP old; DROP TABLE app.dropped, app.part_1, audit.gone; DROP VIEW audit.sizes;
     ALTER TABLE audit.entry DROP old, ALTER size TYPE bigint, ADD seen boolean DEFAULT app.spy('default'),
         ADD CHECK (app.spy('check'));
     CREATE VIEW audit.sizes AS SELECT size, '{{1}}'::app.watched[] FROM audit.entry; GRANT SELECT ON audit.sizes TO {app};
     CREATE TABLE audit.part_1 PARTITION OF audit.part FOR VALUES FROM (0) TO (10);
+    CREATE INDEX ON audit.day (id) WHERE app.spy('partition'); ALTER TABLE audit.kind ALTER id TYPE bigint;
+    ALTER TABLE audit.counted RENAME TO numbered; CREATE INDEX ON audit.plain (id) WHERE audit.wraps();
     CREATE TABLE audit.new (id serial PRIMARY KEY, n int GENERATED ALWAYS AS (id + app.number('generated')) STORED)"""
 
 
@@ -226,8 +234,22 @@ def test_drops_and_a_superusers_objects_are_brought_up_to_date_as_the_login(pipe
     else:
         pipe.command("copy-schema")
         assert pipe.target.rows(LENT) == []
-    assert places_of_calls(pipe) >= {"default", "check", "generated"}
+    assert places_of_calls(pipe) >= {"default", "check", "generated", "partition", "wrapped"}
     pipe.command("verify", "--schema")
+    pipe.assert_same_dumps()
+
+
+def test_a_new_foreign_key_over_rows_is_not_validated_as_the_superuser(pipe):
+    (app,) = pipe.roles("app")
+    pipe.source.script(f"""
+        {SPY.format(app=app)}; RESET ROLE; CREATE TABLE kind (id int PRIMARY KEY); CREATE TABLE entry (id int PRIMARY KEY);
+        CREATE INDEX ON kind (id) WHERE app.spy('kind')""")
+    pipe.command("copy-schema")
+    pipe.target.script("INSERT INTO kind VALUES (1); INSERT INTO entry VALUES (1)")
+    pipe.source.script("ALTER TABLE entry ADD FOREIGN KEY (id) REFERENCES kind")
+    log_start = len(pipe.target.server.log.read_text())
+    pipe.command("copy-schema")
+    assert places_of_calls(pipe, log_start) >= {"kind"}
     pipe.assert_same_dumps()
 
 
