@@ -62,7 +62,7 @@ def test_the_migration_guide_under_load(pipe):
 def test_the_migration_guides_restore_works_under_load(pipe):
     stop_load = under_load(pipe)
     configure, _, create, run, *_ = blocks("migration.md", "sh")
-    [restore] = blocks("migration.md", "bash")
+    _, restore = blocks("migration.md", "bash")
     no_copy = "echo 'capture: {copy: false}' >> millrace.yml\n"
     walk(pipe, configure + no_copy + create + restore + run + stop_load + "millrace wait")
     assert pipe.target.fingerprint() == pipe.source.fingerprint()

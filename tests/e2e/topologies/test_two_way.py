@@ -154,7 +154,9 @@ def test_each_sides_sequence_keeps_its_range_from_the_first_direction_on(pair, f
     start(there)
     next_id(east)
     assert "range of sequence" in there.cutover(status=4)
-    assert "range of its own" in there.cutover("--skip-schema")
+    said = there.cutover("--skip-schema")
+    # A sequence that is ahead of the source's needs no warning.
+    assert ("range of its own" in said) == (first != "")
     start(back)
     next_id(east), next_id(west)
     settle(*pair)
