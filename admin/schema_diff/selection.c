@@ -87,6 +87,11 @@ static void place_column(CatalogEntry *column, const Destination *destination)
     column->is_left_out = name == NULL;
     column->new_name.table = name ? name : column->name.table;
     column->is_lenient = column->is_masked;
+    /* It may have been generated from the new names. */
+    CatalogEntry *not_null_name = entry_child(column, "NOT NULL constraint name");
+    if (not_null_name)
+        not_null_name->is_optional = column->parent->ignores_names || column->is_masked ||
+                                     !text_same(name, column->name.table);
 }
 
 static bool is_text(const CatalogEntry *column)

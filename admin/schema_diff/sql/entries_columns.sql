@@ -15,11 +15,26 @@ SELECT classid, r.oid, a.attnum::integer, relowner, attacl, NULL::aclitem[], jso
     'hint', 'Drop the column on the target, compare again, and resync its table.',
     'properties', ARRAY[
         CASE WHEN attnotnull THEN json_build_object(
-            'kind', 'NOT NULL', 'phase', 1, 'create', format('%s ALTER %s SET NOT NULL', head, name),
+            'kind', 'NOT NULL', 'phase', 1, 'value', concat('NOT NULL', not_null_options),
+            'create', CASE WHEN not_null_options <> ''
+                           THEN format('%s ADD CONSTRAINT %I NOT NULL %s%s', head, k.conname, name, not_null_options)
+                           ELSE format('%s ALTER %s SET NOT NULL', head, name) END,
             -- A new child gets its parent's, and from 18 on setting it again would make it the child's own.
             'definition', (SELECT '' FROM pg_inherits JOIN pg_attribute p ON p.attrelid = inhparent
                            WHERE inhrelid = r.oid AND p.attname = a.attname AND p.attnotnull LIMIT 1),
             'drop', format('%s ALTER %s DROP NOT NULL', head, name)) END,
+        CASE WHEN k.conname IS NOT NULL THEN json_build_object(
+            'kind', 'NOT NULL constraint name', 'value', quote_ident(k.conname), 'phase', 1, 'only_if_expected', true,
+            -- A new constraint gets this name anyway.
+            'definition', CASE WHEN k.conname::text = format('%s_%s_not_null', relname, attname) THEN '' END,
+            -- Its present name is known only when this runs, as an earlier statement may create it.
+            'alter', 'DO ' || quote_literal(format(
+                'DECLARE k name := (SELECT conname FROM pg_constraint'
+                ' JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]'
+                ' WHERE conrelid = %1$L::regclass AND contype = ''n'' AND attname = %2$L);'
+                ' BEGIN IF k <> %3$L THEN'
+                ' EXECUTE format(''ALTER TABLE %%s RENAME CONSTRAINT %%I TO %%I'', %1$L, k, %3$L); END IF; END',
+                label, attname, k.conname))) END,
         CASE WHEN expression IS NOT NULL AND attgenerated = '' THEN json_build_object(
             'kind', 'default', 'id', ARRAY[d.tableoid, d.oid, 0]::bigint[], 'value', expression,
             'query', format('SELECT (%s)', expression), 'definition', CASE WHEN NOT is_view THEN 'DEFAULT ' || expression END,
@@ -42,7 +57,11 @@ SELECT classid, r.oid, a.attnum::integer, relowner, attacl, NULL::aclitem[], jso
 FROM relation r
 JOIN pg_attribute a ON attrelid = r.oid AND attnum > 0 AND NOT attisdropped
 JOIN pg_type t ON t.oid = atttypid
-LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (r.oid, attnum),
+LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (r.oid, attnum)
+-- From 18 on NOT NULL is a constraint with a name, by which an application's migrations may drop it.
+LEFT JOIN pg_constraint k ON (SELECT version FROM context) >= 180000
+                         AND (conrelid, conkey[1]) = (r.oid, attnum) AND contype = 'n' AND coninhcount = 0,
+concat(CASE WHEN connoinherit THEN ' NO INHERIT' END, CASE WHEN NOT convalidated THEN ' NOT VALID' END) not_null_options,
 LATERAL (SELECT quote_ident(attname) AS name, format_type(atttypid, atttypmod) AS type, pg_get_expr(adbin, adrelid) AS expression,
                 ' COLLATE ' || nullif(attcollation, typcollation)::regcollation AS collated,
                 relkind IN ('v', 'm') AS is_view, attinhcount = 0 AND relkind NOT IN ('v', 'm') AS is_own,

@@ -3,6 +3,9 @@
 from pathlib import Path
 
 import pytest
+from conftest import SETTINGS
+
+from servers import Postgres
 
 EVERY_KIND = Path(__file__).with_name("every_kind.sql").read_text()
 
@@ -177,6 +180,46 @@ def test_the_printed_sql_alone_builds_the_whole_schema(pipe, variables, new_pipe
     restored.config["source"] = pipe.source.url
     restored.command("copy-schema")
     assert dump(pipe.target) == dump(restored.target)
+
+
+NAMED_NOT_NULLS = """
+    CREATE TABLE draft (id int GENERATED ALWAYS AS IDENTITY PRIMARY KEY, "it's" int CONSTRAINT "100%'" NOT NULL, a int, b int);
+    ALTER TABLE draft RENAME TO post; ALTER TABLE post ADD NOT NULL a NO INHERIT, ADD CONSTRAINT later NOT NULL b NOT VALID;
+    CREATE TABLE log (at int CONSTRAINT dated NOT NULL, n int NOT NULL) PARTITION BY RANGE (at);
+    CREATE TABLE log_1 PARTITION OF log DEFAULT"""
+
+
+@pytest.mark.slow
+def test_not_null_constraints_keep_their_names_and_options(new_pipeline, own):
+    pipe = new_pipeline(own(Postgres(SETTINGS, "18")), own(Postgres(SETTINGS, "18")))
+    pipe.source.script(NAMED_NOT_NULLS)
+    fix(pipe)
+    pipe.command("verify", "--schema")
+    pipe.assert_same_dumps()
+    for statement, words in [
+        ("post RENAME CONSTRAINT draft_id_not_null TO x", "name of column public.post.id differs"),
+        ("log RENAME CONSTRAINT log_n_not_null TO x", "name of column public.log.n differs"),
+        ("""post ALTER "it's" DROP NOT NULL""", """public.post."it's" is missing"""),
+        ("post ALTER CONSTRAINT post_a_not_null INHERIT", "NOT NULL of column public.post.a differs"),
+        ("post VALIDATE CONSTRAINT later", "NOT NULL of column public.post.b differs"),
+    ]:  # fmt: skip
+        pipe.target.script(f"ALTER TABLE {statement}")
+        assert words in one_line(pipe.command("verify", "--schema", status=4))
+        fix(pipe)
+        pipe.command("verify", "--schema")
+        pipe.assert_same_dumps()
+
+
+@pytest.mark.slow
+def test_not_null_constraints_may_be_named_after_what_the_rules_rename(new_pipeline, own):
+    pipe = new_pipeline(own(Postgres(SETTINGS, "18")), own(Postgres(SETTINGS, "18")))
+    pipe.capture_rules("""
+        positive:
+          - {table: a, transform: [{rename_table: public.c}]}
+          - {table: b, transform: [{rename_column: {from: n, to: m}}]}""")
+    pipe.source.script("CREATE TABLE a (n int NOT NULL); CREATE TABLE b (n int NOT NULL)")
+    pipe.target.script("CREATE TABLE c (n int NOT NULL); CREATE TABLE b (m int NOT NULL)")
+    pipe.command("verify", "--schema")
 
 
 def test_what_only_the_target_has_is_listed_and_fails_nothing(pipe, item):
