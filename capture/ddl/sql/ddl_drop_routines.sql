@@ -56,6 +56,7 @@ DECLARE
     needs_if_exists boolean := drops_several OR statement ~* '\mif\s+exists\M' OR pg_my_temp_schema() <> 0;
     has_skipped     boolean := EXISTS (SELECT FROM pg_event_trigger_dropped_objects()
                                        WHERE original AND millrace.is_skipped(object_type));
+    table_owner     name;
     facts           jsonb;
     drop_sql        text;
     extensions      jsonb := CASE WHEN EXISTS (SELECT FROM pg_event_trigger_dropped_objects()
@@ -96,6 +97,11 @@ BEGIN
         THEN
             CONTINUE WHEN millrace.may_repack();
         END IF;
+        table_owner := (SELECT pg_get_userbyid(relowner)
+                        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+                        WHERE (nspname, relname) = (dropped.names[1]::name, dropped.names[2]::name));
+        -- A policy goes with its table, whose owner is no longer known.
+        CONTINUE WHEN dropped.kind = 'POLICY' AND dropped.original AND table_owner IS NULL;
         facts := jsonb_build_object(
             'schema', dropped.names[1],
             'table', dropped.names[2],
@@ -116,15 +122,15 @@ BEGIN
             CASE WHEN needs_cascade THEN ' CASCADE' END);
         PERFORM millrace.emit_ddl_event('DROP ' || dropped.kind, facts || CASE
             WHEN millrace.is_skipped(dropped.kind) THEN '{"sql": "", "skipped": true}'
+            -- DROP OWNED needs no right on a policy's table.
+            WHEN dropped.original AND dropped.kind = 'POLICY' AND NOT pg_has_role(millrace.caller(), table_owner, 'USAGE')
+                THEN jsonb_build_object('sql', drop_sql, 'user', table_owner)
             WHEN dropped.original THEN jsonb_build_object('sql', drop_sql)
             ELSE jsonb_build_object(
                 'definition', jsonb_build_array(jsonb_build_object('sql', drop_sql)),
                 'if_ruled', NOT has_skipped,
                 -- A cascade needs no right on the table of a trigger or a policy.
-                'user', coalesce((SELECT pg_get_userbyid(relowner)::text
-                                  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-                                  WHERE (nspname, relname) = (dropped.names[1]::name, dropped.names[2]::name)),
-                                 current_setting('millrace.caller'))) END)
+                'user', coalesce(table_owner::text, current_setting('millrace.caller'))) END)
         WHERE dropped.original OR needs_cascade;
     END LOOP;
     PERFORM millrace.record_dropped_columns();

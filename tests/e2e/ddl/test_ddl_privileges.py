@@ -1,6 +1,9 @@
 """Owners, grants and default privileges that a statement's text does not spell out."""
 
 import pytest
+from conftest import SETTINGS
+
+from servers import Postgres
 
 OWNERS = """SELECT oid::regclass::text, relowner::regrole::text FROM pg_class
             WHERE oid >= 16384 AND relkind IN ('r', 'S') AND relnamespace <> 'millrace'::regnamespace
@@ -41,6 +44,19 @@ def test_drop_owned_takes_objects_grants_policies_and_default_privileges(pipe, r
     pipe.source.script(rf"SELECT '{reader}' \; DROP OWNED BY {old} CASCADE")
     pipe.assert_same()
     assert pipe.target.rows(DEFAULTS) == pipe.source.rows(DEFAULTS) != []
+
+
+@pytest.mark.slow
+def test_a_roles_own_drop_owned_takes_its_policies_from_others_tables(new_pipeline, own):
+    pipe = new_pipeline(own(Postgres(SETTINGS, "18")), own(Postgres(SETTINGS, "18")))
+    (old,) = pipe.roles("old")
+    pipe.schema(f"""
+        CREATE TABLE kept (n int); CREATE POLICY own ON kept TO {old} USING (true);
+        CREATE SCHEMA sandbox AUTHORIZATION {old};
+        CREATE TABLE sandbox.gone (n int); CREATE POLICY own ON sandbox.gone TO {old} USING (true)""")
+    pipe.start_both()
+    pipe.source.script(f"SET ROLE {old}; DROP OWNED BY {old} CASCADE")
+    pipe.assert_same()
 
 
 @pytest.mark.parametrize("stage", ["capture", "apply"])
