@@ -142,6 +142,9 @@ bool copy_record_allows(const CopyRecord *record, const SchemaDifference *differ
         return !only_new || !recorded(record, difference->title);
     if (is_built_in(root) && entry_is(actual, "owner") && !recorded_for(record, actual))
         return !only_new;
+    /* The server has chosen it, for a constraint that an earlier pass has created. */
+    if (entry_is(actual, "NOT NULL constraint name") && !recorded_for(record, actual))
+        return true;
     return recorded_for(record, actual) == matching_state(actual);
 }
 

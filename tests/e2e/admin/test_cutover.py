@@ -169,7 +169,7 @@ def test_under_rules_only_large_objects_that_replicated_rows_refer_to_travel(pip
 
 def test_materialized_views_are_refreshed_in_order_from_the_targets_rows(pipe, item):
     pipe.source.script("""
-        CREATE FUNCTION counted() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM z); END';
+        CREATE FUNCTION counted() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM public.z); END';
         CREATE MATERIALIZED VIEW z AS TABLE item; CREATE UNIQUE INDEX ON z (id); CREATE VIEW y AS TABLE z;
         CREATE MATERIALIZED VIEW b AS SELECT max(id) FROM y; CREATE MATERIALIZED VIEW a AS SELECT counted();
         CREATE MATERIALIZED VIEW never AS TABLE item WITH NO DATA""")
