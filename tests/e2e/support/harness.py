@@ -154,6 +154,10 @@ class Database:
         busy = f"SELECT pg_terminate_backend(active_pid) {slots} AND active"
         eventually(lambda: not self.server.psql(busy), "the slots to be released")
         self.server.psql(f"DROP DATABASE {self.name} WITH (FORCE)")
+        # A membership outlasts the database, and would make its role a reader in later tests.
+        self.server.psql(r"""
+            SELECT format('REVOKE pg_read_all_data FROM %s', member::regrole) FROM pg_auth_members
+            WHERE roleid = 'pg_read_all_data'::regrole \gexec""")
 
 
 class Topic:
