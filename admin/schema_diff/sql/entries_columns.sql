@@ -27,14 +27,9 @@ SELECT classid, r.oid, a.attnum::integer, relowner, attacl, NULL::aclitem[], jso
             'kind', 'NOT NULL constraint name', 'value', quote_ident(k.conname), 'phase', 1, 'only_if_expected', true,
             -- A new constraint gets this name anyway.
             'definition', CASE WHEN k.conname::text = format('%s_%s_not_null', relname, attname) THEN '' END,
-            -- Its present name is known only when this runs, as an earlier statement may create it.
-            'alter', 'DO ' || quote_literal(format(
-                'DECLARE k name := (SELECT conname FROM pg_constraint'
-                ' JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]'
-                ' WHERE conrelid = %1$L::regclass AND contype = ''n'' AND attname = %2$L);'
-                ' BEGIN IF k <> %3$L THEN'
-                ' EXECUTE format(''ALTER TABLE %%s RENAME CONSTRAINT %%I TO %%I'', %1$L, k, %3$L); END IF; END',
-                label, attname, k.conname))) END,
+            'alter',
+            \ir ../../../common/pg/sql/include/not_null_rename.sql
+        ) END,
         CASE WHEN expression IS NOT NULL AND attgenerated = '' THEN json_build_object(
             'kind', 'default', 'id', ARRAY[d.tableoid, d.oid, 0]::bigint[], 'value', expression,
             'query', format('SELECT (%s)', expression), 'definition', CASE WHEN NOT is_view THEN 'DEFAULT ' || expression END,

@@ -42,19 +42,13 @@ LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
                   CASE WHEN NOT s.seqcycle THEN 'NO ' END)
 $$;
 
--- Gives the target's NOT NULL constraint on the same column this one's name. Such constraints exist
--- only since PostgreSQL 18, and the statement does nothing on an older target.
+-- Gives the target's NOT NULL constraint on the same column this one's name.
 CREATE OR REPLACE FUNCTION millrace.name_not_null_sql(k pg_constraint) RETURNS text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    RETURN (SELECT 'DO ' || quote_literal(format(
-                'DECLARE k name := (SELECT conname FROM pg_constraint'
-                ' JOIN pg_attribute ON attrelid = conrelid AND attnum = conkey[1]'
-                ' WHERE conrelid = to_regclass(%1$L) AND contype = ''n'' AND coninhcount = 0 AND attname = %2$L);'
-                ' BEGIN IF k <> %3$L THEN'
-                ' EXECUTE format(''ALTER TABLE %%s RENAME CONSTRAINT %%I TO %%I'', %1$L, k, %3$L); END IF; END',
-                k.conrelid::regclass, attname, k.conname))
-            FROM pg_attribute WHERE attrelid = k.conrelid AND attnum = k.conkey[1]);
+    RETURN (SELECT
+            \ir ../../../common/pg/sql/include/not_null_rename.sql
+            FROM pg_attribute a WHERE attrelid = k.conrelid AND attnum = k.conkey[1]);
 END $$;
 
 -- The statements with which role `creator` creates these tables. A table that is `standalone` gets
