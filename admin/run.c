@@ -36,7 +36,7 @@ typedef struct {
     Error err;
 } StageThread;
 
-/* Owner: capture's thread. */
+/* Owner: the thread of the TargetWatch, of which there is one at a time. */
 typedef struct {
     const Config *config;
     Pg target;

@@ -200,11 +200,12 @@ bool admin_apply_is_foreign(AdminSession *session, bool *is_foreign, Error *err)
 
 static TopicContent classify_record(const Record *record, const char *stream, Arena *arena)
 {
-    LcrHeader header;
+    MessageHeaders headers;
     Error ignored;
-    if (!record->data || !codec_read_header(record->data, record->length, arena, &header, &ignored))
+    if (!record->data || !codec_read_headers(record->data, record->length, FORMAT_RECORDS, arena,
+                                             &headers, &ignored))
         return TOPIC_NOT_AN_LCR;
-    return strcmp(header.stream, stream) == 0 ? TOPIC_OWN_STREAM : TOPIC_OTHER_STREAM;
+    return strcmp(headers.last.stream, stream) == 0 ? TOPIC_OWN_STREAM : TOPIC_OTHER_STREAM;
 }
 
 bool admin_read_topic_content(AdminSession *session, const char *stream, TopicContent *content,

@@ -18,7 +18,7 @@
 
 enum {
     NOTE_VERSION = 1,
-    FLUSH_RECORDS = 4096,
+    FLUSH_CHANGES = 4096,
     IDLE_WAIT_MS = 500,
     STORING_WAIT_MS = 5,
     PROGRESS_US = 1000000
@@ -40,6 +40,7 @@ typedef struct {
     Decoder *decoder; /* It drives `sequencer`. */
     RouterPosition position;
     bool has_advanced; /* Since the position was last stored. */
+    int changes;       /* Routed since then. */
     Arena scratch;
     Metrics *metrics;
     SessionEnd end; /* Set with ROUTE_AT_LIMIT. */
@@ -136,16 +137,18 @@ static void count_routed(Router *r, const Lcr *lcr)
     metrics_add(r->metrics, METRIC_TRANSACTIONS, lcr->header.last && !lcr->header.position.sub);
 }
 
-static bool route_change(Router *r, const Lcr *lcr, int64_t offset, Error *err)
+static bool route_change(Router *r, const Decoded *decoded, int64_t offset, Error *err)
 {
+    const Lcr *lcr = &decoded->lcr;
     FilterResult filtered;
     if (!rule_filter_apply(r->rule_filter, lcr, &r->scratch, &filtered, err))
         return false;
     if (!route_producer_send(&r->route_producer, filtered.routed, err))
         return false;
     count_routed(r, lcr);
+    r->changes++;
     if (lcr->header.last) {
-        r->position.offset = offset + 1;
+        r->position.offset = offset + decoded->ends_message;
         r->position.epoch = r->sequencer.epoch;
         r->position.finished = r->sequencer.finished;
         text_copy(r->position.stream, sizeof r->position.stream, r->sequencer.stream);
@@ -158,9 +161,9 @@ static RouteResult route_record(Router *r, const Record *record, bool measures_l
 {
     const Config *config = r->loader->config;
     Decoded decoded;
-    arena_reset(&r->scratch);
     decoder_open(r->decoder, record->data, record->length);
-    for (;;) {
+    for (;; measures_lag = false) {
+        arena_reset(&r->scratch);
         if (!decoder_next(r->decoder, &r->scratch, &decoded, err)) {
             hint_gap(err);
             break;
@@ -169,7 +172,7 @@ static RouteResult route_record(Router *r, const Record *record, bool measures_l
             return ROUTE_CONTINUE;
         if (stop_point_is_maximum_scn(&config->apply, &decoded.lcr, &r->end))
             return ROUTE_AT_LIMIT;
-        if (!route_change(r, &decoded.lcr, record->offset, err))
+        if (!route_change(r, &decoded, record->offset, err))
             break;
         if (measures_lag)
             metrics_set(r->metrics, METRIC_BEHIND_US, clock_parse(decoded.lcr.header.time));
@@ -183,7 +186,8 @@ static RouteResult route_available(Router *r, Error *err)
 {
     int wait_ms = consumer_group_is_stored(r->group) ? IDLE_WAIT_MS : STORING_WAIT_MS;
     RouteResult result = ROUTE_CONTINUE;
-    for (int count = 0; count < FLUSH_RECORDS && result == ROUTE_CONTINUE; count++) {
+    r->changes = 0;
+    for (int count = 0; count + r->changes < FLUSH_CHANGES && result == ROUTE_CONTINUE; count++) {
         Record record;
         if (!r->consumer->read(r->consumer, count ? 0 : wait_ms, &record, err))
             return ROUTE_FAILED;
@@ -273,7 +277,7 @@ static SessionEnd run_session(void *context, Cancel *cancel, Error *err)
         .rule_filter = rule_filter_new(&job->loader->current),
         .route_producer = {.config = &config->kafka, .cancel = cancel, .metrics = job->metrics},
         .metrics = job->metrics};
-    r.decoder = decoder_new(&r.sequencer);
+    r.decoder = decoder_new(&r.sequencer, FORMAT_RECORDS);
     r.consumer = job->transport->open_consumer(job->transport, cancel, err);
     if (!r.consumer)
         goto done;

@@ -8,6 +8,7 @@
 #include "capture/source/history.h"
 #include "capture/source/slot.h"
 #include "capture/source/wal/replication_conn.h"
+#include "capture/tables/column_types.h"
 #include "capture/tables/rule_install.h"
 #include "common/log.h"
 #include "common/memory.h"
@@ -94,6 +95,8 @@ static bool set_up_source(CaptureEpoch *epoch, Capture *capture, Error *err)
         return false;
     if (!source->slot_ready &&
         !target_schema_catch_up(source->target_schema, source->config, source->pg.cancel, err))
+        return false;
+    if (source->has_event_triggers && !column_types_maintain_history(&source->pg, err))
         return false;
     if (!source_prepare_slot(source, err))
         return false;

@@ -18,6 +18,7 @@ const SchemaPart CAPTURE_SCHEMA = {
                                       sql_table_setup_routines,
                                       sql_identity_routines,
                                       sql_name_history_routines,
+                                      sql_column_history_routines,
                                       sql_swap_routines,
                                       sql_copy_request_routines,
                                       sql_gap_routines,

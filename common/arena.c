@@ -5,6 +5,7 @@
 
 #include <assert.h>
 #include <stdatomic.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -18,6 +19,17 @@ struct ArenaBlock {
     char data[];
 };
 
+struct SharedArena {
+    Arena memory; /* Holds this struct too. */
+    atomic_size_t owners;
+    bool is_counted;
+};
+
+struct ArenaHold {
+    ArenaHold *previous;
+    SharedArena *shared;
+};
+
 void arena_grow(Arena *arena, size_t min_bytes)
 {
     size_t capacity = arena->size < FIRST_BLOCK_BYTES ? FIRST_BLOCK_BYTES : arena->size;
@@ -29,6 +41,7 @@ void arena_grow(Arena *arena, size_t min_bytes)
     *block = (ArenaBlock){.previous = arena->block, .capacity = capacity, .references = 1};
     *arena = (Arena){.block = block,
                      .shared = arena->shared,
+                     .holds = arena->holds,
                      .next = block->data,
                      .room = capacity,
                      .size = arena->size + capacity};
@@ -103,13 +116,48 @@ void arena_reset(Arena *arena)
         (Arena){.block = kept, .next = kept->data, .room = kept->capacity, .size = kept->capacity};
 }
 
-void arena_free(Arena *arena)
+void arena_free(Arena *arena) /* NOLINT(misc-no-recursion): a shared arena holds no other. */
 {
     Arena freed = *arena; /* The Arena itself may be allocated in one of its blocks. */
     *arena = (Arena){0};
+    for (const ArenaHold *hold = freed.holds; hold; hold = hold->previous)
+        shared_arena_release(hold->shared);
     for (ArenaBlock *block = freed.block, *previous; block; block = previous) {
         previous = block == freed.shared ? NULL : block->previous;
         if (--block->references == 0)
             free(block);
     }
+}
+
+SharedArena *shared_arena_new(void)
+{
+    Arena memory = {0};
+    SharedArena *shared = ARENA_NEW(&memory, SharedArena, 1);
+    shared->memory = memory;
+    shared->owners = 1;
+    return shared;
+}
+
+Arena *shared_arena_memory(SharedArena *shared)
+{
+    return &shared->memory;
+}
+
+void shared_arena_release(SharedArena *shared) /* NOLINT(misc-no-recursion) */
+{
+    if (shared && --shared->owners == 0)
+        arena_free(&shared->memory);
+}
+
+void arena_hold(Arena *arena, SharedArena *shared)
+{
+    if (arena->holds && arena->holds->shared == shared)
+        return;
+    ArenaHold *hold = arena_alloc(arena, sizeof *hold);
+    *hold = (ArenaHold){.previous = arena->holds, .shared = shared};
+    arena->holds = hold;
+    shared->owners++;
+    if (!shared->is_counted)
+        arena->size += shared->memory.size;
+    shared->is_counted = true;
 }

@@ -4,9 +4,12 @@
 
 typedef struct ArenaBlock ArenaBlock;
 
+typedef struct ArenaHold ArenaHold;
+
 typedef struct {
     ArenaBlock *block;
     ArenaBlock *shared; /* Its oldest block, if arena_split() shares that with another arena. */
+    ArenaHold *holds;   /* See arena_hold(). */
     char *next;
     size_t room; /* Bytes left at `next`. */
     size_t size; /* Bytes held, for memory budgets. */
@@ -39,5 +42,17 @@ Arena arena_split(Arena *arena);
 /* Frees every allocation, but keeps one block of ordinary size for the next ones. */
 void arena_reset(Arena *arena);
 void arena_free(Arena *arena);
+
+/* An arena with several owners, which may be in different threads. The last one frees it. */
+typedef struct SharedArena SharedArena;
+
+/* The caller is the first owner. It alone may allocate, and only until there is another. */
+SharedArena *shared_arena_new(void);
+Arena *shared_arena_memory(SharedArena *shared);
+/* Accepts NULL. */
+void shared_arena_release(SharedArena *shared);
+/* Makes `arena` an owner of `shared` until it is reset or freed. The size of `shared` counts toward
+ * that of the first arena to hold it. Thread: the first owner's. */
+void arena_hold(Arena *arena, SharedArena *shared);
 
 #define ARENA_NEW(arena, Type, count) ((Type *)arena_zalloc(arena, sizeof(Type) * (count)))

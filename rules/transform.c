@@ -76,6 +76,37 @@ static void transform_names(const TransformStep *step, LcrNames *list, bool is_k
     *list = out;
 }
 
+/* The types are those that copy-schema gives the target's columns: a hash is text, and a constant
+ * must suit the column that it masks. */
+static LcrColumn masked_column(const TransformStep *mask, LcrColumn column)
+{
+    if (mask_is_hmac(mask))
+        column.type = "text";
+    else if (!mask->value)
+        column.not_null = false;
+    return column;
+}
+
+static const LcrColumns *transform_column_types(const TransformStep *step,
+                                                const LcrColumns *columns, Arena *arena)
+{
+    if (!columns || step->kind == TRANSFORM_RENAME_TABLE || step->kind == TRANSFORM_RENAME_SCHEMA)
+        return columns;
+    LcrColumn *items = arena_alloc(arena, (columns->count + 1) * sizeof *items);
+    LcrColumns out = {.items = items};
+    for (const LcrColumn *column = columns->items; column < columns->items + columns->count;
+         column++) {
+        const char *name = transform_step_column_name(step, column->name);
+        if (!name)
+            continue;
+        items[out.count] = mask_covers(step, name) ? masked_column(step, *column) : *column;
+        items[out.count++].name = name;
+    }
+    if (step->kind == TRANSFORM_ADD)
+        items[out.count++] = (LcrColumn){.name = step->columns.names[0], .type = "text"};
+    return arena_copy(arena, &out, sizeof out);
+}
+
 /* The members of a change that name its table's columns. Those that its op lacks are absent. */
 typedef struct {
     LcrRow old;
@@ -147,8 +178,12 @@ static void set_parts(Lcr *lcr, const ColumnParts *parts)
     }
 }
 
-static bool has_column(const ColumnParts *parts, const char *name)
+/* The types name every column, also those for which a delete has no value. */
+static bool has_column(const Lcr *lcr, const ColumnParts *parts, const char *name)
 {
+    for (size_t i = 0; lcr->column_types && i < lcr->column_types->count; i++)
+        if (strcmp(lcr->column_types->items[i].name, name) == 0)
+            return true;
     return lcr_find(&parts->new, name) || lcr_find(&parts->old, name) ||
            lcr_names_include(parts->unchanged, name) || lcr_names_include(parts->columns, name);
 }
@@ -191,10 +226,10 @@ bool transform_step(const TransformStep *step, Lcr *lcr, Arena *arena, Error *er
 {
     ColumnParts parts = parts_of(lcr);
     const char *new_column = step->kind == TRANSFORM_ADD ? step->columns.names[0] : NULL;
-    if (step->kind == TRANSFORM_RENAME && has_column(&parts, step->columns.names[0]) &&
+    if (step->kind == TRANSFORM_RENAME && has_column(lcr, &parts, step->columns.names[0]) &&
         strcmp(step->columns.names[0], step->to.table) != 0)
         new_column = step->to.table;
-    if (new_column && has_column(&parts, new_column)) {
+    if (new_column && has_column(lcr, &parts, new_column)) {
         error_set(err, ERROR_SETUP, "%s would make a second column \"%s\"",
                   TRANSFORM_NAMES[step->kind], new_column);
         return FAIL_HINT(err, "Choose another name, or put \"delete_column\" before it.");
@@ -218,6 +253,7 @@ bool transform_step(const TransformStep *step, Lcr *lcr, Arena *arena, Error *er
             parts.unchanged.names = NULL;
     }
     set_parts(lcr, &parts);
+    lcr->column_types = transform_column_types(step, lcr->column_types, arena);
     /* Fields that do not belong to the op are not transformed, and could show a hidden column. */
     lcr->as_read = NULL;
     return true;

@@ -190,13 +190,14 @@ static int64_t commit_time_at(StatusCollector *collector, int64_t offset)
 {
     Record record;
     Arena arena = {0};
-    LcrHeader header;
+    MessageHeaders headers;
     Error ignored;
-    bool ok = consumer_read_at(collector->consumer, collector->config->kafka.topic, offset, &record,
-                               &ignored) &&
-              record.data &&
-              codec_read_header(record.data, record.length, &arena, &header, &ignored);
-    int64_t wall_us = ok ? clock_parse(header.time) : 0;
+    bool ok =
+        consumer_read_at(collector->consumer, collector->config->kafka.topic, offset, &record,
+                         &ignored) &&
+        record.data &&
+        codec_read_headers(record.data, record.length, FORMAT_RECORDS, &arena, &headers, &ignored);
+    int64_t wall_us = ok ? clock_parse(headers.first.time) : 0;
     arena_free(&arena);
     return wall_us;
 }

@@ -126,10 +126,10 @@ static bool check_last_record(Consumer *consumer, const char *topic, Error *err)
     if (first != end && !consumer_read_at(consumer, topic, end - 1, &last, err))
         return false;
     Arena arena = {0};
-    LcrHeader header;
+    MessageHeaders headers;
     Error ignored;
-    bool is_captured =
-        last.data && codec_read_header(last.data, last.length, &arena, &header, &ignored);
+    bool is_captured = last.data && codec_read_headers(last.data, last.length, FORMAT_RECORDS,
+                                                       &arena, &headers, &ignored);
     arena_free(&arena);
     if (!is_captured)
         return true;

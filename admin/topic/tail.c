@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-enum { READ_TIMEOUT_MS = 500, MAX_EMPTY_READS = 30, FIRST_WINDOW = 256, WINDOW_GROWTH = 8 };
+enum { READ_TIMEOUT_MS = 500, MAX_EMPTY_READS = 30, FIRST_WINDOW = 64, WINDOW_GROWTH = 8 };
 
 struct TailReader {
     TailRequest request;
@@ -23,7 +23,7 @@ struct TailReader {
 
     Decoder *decoder;
     Record record; /* Open in the decoder, if it has data. */
-    Arena arena;   /* For that record. */
+    Arena arena;   /* For the last item. */
     Decoded decoded;
     Error problem;
 };
@@ -34,7 +34,7 @@ static bool start_range(TailReader *reader, int64_t start, int64_t end, Error *e
     reader->end = end;
     reader->empty_reads = 0;
     decoder_free(reader->decoder);
-    reader->decoder = decoder_new(NULL);
+    reader->decoder = decoder_new(NULL, FORMAT_RECORDS);
     if (start >= end)
         return true;
     return reader->consumer->rewind(reader->consumer, start, err);
@@ -59,6 +59,7 @@ static TailItem undecoded_item(TailReader *reader, Record record)
 /* Returns false if the open record has no more items. */
 static bool decode_item(TailReader *reader, TailItem *item)
 {
+    arena_reset(&reader->arena);
     if (!decoder_next(reader->decoder, &reader->arena, &reader->decoded, &reader->problem)) {
         *item = undecoded_item(reader, reader->record);
         reader->record.data = NULL;
@@ -99,7 +100,6 @@ static bool read_record(TailReader *reader, Error *err)
     }
     if (record.data && record.offset < reader->end) {
         reader->record = record;
-        arena_reset(&reader->arena);
         decoder_open(reader->decoder, record.data, record.length);
     }
     return true;
@@ -147,15 +147,14 @@ static bool count_items(TailReader *reader, int64_t start, int64_t end, int64_t 
     return false;
 }
 
-/* Heartbeats and chunks take offsets too, so it goes further back until it finds enough items. */
+/* A message may have thousands of items or none, so it goes further back until it finds enough. */
 static bool find_last_items(TailReader *reader, int64_t first, int64_t end, int64_t *start,
                             Error *err)
 {
     int64_t wanted = reader->request.last_count;
     int64_t found = 0;
     *start = end;
-    for (int64_t window = wanted + FIRST_WINDOW; *start > first && found < wanted;
-         window *= WINDOW_GROWTH) {
+    for (int64_t window = FIRST_WINDOW; *start > first && found < wanted; window *= WINDOW_GROWTH) {
         *start = end - first > window ? end - window : first;
         if (!count_items(reader, *start, end, &found, err))
             return false;

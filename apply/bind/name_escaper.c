@@ -72,11 +72,36 @@ static bool escape_truncated(NameEscaper *escaper, LcrTableList *tables, Arena *
     return true;
 }
 
+/* They name every column of the source's table, and types that the target need not have. */
+static bool escape_column_types(NameEscaper *escaper, const LcrColumns **columns, Arena *arena,
+                                Error *err)
+{
+    const LcrColumns *original = *columns;
+    LcrColumn *items = NULL;
+    for (size_t i = 0; original && i < original->count; i++) {
+        LcrColumn column = original->items[i];
+        if (!escape_name(escaper, &column.name, arena, err) ||
+            !escape_name(escaper, &column.type, arena, err))
+            return false;
+        if (column.name == original->items[i].name && column.type == original->items[i].type)
+            continue;
+        if (!items) {
+            items = arena_copy(arena, original->items, original->count * sizeof *items);
+            *columns = arena_copy(arena, &(LcrColumns){.items = items, .count = original->count},
+                                  sizeof(LcrColumns));
+        }
+        items[i] = column;
+    }
+    return true;
+}
+
 bool name_escaper_apply(NameEscaper *escaper, Lcr *lcr, Arena *arena, Error *err)
 {
     if (!escape_source_tables(escaper, &lcr->renamed_from, &lcr->root, arena, err))
         return false;
     if (!escape_former(escaper, &lcr->former, arena, err))
+        return false;
+    if (!escape_column_types(escaper, &lcr->column_types, arena, err))
         return false;
     if (lcr->op != LCR_TRUNCATE)
         return true;

@@ -15,17 +15,19 @@ RecordReader record_reader_new(const ApplyRound *round, Assembler *assembler)
 {
     Sequencer *sequencer = memory_new(sizeof *sequencer);
     *sequencer = round->progress->watermark;
-    return (RecordReader){.round = round,
-                          .assembler = assembler,
-                          .rule_filter = rule_filter_new(round->job.rules),
-                          .sequencer = sequencer,
-                          .decoder = decoder_new(sequencer),
-                          .loop_filter = {.progress = round->progress, .pg = round->control},
-                          .route_producer = {.config = &round->job.config->kafka,
-                                             .cancel = round->reader_cancel,
-                                             .metrics = round->metrics},
-                          .has_stream = sequencer->stream[0] != '\0',
-                          .txns_left = round->job.txns_left};
+    return (RecordReader){
+        .round = round,
+        .assembler = assembler,
+        .rule_filter = rule_filter_new(round->job.rules),
+        .sequencer = sequencer,
+        .decoder =
+            decoder_new(sequencer, round->consumer ? round->consumer->format : FORMAT_RECORDS),
+        .loop_filter = {.progress = round->progress, .pg = round->control},
+        .route_producer = {.config = &round->job.config->kafka,
+                           .cancel = round->reader_cancel,
+                           .metrics = round->metrics},
+        .has_stream = sequencer->stream[0] != '\0',
+        .txns_left = round->job.txns_left};
 }
 
 void record_reader_free(RecordReader *reader)
@@ -164,7 +166,11 @@ static ReadResult read_change(RecordReader *reader, const Decoded *decoded, Posi
             return READ_FAILED;
         }
     }
-    return lcr->header.last ? end_txn(reader, reader->record.offset + 1) : READ_CONTINUE;
+    reader->changes++;
+    if (!lcr->header.last)
+        return READ_CONTINUE;
+    /* A restart in the middle of a message reads it again, and skips what is applied. */
+    return end_txn(reader, reader->record.offset + decoded->ends_message);
 }
 
 static ReadResult read_captured(RecordReader *reader, Error *err)
@@ -173,6 +179,7 @@ static ReadResult read_captured(RecordReader *reader, Error *err)
     while (result == READ_CONTINUE) {
         Position after = reader->sequencer->finished;
         Decoded decoded;
+        arena_reset(&reader->scratch);
         if (!decoder_next(reader->decoder, &reader->scratch, &decoded, err)) {
             decoder_locate_error(&decoded, reader->record.offset, reader->round->topic, err);
             record_reader_hint_gap(reader, err);
@@ -268,6 +275,7 @@ static ReadResult read_enqueued(RecordReader *reader, Error *err)
         if (!deliver(reader, &filtered[i], (LcrRef){0}, err))
             return READ_FAILED;
     sequencer->finished = (Position){.scn = scn};
+    reader->changes += (int64_t)enqueued.count;
     return end_txn(reader, (int64_t)scn);
 }
 

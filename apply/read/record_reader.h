@@ -31,6 +31,7 @@ typedef struct {
     bool is_own;     /* The current transaction has passed through the target before. */
     int64_t txns_left;
     int64_t ignored;   /* Transactions that were applied already, since the reader cleared this. */
+    int64_t changes;   /* That were read since the reader cleared this. */
     uint64_t upstream; /* For upstream_note(). */
     SessionEnd end;    /* Set with READ_STOP. */
 } RecordReader;

@@ -10,9 +10,9 @@ static bool encode_and_publish(RouteProducer *producer, const TopicProducerTopic
     size_t key_length = record->key ? strlen(record->key) : 0;
     size_t room = topic->largest_record > key_length ? topic->largest_record - key_length : 0;
     if (!producer->encoder)
-        producer->encoder = encoder_new();
-    encoder_add(producer->encoder, &record->lcr);
-    encoder_flush(producer->encoder);
+        producer->encoder = encoder_new(FORMAT_RECORDS);
+    encoder_add(producer->encoder, &record->lcr, room);
+    encoder_release(producer->encoder);
     EncodedMessage message;
     while (encoder_next(producer->encoder, room, &message, err)) {
         if (!message.data)

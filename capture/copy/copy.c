@@ -3,6 +3,7 @@
 #include "capture/copy/copy_gap.h"
 #include "capture/copy/copy_progress.h"
 #include "capture/publish/capture_rules.h"
+#include "capture/tables/column_types.h"
 #include "capture/tables/describe.h"
 #include "capture/tables/table_policy.h"
 #include "common/log.h"
@@ -140,6 +141,8 @@ static bool begin_copy(Copier *copier, Error *err)
     if (!table_policy_load(copier->source, relation, 0, arena, &copier->policy, err))
         return false;
     relation->root = copier->policy.root;
+    if (!column_types_read(copier->reader, relation, 0, arena, err))
+        return false;
 
     TableDef table;
     if (!table_def_by_oid(copier->reader, relation->relid, arena, &table, err))

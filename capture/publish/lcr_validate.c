@@ -73,6 +73,9 @@ static bool names_are_text(const Lcr *lcr)
 {
     if (!is_text(lcr->schema) || !is_text(lcr->table))
         return false;
+    for (size_t i = 0; lcr->column_types && i < lcr->column_types->count; i++)
+        if (!is_text(lcr->column_types->items[i].name))
+            return false;
     switch (lcr->op) {
     case LCR_INSERT:
     case LCR_UPDATE:

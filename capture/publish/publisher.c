@@ -4,7 +4,7 @@
 
 #include <assert.h>
 
-enum { POLL_EVERY_MESSAGES = 256, WAIT_MS = 50, SUBS_PER_EPOCH = 1000000000 };
+enum { POLL_EVERY_CHANGES = 256, WAIT_MS = 50, SUBS_PER_EPOCH = 1000000000 };
 
 void publisher_init(Publisher *publisher, const PublisherOptions *options)
 {
@@ -15,7 +15,7 @@ void publisher_init(Publisher *publisher, const PublisherOptions *options)
                              .validates_text = options->validates_text,
                              .lag = capture_lag_new(options->metrics),
                              .producer = options->producer,
-                             .encoder = encoder_new(),
+                             .encoder = encoder_new(options->producer->format),
                              .money_shift = options->money_shift};
     thread_owner_claim(&publisher->owner);
 }
@@ -66,10 +66,10 @@ void publisher_clear_wait_hook(Publisher *publisher)
     publisher->wait_hook = (WaitHook){0};
 }
 
-bool publisher_poll(Publisher *publisher, int timeout_ms, Error *err)
+static bool poll_producer(Publisher *publisher, int timeout_ms, Error *err)
 {
     ASSERT_OWNER(&publisher->owner);
-    publisher->messages_since_poll = 0;
+    publisher->changes_since_poll = 0;
     bool ok =
         publisher->producer->durable(publisher->producer, timeout_ms, &publisher->durable, err);
     capture_lag_note_stored(&publisher->lag, &publisher->durable);
@@ -80,14 +80,6 @@ bool publisher_poll(Publisher *publisher, int timeout_ms, Error *err)
     return publisher->wait_hook.run(publisher->wait_hook.context, err);
 }
 
-bool publisher_flush(Publisher *publisher, Error *err)
-{
-    bool ok = publisher_poll(publisher, 0, err);
-    while (ok && publisher->durable.pending)
-        ok = publisher_poll(publisher, WAIT_MS, err);
-    return ok;
-}
-
 static bool send_message(Publisher *publisher, const EncodedMessage *message, Error *err)
 {
     for (;;) {
@@ -96,13 +88,10 @@ static bool send_message(Publisher *publisher, const EncodedMessage *message, Er
                                           message->completes, &queued, err))
             return false;
         if (queued)
-            break;
-        if (!publisher_poll(publisher, WAIT_MS, err))
+            return true;
+        if (!poll_producer(publisher, WAIT_MS, err))
             return false;
     }
-    if (++publisher->messages_since_poll < POLL_EVERY_MESSAGES)
-        return true;
-    return publisher_poll(publisher, 0, err);
 }
 
 static bool send_complete_messages(Publisher *publisher, Error *err)
@@ -116,6 +105,27 @@ static bool send_complete_messages(Publisher *publisher, Error *err)
         if (!send_message(publisher, &message, err))
             return false;
     }
+}
+
+bool publisher_send(Publisher *publisher, Error *err)
+{
+    encoder_flush(publisher->encoder);
+    return send_complete_messages(publisher, err);
+}
+
+bool publisher_poll(Publisher *publisher, int timeout_ms, Error *err)
+{
+    if (!publisher_send(publisher, err))
+        return false;
+    return poll_producer(publisher, timeout_ms, err);
+}
+
+bool publisher_flush(Publisher *publisher, Error *err)
+{
+    bool ok = publisher_poll(publisher, 0, err);
+    while (ok && publisher->durable.pending)
+        ok = publisher_poll(publisher, WAIT_MS, err);
+    return ok;
 }
 
 static void begin(Publisher *publisher, Position position, uint32_t xid, int64_t wall_us)
@@ -195,8 +205,11 @@ bool publisher_add(Publisher *publisher, Lcr *lcr, Error *err)
     header->last_commit =
         header->seq == 0 && !header->xid ? publisher->last_commit : (SourceCommit){0};
     publisher->has_changes = true;
-    size_t encoded_bytes = encoder_add(publisher->encoder, lcr);
+    size_t encoded_bytes =
+        encoder_add(publisher->encoder, lcr, publisher->producer->largest_record);
     if (!send_complete_messages(publisher, err))
+        return false;
+    if (++publisher->changes_since_poll == POLL_EVERY_CHANGES && !poll_producer(publisher, 0, err))
         return false;
     if (encoded_bytes <= LCR_LARGEST_BYTES)
         return true;

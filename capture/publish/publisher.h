@@ -29,7 +29,7 @@
 #include "common/thread.h"
 #include "common/transport/transport.h"
 
-/* The only call from the publisher to an earlier stage. It runs every few hundred records and
+/* The only call from the publisher to an earlier stage. It runs every few hundred changes and
  * throughout every wait for Kafka. The WAL source answers the walsender in it, and a copy releases
  * its lock if DDL is waiting. If the hook fails, so does the call that ran it. It must not publish.
  *
@@ -67,7 +67,7 @@ typedef struct {
     Producer *producer;
     Encoder *encoder;
     WaitHook wait_hook;
-    unsigned messages_since_poll;
+    unsigned changes_since_poll;
     bool is_open;
     bool has_changes; /* The open transaction has at least one. */
     char time[CLOCK_TEXT_BYTES];
@@ -112,7 +112,10 @@ bool publisher_end(Publisher *publisher, Error *err);
 bool publisher_send_alone(Publisher *publisher, uint64_t scn, Lcr *lcr, Error *err);
 bool publisher_heartbeat(Publisher *publisher, uint64_t scn, Error *err);
 
-/* Updates `durable`, and runs the wait hook. */
+/* Hands the producer every transaction that has ended. A packed format keeps them until its message
+ * is full, so call this or the next before any pause. */
+bool publisher_send(Publisher *publisher, Error *err);
+/* Does that, updates `durable`, and runs the wait hook. */
 bool publisher_poll(Publisher *publisher, int timeout_ms, Error *err);
 /* Waits until Kafka has acknowledged everything. */
 bool publisher_flush(Publisher *publisher, Error *err);

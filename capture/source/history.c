@@ -36,9 +36,12 @@ static bool read_own(const Source *source, const Transport *transport, Consumer 
     arena_reset(arena);
     if (!consumer_read_at(consumer, transport->topic, offset, &record, err))
         return false;
-    if (!record.data || !codec_read_header(record.data, record.length, arena, header, err) ||
-        strcmp(header->stream, source->stream) != 0)
-        header->stream = NULL;
+    MessageHeaders headers;
+    bool is_own =
+        record.data &&
+        codec_read_headers(record.data, record.length, consumer->format, arena, &headers, err) &&
+        strcmp(headers.last.stream, source->stream) == 0;
+    *header = is_own ? headers.last : (LcrHeader){0};
     return true;
 }
 
@@ -62,8 +65,9 @@ static bool read_topic_end(const Source *source, const Transport *transport, Str
         int64_t last_us = clock_parse(header.time);
         if (!source->method->has_slot && last_us)
             metrics_fall_behind(source->metrics, last_us);
-        /* Of a copy's chunk, only the first record names the commit. */
-        if (!header.xid && header.seq && offset - first >= (int64_t)header.seq) {
+        /* Of a copy's chunk in format 1, only the first record names the commit. */
+        if (!header.xid && !header.last_commit.scn && header.seq &&
+            offset - first >= (int64_t)header.seq) {
             ok = read_own(source, transport, consumer, offset - (int64_t)header.seq, &arena,
                           &header, err);
             if (ok && header.stream && header.position.scn == end->position.scn)

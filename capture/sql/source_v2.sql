@@ -80,6 +80,17 @@ CREATE INDEX IF NOT EXISTS name_history_name ON millrace.name_history (name, scn
 ALTER TABLE millrace.name_history REPLICA IDENTITY FULL;  -- Another publication may be FOR ALL TABLES.
 GRANT SELECT ON millrace.name_history TO PUBLIC;
 
+-- The columns that each table had from a position of the WAL on; see column_history_routines.sql. It
+-- has no unique index, for the same reason.
+CREATE TABLE IF NOT EXISTS millrace.column_history (
+    relid   oid NOT NULL,
+    lsn     pg_lsn NOT NULL,
+    columns jsonb  -- As millrace.present_columns() gives them.
+);
+CREATE INDEX IF NOT EXISTS column_history_relid ON millrace.column_history (relid, lsn);
+ALTER TABLE millrace.column_history REPLICA IDENTITY FULL;
+GRANT SELECT ON millrace.column_history TO PUBLIC;
+
 -- Start from the names that capture last saw, so that a rename from before the upgrade is detected
 -- too.
 INSERT INTO millrace.name_history

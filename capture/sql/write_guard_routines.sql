@@ -42,7 +42,7 @@ BEGIN
         ELSIF granted.kind = 'r' THEN
             EXECUTE format('REVOKE INSERT, UPDATE, DELETE, TRUNCATE, TRIGGER ON millrace.capture, millrace.capture_reset,'
                            ' millrace.capture_pattern, millrace.capture_table, millrace.capture_sequence, millrace.parent_name,'
-                           ' millrace.key_birth, millrace.ddl_state, millrace.type_use FROM %s',
+                           ' millrace.column_history, millrace.key_birth, millrace.ddl_state, millrace.type_use FROM %s',
                            granted.holder);
         END IF;
     END LOOP;

@@ -148,7 +148,9 @@ Lcr lcr_for_relation(const Relation *relation, LcrOp op)
     return (Lcr){.op = op,
                  .schema = relation->name.schema,
                  .table = relation->name.table,
-                 .root = relation->root};
+                 .root = relation->root,
+                 .column_types =
+                     lcr_op_is_row(op) || op == LCR_COPY_BEGIN ? relation->column_types : NULL};
 }
 
 static void add_value(LcrRow *row, const Relation *relation, size_t index, const Datum *datum)
@@ -164,6 +166,22 @@ static void add_unchanged(LcrNames *list, const Relation *relation, size_t index
     if (!list->names)
         list->names = ARENA_NEW(arena, const char *, relation->column_count);
     list->names[list->count++] = relation->columns[index].name;
+}
+
+/* Without a record of the source's DDL, a column may have become NOT NULL only after the row was
+ * written. Readers rely on never finding a NULL in such a column. */
+static void admit_nulls(Lcr *lcr, const LcrRow *row, Arena *arena)
+{
+    for (size_t i = 0; lcr->column_types && i < row->count; i++) {
+        LcrColumns columns = {.items = lcr->column_types->items, .count = lcr->column_types->count};
+        size_t index = row->values[i].column_number - 1;
+        if (row->values[i].text || !columns.items[index].not_null)
+            continue;
+        LcrColumn *items = arena_copy(arena, columns.items, columns.count * sizeof *items);
+        items[index].not_null = false;
+        columns.items = items;
+        lcr->column_types = arena_copy(arena, &columns, sizeof columns);
+    }
 }
 
 Lcr lcr_from_datums(const Relation *relation, LcrOp op, const Datum *old, bool old_is_whole,
@@ -193,6 +211,8 @@ Lcr lcr_from_datums(const Relation *relation, LcrOp op, const Datum *old, bool o
         else
             add_unchanged(&row->unchanged, relation, i, arena);
     }
+    admit_nulls(&lcr, &row->old, arena);
+    admit_nulls(&lcr, &row->new, arena);
     return lcr;
 }
 

@@ -9,6 +9,7 @@
  *
  * An Lcr borrows everything that it points to, and so may be copied by assignment. Pure. */
 #pragma once
+#include "common/change/columns.h"
 #include "common/change/header.h"
 #include "common/change/op.h"
 #include "common/change/relation.h"
@@ -23,8 +24,7 @@ enum { LCR_MONEY_PLACES = 2 };
 
 /* insert, update, delete and copy. */
 typedef struct {
-    /* The source table that capture made the row from, before any rule. NULL in a decoded row,
-     * since format 1 carries no types. */
+    /* The source table that capture made the row from, before any rule. NULL in a decoded row. */
     const Relation *relation;
     LcrNames key; /* The columns that find the row. Rules may change it from the relation's. */
     LcrRow old;   /* An update without it has kept its key. */
@@ -135,6 +135,8 @@ typedef struct {
     /* Its name in the stream, if apply's rules gave it another. DDL may have only the schema. */
     LcrTable renamed_from;
     LcrNames former; /* Earlier names of the table and its columns; see rules/former_names.h. */
+    /* Of a row or a copy_begin. NULL if its writer did not say, as 0.1.0 and users do not. */
+    const LcrColumns *column_types;
 
     union {
         LcrRowChange row;

@@ -1,7 +1,7 @@
 /* A source table as capture sees it: its name, key, and columns with their types. Whoever describes
  * the table (pgoutput, a snapshot log or a copy) owns the Relation and its strings. Pure. */
 #pragma once
-#include "common/change/value.h"
+#include "common/change/columns.h"
 
 typedef struct {
     const char *name;
@@ -18,6 +18,7 @@ typedef struct {
     RelationColumn *columns;
     size_t column_count;
     LcrNames key;
+    const LcrColumns *column_types; /* One for each of `columns`, or NULL until they are known. */
 } Relation;
 
 /* One column of a row as the source sent it. Its text need not end with a NUL. */

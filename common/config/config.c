@@ -185,7 +185,7 @@ static bool read_scn(const Setting *s, const Node *node, Arena *arena, void *fie
 
 const Config CONFIG_DEFAULTS = {
     .log_format = "text",
-    .kafka = {.retention_ms = RETENTION_FOREVER},
+    .kafka = {.format = 1, .retention_ms = RETENTION_FOREVER},
     .capture =
         {.method = "wal", .copy = true, .ddl = true, .sequences = true, .replica_identity = "auto"},
     .apply = {.parallelism = 4,
@@ -210,6 +210,11 @@ static const Setting SETTINGS[] = {
     {.path = "kafka.brokers", .read = read_brokers, .offset = FIELD(kafka.brokers)},
     {.path = "kafka.topic", .read = read_topic, .offset = FIELD(kafka.topic)},
     {.path = "kafka.retention", .read = read_retention, .offset = FIELD(kafka.retention_ms)},
+    {.path = "kafka.format",
+     .read = setting_integer,
+     .offset = FIELD(kafka.format),
+     .min = 1,
+     .max = 2},
     {.path = "kafka.replication_factor",
      .read = setting_integer,
      .offset = FIELD(kafka.replication_factor),

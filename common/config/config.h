@@ -21,6 +21,7 @@ typedef struct Property {
 typedef struct {
     const char *brokers;
     const char *topic;
+    int64_t format; /* Of what capture writes: 1 or 2. */
     int64_t retention_ms;
     int64_t replication_factor; /* 0: by the size of the cluster. */
     Property *properties;

@@ -9,6 +9,8 @@ const char *lcr_text(const Lcr *lcr, Arena *arena);
 const char *lcr_row_text(const LcrRow *row, Arena *arena);
 /* Appends a row as a JSON object. */
 void lcr_write_row(Buffer *out, const LcrRow *row);
+/* Sets `json` in columns that many changes will have, so that they are encoded only once. */
+void lcr_columns_prepare(LcrColumns *columns, Arena *arena);
 /* Appends a JSON string. */
 void lcr_write_string(Buffer *out, const char *text, size_t length);
 

@@ -1,10 +1,11 @@
-/* The ordered log between capture and apply: a Kafka topic (kafka/), or a spill file within one
+/* The ordered log between capture and apply: a Kafka topic (kafka/), or a queue within one
  * process (local/). Thread: a Transport is read-only; a Producer or a Consumer belongs to one
  * thread at a time. */
 #pragma once
 #include "common/cancel.h"
 #include "common/change/header.h"
 #include "common/config/config.h"
+#include "common/format/codec.h"
 #include "common/monitor/metrics.h"
 
 #include <stddef.h>
@@ -18,6 +19,7 @@ typedef struct {
 
 typedef struct Producer Producer;
 struct Producer {
+    LcrFormat format; /* That capture writes in. */
     size_t largest_record;
     /* Copies the record, or clears `*queued` if there is no room yet. `mark` is the position of the
      * transaction that this record ends, and otherwise zero. */
@@ -41,6 +43,7 @@ enum { OFFSET_OLDEST = -1 };
 
 typedef struct Consumer Consumer;
 struct Consumer {
+    LcrFormat format; /* For decoder_new(). */
     /* The log holds offsets from `*first` up to, but not including, `*end`. */
     bool (*bounds)(Consumer *consumer, int64_t *first, int64_t *end, Error *err);
     /* Sets the offset to read next. Fails if the log does not hold that offset. */

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Copies whole transactions from a Millrace topic into SQLite, exactly once.
+"""Copies whole transactions from a Millrace topic into SQLite, exactly once, in either format.
 
 The place in the topic is stored in the same SQLite transaction as the changes, so the program may
 be killed at any moment. Put your own writes where it inserts into table "change".
@@ -23,6 +23,33 @@ SELECT NULL AS stream, 0 AS epoch, 0 AS scn, 0 AS sub, {OFFSET_BEGINNING} AS nex
 """
 
 
+def unpack(message: dict[str, Any]) -> Iterator[Lcr]:
+    """Gives the records of format 1 that a message stands for."""
+    if message["v"] != 2:
+        yield message
+        return
+    shared = {"v": 1} | {name: message[name] for name in ("stream", "epoch", "source")}
+    for transaction in message["transactions"]:
+        header = shared | transaction
+        changes, ends = header.pop("changes"), header.pop("last", False)
+        for index, change in enumerate(changes):
+            lcr = header | {"seq": header["seq"] + index}
+            if isinstance(change, list):
+                values = iter(change[1:])
+                lcr |= message["templates"][change[0]]
+                for row in ("old", "new"):
+                    if row in lcr:
+                        lcr[row] = {name: next(values) for name in lcr[row]}
+            else:
+                lcr |= change
+            if lcr["seq"]:
+                lcr.pop("prev", None)
+                lcr.pop("last_commit", None)
+            if ends and index == len(changes) - 1:
+                lcr["last"] = True
+            yield lcr
+
+
 def records(brokers: str, topic: str, offset: int, follow: bool) -> Iterator[tuple[int, Lcr]]:
     consumer = Consumer(
         {
@@ -39,7 +66,8 @@ def records(brokers: str, topic: str, offset: int, follow: bool) -> Iterator[tup
         if message is None:
             continue
         if not message.error():
-            yield message.offset(), json.loads(message.value())
+            for lcr in unpack(json.loads(message.value())):
+                yield message.offset(), lcr
         elif message.error().code() == KafkaError._PARTITION_EOF:
             return
         else:
@@ -82,9 +110,10 @@ def consume(database: sqlite3.Connection, brokers: str, topic: str, follow: bool
             )
         seq += 1
         if lcr.get("last"):
+            # The message may have more transactions, so a restart reads it again.
             database.execute(
                 "UPDATE place SET (stream, epoch, scn, sub, next_offset) = (?, ?, ?, ?, ?)",
-                (stream, epoch, *position, offset + 1),
+                (stream, epoch, *position, offset),
             )
             database.commit()
             finished, seq = position, 0

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 
-from contenders import BuiltIn, Millrace
+from contenders import FORMAT_1, FORMAT_2, WAYS, BuiltIn, Millrace
 from debezium import Topics
 from gauge import Figures, Stopwatch, cpu_seconds, megabytes, seconds_until
 from rig import Database, Rig
@@ -30,53 +30,86 @@ def drain_with_debezium(rig: Rig, source: Database, rows: int) -> tuple[Stopwatc
     return watch, cpu
 
 
+def drain_whole(pipe: Millrace, way: str, built_in: Stopwatch, rows: int) -> Figures:
+    watch = pipe.drain(*pipe.jobs)
+    figures = {
+        f"{way}, rows/s": rows / watch.seconds,
+        f"{way}, times the built-in": built_in.seconds / watch.seconds,
+        f"{way}, machine's CPU, times the built-in's": watch.cpu / built_in.cpu,
+        f"{way}, peak MB of a process": max(megabytes(process.pid) for process in pipe.running),
+    }
+    time.sleep(2)
+    figures[f"{way}, MB once idle again"] = megabytes(pipe.running[-1].pid, "VmRSS")
+    pipe.stop()
+    return figures
+
+
+def publish(rig: Rig, pipe: Millrace, last_lsn: str) -> float:
+    """Returns the seconds until the topic had its last message. The slot shows that only later."""
+    topics, topic = Topics(rig.kafka), f"millrace.{pipe.config['name']}"
+    first_seen: dict[int, float] = {}
+    rig.checkpoint()
+    started = time.monotonic()
+    pipe.start("capture")
+
+    def is_published() -> bool:
+        is_confirmed = pipe.has_confirmed(last_lsn)
+        first_seen.setdefault(topics.count(topic), time.monotonic())
+        return is_confirmed
+
+    seconds_until(is_published, pause=0.02)
+    return first_seen[max(first_seen)] - started
+
+
+def drain_halves(
+    rig: Rig, pipe: Millrace, way: str, last_lsn: str, baselines: tuple[Stopwatch, Stopwatch]
+) -> Figures:
+    built_in, debezium = baselines
+    capturing = publish(rig, pipe, last_lsn)
+    capture_cpu = cpu_seconds(pipe.running[0].pid)
+    pipe.stop()
+    applying = pipe.drain("apply")
+    figures = {
+        f"{way}, capture alone, times the built-in": built_in.seconds / capturing,
+        f"{way}, capture alone, times Debezium": debezium.seconds / capturing,
+        f"{way}, apply alone, times the built-in": built_in.seconds / applying.seconds,
+        f"{way}, capture's own CPU seconds": capture_cpu,
+        f"{way}, apply's own CPU seconds": cpu_seconds(pipe.running[0].pid),
+    }
+    pipe.stop()
+    return figures
+
+
 def measure(workload: Workload, rig: Rig) -> Figures:
     source = rig.database(rig.source, workload.setup)
-    targets = [rig.database(rig.target, workload.setup) for _ in range(3)]
-    whole = Millrace(rig, source, targets[0]).set_up()
-    halves = Millrace(rig, source, targets[1]).set_up()
-    builtin = BuiltIn(rig, source, targets[2])
+
+    def set_up(way: str) -> Millrace:
+        return Millrace(rig, source, rig.database(rig.target, workload.setup)).via(way).set_up()
+
+    wholes = {way: set_up(way) for way in WAYS}
+    halves = {way: set_up(way) for way in (FORMAT_1, FORMAT_2)}
+    builtin = BuiltIn(rig, source, rig.database(rig.target, workload.setup))
     connect = rig.debezium()
     connect.add_paused(rig.source, source.name)
     rows = workload.load(source)
+    last_lsn = source.value("SELECT lsn FROM finish")
 
     debezium, debezium_cpu = drain_with_debezium(rig, source, rows)
     connect.remove(rig.source, source.name)
     built_in = builtin.start().stop_at(builtin.target.is_finished)
     builtin.close()
-    end_to_end = whole.drain("capture", "apply")
-    peaks = [megabytes(process.pid) for process in whole.running]
-    whole.stop()
-
-    topics, topic = Topics(rig.kafka), f"millrace.{halves.config['name']}"
-    before = topics.count(topic)
-    rig.checkpoint()
-    capturing, capture = Stopwatch(), halves.start("capture")
-    capturing.stop_at(lambda: topics.count(topic) > before + rows)
-    capture_cpu = cpu_seconds(capture.pid)
-    halves.await_published()
-    peaks[0] = max(peaks[0], megabytes(capture.pid))
-    halves.stop()
-    applying = halves.drain("apply")
     assert connect.process
     figures = {
         "built-in, rows/s": rows / built_in.seconds,
-        "Millrace end to end, rows/s": rows / end_to_end.seconds,
-        "Millrace apply alone, rows/s": rows / applying.seconds,
-        "Millrace capture alone, rows/s": rows / capturing.seconds,
-        "Debezium capture alone, rows/s": rows / debezium.seconds,
-        "apply alone, times the built-in": built_in.seconds / applying.seconds,
-        "end to end, times the built-in": built_in.seconds / end_to_end.seconds,
-        "capture alone, times Debezium": debezium.seconds / capturing.seconds,
         "built-in, CPU seconds of the machine": built_in.cpu,
-        "end to end, CPU seconds of the machine": end_to_end.cpu,
-        "apply, its own CPU seconds": cpu_seconds(halves.running[0].pid),
-        "capture, its own CPU seconds": capture_cpu,
-        "Debezium, its own CPU seconds": debezium_cpu,
-        "apply, peak MB": max(peaks[1], megabytes(halves.running[0].pid)),
-        "capture, peak MB": peaks[0],
+        "Debezium's capture, rows/s": rows / debezium.seconds,
+        "Debezium's own CPU seconds": debezium_cpu,
         "Debezium, peak MB": megabytes(connect.process.pid),
     }
-    source.check_copies(*targets)
-    time.sleep(2)
-    return figures | {"apply, MB once idle again": megabytes(halves.running[0].pid, "VmRSS")}
+    for way, pipe in wholes.items():
+        figures |= drain_whole(pipe, way, built_in, rows)
+    for way, pipe in halves.items():
+        figures |= drain_halves(rig, pipe, way, last_lsn, (built_in, debezium))
+    pipes = [*wholes.values(), *halves.values()]
+    source.check_copies(builtin.target, *(pipe.target for pipe in pipes))
+    return figures

@@ -9,11 +9,11 @@ from gauge import Figures
 
 TITLES = {"tpcb": "pgbench TPC-B", "inserts": "10-row inserts", "shop": "Shop"}
 BARS = {
-    "built-in, rows/s": ("Built-in, end to end", "#8c959f"),
-    "Millrace end to end, rows/s": ("Millrace, end to end", "#0969da"),
-    "Millrace apply alone, rows/s": ("Millrace, apply alone", "#0969da"),
-    "Debezium capture alone, rows/s": ("Debezium, capture alone", "#8c959f"),
-    "Millrace capture alone, rows/s": ("Millrace, capture alone", "#0969da"),
+    "built-in, rows/s": ("Built-in replication", "#8c959f"),
+    "format 1, rows/s": ("Millrace, Kafka, format 1", "#0969da"),
+    "format 2, rows/s": ("Millrace, Kafka, format 2", "#0969da"),
+    "no broker, rows/s": ("Millrace, no broker", "#0969da"),
+    "Debezium's capture, rows/s": ("Debezium, only to Kafka", "#8c959f"),
 }
 WIDTH, LEFT, LONGEST, LINE = 720, 190, 470, 20
 

@@ -13,6 +13,7 @@ from rig import Database, Rig
 from servers import spawn
 
 Process = subprocess.Popen[bytes]
+FORMAT_1, FORMAT_2, NO_BROKER = WAYS = ("format 1", "format 2", "no broker")
 
 
 def stop(*processes: Process) -> None:
@@ -38,6 +39,18 @@ class Millrace:
             **config,
         }
         rig.round.callback(self.close)
+
+    def via(self, way: str) -> Millrace:
+        if way == NO_BROKER:
+            del self.config["kafka"]
+        elif way == FORMAT_2:
+            self.config["kafka"]["format"] = 2
+        return self
+
+    @property
+    def jobs(self) -> tuple[str, ...]:
+        """The commands that run it end to end."""
+        return ("capture", "apply") if "kafka" in self.config else ("run",)
 
     def command(self, *words: str) -> list[str | Path]:
         path = self.rig.folder / f"{next(self.rig.numbers)}.json"
@@ -69,7 +82,7 @@ class Millrace:
         self.finish("wait", "--timeout", str(TIMEOUT_SECONDS), status=status)
 
     def set_up(self) -> Millrace:
-        for job in ("capture", "apply"):
+        for job in self.jobs:
             self.start(job)
         self.wait()
         self.stop()
@@ -77,8 +90,11 @@ class Millrace:
 
     def await_published(self) -> None:
         lsn = self.source.value("SELECT pg_logical_emit_message(true, 'millrace.wait', '')")
+        seconds_until(lambda: self.has_confirmed(lsn))
+
+    def has_confirmed(self, lsn: str) -> bool:
         slot = f"FROM pg_replication_slots WHERE slot_name = 'millrace_{self.config['name']}'"
-        seconds_until(lambda: self.source.value(f"SELECT confirmed_flush_lsn >= '{lsn}' {slot}"))
+        return bool(self.source.value(f"SELECT confirmed_flush_lsn >= '{lsn}' {slot}"))
 
     def has_reached(self, condition: str) -> bool:
         if any(process.poll() is not None for process in self.running):

@@ -6,13 +6,13 @@ import select
 import statistics
 import time
 
-from contenders import BuiltIn, Millrace, stop
+from contenders import FORMAT_1, WAYS, BuiltIn, Millrace, stop
 from gauge import TIMEOUT_SECONDS, Figures, Stopwatch, cpu_seconds, megabytes
 from rig import Database, Rig
 from servers import spawn
 from workloads import NARROW
 
-WARM_UP_SECONDS, SECONDS, IDLE_SECONDS = 5, 15, 10
+WARM_UP_SECONDS, SECONDS, IDLE_SECONDS = 5, 10, 10
 PROBES_A_SECOND = 100
 LOAD = "INSERT INTO entry VALUES (nextval('numbers'), 1, 1.00, 'entry', now())"
 # PostgreSQL sends a notification once its transaction is visible.
@@ -88,6 +88,16 @@ def under_load(rig: Rig, label: str, source: Database, target: Database) -> Figu
     }
 
 
+def idle(processes: dict[str, int]) -> Figures:
+    figures = {}
+    before = {job: cpu_seconds(pid) for job, pid in processes.items()}
+    time.sleep(IDLE_SECONDS)
+    for job, pid in processes.items():
+        figures[f"idle {job}, % of a core"] = 100 * (cpu_seconds(pid) - before[job]) / IDLE_SECONDS
+        figures[f"idle {job}, MB"] = megabytes(pid, "VmRSS")
+    return figures
+
+
 def measure(rig: Rig) -> Figures:
     source, target = rig.database(rig.source, set_up), rig.database(rig.target, set_up)
     builtin = BuiltIn(rig, source, target)
@@ -95,14 +105,13 @@ def measure(rig: Rig) -> Figures:
     figures = under_load(rig, "built-in", source, target)
     builtin.close()
 
-    source, target = rig.database(rig.source, set_up), rig.database(rig.target, set_up)
-    millrace = Millrace(rig, source, target)
-    processes = {job: millrace.start(job).pid for job in ("capture", "apply")}
-    millrace.wait()
-    figures |= under_load(rig, "Millrace", source, target)
-    before = {job: cpu_seconds(pid) for job, pid in processes.items()}
-    time.sleep(IDLE_SECONDS)
-    for job, pid in processes.items():
-        figures[f"idle {job}, % of a core"] = 100 * (cpu_seconds(pid) - before[job]) / IDLE_SECONDS
-        figures[f"idle {job}, MB"] = megabytes(pid, "VmRSS")
+    for way in WAYS:
+        source, target = rig.database(rig.source, set_up), rig.database(rig.target, set_up)
+        millrace = Millrace(rig, source, target).via(way)
+        processes = {job: millrace.start(job).pid for job in millrace.jobs}
+        millrace.wait()
+        figures |= under_load(rig, way, source, target)
+        if way == FORMAT_1:
+            figures |= idle(processes)
+        millrace.close()
     return figures

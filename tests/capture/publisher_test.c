@@ -24,7 +24,10 @@ static bool publish(Producer *producer, const char *data, size_t length, Positio
     if (!*queued)
         return true;
     slow.marks[slow.count] = mark.scn;
-    return codec_read_header(data, length, &arena, &slow.records[slow.count++], error);
+    MessageHeaders headers;
+    bool ok = codec_read_headers(data, length, producer->format, &arena, &headers, error);
+    slow.records[slow.count++] = headers.last;
+    return ok;
 }
 
 static bool durable(Producer *producer, int timeout_ms, Durable *out, Error *error)
@@ -38,7 +41,8 @@ static bool durable(Producer *producer, int timeout_ms, Durable *out, Error *err
 
 static void set_up(void)
 {
-    slow.producer = (Producer){.largest_record = 400, .publish = publish, .durable = durable};
+    slow.producer = (Producer){
+        .format = FORMAT_RECORDS, .largest_record = 400, .publish = publish, .durable = durable};
     publisher_init(&publisher, &(PublisherOptions){.producer = &slow.producer,
                                                    .capture_name = "shop",
                                                    .stream = "s",

@@ -17,17 +17,21 @@ Test(spool, messages_keep_their_order_across_memory_and_file)
     Error err;
     for (int count = 2; count <= 20; count += 9) {
         for (int i = 0; i < count; i++)
-            cr_assert(spool_add(&spool, memset(message, i, length_of(i)), length_of(i), &err));
+            cr_assert(spool_add(&spool,
+                                (SpoolMessage){.data = memset(message, i, length_of(i)),
+                                               .length = length_of(i),
+                                               .lsn = 100 + (unsigned)i},
+                                &err));
         cr_assert_eq(spool.file != NULL, count > 2);
         cr_assert_leq(spool.memory.length, SPOOL_MEMORY_BYTES + 100);
-        const char *data;
-        size_t length;
+        SpoolMessage taken;
         for (int i = 0; i < count; i++) {
-            cr_assert(spool_take(&spool, &data, &length, &err));
-            cr_assert(length == length_of(i) && data[0] == i && data[length - 1] == i, "message %d",
-                      i);
+            cr_assert(spool_take(&spool, &taken, &err));
+            cr_assert(taken.length == length_of(i) && taken.lsn == 100 + (unsigned)i &&
+                          taken.data[0] == i && taken.data[taken.length - 1] == i,
+                      "message %d", i);
         }
-        cr_assert(spool_take(&spool, &data, &length, &err) && !data);
+        cr_assert(spool_take(&spool, &taken, &err) && !taken.data);
     }
     spool_free(&spool);
 }
@@ -37,7 +41,7 @@ Test(spool, an_unusable_folder_is_named)
     Spool spool = {0};
     Error err;
     setenv("TMPDIR", "/no/such", true);
-    while (spool_add(&spool, message, sizeof message, &err))
+    while (spool_add(&spool, (SpoolMessage){.data = message, .length = sizeof message}, &err))
         cr_assert_null(spool.file);
     cr_assert_str_eq(err.message, "could not keep a large transaction in a temporary file under "
                                   "\"/no/such\": No such file or directory");

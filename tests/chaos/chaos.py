@@ -17,7 +17,7 @@ import threading
 import time
 from pathlib import Path
 
-from faults import FAULTS, Course, Fault
+from faults import Course, Fault, list_faults
 from load import WRITERS, Writer
 from oracles import Auditor, ViolationError
 from servers import spawn
@@ -38,7 +38,7 @@ class Run:
         self.options = options
         self.faults = [
             fault
-            for fault in FAULTS
+            for fault in list_faults(options.brokers > 0)
             if not options.only or any(word in fault.name for word in options.only)
         ]
         self.dice = random.Random(options.seed)
@@ -150,15 +150,22 @@ def parse() -> argparse.Namespace:
     parser.add_argument("--minutes", type=float, default=1, help="at least this long (default: 1)")
     parser.add_argument("--faults", type=int, default=0, help="and at least this many")
     parser.add_argument("--mode", choices=["full", "dependent"], default="full")
-    parser.add_argument("--brokers", type=int, choices=[1, 3], default=3)
+    parser.add_argument("--brokers", type=int, choices=[0, 1, 3], default=3)
+    parser.add_argument(
+        "--format",
+        choices=["1", "2", "both"],
+        default="both",
+        help="kafka.format; with both, the default, it changes whenever capture is killed",
+    )
     parser.add_argument(
         "--only", action="append", metavar="WORD", help="faults with this in their name"
     )
     parser.add_argument("--timeout", type=int, default=180, help="seconds in which to catch up")
     options = parser.parse_args()
+    names = [fault.name for fault in list_faults(options.brokers > 0)]
     for word in options.only or []:
-        if not any(word in fault.name for fault in FAULTS):
-            parser.error(f"no fault has {word!r} in its name: {', '.join(f.name for f in FAULTS)}")
+        if not any(word in name for name in names):
+            parser.error(f"no fault has {word!r} in its name: {', '.join(names)}")
     return options
 
 
@@ -168,7 +175,7 @@ def main() -> None:
     folder = Path(tempfile.mkdtemp(prefix="millrace-chaos-"))
     print(f"Seed {options.seed}; the logs are in {folder} until it has passed.", flush=True)
     with contextlib.ExitStack() as stack:
-        run = Run(World(stack, folder, program, options.mode, options.brokers), options, stack)
+        run = Run(World(stack, folder, program, options), options, stack)
         stack.callback(run.report)
         try:
             run.go()

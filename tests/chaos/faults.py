@@ -35,6 +35,8 @@ def kill(job: str, world: World, dice: random.Random) -> Course:
     node.check()
     node.kill()
     yield dice.uniform(0, 1)
+    if job == "capture":
+        world.prepare_restart()
     node.start()
 
 
@@ -109,24 +111,22 @@ def fill_disk(world: World, dice: random.Random) -> Course:
     world.target.start()
 
 
-def list_faults() -> Iterator[Fault]:
+def list_faults(has_broker: bool) -> Iterator[Fault]:
     bind = functools.partial
-    for job in ("capture", "apply"):
+    for job in ("capture", "apply") if has_broker else ("run",):
         yield Fault(f"kill {job}", job, 12, bind(kill, job))
         yield Fault(f"freeze {job}", job, 4, bind(freeze, job, 1.5))
         yield Fault(f"make {job} a zombie", job, 1, bind(freeze, job, LONG_SECONDS))
     for name in ("source", "target"):
         yield Fault(f"crash {name}", name, 3, bind(stop_database, name, signal.SIGQUIT))
         yield Fault(f"restart {name}", name, 2, bind(stop_database, name, signal.SIGINT))
-    for name in ("source", "target", "broker"):
+    for name in ("source", "target", "broker") if has_broker else ("source", "target"):
         yield Fault(f"cut {name}", f"{name} cuts", 9, bind(cut, name))
         yield Fault(f"stall {name}", f"{name} link", 3, bind(stall, name, 1.5))
         yield Fault(f"stall {name} for long", f"{name} link", 1, bind(stall, name, LONG_SECONDS))
     yield Fault("cut target after COMMIT", "target cuts", 14, bind(lose_reply, "target", COMMITTED))
-    yield Fault("lose a broker's reply", "broker cuts", 9, bind(lose_reply, "broker", b"chaos"))
-    yield Fault("lose the leader", "brokers", 2, lose_leader)
-    yield Fault("crash all brokers", "brokers", 1, crash_brokers)
+    if has_broker:
+        yield Fault("lose a broker's reply", "broker cuts", 9, bind(lose_reply, "broker", b"chaos"))
+        yield Fault("lose the leader", "brokers", 2, lose_leader)
+        yield Fault("crash all brokers", "brokers", 1, crash_brokers)
     yield Fault("fill the target's disk", "target", 3, fill_disk)
-
-
-FAULTS = list(list_faults())

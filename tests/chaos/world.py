@@ -1,7 +1,11 @@
-"""The servers, the proxies before them, and a capture and an apply with a standby each."""
+"""The servers, the proxies before them, and a capture and an apply with a standby each.
+
+Without a broker, there are two processes of `millrace run` instead.
+"""
 
 from __future__ import annotations
 
+import argparse
 import contextlib
 import json
 import shutil
@@ -78,7 +82,7 @@ def start_brokers(stack: contextlib.ExitStack, count: int) -> list[tuple[Kafka, 
 
 class World:
     def __init__(
-        self, stack: contextlib.ExitStack, folder: Path, program: Path, mode: str, brokers: int
+        self, stack: contextlib.ExitStack, folder: Path, program: Path, options: argparse.Namespace
     ) -> None:
         self.folder = folder
         self.program = program
@@ -106,30 +110,41 @@ class World:
             stack.callback(shutil.copy, server.log, folder / f"{name}.log")
             server.psql((HERE / "schema.sql").read_text())
         self.source.psql((HERE / "load.sql").read_text())
-        self.brokers = start_brokers(stack, brokers)
+        self.brokers = start_brokers(stack, options.brokers)
         self.proxies = {name: Proxy(server.port) for name, server in self.databases.items()}
         self.bootstrap = ",".join(f"127.0.0.1:{proxy.port}" for _, proxy in self.brokers)
         config = {
             name: f"postgresql://postgres@127.0.0.1:{proxy.port}/postgres"
             for name, proxy in self.proxies.items()
         }
+        self.settings: dict[str, object] = {
+            "name": "chaos",
+            **config,
+            "apply": {"commit_serialization": options.mode},
+        }
         self.config = folder / "millrace.yml"
-        self.config.write_text(
-            json.dumps(
-                {
-                    "name": "chaos",
-                    **config,
-                    "kafka": {"brokers": self.bootstrap},
-                    "apply": {"commit_serialization": mode},
-                }
-            )
-        )
+        self.alternates_formats = options.format == "both"
+        self.format = 2 if options.format == "2" else 1
+        self.write_config()
+        jobs = ("capture", "apply") if self.brokers else ("run",)
         self.nodes = {
             job: [Node(self.command(job), folder / f"{job}-{n}.log") for n in (1, 2)]
-            for job in ("capture", "apply")
+            for job in jobs
         }
         for node in self.all_nodes():
             stack.callback(node.kill)
+
+    def write_config(self) -> None:
+        kafka = {"kafka": {"brokers": self.bootstrap, "format": self.format}}
+        # A process that is starting must never read half of the file.
+        draft = self.config.with_suffix(".new")
+        draft.write_text(json.dumps(self.settings | (kafka if self.brokers else {})))
+        draft.replace(self.config)
+
+    def prepare_restart(self) -> None:
+        if self.alternates_formats:
+            self.format = 3 - self.format
+            self.write_config()
 
     def command(self, *words: str) -> list[str | Path]:
         return [self.program, *words, "-c", self.config]

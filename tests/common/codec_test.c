@@ -16,8 +16,8 @@ static Error err;
 
 static void set_up(void)
 {
-    encoder = encoder_new();
-    decoder = decoder_new(NULL);
+    encoder = encoder_new(FORMAT_RECORDS);
+    decoder = decoder_new(NULL, FORMAT_RECORDS);
 }
 
 static void tear_down(void)
@@ -35,7 +35,7 @@ static void add_message(uint64_t seq, size_t bytes)
     Lcr lcr = {.header = {.stream = "s", .epoch = 1, .position.scn = 5, .seq = seq},
                .op = LCR_MESSAGE,
                .as.message = {.prefix = "p", .content = lcr_content(data, bytes, &arena)}};
-    cr_assert_gt(encoder_add(encoder, &lcr), bytes);
+    cr_assert_gt(encoder_add(encoder, &lcr, ROOMY), bytes);
 }
 
 static EncodedMessage next_message(size_t limit)
@@ -72,10 +72,10 @@ Test(codec, a_change_is_held_back_until_it_is_known_whether_it_is_the_last)
     cr_assert_null(next_message(ROOMY).data);
 }
 
-Test(codec, a_flush_releases_a_change_without_ending_its_transaction)
+Test(codec, a_change_can_be_released_without_ending_its_transaction)
 {
     add_message(0, 1);
-    encoder_flush(encoder);
+    encoder_release(encoder);
     EncodedMessage message = next_message(ROOMY);
     cr_assert_not(decode(message.data, message.length).lcr.header.last);
     cr_assert_eq(message.completes.scn, 0);
@@ -102,7 +102,7 @@ Test(codec, a_limit_with_no_room_beside_the_header_is_refused)
 {
     EncodedMessage message;
     add_message(0, 1000);
-    encoder_flush(encoder);
+    encoder_release(encoder);
     cr_assert_not(encoder_next(encoder, 100, &message, &err));
     cr_assert_str_eq(err.message,
                      "the topic's limit on a record's size leaves no room beside the header");

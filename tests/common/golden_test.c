@@ -71,7 +71,7 @@ Test(golden, the_fast_decoder_keeps_every_field_of_the_records_that_it_accepts)
     size_t accepted = 0;
     for (size_t i = 0; i < record_count; i++) {
         Lcr lcr;
-        if (!json_record_scan(records[i], strlen(records[i]), &arena, &lcr, &(Piece){0}))
+        if (!json_record_scan(records[i], strlen(records[i]), NULL, &arena, &lcr, &(Piece){0}))
             continue;
         accepted++;
         cr_expect_str_eq(lcr_text(&lcr, &arena), records[i]);

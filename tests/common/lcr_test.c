@@ -48,7 +48,7 @@ Test(lcr, the_documented_example_is_in_canonical_form)
         "\"schema\":\"sales\",\"table\":\"orders\",\"key\":[\"id\"],\"old\":{\"id\":7},"
         "\"new\":{\"id\":7,\"total\":\"19.90\",\"paid\":true,\"note\":null},\"last\":true}";
     Lcr lcr;
-    cr_assert(json_record_scan(json, strlen(json), &arena, &lcr, &(Piece){0}));
+    cr_assert(json_record_scan(json, strlen(json), NULL, &arena, &lcr, &(Piece){0}));
     cr_assert_eq(lcr.header.position.scn, 23803720);
     cr_assert_eq(lcr.op, LCR_UPDATE);
     cr_assert_str_eq(lcr_find(&lcr_row(&lcr)->new, "total")->text, "19.90");
@@ -71,8 +71,8 @@ Test(lcr, any_order_spacing_and_unknown_fields_are_read)
 
 Test(lcr, a_bad_record_is_refused_with_its_reason)
 {
-    cr_assert_str_eq(refusal_of("{\"v\":2}"),
-                     "it has format version 2, and this program knows only 1");
+    cr_assert_str_eq(refusal_of("{\"v\":3}"),
+                     "it has format version 3, and this program knows only 1 and 2");
     cr_assert_str_eq(refusal_of("{\"v\":1}"), "field \"stream\" is missing");
     cr_assert_str_eq(refusal_of(INSERT "}"), "field \"new\" is missing");
     cr_assert_str_eq(refusal_of(HEADER "\"op\":\"truncate\"}"), "field \"tables\" is missing");
@@ -201,7 +201,7 @@ Test(lcr, the_fast_codec_equals_jansson_on_random_records)
         json_t *tree = json_loads(json, JSON_REJECT_DUPLICATES, NULL);
         char *dumped = json_dumps(tree, JSON_COMPACT);
         if (!text_same(dumped, json) ||
-            !json_record_scan(json, strlen(json), &arena, &scanned, &(Piece){0}) ||
+            !json_record_scan(json, strlen(json), NULL, &arena, &scanned, &(Piece){0}) ||
             !json_record_parse(json, strlen(json), &arena, &parsed, &(Piece){0}, &err) ||
             !same_lcr(&scanned, &original) || !same_lcr(&parsed, &original))
             cr_assert_fail("seed %u: %s", seed, json);
@@ -225,7 +225,7 @@ Test(lcr, the_scanner_never_disagrees_with_jansson_on_damaged_records)
             memmove(at, at + 1, (size_t)(text.data + --text.length - at));
         else
             *at = likely[random_below(&random, sizeof likely - 1)];
-        if (!json_record_scan(text.data, text.length, &arena, &scanned, &(Piece){0}))
+        if (!json_record_scan(text.data, text.length, NULL, &arena, &scanned, &(Piece){0}))
             continue;
         accepted++;
         if (!json_record_parse(text.data, text.length, &arena, &parsed, &(Piece){0}, &err) ||

@@ -11,7 +11,7 @@ static Error err;
 
 static void set_up(void)
 {
-    decoder = decoder_new(&sequencer);
+    decoder = decoder_new(&sequencer, FORMAT_RECORDS);
 }
 
 static void tear_down(void)
@@ -96,8 +96,8 @@ static LcrNames pieces_of(const char *text, size_t limit)
                .schema = "a",
                .table = "b",
                .as.row.new = {.values = &column, .count = 1}};
-    Encoder *encoder = encoder_new();
-    encoder_add(encoder, &lcr);
+    Encoder *encoder = encoder_new(FORMAT_RECORDS);
+    encoder_add(encoder, &lcr, limit);
     encoder_end_transaction(encoder);
     LcrNames pieces = {0};
     EncodedMessage message;

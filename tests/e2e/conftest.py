@@ -5,7 +5,7 @@ import shutil
 
 import pytest
 
-from harness import RELEASE, ROOT, Pipeline
+from harness import RELEASE, ROOT, VIA, Pipeline
 from servers import CACHE, Kafka, Postgres, run
 
 SETTINGS = {
@@ -98,6 +98,8 @@ def new_pipeline(source_server, target_server, kafka, own, tmp_path, request):
     def make(source=source_server, target=target_server, broker=kafka, **options):
         pipeline = Pipeline(source, target, broker, tmp_path, **options)
         request.addfinalizer(pipeline.close)
+        if not request.node.get_closest_marker("own_transport"):
+            pipeline.via(VIA)
         return pipeline
 
     return make

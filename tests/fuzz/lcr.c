@@ -15,7 +15,7 @@ static void compare_decoders(const char *json, size_t length, Arena *arena)
     Piece fast_piece;
     Piece piece;
     Error err;
-    if (!json_record_scan(json, length, arena, &fast, &fast_piece))
+    if (!json_record_scan(json, length, NULL, arena, &fast, &fast_piece))
         return;
     assert(json_record_parse(json, length, arena, &reference, &piece, &err));
     assert(strcmp(lcr_text(&fast, arena), lcr_text(&reference, arena)) == 0);
@@ -56,7 +56,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     Arena arena = {0};
     Sequencer sequencer = {0};
-    Decoder *decoder = decoder_new(&sequencer);
+    Decoder *decoder = decoder_new(&sequencer, FORMAT_RECORDS);
     for (const char *at = (const char *)data, *end = at + size, *stop; at < end; at = stop + 1) {
         stop = memchr(at, '\n', (size_t)(end - at));
         stop = stop ? stop : end;

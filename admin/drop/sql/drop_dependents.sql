@@ -20,7 +20,7 @@ WHERE relnamespace = 'millrace'::regnamespace AND relkind IN ('r', 'p', 'm', 'f'
       'schema_version', 'identity', 'identity_claim', 'origin', 'admitted_table',
       -- Capture's
       'capture', 'capture_pattern', 'capture_process', 'capture_reset', 'capture_sequence', 'capture_table', 'copy_gap', 'ddl_state',
-      'key_birth', 'name_history', 'notice', 'parent_name', 'pending_ddl', 'publication_entry', 'publication_state', 'type_use',
+      'column_history', 'key_birth', 'name_history', 'notice', 'parent_name', 'pending_ddl', 'publication_entry', 'publication_state', 'type_use',
       -- Apply's
       'advanced_sequence', 'applied_file', 'applied_xid', 'approved_ddl',
       'apply', 'apply_process', 'apply_range', 'apply_setup', 'apply_source', 'apply_table', 'awaited_copy', 'conflict',

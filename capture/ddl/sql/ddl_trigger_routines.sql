@@ -183,6 +183,7 @@ BEGIN
     IF TG_EVENT = 'ddl_command_end' THEN
         BEGIN
             PERFORM millrace.update_name_history();
+            PERFORM millrace.record_columns(TG_TAG);
         EXCEPTION WHEN OTHERS THEN
             RAISE WARNING 'Millrace could not record the names in this change of schema: %', SQLERRM;
         END;

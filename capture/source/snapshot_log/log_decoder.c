@@ -2,6 +2,7 @@
 
 #include "capture/copy/copy_gap.h"
 #include "capture/publish/capture_rules.h"
+#include "capture/tables/column_types.h"
 #include "common/log.h"
 #include "common/pg/quote.h"
 #include "snapshot/record.h"
@@ -80,7 +81,9 @@ static bool add_table(LogDecoder *decoder, uint32_t relid, char *const *line, Er
                                                   &decoder->arena, &table->policy, err))
         return false;
     relation->root = table->policy.root;
-    return true;
+    if (!table->is_published)
+        return true;
+    return column_types_read(&decoder->sync->source->pg, relation, 0, &decoder->arena, err);
 }
 
 static bool split_row(LogDecoder *decoder, const LoggedTable *table, char *text, Datum **row,

@@ -171,7 +171,8 @@ bool pgoutput_unwrap(const char *data, size_t length, WalEnvelope *envelope, Err
     uint64_t kind = take_integer(&in, 1);
     *envelope = (WalEnvelope){0};
     if (kind == 'w') {
-        take_bytes(&in, 8 + 8); /* Two positions that identify nothing. */
+        envelope->change_lsn = take_integer(&in, 8);
+        take_bytes(&in, 8); /* The same again. */
         envelope->sent_us = take_time(&in);
         envelope->payload = in.at;
         envelope->length = in.left;

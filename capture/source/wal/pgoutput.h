@@ -6,9 +6,10 @@
 typedef struct {
     const char *payload; /* A pgoutput message, or NULL in a keepalive. */
     size_t length;
-    int64_t sent_us;   /* With a payload: by the source's clock, since 1970. */
-    uint64_t sent_lsn; /* Keepalive: every commit up to here has been sent. */
-    bool reply_wanted; /* Keepalive */
+    int64_t sent_us;     /* With a payload: by the source's clock, since 1970. */
+    uint64_t sent_lsn;   /* Keepalive: every commit up to here has been sent. */
+    bool reply_wanted;   /* Keepalive */
+    uint64_t change_lsn; /* Where the change that the payload is made from starts in the WAL. */
 } WalEnvelope;
 
 /* The first byte of each message. */

@@ -9,19 +9,29 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-enum { NEAR_US = 300, NEAR_WINDOW_BYTES = 32 * 1024 };
-
 #define NOT_DECODED "the source could not decode its WAL"
 
-/* The source sends each message as a packet of its own for as long as our window is open, which
- * costs it more than decoding does. A small one closes while we sleep, and its kernel then joins
- * them. Only a source that is near can do with so little in flight. */
-static void narrow_window(int fd)
+/* All zeros for a Unix socket. */
+static struct tcp_info tcp_state(const ReplicationConn *conn)
 {
     struct tcp_info info = {0};
-    if (getsockopt(fd, IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info}) == 0 &&
-        info.tcpi_min_rtt > 0 && info.tcpi_min_rtt < NEAR_US)
-        setsockopt(fd, SOL_SOCKET, SO_RCVBUF, &(int){NEAR_WINDOW_BYTES}, sizeof(int));
+    getsockopt(PQsocket(conn->pg.conn), IPPROTO_TCP, TCP_INFO, &info, &(socklen_t){sizeof info});
+    return info;
+}
+
+static void size_receive_buffer(const ReplicationConn *conn)
+{
+    int bytes = read_pace_buffer_bytes(tcp_state(conn).tcpi_min_rtt);
+    if (bytes)
+        setsockopt(PQsocket(conn->pg.conn), SOL_SOCKET, SO_RCVBUF, &bytes, sizeof bytes);
+}
+
+int replication_conn_next_pause_us(ReplicationConn *conn)
+{
+    struct tcp_info info = tcp_state(conn);
+    return read_pace_next(&conn->pace, (Received){.bytes = info.tcpi_bytes_received,
+                                                  .segments = info.tcpi_data_segs_in,
+                                                  .segment_bytes = info.tcpi_advmss});
 }
 
 bool replication_conn_open(ReplicationConn *conn, Source *source, uint64_t scn, Error *err)
@@ -38,7 +48,7 @@ bool replication_conn_open(ReplicationConn *conn, Source *source, uint64_t scn, 
         return false;
     if (!pg_take_any_bytes(&conn->pg, err))
         return false;
-    narrow_window(PQsocket(conn->pg.conn));
+    size_receive_buffer(conn);
     if (!slot_run_when_free(source, &conn->pg, command, NULL, err))
         return FAIL_CONTEXT(err, "could not read replication slot \"%s\"", source->slot);
     return true;

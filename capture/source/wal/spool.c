@@ -13,60 +13,66 @@ static bool open_file(Spool *spool, Error *err)
     return true;
 }
 
-bool spool_add(Spool *spool, const char *data, size_t length, Error *err)
+/* What comes before each message. */
+typedef struct {
+    uint64_t lsn;
+    size_t length;
+} Prefix;
+
+bool spool_add(Spool *spool, SpoolMessage message, Error *err)
 {
     assert(!spool->taken && !spool->reading_file);
-    uint32_t size = (uint32_t)length; /* A message is under 1 GB. */
-    if (!spool->file && spool->memory.length + length <= SPOOL_MEMORY_BYTES) {
-        buffer_add(&spool->memory, &size, sizeof size);
-        buffer_add(&spool->memory, data, length);
+    Prefix prefix = {.lsn = message.lsn, .length = message.length};
+    if (!spool->file && spool->memory.length + message.length <= SPOOL_MEMORY_BYTES) {
+        buffer_add(&spool->memory, &prefix, sizeof prefix);
+        buffer_add(&spool->memory, message.data, message.length);
         return true;
     }
     if (!spool->file && !open_file(spool, err))
         return false;
-    if (fwrite(&size, sizeof size, 1, spool->file) != 1)
+    if (fwrite(&prefix, sizeof prefix, 1, spool->file) != 1)
         return temp_file_fail(err);
-    if (fwrite(data, 1, length, spool->file) != length)
+    if (fwrite(message.data, 1, message.length, spool->file) != message.length)
         return temp_file_fail(err);
     return true;
 }
 
-static bool take_from_file(Spool *spool, const char **data, size_t *length, Error *err)
+static bool take_from_file(Spool *spool, SpoolMessage *message, Error *err)
 {
     if (!spool->reading_file && (fflush(spool->file) != 0 || fseek(spool->file, 0, SEEK_SET) != 0))
         return temp_file_fail(err);
     spool->reading_file = true;
-    uint32_t size;
-    if (fread(&size, sizeof size, 1, spool->file) != 1) {
+    Prefix prefix;
+    if (fread(&prefix, sizeof prefix, 1, spool->file) != 1) {
         if (ferror(spool->file))
             return temp_file_fail(err);
         spool_free(spool);
         return true;
     }
-    char *room = buffer_reserve(&spool->memory, size);
-    *data = room;
-    *length = size;
-    if (fread(room, 1, size, spool->file) != size)
+    char *room = buffer_reserve(&spool->memory, prefix.length);
+    *message = (SpoolMessage){.data = room, .length = prefix.length, .lsn = prefix.lsn};
+    if (fread(room, 1, prefix.length, spool->file) != prefix.length)
         return temp_file_fail(err);
     return true;
 }
 
-bool spool_take(Spool *spool, const char **data, size_t *length, Error *err)
+bool spool_take(Spool *spool, SpoolMessage *message, Error *err)
 {
     if (spool->taken < spool->memory.length) {
-        uint32_t size;
-        memcpy(&size, spool->memory.data + spool->taken, sizeof size);
-        *data = spool->memory.data + spool->taken + sizeof size;
-        *length = size;
-        spool->taken += sizeof size + size;
+        Prefix prefix;
+        const char *at = spool->memory.data + spool->taken;
+        memcpy(&prefix, at, sizeof prefix);
+        *message =
+            (SpoolMessage){.data = at + sizeof prefix, .length = prefix.length, .lsn = prefix.lsn};
+        spool->taken += sizeof prefix + prefix.length;
         return true;
     }
     buffer_clear(&spool->memory);
     spool->taken = 0;
-    *data = NULL;
+    *message = (SpoolMessage){0};
     if (!spool->file)
         return true;
-    return take_from_file(spool, data, length, err);
+    return take_from_file(spool, message, err);
 }
 
 void spool_free(Spool *spool)

@@ -4,6 +4,7 @@
 #include "capture/publish/capture_rules.h"
 #include "capture/source/sync_point.h"
 #include "capture/source/wal/pgoutput.h"
+#include "capture/tables/column_types.h"
 #include "capture/tables/table_policy.h"
 #include "common/log.h"
 #include "common/memory.h"
@@ -18,6 +19,8 @@ typedef struct {
     RelationPolicy policy;
     bool knows_if_archive; /* Found out only once the table awaits a copy. */
     bool is_archive;
+    Arena types_arena;
+    uint64_t types_ddl_events; /* The decoder's count when the column types were last checked. */
 } KnownRelation;
 
 void wal_decoder_init(WalDecoder *decoder, TableSync *sync, Publisher *publisher)
@@ -38,8 +41,10 @@ void wal_decoder_init(WalDecoder *decoder, TableSync *sync, Publisher *publisher
 
 static void free_relation(KnownRelation *known)
 {
-    if (known)
-        arena_free(&known->arena);
+    if (!known)
+        return;
+    arena_free(&known->arena);
+    arena_free(&known->types_arena);
     free(known);
 }
 
@@ -100,6 +105,22 @@ static bool ensure_policy(const WalDecoder *decoder, uint32_t relid, KnownRelati
     return true;
 }
 
+static bool ensure_column_types(WalDecoder *decoder, KnownRelation *known, Error *err)
+{
+    Relation *relation = &known->relation;
+    bool may_be_outdated =
+        known->types_ddl_events != decoder->ddl_events && column_types_may_be_renamed(relation);
+    known->types_ddl_events = decoder->ddl_events;
+    if (relation->column_types && !may_be_outdated)
+        return true;
+    if (!table_state_await_commit(decoder->source, decoder->ddl_xid, err))
+        return false;
+    decoder->ddl_xid = 0;
+    arena_reset(&known->types_arena);
+    return column_types_read(&decoder->source->pg, relation, decoder->lsn, &known->types_arena,
+                             err);
+}
+
 /* pgoutput does not describe a table again when its schema is renamed. */
 static void rename_schema(WalDecoder *decoder, SchemaRename rename)
 {
@@ -118,6 +139,8 @@ static bool decode_ddl_event(WalDecoder *decoder, const PgoutputRow *row, Error 
     DdlEventRow event = {0};
     if (row->count == COLUMNS)
         event = (DdlEventRow){.facts = row->datums[FACTS], .text = row->datums[TEXT]};
+    decoder->ddl_events++;
+    decoder->ddl_xid = decoder->publisher->txn.xid;
     SchemaRename rename;
     if (!ddl_decoder_accept(&decoder->ddl_decoder, event, &decoder->scratch, &rename, err))
         return false;
@@ -205,6 +228,8 @@ static SourceResult decode_row(WalDecoder *decoder, LcrOp op, const PgoutputMess
     /* Loading the policy may just have requested a copy. */
     if (known->policy.is_swapped_in && table_sync_awaits_copy(decoder->sync, relid))
         return source_result(copy_gap_skip_change(decoder->sync, relid, op, err));
+    if (!ensure_column_types(decoder, known, err))
+        return SOURCE_FAILED;
     return publish_row(decoder, known, op, message, awaits_copy, err);
 }
 
@@ -242,9 +267,12 @@ static bool decode_logical_message(WalDecoder *decoder, const PgoutputMessage *m
                                  &decoder->scratch, err);
 }
 
-SourceResult wal_decoder_accept(WalDecoder *decoder, const char *data, size_t length, Error *err)
+SourceResult wal_decoder_accept(WalDecoder *decoder, SpoolMessage spooled, Error *err)
 {
+    const char *data = spooled.data;
+    size_t length = spooled.length;
     PgoutputMessage message;
+    decoder->lsn = spooled.lsn;
     arena_reset(&decoder->scratch);
     if (*data == PGOUTPUT_RELATION)
         return source_result(cache_relation(decoder, data, length, err));

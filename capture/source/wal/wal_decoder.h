@@ -3,6 +3,7 @@
 #pragma once
 #include "capture/ddl/ddl_decoder.h"
 #include "capture/source/change_source.h"
+#include "capture/source/wal/spool.h"
 #include "rules/policy.h"
 
 /* Its members are private. */
@@ -11,7 +12,10 @@ typedef struct {
     TableSync *sync;
     Publisher *publisher;
     DdlDecoder ddl_decoder;
-    Map relations; /* By relid. */
+    Map relations;       /* By relid. */
+    uint64_t lsn;        /* Of the current message. */
+    uint64_t ddl_events; /* So far. Any of them may have renamed a type. */
+    uint64_t ddl_xid;    /* The transaction of the last one, until queries are known to see it. */
     bool has_sync_point;
     Globs message_prefixes;
     Policy message_policy;
@@ -23,6 +27,6 @@ typedef struct {
 void wal_decoder_init(WalDecoder *decoder, TableSync *sync, Publisher *publisher);
 void wal_decoder_free(WalDecoder *decoder);
 /* Adds the message's LCRs, if it makes any, to the publisher's open transaction. */
-SourceResult wal_decoder_accept(WalDecoder *decoder, const char *data, size_t length, Error *err);
+SourceResult wal_decoder_accept(WalDecoder *decoder, SpoolMessage spooled, Error *err);
 /* Whether a sync point (source/sync_point.h) has been decoded since the last call. */
 bool wal_decoder_take_sync_point(WalDecoder *decoder);

@@ -10,6 +10,7 @@
 #include "common/memory.h"
 
 #include <stdlib.h>
+#include <unistd.h>
 
 enum {
     MOVED_HEARTBEAT_MS = 1000, /* After WAL without captured changes, which the slot must pass. */
@@ -17,8 +18,8 @@ enum {
     BUSY_WAIT_MS = 200, /* While something is left to acknowledge or to confirm. */
     QUIET_WAIT_MS = 1000,
     BACKLOG_US = 100000, /* The source has a backlog if it sends a commit this late. */
-    BACKLOG_SLEEP_MS = 10,
-    TRICKLE_BYTES = 4096,
+    BACKLOG_SLEEP_MS = 2,
+    LONG_TO_DECODE_BYTES = 256 * 1024,
     FLUSH_MS = 2,
 };
 
@@ -32,6 +33,7 @@ typedef struct {
     SlotConfirmer confirmer;
 
     size_t bytes_since_wait;
+    size_t bytes_since_pause;
     bool has_backlog;
     uint64_t passed_scn; /* Every commit record that starts before this has been handled. */
     int64_t published_ms;
@@ -83,13 +85,12 @@ static bool heartbeat(WalSource *wal, uint64_t scn, Error *err)
 static SourceResult decode_spool(WalSource *wal, Error *err)
 {
     for (;;) {
-        const char *data;
-        size_t length;
-        if (!spool_take(&wal->spool, &data, &length, err))
+        SpoolMessage message;
+        if (!spool_take(&wal->spool, &message, err))
             return SOURCE_FAILED;
-        if (!data)
+        if (!message.data)
             return SOURCE_OK;
-        SourceResult result = wal_decoder_accept(&wal->decoder, data, length, err);
+        SourceResult result = wal_decoder_accept(&wal->decoder, message, err);
         if (result != SOURCE_OK)
             return result;
     }
@@ -116,6 +117,10 @@ static SourceResult publish_transaction(WalSource *wal, const PgoutputMessage *c
         return SOURCE_FAILED;
     }
     wal->in_transaction = false;
+    /* Earlier transactions must not wait for a large one, of which the rules may pass nothing. */
+    bool is_large = wal->spool.file || wal->spool.memory.length > LONG_TO_DECODE_BYTES;
+    if (is_large && !publisher_send(publisher, err))
+        return SOURCE_FAILED;
     if (!sync_rep_await(&wal->sync_rep, wal->xid, publisher, err))
         return SOURCE_FAILED;
 
@@ -180,6 +185,7 @@ static SourceResult handle_message(WalSource *wal, const WalEnvelope *envelope, 
     if (!payload)
         return source_result(handle_keepalive(wal, envelope, err));
     wal->bytes_since_wait += envelope->length;
+    wal->bytes_since_pause += envelope->length;
     wal->has_backlog = wal->in_transaction && envelope->sent_us - wal->committed_us > BACKLOG_US;
     if (pgoutput_written_table(payload, envelope->length) == wal->source->origin_relid)
         return source_result(read_origin(wal, envelope, err));
@@ -187,7 +193,9 @@ static SourceResult handle_message(WalSource *wal, const WalEnvelope *envelope, 
         /* Outside a transaction there are only other applications' messages. */
         if (!wal->in_transaction)
             return SOURCE_OK;
-        return source_result(spool_add(&wal->spool, payload, envelope->length, err));
+        SpoolMessage spooled = {
+            .data = payload, .length = envelope->length, .lsn = envelope->change_lsn};
+        return source_result(spool_add(&wal->spool, spooled, err));
     }
 
     PgoutputMessage message;
@@ -222,10 +230,8 @@ static bool await_message(WalSource *wal, uint64_t limit_scn, int64_t deadline_m
         return false;
 
     /* Waking us for each message costs the source more than decoding it does. */
-    if (expects_more && bytes < TRICKLE_BYTES)
-        return cancel_sleep(wal->conn.pg.cancel, BACKLOG_SLEEP_MS, err);
     if (expects_more)
-        return replication_conn_await(&wal->conn, BACKLOG_SLEEP_MS, err);
+        return cancel_sleep(wal->conn.pg.cancel, BACKLOG_SLEEP_MS, err);
 
     if (!wal->in_transaction)
         capture_lag_note_idle(&wal->publisher->lag, durable, wal->passed_scn);
@@ -235,6 +241,20 @@ static bool await_message(WalSource *wal, uint64_t limit_scn, int64_t deadline_m
     if (left_ms >= 0 && left_ms < wait_ms)
         wait_ms = left_ms;
     return replication_conn_await(&wal->conn, (int)wait_ms, err);
+}
+
+/* A paced backlog never leaves the socket empty, so this also does what a wait would have done. */
+static bool pace_backlog(WalSource *wal, uint64_t limit_scn, Error *err)
+{
+    wal->bytes_since_pause = 0;
+    if (!heartbeat_if_due(wal, limit_scn, err))
+        return false;
+    if (!publisher_poll(wal->publisher, 0, err))
+        return false;
+    int pause_us = replication_conn_next_pause_us(&wal->conn);
+    if (pause_us && wal->has_backlog)
+        usleep((useconds_t)pause_us);
+    return true;
 }
 
 /* Streams up to `limit_scn` or until `deadline_ms`. Each has its type's maximum for no limit. */
@@ -250,11 +270,13 @@ static SourceResult stream(WalSource *wal, uint64_t limit_scn, int64_t deadline_
                                   : source_result(await_message(wal, limit_scn, deadline_ms, err));
         if (result != SOURCE_OK)
             return result;
+        if (wal->bytes_since_pause >= READ_PACE_STRETCH_BYTES && !pace_backlog(wal, limit_scn, err))
+            return SOURCE_FAILED;
         if (!wal->in_transaction && deadline_ms < INT64_MAX &&
             (clock_ms() >= deadline_ms || rule_loader_is_requested(wal->source->loader)))
             break;
     }
-    return SOURCE_OK;
+    return source_result(publisher_send(wal->publisher, err));
 }
 
 static SourceResult run_for(ChangeSource *self, int duration_ms, Error *err)

@@ -172,17 +172,23 @@ static bool parse_references(const Parser *p, LcrAsRead *fields)
             wrong(p, "foreign_keys", "as long as \"references\""));
 }
 
-static bool parse_position(const Parser *p, LcrHeader *header, Piece *piece)
+static bool parse_version(const Parser *p)
 {
     uint64_t version = 0;
     if (!parse_number(p, "v", &version))
         return false;
     if (get(p, "v") && version != LCR_VERSION) {
-        error_set(p->err, ERROR_SETUP, "it has format version %llu, and this program knows only %d",
-                  (unsigned long long)version, LCR_VERSION);
+        error_set(p->err, ERROR_SETUP,
+                  "it has format version %llu, and this program knows only 1 and 2",
+                  (unsigned long long)version);
         return FAIL_HINT(p->err, "Upgrade Millrace here to the version that capture runs.");
     }
-    static const char *const required[] = {"v", "stream", "epoch", "scn", "seq", "op", NULL};
+    return get(p, "v") || FAIL(p->err, ERROR_SETUP, "field \"v\" is missing");
+}
+
+static bool parse_position(const Parser *p, LcrHeader *header)
+{
+    static const char *const required[] = {"stream", "epoch", "scn", "seq", NULL};
     for (const char *const *field = required; *field; field++)
         if (!get(p, *field))
             return FAIL(p->err, ERROR_SETUP, "field \"%s\" is missing", *field);
@@ -194,8 +200,12 @@ static bool parse_position(const Parser *p, LcrHeader *header, Piece *piece)
            parse_number(p, "sub", &header->position.sub) && parse_number(p, "seq", &header->seq) &&
            parse_pair(p, "prev", &header->prev.scn, &header->prev.sub) &&
            parse_pair(p, "last_commit", &header->last_commit.scn, &header->last_commit.time_us) &&
-           parse_flag(p, "last", &header->last) && parse_number(p, "step", &header->step) &&
-           parse_text(p, "data", &piece->data) &&
+           parse_flag(p, "last", &header->last) && parse_number(p, "step", &header->step);
+}
+
+static bool parse_piece(const Parser *p, Piece *piece)
+{
+    return parse_text(p, "data", &piece->data) &&
            parse_pair(p, "piece", &piece->index, &piece->count) &&
            (!get(p, "piece") || piece->index < piece->count ||
             wrong(p, "piece", "[i, n] with i below n"));
@@ -219,12 +229,33 @@ static bool parse_origin(const Parser *p, LcrHeader *header)
            parse_names(p, "via", &header->via) && parse_text(p, "tag", &header->tag);
 }
 
+static bool parse_column_types(const Parser *p, const LcrColumns **out)
+{
+    json_t *types = get(p, "column_types");
+    LcrNames not_null = {0};
+    if (!parse_names(p, "not_null", &not_null))
+        return false;
+    if (!types)
+        return true;
+    LcrColumn *items = ARENA_NEW(p->arena, LcrColumn, json_object_size(types));
+    LcrColumns columns = {.items = items};
+    bool ok = json_is_object(types);
+    for (void *at = json_object_iter(types); ok && at; at = json_object_iter_next(types, at)) {
+        LcrColumn *column = &items[columns.count++];
+        column->name = arena_string(p->arena, json_object_iter_key(at));
+        column->not_null = lcr_names_include(not_null, column->name);
+        ok = to_text(p, json_object_iter_value(at), &column->type);
+    }
+    *out = arena_copy(p->arena, &columns, sizeof columns);
+    return ok || wrong(p, "column_types", "an object whose values are strings");
+}
+
 static bool parse_subject(const Parser *p, Lcr *lcr)
 {
     return parse_text(p, "schema", &lcr->schema) && parse_text(p, "table", &lcr->table) &&
            parse_root(p, p->record, &lcr->root) &&
            parse_renamed(p, p->record, &lcr->renamed_from) &&
-           parse_names(p, "former", &lcr->former);
+           parse_names(p, "former", &lcr->former) && parse_column_types(p, &lcr->column_types);
 }
 
 static bool parse_row_change(const Parser *p, LcrRowChange *row)
@@ -288,20 +319,66 @@ bool lcr_from_json(const json_t *record, Arena *arena, Lcr *lcr, Error *err)
     return parse_change(&(Parser){.record = record, .arena = arena, .err = err}, lcr);
 }
 
+bool json_record_parse_header(const json_t *record, Arena *arena, LcrHeader *header, Error *err)
+{
+    Parser parser = {.record = record, .arena = arena, .err = err};
+    *header = (LcrHeader){0};
+    return parse_position(&parser, header) && parse_origin(&parser, header);
+}
+
+bool json_record_parse_value(const json_t *json, Arena *arena, LcrValue *value, Error *err)
+{
+    return to_value(&(Parser){.arena = arena, .err = err}, json, value);
+}
+
+json_t *json_record_load(const char *json, size_t length, Error *err)
+{
+    json_error_t problem;
+    /* jansson takes a NUL byte after a number for the end of that number, and skips it. */
+    if (memchr(json, '\0', length)) {
+        error_set(err, ERROR_SETUP, "it is not JSON: it holds a NUL byte");
+        return NULL;
+    }
+    json_t *record = json_loadb(json, length, JSON_REJECT_DUPLICATES, &problem);
+    if (!record)
+        error_set(err, ERROR_SETUP, "it is not JSON: %s", problem.text);
+    return record;
+}
+
 bool json_record_parse(const char *json, size_t length, Arena *arena, Lcr *lcr, Piece *piece,
                        Error *err)
 {
-    json_error_t problem;
     *lcr = (Lcr){0};
     *piece = (Piece){0};
-    /* jansson takes a NUL byte after a number for the end of that number, and skips it. */
-    if (memchr(json, '\0', length))
-        return FAIL(err, ERROR_SETUP, "it is not JSON: it holds a NUL byte");
-    json_t *record = json_loadb(json, length, JSON_REJECT_DUPLICATES, &problem);
+    json_t *record = json_record_load(json, length, err);
     if (!record)
-        return FAIL(err, ERROR_SETUP, "it is not JSON: %s", problem.text);
+        return false;
     Parser parser = {.record = record, .arena = arena, .err = err};
-    bool ok = parse_position(&parser, &lcr->header, piece) && parse_change(&parser, lcr);
+    bool ok = parse_version(&parser) && parse_position(&parser, &lcr->header) &&
+              parse_piece(&parser, piece) && parse_change(&parser, lcr);
     json_decref(record);
     return ok;
+}
+
+bool json_record_check_stream(const LcrHeader *header, Error *err)
+{
+    if (!*header->stream || strlen(header->stream) > LCR_LONGEST_STREAM)
+        return FAIL(err, ERROR_SETUP, "field \"stream\" must have 1 to %d bytes",
+                    LCR_LONGEST_STREAM);
+    return true;
+}
+
+bool json_record_read(const char *json, size_t length, ColumnTypeCache *cache, Arena *arena,
+                      Lcr *lcr, Piece *piece, Error *err)
+{
+    if (!json_record_scan(json, length, cache, arena, lcr, piece) &&
+        !json_record_parse(json, length, arena, lcr, piece, err))
+        return false;
+    if (!json_record_check_stream(&lcr->header, err))
+        return false;
+    if (!piece->count)
+        return lcr_check(lcr, err);
+    if (!piece->data)
+        return FAIL(err, ERROR_SETUP, "field \"data\" is missing");
+    return true;
 }

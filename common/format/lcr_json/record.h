@@ -1,5 +1,5 @@
 /* Format 1: each message is one JSON object, which docs/lcr.md defines. This header is private to
- * this folder and its tests. Pure.
+ * common/format/ and its tests. Pure.
  *
  * write.c writes the canonical form, which has no spaces and a fixed order of fields. scan.c reads
  * the common records in that form quickly, and declines all others. parse.c reads any record with
@@ -7,6 +7,7 @@
 #pragma once
 #include "common/buffer.h"
 #include "common/change/lcr.h"
+#include "common/map.h"
 
 enum { LCR_VERSION = 1 };
 
@@ -67,10 +68,33 @@ void json_record_write_end(Buffer *out, bool last);
 /* All three steps. */
 void json_record_write(Buffer *out, const Lcr *lcr);
 
-/* Reads one message into `arena` and validates it. Of a piece, `lcr` gets only the head. */
-bool json_record_read(const char *json, size_t length, Arena *arena, Lcr *lcr, Piece *piece,
-                      Error *err);
+/* The latest column types of each table. Every row repeats them, so the scanner compares them with
+ * these instead of parsing them. A zeroed one is empty. */
+typedef struct {
+    Map by_table;
+    Arena arena;
+} ColumnTypeCache;
+
+/* Empties the cache if it has grown large. No change that borrows from it may be in use. */
+void column_type_cache_trim(ColumnTypeCache *cache);
+void column_type_cache_free(ColumnTypeCache *cache);
+
+/* Reads one message into `arena` and validates it. Of a piece, `lcr` gets only the head. It borrows
+ * from `cache`, which may be NULL. */
+bool json_record_read(const char *json, size_t length, ColumnTypeCache *cache, Arena *arena,
+                      Lcr *lcr, Piece *piece, Error *err);
 /* The two readers behind it. Neither checks that the record has all that its op requires. */
-bool json_record_scan(const char *json, size_t length, Arena *arena, Lcr *lcr, Piece *piece);
+bool json_record_scan(const char *json, size_t length, ColumnTypeCache *cache, Arena *arena,
+                      Lcr *lcr, Piece *piece);
 bool json_record_parse(const char *json, size_t length, Arena *arena, Lcr *lcr, Piece *piece,
                        Error *err);
+bool json_record_check_stream(const LcrHeader *header, Error *err);
+
+/* Parts of json_record_parse(), for format 2. The first takes a jansson object. */
+struct json_t;
+bool json_record_parse_header(const struct json_t *record, Arena *arena, LcrHeader *header,
+                              Error *err);
+/* `value` must be zeroed but for its name and its money. */
+bool json_record_parse_value(const struct json_t *json, Arena *arena, LcrValue *value, Error *err);
+/* Returns a new reference, or NULL. */
+struct json_t *json_record_load(const char *json, size_t length, Error *err);

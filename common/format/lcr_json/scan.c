@@ -1,29 +1,21 @@
 /* The fast reader, for rows, messages, heartbeats and pieces in the canonical form. It unescapes
  * strings in place, in a copy of the record that ends with a NUL. It never reports an error: it
  * declines whatever it does not expect, and parse.c then decides. */
-#include "common/format/lcr_json/record.h"
+#include "common/format/lcr_json/scan.h"
+
+#include "common/format/lcr_text.h"
 #include "common/text.h"
 
 #include <ctype.h>
 
-enum { FIRST_LIST_ITEMS = 16, MOST_DIGITS = 18, NAME_FILTER_WORDS = 64 };
+enum {
+    FIRST_LIST_ITEMS = 16,
+    MOST_DIGITS = 18,
+    NAME_FILTER_WORDS = 64,
+    LARGEST_CACHE_BYTES = 8 * 1024 * 1024,
+};
 
-typedef struct {
-    char *at;
-    const char *end;
-    Arena *arena;
-} Scanner;
-
-static inline bool skip(Scanner *s, const char *literal)
-{
-    size_t length = strlen(literal);
-    if ((size_t)(s->end - s->at) < length || memcmp(s->at, literal, length) != 0)
-        return false;
-    s->at += length;
-    return true;
-}
-
-static bool scan_number(Scanner *s, uint64_t *number)
+bool scan_number(Scanner *s, uint64_t *number)
 {
     const char *start = s->at;
     uint64_t sum = 0;
@@ -101,13 +93,13 @@ static bool scan_string(Scanner *s, const char **text, size_t *length)
     return true;
 }
 
-static bool scan_text(Scanner *s, const char **text)
+bool scan_text(Scanner *s, const char **text)
 {
     size_t length;
     return scan_string(s, text, &length);
 }
 
-static bool scan_value(Scanner *s, LcrValue *value)
+bool scan_value(Scanner *s, LcrValue *value)
 {
     if (*s->at == '"') {
         value->kind = VALUE_STRING;
@@ -115,26 +107,26 @@ static bool scan_value(Scanner *s, LcrValue *value)
     }
     char *start = s->at;
     uint64_t number;
-    if (skip(s, "null")) {
-        *value = (LcrValue){.name = value->name};
+    if (scan_literal(s, "null"))
         return true;
-    }
-    if (skip(s, "true") || skip(s, "false"))
+    if (scan_literal(s, "true") || scan_literal(s, "false"))
         value->kind = VALUE_BOOLEAN;
-    else if (skip(s, "-") ? scan_number(s, &number) && number != 0 : scan_number(s, &number))
+    else if (scan_literal(s, "-") ? scan_number(s, &number) && number != 0
+                                  : scan_number(s, &number))
         value->kind = VALUE_NUMBER;
     else
         return false;
-    /* Moving the value one byte back, onto its colon, makes room for a NUL. */
+    /* Moving the value one byte back, onto the colon or comma before it, makes room for a NUL. */
     value->length = (size_t)(s->at - start);
     value->text = memmove(start - 1, start, value->length);
     s->at[-1] = '\0';
     return true;
 }
 
-/* Returns `items`, moved if need be to make room for one more. */
-static void *make_room(Scanner *s, void *items, size_t count, size_t item_size)
+void *scan_make_room(Scanner *s, void *items, size_t count, size_t item_size)
 {
+    if (!items)
+        return arena_alloc(s->arena, FIRST_LIST_ITEMS * item_size);
     if (count < FIRST_LIST_ITEMS || (count & (count - 1)) != 0)
         return items;
     return memcpy(arena_alloc(s->arena, 2 * count * item_size), items, count * item_size);
@@ -143,14 +135,14 @@ static void *make_room(Scanner *s, void *items, size_t count, size_t item_size)
 static bool scan_names(Scanner *s, LcrNames *list)
 {
     list->names = arena_alloc(s->arena, FIRST_LIST_ITEMS * sizeof *list->names);
-    if (skip(s, "]"))
+    if (scan_literal(s, "]"))
         return true;
     do {
-        list->names = make_room(s, list->names, list->count, sizeof *list->names);
+        list->names = scan_make_room(s, list->names, list->count, sizeof *list->names);
         if (!scan_text(s, &list->names[list->count++]))
             return false;
-    } while (skip(s, ","));
-    return skip(s, "]");
+    } while (scan_literal(s, ","));
+    return scan_literal(s, "]");
 }
 
 /* A Bloom filter of the names so far spares most columns a search of the row. */
@@ -166,64 +158,79 @@ static bool is_repeated(const LcrRow *row, const char *name, uint64_t *filter)
     return suspect && lcr_find(row, name);
 }
 
-static bool scan_row(Scanner *s, LcrRow *row)
+/* Reads an object, or with `has_values` false the list of names that a template has instead. */
+static inline bool scan_columns(Scanner *s, bool has_values, LcrRow *row)
 {
     uint64_t filter[NAME_FILTER_WORDS] = {0};
+    if (!scan_literal(s, has_values ? "{" : "["))
+        return false;
     row->values = arena_alloc(s->arena, FIRST_LIST_ITEMS * sizeof *row->values);
-    if (skip(s, "}"))
+    if (scan_literal(s, has_values ? "}" : "]"))
         return true;
     do {
-        row->values = make_room(s, row->values, row->count, sizeof *row->values);
+        row->values = scan_make_room(s, row->values, row->count, sizeof *row->values);
         LcrValue *value = &row->values[row->count];
-        value->column_number = 0;
-        value->money = NULL;
-        if (!scan_text(s, &value->name) || is_repeated(row, value->name, filter) || !skip(s, ":") ||
-            !scan_value(s, value))
+        *value = (LcrValue){0};
+        if (!scan_text(s, &value->name) || is_repeated(row, value->name, filter))
+            return false;
+        if (has_values && !(scan_literal(s, ":") && scan_value(s, value)))
             return false;
         row->count++;
-    } while (skip(s, ","));
-    return skip(s, "}");
+    } while (scan_literal(s, ","));
+    return scan_literal(s, has_values ? "}" : "]");
 }
 
 static bool scan_pair(Scanner *s, uint64_t *first, uint64_t *second)
 {
-    return scan_number(s, first) && skip(s, ",") && scan_number(s, second) && skip(s, "]");
+    return scan_number(s, first) && scan_literal(s, ",") && scan_number(s, second) &&
+           scan_literal(s, "]");
 }
 
-static bool scan_position(Scanner *s, LcrHeader *header)
+bool scan_position(Scanner *s, LcrHeader *header)
 {
-    bool ok = skip(s, "{\"v\":1,\"stream\":") && scan_text(s, &header->stream) &&
-              skip(s, ",\"epoch\":") && scan_number(s, &header->epoch) && skip(s, ",\"scn\":") &&
-              scan_number(s, &header->position.scn) &&
-              (!skip(s, ",\"sub\":") || scan_number(s, &header->position.sub)) &&
-              skip(s, ",\"seq\":") && scan_number(s, &header->seq);
-    header->has_prev = ok && skip(s, ",\"prev\":[");
-    return header->has_prev ? scan_pair(s, &header->prev.scn, &header->prev.sub) : ok;
+    if (!scan_literal(s, "\"scn\":") || !scan_number(s, &header->position.scn))
+        return false;
+    if (scan_literal(s, ",\"sub\":") && !scan_number(s, &header->position.sub))
+        return false;
+    if (!scan_literal(s, ",\"seq\":") || !scan_number(s, &header->seq))
+        return false;
+    header->has_prev = scan_literal(s, ",\"prev\":[");
+    if (header->has_prev && !scan_pair(s, &header->prev.scn, &header->prev.sub))
+        return false;
+    return !scan_literal(s, ",\"last_commit\":[") ||
+           scan_pair(s, &header->last_commit.scn, &header->last_commit.time_us);
 }
 
-static bool scan_origin(Scanner *s, LcrHeader *header)
+bool scan_origin(Scanner *s, LcrHeader *header)
 {
-    return (!skip(s, ",\"last_commit\":[") ||
-            scan_pair(s, &header->last_commit.scn, &header->last_commit.time_us)) &&
-           (!skip(s, ",\"source\":") || scan_text(s, &header->source)) &&
-           (!skip(s, ",\"xid\":") || scan_number(s, &header->xid)) &&
-           (!skip(s, ",\"time\":") || scan_text(s, &header->time)) &&
-           (!skip(s, ",\"origin\":") || scan_text(s, &header->origin)) &&
-           (!skip(s, ",\"via\":[") || scan_names(s, &header->via)) &&
-           (!skip(s, ",\"tag\":") || scan_text(s, &header->tag));
+    return (!scan_literal(s, ",\"xid\":") || scan_number(s, &header->xid)) &&
+           (!scan_literal(s, ",\"time\":") || scan_text(s, &header->time)) &&
+           (!scan_literal(s, ",\"origin\":") || scan_text(s, &header->origin)) &&
+           (!scan_literal(s, ",\"via\":[") || scan_names(s, &header->via)) &&
+           (!scan_literal(s, ",\"tag\":") || scan_text(s, &header->tag));
+}
+
+static bool scan_header(Scanner *s, LcrHeader *header)
+{
+    return scan_literal(s, "{\"v\":1,\"stream\":") && scan_text(s, &header->stream) &&
+           scan_literal(s, ",\"epoch\":") && scan_number(s, &header->epoch) &&
+           scan_literal(s, ",") && scan_position(s, header) &&
+           (!scan_literal(s, ",\"source\":") || scan_text(s, &header->source)) &&
+           scan_origin(s, header);
 }
 
 static bool scan_table(Scanner *s, LcrTable *name)
 {
-    return scan_text(s, &name->schema) && skip(s, ",\"table\":") && scan_text(s, &name->table) &&
-           skip(s, "}");
+    return scan_text(s, &name->schema) && scan_literal(s, ",\"table\":") &&
+           scan_text(s, &name->table) && scan_literal(s, "}");
 }
 
 static bool scan_money(Scanner *s, LcrRowChange *row)
 {
     uint64_t places;
     LcrRow layouts = {0};
-    if (!scan_number(s, &places) || (skip(s, ",\"money\":{") && !scan_row(s, &layouts)))
+    if (!scan_number(s, &places) ||
+        (scan_literal(s, ",\"money\":") && !scan_columns(s, true, &layouts)))
         return false;
     json_record_set_money_layouts(row, &layouts);
     return json_record_set_money_places(row, places);
@@ -231,58 +238,136 @@ static bool scan_money(Scanner *s, LcrRowChange *row)
 
 static bool scan_subject(Scanner *s, Lcr *lcr)
 {
-    return (!skip(s, ",\"schema\":") || scan_text(s, &lcr->schema)) &&
-           (!skip(s, ",\"table\":") || scan_text(s, &lcr->table)) &&
-           (!skip(s, ",\"root\":{\"schema\":") || scan_table(s, &lcr->root)) &&
-           (!skip(s, ",\"renamed_from\":{\"schema\":") || scan_table(s, &lcr->renamed_from)) &&
-           (!skip(s, ",\"former\":[") || scan_names(s, &lcr->former));
+    return (!scan_literal(s, ",\"schema\":") || scan_text(s, &lcr->schema)) &&
+           (!scan_literal(s, ",\"table\":") || scan_text(s, &lcr->table)) &&
+           (!scan_literal(s, ",\"root\":{\"schema\":") || scan_table(s, &lcr->root)) &&
+           (!scan_literal(s, ",\"renamed_from\":{\"schema\":") ||
+            scan_table(s, &lcr->renamed_from)) &&
+           (!scan_literal(s, ",\"former\":[") || scan_names(s, &lcr->former));
 }
 
-static bool scan_row_change(Scanner *s, LcrRowChange *row)
+static bool scan_column_types(Scanner *s, const LcrColumns **out)
 {
-    return (!skip(s, ",\"key\":[") || scan_names(s, &row->key)) &&
-           (!skip(s, ",\"old\":{") || scan_row(s, &row->old)) &&
-           (!skip(s, ",\"new\":{") || scan_row(s, &row->new)) &&
-           (!skip(s, ",\"unchanged\":[") || scan_names(s, &row->unchanged)) &&
-           (!skip(s, ",\"money_places\":") || scan_money(s, row));
+    LcrRow types = {0};
+    LcrNames not_null = {0};
+    if (!scan_columns(s, true, &types) || !scan_literal(s, ",\"not_null\":[") ||
+        !scan_names(s, &not_null))
+        return false;
+    LcrColumn *items = ARENA_NEW(s->arena, LcrColumn, types.count);
+    size_t listed = 0;
+    for (size_t i = 0; i < types.count; i++) {
+        const LcrValue *type = &types.values[i];
+        if (type->kind != VALUE_STRING)
+            return false;
+        items[i] = (LcrColumn){.name = type->name, .type = type->text};
+        items[i].not_null = listed < not_null.count && !strcmp(not_null.names[listed], type->name);
+        listed += items[i].not_null;
+    }
+    *out = arena_copy(s->arena, &(LcrColumns){.items = items, .count = types.count},
+                      sizeof(LcrColumns));
+    return listed == not_null.count;
+}
+
+static bool scan_column_types_if_any(Scanner *s, ColumnTypeCache *cache, Lcr *lcr)
+{
+    const char *start = s->at;
+    if (!scan_literal(s, ",\"column_types\":"))
+        return true;
+    if (!cache)
+        return scan_column_types(s, &lcr->column_types);
+    uint64_t table = hash_string(lcr->table, hash_string(lcr->schema, 0));
+    const LcrColumns *known = map_get(&cache->by_table, table).pointer;
+    if (known && known->json_length <= (size_t)(s->end - start) &&
+        memcmp(start, known->json, known->json_length) == 0) {
+        s->at += known->json_length - (size_t)(s->at - start);
+        lcr->column_types = known;
+        return true;
+    }
+    if (!scan_column_types(s, &lcr->column_types))
+        return false;
+    LcrColumns *kept = (LcrColumns *)lcr_columns_copy(lcr->column_types, &cache->arena);
+    lcr_columns_prepare(kept, &cache->arena);
+    map_put(&cache->by_table, table)->pointer = kept;
+    return true;
+}
+
+void column_type_cache_trim(ColumnTypeCache *cache)
+{
+    if (cache->arena.size > LARGEST_CACHE_BYTES)
+        column_type_cache_free(cache);
+}
+
+void column_type_cache_free(ColumnTypeCache *cache)
+{
+    map_free(&cache->by_table);
+    arena_free(&cache->arena);
+}
+
+static inline bool scan_row_change(Scanner *s, bool has_values, ColumnTypeCache *cache, Lcr *lcr)
+{
+    LcrRowChange *row = lcr_row(lcr);
+    bool ok = (!scan_literal(s, ",\"key\":[") || scan_names(s, &row->key)) &&
+              (!scan_literal(s, ",\"old\":") || scan_columns(s, has_values, &row->old)) &&
+              (!scan_literal(s, ",\"new\":") || scan_columns(s, has_values, &row->new)) &&
+              (!scan_literal(s, ",\"unchanged\":[") || scan_names(s, &row->unchanged)) &&
+              (!scan_literal(s, ",\"money_places\":") || scan_money(s, row));
+    if (!ok)
+        return false;
+    row->awaits_copy = scan_literal(s, ",\"again\":true");
+    return scan_column_types_if_any(s, cache, lcr);
 }
 
 static bool scan_message(Scanner *s, LcrMessage *message)
 {
-    return (!skip(s, ",\"prefix\":") || scan_text(s, &message->prefix)) &&
-           (!skip(s, ",\"content\":") || scan_text(s, &message->content.text));
+    return (!scan_literal(s, ",\"prefix\":") || scan_text(s, &message->prefix)) &&
+           (!scan_literal(s, ",\"content\":") || scan_text(s, &message->content.text));
+}
+
+static bool scan_op_and_subject(Scanner *s, Lcr *lcr)
+{
+    const char *op_name;
+    if (!scan_literal(s, "\"op\":") || !scan_text(s, &op_name))
+        return false;
+    lcr->op = lcr_op_named(op_name);
+    return scan_subject(s, lcr);
 }
 
 /* It leaves any other field unread, which makes the caller decline the record. */
-static bool scan_change(Scanner *s, Lcr *lcr)
+static bool scan_change(Scanner *s, ColumnTypeCache *cache, Lcr *lcr)
 {
-    const char *op_name;
-    if (!skip(s, ",\"op\":") || !scan_text(s, &op_name) || !scan_subject(s, lcr))
+    if (!scan_literal(s, ",") || !scan_op_and_subject(s, lcr))
         return false;
-    lcr->op = lcr_op_named(op_name);
     if (lcr_op_is_row(lcr->op))
-        return scan_row_change(s, lcr_row(lcr));
+        return scan_row_change(s, true, cache, lcr);
     if (lcr->op == LCR_MESSAGE)
         return scan_message(s, lcr_message(lcr));
     return lcr->op != LCR_OTHER;
 }
 
+bool scan_template(Scanner *s, Lcr *lcr)
+{
+    *lcr = (Lcr){0};
+    return scan_literal(s, "{") && scan_op_and_subject(s, lcr) && lcr_op_is_row(lcr->op) &&
+           scan_row_change(s, false, NULL, lcr) && scan_literal(s, "}");
+}
+
 static bool scan_piece(Scanner *s, Piece *piece)
 {
     return scan_pair(s, &piece->index, &piece->count) && piece->index < piece->count &&
-           skip(s, ",\"data\":") && scan_text(s, &piece->data);
+           scan_literal(s, ",\"data\":") && scan_text(s, &piece->data);
 }
 
-bool json_record_scan(const char *json, size_t length, Arena *arena, Lcr *lcr, Piece *piece)
+bool json_record_scan(const char *json, size_t length, ColumnTypeCache *cache, Arena *arena,
+                      Lcr *lcr, Piece *piece)
 {
     char *copy = arena_text(arena, json, length);
     Scanner s = {.at = copy, .end = copy + length, .arena = arena};
     *lcr = (Lcr){0};
     *piece = (Piece){0};
-    if (!scan_position(&s, &lcr->header) || !scan_origin(&s, &lcr->header) || !scan_change(&s, lcr))
+    if (!scan_header(&s, &lcr->header) || !scan_change(&s, cache, lcr))
         return false;
-    if (skip(&s, ",\"piece\":[") && !scan_piece(&s, piece))
+    if (scan_literal(&s, ",\"piece\":[") && !scan_piece(&s, piece))
         return false;
-    lcr->header.last = skip(&s, ",\"last\":true");
-    return skip(&s, "}") && s.at == s.end;
+    lcr->header.last = scan_literal(&s, ",\"last\":true");
+    return scan_literal(&s, "}") && s.at == s.end;
 }

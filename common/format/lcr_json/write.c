@@ -1,6 +1,6 @@
 /* Writes the canonical form: no spaces, and the fields in the order that scan.c expects. */
-#include "common/format/lcr_json/record.h"
-#include "common/format/lcr_text.h"
+#include "common/format/lcr_json/write.h"
+
 #include "common/memory.h"
 #include "common/text.h"
 
@@ -34,51 +34,22 @@ void lcr_write_string(Buffer *out, const char *text, size_t length)
     buffer_add_char(out, '"');
 }
 
-/* In the following functions, `lead` is the text before the value, such as ,"op": and nothing is
- * written for a value that is absent. */
-static inline void write_text(Buffer *out, const char *lead, const char *text)
-{
-    if (!text)
-        return;
-    buffer_add_string(out, lead);
-    lcr_write_string(out, text, strlen(text));
-}
-
-static inline void write_number(Buffer *out, const char *lead, uint64_t number)
-{
-    buffer_add_string(out, lead);
-    buffer_add_decimal(out, number);
-}
-
-static void write_names(Buffer *out, const char *lead, const LcrNames *list)
+void json_write_names(Buffer *out, const char *lead, const LcrNames *list)
 {
     if (!list->names)
         return;
     buffer_add_string(out, lead);
     for (size_t i = 0; i < list->count; i++)
-        write_text(out, i ? "," : "", list->names[i]);
+        json_write_text(out, i ? "," : "", list->names[i]);
     buffer_add_char(out, ']');
-}
-
-static void write_value(Buffer *out, const LcrValue *value)
-{
-    lcr_write_string(out, value->name, strlen(value->name));
-    buffer_add_char(out, ':');
-    if (value->kind == VALUE_NULL)
-        buffer_add_string(out, "null");
-    else if (value->kind == VALUE_STRING)
-        lcr_write_string(out, value->text, value->length);
-    else
-        buffer_add(out, value->text, value->length);
 }
 
 void lcr_write_row(Buffer *out, const LcrRow *row)
 {
     buffer_add_char(out, '{');
     for (size_t i = 0; i < row->count; i++) {
-        if (i)
-            buffer_add_char(out, ',');
-        write_value(out, &row->values[i]);
+        json_write_text(out, i ? "," : "", row->values[i].name);
+        json_write_value(out, ':', &row->values[i]);
     }
     buffer_add_char(out, '}');
 }
@@ -87,8 +58,8 @@ static void write_root(Buffer *out, LcrTable root)
 {
     if (!root.table)
         return;
-    write_text(out, ",\"root\":{\"schema\":", root.schema);
-    write_text(out, ",\"table\":", root.table);
+    json_write_text(out, ",\"root\":{\"schema\":", root.schema);
+    json_write_text(out, ",\"table\":", root.table);
     buffer_add_char(out, '}');
 }
 
@@ -96,8 +67,8 @@ static void write_renamed(Buffer *out, LcrTable was)
 {
     if (!was.schema)
         return;
-    write_text(out, ",\"renamed_from\":{\"schema\":", was.schema);
-    write_text(out, ",\"table\":", was.table);
+    json_write_text(out, ",\"renamed_from\":{\"schema\":", was.schema);
+    json_write_text(out, ",\"table\":", was.table);
     buffer_add_char(out, '}');
 }
 
@@ -106,8 +77,8 @@ static void write_tables(Buffer *out, const char *lead, const LcrTableList *list
     for (size_t i = 0; i < list->count; i++) {
         const LcrTableEntry *entry = &list->entries[i];
         buffer_add_string(out, i ? "," : lead);
-        write_text(out, "{\"schema\":", entry->name.schema);
-        write_text(out, ",\"table\":", entry->name.table);
+        json_write_text(out, "{\"schema\":", entry->name.schema);
+        json_write_text(out, ",\"table\":", entry->name.table);
         write_root(out, entry->root);
         write_renamed(out, entry->renamed_from);
         buffer_add_string(out, i + 1 < list->count ? "}" : "}]");
@@ -122,60 +93,113 @@ static void write_row(Buffer *out, const char *lead, const LcrRow *row)
     lcr_write_row(out, row);
 }
 
-void json_record_write_head(Buffer *out, const Lcr *lcr)
+void json_write_position(Buffer *out, const LcrHeader *header)
 {
-    const LcrHeader *header = &lcr->header;
-    write_number(out, "{\"v\":", LCR_VERSION);
-    write_text(out, ",\"stream\":", header->stream);
-    write_number(out, ",\"epoch\":", header->epoch);
-    write_number(out, ",\"scn\":", header->position.scn);
+    json_write_number(out, "\"scn\":", header->position.scn);
     if (header->position.sub)
-        write_number(out, ",\"sub\":", header->position.sub);
-    write_number(out, ",\"seq\":", header->seq);
+        json_write_number(out, ",\"sub\":", header->position.sub);
+    json_write_number(out, ",\"seq\":", header->seq);
     if (header->step)
-        write_number(out, ",\"step\":", header->step);
+        json_write_number(out, ",\"step\":", header->step);
     if (header->has_prev) {
-        write_number(out, ",\"prev\":[", header->prev.scn);
-        write_number(out, ",", header->prev.sub);
+        json_write_number(out, ",\"prev\":[", header->prev.scn);
+        json_write_number(out, ",", header->prev.sub);
         buffer_add_char(out, ']');
     }
     if (header->last_commit.scn) {
-        write_number(out, ",\"last_commit\":[", header->last_commit.scn);
-        write_number(out, ",", header->last_commit.time_us);
+        json_write_number(out, ",\"last_commit\":[", header->last_commit.scn);
+        json_write_number(out, ",", header->last_commit.time_us);
         buffer_add_char(out, ']');
     }
-    write_text(out, ",\"source\":", header->source);
+}
+
+void json_write_origin(Buffer *out, const LcrHeader *header)
+{
     if (header->xid)
-        write_number(out, ",\"xid\":", header->xid);
-    write_text(out, ",\"time\":", header->time);
-    write_text(out, ",\"origin\":", header->origin);
-    write_names(out, ",\"via\":[", &header->via);
-    write_text(out, ",\"tag\":", header->tag);
-    write_text(out, ",\"op\":", lcr_op_name(lcr->op));
-    write_text(out, ",\"schema\":", lcr->schema);
-    write_text(out, ",\"table\":", lcr->table);
+        json_write_number(out, ",\"xid\":", header->xid);
+    json_write_text(out, ",\"time\":", header->time);
+    json_write_text(out, ",\"origin\":", header->origin);
+    json_write_names(out, ",\"via\":[", &header->via);
+    json_write_text(out, ",\"tag\":", header->tag);
+}
+
+void json_write_header(Buffer *out, const LcrHeader *header)
+{
+    json_write_number(out, "{\"v\":", LCR_VERSION);
+    json_write_text(out, ",\"stream\":", header->stream);
+    json_write_number(out, ",\"epoch\":", header->epoch);
+    buffer_add_char(out, ',');
+    json_write_position(out, header);
+    json_write_text(out, ",\"source\":", header->source);
+    json_write_origin(out, header);
+}
+
+static void write_subject(Buffer *out, const char *lead, const Lcr *lcr)
+{
+    json_write_text(out, lead, lcr_op_name(lcr->op));
+    json_write_text(out, ",\"schema\":", lcr->schema);
+    json_write_text(out, ",\"table\":", lcr->table);
+}
+
+void json_record_write_head(Buffer *out, const Lcr *lcr)
+{
+    json_write_header(out, &lcr->header);
+    write_subject(out, ",\"op\":", lcr);
+}
+
+static void write_column_types(Buffer *out, const LcrColumns *columns)
+{
+    if (!columns)
+        return;
+    if (columns->json) {
+        buffer_add(out, columns->json, columns->json_length);
+        return;
+    }
+    buffer_add_string(out, ",\"column_types\":{");
+    for (size_t i = 0; i < columns->count; i++) {
+        json_write_text(out, i ? "," : "", columns->items[i].name);
+        json_write_text(out, ":", columns->items[i].type);
+    }
+    buffer_add_string(out, "},\"not_null\":[");
+    const char *separator = "";
+    for (size_t i = 0; i < columns->count; i++) {
+        if (!columns->items[i].not_null)
+            continue;
+        json_write_text(out, separator, columns->items[i].name);
+        separator = ",";
+    }
+    buffer_add_char(out, ']');
+}
+
+void lcr_columns_prepare(LcrColumns *columns, Arena *arena)
+{
+    Buffer json = {0};
+    write_column_types(&json, columns);
+    columns->json = arena_text(arena, json.data, json.length);
+    columns->json_length = json.length;
+    buffer_free(&json);
 }
 
 static void write_definition(Buffer *out, const LcrAsRead *fields)
 {
-    write_text(out, ",\"value\":", fields->value);
-    write_text(out, ",\"command\":", fields->command);
-    write_text(out, ",\"sql\":", fields->sql);
-    write_text(out, ",\"current_schema\":", fields->current_schema);
-    write_text(out, ",\"user\":", fields->user);
+    json_write_text(out, ",\"value\":", fields->value);
+    json_write_text(out, ",\"command\":", fields->command);
+    json_write_text(out, ",\"sql\":", fields->sql);
+    json_write_text(out, ",\"current_schema\":", fields->current_schema);
+    json_write_text(out, ",\"user\":", fields->user);
     write_row(out, ",\"settings\":", &fields->settings);
     if (fields->skipped)
         buffer_add_string(out, ",\"skipped\":true");
     write_tables(out, ",\"used_by\":[", &fields->used_by);
-    write_names(out, ",\"types\":[", &fields->types);
-    write_names(out, ",\"definitions\":[", &fields->definitions);
+    json_write_names(out, ",\"types\":[", &fields->types);
+    json_write_names(out, ",\"definitions\":[", &fields->definitions);
     if (fields->concurrently)
         buffer_add_string(out, ",\"concurrently\":true");
     write_tables(out, ",\"references\":[", &fields->references);
     if (fields->foreign_keys.count)
-        write_names(out, ",\"foreign_keys\":[", &fields->foreign_keys);
+        json_write_names(out, ",\"foreign_keys\":[", &fields->foreign_keys);
     write_tables(out, ",\"requires\":[", &fields->required);
-    write_text(out, ",\"inner_sql\":", fields->inner_sql);
+    json_write_text(out, ",\"inner_sql\":", fields->inner_sql);
 }
 
 static bool has_definition_fields(LcrOp op)
@@ -202,7 +226,7 @@ static bool has_definition_fields(LcrOp op)
 
 static void write_money(Buffer *out, const LcrRowChange *row)
 {
-    write_number(out, ",\"money_places\":", (unsigned)(LCR_MONEY_PLACES + row->money_shift));
+    json_write_number(out, ",\"money_places\":", (unsigned)(LCR_MONEY_PLACES + row->money_shift));
     if (!row->lists_money)
         return;
     const char *separator = "";
@@ -213,60 +237,98 @@ static void write_money(Buffer *out, const LcrRowChange *row)
         const LcrValue *twin = is_old && value->money ? lcr_find(&row->new, value->name) : NULL;
         if (!value->money || (twin && twin->money))
             continue;
-        write_text(out, separator, value->name);
-        write_text(out, ":", value->money);
+        json_write_text(out, separator, value->name);
+        json_write_text(out, ":", value->money);
         separator = ",";
     }
     buffer_add_char(out, '}');
 }
 
-static void write_row_change(Buffer *out, const LcrRowChange *row)
+/* Writes a row, or in a template the names of its columns. */
+typedef void RowWriter(Buffer *out, const char *lead, const LcrRow *row);
+
+static inline void write_row_change(Buffer *out, const LcrRowChange *row, RowWriter *write)
 {
-    write_names(out, ",\"key\":[", &row->key);
-    write_row(out, ",\"old\":", &row->old);
-    write_row(out, ",\"new\":", &row->new);
-    write_names(out, ",\"unchanged\":[", &row->unchanged);
+    json_write_names(out, ",\"key\":[", &row->key);
+    write(out, ",\"old\":", &row->old);
+    write(out, ",\"new\":", &row->new);
+    json_write_names(out, ",\"unchanged\":[", &row->unchanged);
     if (row->money_shift || row->lists_money)
         write_money(out, row);
 }
 
 static void write_fields(Buffer *out, LcrOp op, const LcrAsRead *fields)
 {
-    write_row_change(out, &fields->row);
-    write_names(out, ",\"upstream\":[", &fields->upstream);
-    write_names(out, ",\"columns\":[", &fields->columns);
+    write_row_change(out, &fields->row, write_row);
+    json_write_names(out, ",\"upstream\":[", &fields->upstream);
+    json_write_names(out, ",\"columns\":[", &fields->columns);
     write_tables(out, ",\"tables\":[", &fields->tables);
     if (op == LCR_COPY_END)
-        write_number(out, ",\"rows\":", fields->rows);
+        json_write_number(out, ",\"rows\":", fields->rows);
     if (fields->again)
         buffer_add_string(out, ",\"again\":true");
     if (lcr_op_is_table_wide(op)) {
-        write_names(out, ",\"omits\":[", &fields->omissions.omits);
-        write_names(out, ",\"omits_some\":[", &fields->omissions.omits_some);
-        write_text(out, ",\"kept_when\":", fields->omissions.kept_when);
-        write_names(out, ",\"missed\":[", &fields->missed);
+        json_write_names(out, ",\"omits\":[", &fields->omissions.omits);
+        json_write_names(out, ",\"omits_some\":[", &fields->omissions.omits_some);
+        json_write_text(out, ",\"kept_when\":", fields->omissions.kept_when);
+        json_write_names(out, ",\"missed\":[", &fields->missed);
     }
-    write_text(out, ",\"prefix\":", fields->prefix);
-    write_text(out, ",\"content\":", fields->content.text);
+    json_write_text(out, ",\"prefix\":", fields->prefix);
+    json_write_text(out, ",\"content\":", fields->content.text);
     if (fields->content.is_binary)
         buffer_add_string(out, ",\"binary\":true");
-    write_text(out, ",\"problem\":", fields->problem);
+    json_write_text(out, ",\"problem\":", fields->problem);
     if (has_definition_fields(op))
         write_definition(out, fields);
 }
 
-void json_record_write_body(Buffer *out, const Lcr *lcr)
+static void write_other_names(Buffer *out, const Lcr *lcr)
 {
     write_root(out, lcr->root);
     write_renamed(out, lcr->renamed_from);
-    write_names(out, ",\"former\":[", &lcr->former);
+    json_write_names(out, ",\"former\":[", &lcr->former);
+}
+
+void json_record_write_body(Buffer *out, const Lcr *lcr)
+{
+    write_other_names(out, lcr);
     /* Nearly all records are plain rows, which skip the general path for speed. */
     if (lcr_op_is_row(lcr->op) && !lcr->as_read && !lcr_row(lcr)->awaits_copy) {
-        write_row_change(out, lcr_row(lcr));
-        return;
+        write_row_change(out, lcr_row(lcr), write_row);
+    } else {
+        LcrAsRead fields = json_record_fields(lcr);
+        write_fields(out, lcr->op, &fields);
     }
-    LcrAsRead fields = json_record_fields(lcr);
-    write_fields(out, lcr->op, &fields);
+    write_column_types(out, lcr->column_types);
+}
+
+void json_write_change(Buffer *out, const Lcr *lcr)
+{
+    write_subject(out, "{\"op\":", lcr);
+    json_record_write_body(out, lcr);
+    buffer_add_char(out, '}');
+}
+
+static void write_column_names(Buffer *out, const char *lead, const LcrRow *row)
+{
+    if (!row->values)
+        return;
+    buffer_add_string(out, lead);
+    buffer_add_char(out, '[');
+    for (size_t i = 0; i < row->count; i++)
+        json_write_text(out, i ? "," : "", row->values[i].name);
+    buffer_add_char(out, ']');
+}
+
+void json_write_template(Buffer *out, const Lcr *lcr)
+{
+    write_subject(out, "{\"op\":", lcr);
+    write_other_names(out, lcr);
+    write_row_change(out, lcr_row(lcr), write_column_names);
+    if (lcr_row(lcr)->awaits_copy)
+        buffer_add_string(out, ",\"again\":true");
+    write_column_types(out, lcr->column_types);
+    buffer_add_char(out, '}');
 }
 
 void json_record_write_end(Buffer *out, bool last)

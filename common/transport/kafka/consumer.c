@@ -16,8 +16,9 @@
 enum {
     BOUNDS_TRIES = 10,
     BOUNDS_PAUSE_MS = 100,
-    WAKE_CHECK_RECORDS = 2048,
+    WAKE_CHECK_BYTES = 512 * 1024,
     WAKE_BELOW_RECORDS = 10000,
+    WAKE_BELOW_BYTES = 8 * 1024 * 1024,
     QUEUE_MAY_FILL_BYTES = 1024 * 1024,
     FIXED_BACKOFF_VERSION = 0x02020000
 };
@@ -34,6 +35,8 @@ typedef struct {
     int64_t next_offset;
     int64_t fetched_upto;        /* As wake_fetcher_if_stalled() last saw it. */
     size_t bytes_since_empty;    /* Read since `queue` was last empty. */
+    size_t unchecked_bytes;      /* Read since wake_fetcher_if_stalled() last ran... */
+    size_t unchecked_records;    /* ...in this many records. */
     rd_kafka_message_t *message; /* Holds the data of the last Record returned. */
 } KafkaConsumer;
 
@@ -116,7 +119,10 @@ static void wake_fetcher_if_stalled(KafkaConsumer *self)
     self->bytes_since_empty = queued ? self->bytes_since_empty : 0;
     bool is_fetching = queued && fetched_upto != self->fetched_upto;
     self->fetched_upto = fetched_upto;
-    if (rd_kafka_version() >= FIXED_BACKOFF_VERSION || queued >= WAKE_BELOW_RECORDS || is_fetching)
+    size_t record_bytes = self->unchecked_bytes / (self->unchecked_records + 1);
+    bool has_plenty = queued >= WAKE_BELOW_RECORDS || queued * record_bytes >= WAKE_BELOW_BYTES;
+    self->unchecked_bytes = self->unchecked_records = 0;
+    if (rd_kafka_version() >= FIXED_BACKOFF_VERSION || has_plenty || is_fetching)
         return;
     if (rd_kafka_get_watermark_offsets(client->handle, topic, partition, &first, &end))
         return;
@@ -213,7 +219,9 @@ static bool read_record(Consumer *consumer, int timeout_ms, Record *record, Erro
     self->warned = false;
     self->next_offset = message->offset + 1;
     self->bytes_since_empty += message->len;
-    if (self->next_offset % WAKE_CHECK_RECORDS == 0)
+    self->unchecked_bytes += message->len;
+    self->unchecked_records++;
+    if (self->unchecked_bytes >= WAKE_CHECK_BYTES)
         wake_fetcher_if_stalled(self);
     *record = (Record){.data = message->payload ? message->payload : "",
                        .length = message->len,
@@ -254,8 +262,11 @@ Consumer *kafka_open_consumer(const Transport *transport, const Cancel *cancel, 
 {
     const KafkaOptions *options = transport->settings;
     KafkaConsumer *self = memory_new(sizeof *self);
-    self->consumer = (Consumer){
-        .bounds = bounds, .rewind = rewind_consumer, .read = read_record, .close = close_consumer};
+    self->consumer = (Consumer){.format = FORMAT_RECORDS,
+                                .bounds = bounds,
+                                .rewind = rewind_consumer,
+                                .read = read_record,
+                                .close = close_consumer};
     self->filled_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     rd_kafka_conf_t *conf = kafka_configure(options->config, RD_KAFKA_CONSUMER);
     rd_kafka_conf_set(conf, "enable.partition.eof", options->reports_end ? "true" : "false", NULL,

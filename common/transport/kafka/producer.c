@@ -170,10 +170,12 @@ Producer *kafka_producer_open(const KafkaOptions *options, int64_t batch_bytes,
 
     KafkaProducer *self = memory_new(sizeof *self);
     self->metrics = metrics;
-    self->producer = (Producer){.largest_record = (size_t)batch_bytes - KAFKA_ENVELOPE_BYTES,
-                                .publish = publish,
-                                .durable = durable,
-                                .close = close_producer};
+    self->producer =
+        (Producer){.format = options->config->format == 2 ? FORMAT_PACKED : FORMAT_RECORDS,
+                   .largest_record = (size_t)batch_bytes - KAFKA_ENVELOPE_BYTES,
+                   .publish = publish,
+                   .durable = durable,
+                   .close = close_producer};
     KafkaMetadata cluster;
     if (kafka_client_open(&self->client, options, RD_KAFKA_PRODUCER, conf, cancel, err) &&
         kafka_client_metadata(&self->client, &cluster, err))

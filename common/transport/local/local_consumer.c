@@ -5,15 +5,14 @@
 
 #include <stdlib.h>
 
-enum { READ_BYTES = 256 * 1024, GENERATION_WAIT_MS = 3000 };
+enum { GENERATION_WAIT_MS = 3000 };
 
 typedef struct {
     Consumer consumer;
     SpillFile *spill_file;
     const Cancel *cancel;
     uint64_t generation;
-    Buffer data;     /* Read from the file: each record after its length. */
-    size_t consumed; /* The bytes of `data` that were returned as records. */
+    Buffer data; /* The last record that was returned. */
     int64_t offset;
 } LocalConsumer;
 
@@ -33,25 +32,7 @@ static bool rewind_consumer(Consumer *consumer, int64_t offset, Error *err)
 {
     (void)offset, (void)err;
     LocalConsumer *self = (LocalConsumer *)consumer;
-    buffer_clear(&self->data);
-    self->consumed = 0;
     self->offset = spill_file_rewind(self->spill_file);
-    return true;
-}
-
-static bool take_record(LocalConsumer *self, Record *record)
-{
-    size_t length;
-    size_t left = self->data.length - self->consumed;
-    if (left < sizeof length)
-        return false;
-    memcpy(&length, self->data.data + self->consumed, sizeof length);
-    if (left - sizeof length < length)
-        return false;
-    *record = (Record){.data = self->data.data + self->consumed + sizeof length,
-                       .length = length,
-                       .offset = self->offset++};
-    self->consumed += sizeof length + length;
     return true;
 }
 
@@ -59,22 +40,17 @@ static bool read_record(Consumer *consumer, int timeout_ms, Record *record, Erro
 {
     LocalConsumer *self = (LocalConsumer *)consumer;
     *record = (Record){0};
-    while (!take_record(self, record)) {
-        size_t left = self->data.length - self->consumed;
-        if (self->consumed)
-            memmove(self->data.data, self->data.data + self->consumed, left);
-        self->data.length = left;
-        self->consumed = 0;
-        if (!spill_file_read(self->spill_file, self->generation, READ_BYTES, &self->data, err))
-            return false;
-        if (self->data.length > left)
-            continue;
-        if (!timeout_ms)
-            break;
+    if (!spill_file_read(self->spill_file, self->generation, &self->data, err))
+        return false;
+    if (!self->data.length && timeout_ms) {
         if (!spill_file_await(self->spill_file, self->cancel, timeout_ms, err))
             return false;
-        timeout_ms = 0;
+        if (!spill_file_read(self->spill_file, self->generation, &self->data, err))
+            return false;
     }
+    if (self->data.length)
+        *record = (Record){
+            .data = self->data.data, .length = self->data.length, .offset = self->offset++};
     return true;
 }
 
@@ -101,7 +77,8 @@ static Consumer *open_consumer(const Transport *transport, const Cancel *cancel,
     }
     LocalConsumer *self = memory_new(sizeof *self);
     *self = (LocalConsumer){
-        .consumer = {.bounds = bounds,
+        .consumer = {.format = FORMAT_BINARY,
+                     .bounds = bounds,
                      .rewind = rewind_consumer,
                      .read = read_record,
                      .close = close_consumer},

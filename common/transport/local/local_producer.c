@@ -3,19 +3,16 @@
 #include "common/format/codec.h"
 #include "common/memory.h"
 #include "common/monitor/metrics.h"
-#include "common/transport/local/local_transport.h"
+#include "common/transport/local/target_watch.h"
 
 #include <stdlib.h>
 
 enum {
     LARGEST_RECORD = 4 * 1024 * 1024,
-    WRITE_BYTES = 256 * 1024,
-    MAX_UNREAD_BYTES = 16 * 1024 * 1024,
-    POLL_MS = 100,
+    MAX_UNREAD_BYTES = 2 * 1024 * 1024,
     /* A caller with this long a timeout is waiting, so the target is polled at once. */
     EAGER_MS = 10,
     FIRST_SLEEP_MS = 3,
-    POLL_TIMEOUT_MS = 5000
 };
 
 typedef struct {
@@ -28,10 +25,8 @@ typedef struct {
     const LocalTransport *local_transport;
     const Cancel *cancel;
     Metrics *metrics;   /* Or NULL. */
-    const char *stream; /* That of the first record. */
+    TargetWatch *watch; /* It starts with the first record, which names the stream. */
     Arena arena;
-    Buffer unwritten; /* Each record after its length. */
-    int64_t unwritten_records;
     SpillPosition end;
     /* Of the transactions that the target has not confirmed yet, oldest first. */
     CommitMark *commits;
@@ -39,17 +34,7 @@ typedef struct {
     size_t commit_capacity;
     CommitMark stored;
     bool is_full;
-    int64_t poll_due_ms;
 } LocalProducer;
-
-static bool write_out(LocalProducer *self, Error *err)
-{
-    int64_t records = self->unwritten_records;
-    self->unwritten_records = 0;
-    if (!records)
-        return true;
-    return spill_file_write(self->local_transport->spill_file, &self->unwritten, records, err);
-}
 
 static bool has_room(const LocalProducer *self)
 {
@@ -60,54 +45,34 @@ static bool publish(Producer *producer, const char *data, size_t length, Positio
                     bool *queued, Error *err)
 {
     LocalProducer *self = (LocalProducer *)producer;
-    LcrHeader first;
-    *queued = self->unwritten.length || has_room(self);
+    *queued = has_room(self);
     self->is_full = !*queued;
     if (!*queued)
         return true;
-    if (!self->stream) {
-        if (!codec_read_header(data, length, &self->arena, &first, err))
+    if (!self->watch) {
+        MessageHeaders headers;
+        if (!codec_read_headers(data, length, FORMAT_BINARY, &self->arena, &headers, err))
             return false;
-        self->stream = arena_string(&self->arena, first.stream);
+        self->watch = target_watch_start(self->local_transport, headers.first.stream, self->cancel, self->metrics);
     }
-    buffer_add(&self->unwritten, &length, sizeof length);
-    buffer_add(&self->unwritten, data, length);
-    self->unwritten_records++;
-    self->end.bytes += (int64_t)(sizeof length + length);
-    self->end.records++;
+    if (!spill_file_write(self->local_transport->spill_file, data, length, &self->end, err))
+        return false;
     if (mark.scn) {
         self->commits = memory_grow(self->commits, self->commit_count, &self->commit_capacity,
                                     sizeof *self->commits);
         self->commits[self->commit_count++] = (CommitMark){.position = mark, .end = self->end};
     }
-    if (self->unwritten.length < WRITE_BYTES)
-        return true;
-    return write_out(self, err);
+    return true;
 }
 
-/* Releases the transactions that the target has durably. A failure only means that nothing more
- * counts as stored yet. */
-static void poll_target(LocalProducer *self)
+/* Releases the transactions that the target has durably. */
+static void release_stored(LocalProducer *self, bool is_waiting)
 {
-    Cancel timeout;
-    Arena arena = {0};
-    LcrHeader last;
-    Error failure;
+    Position reached = target_watch_update(
+        self->watch, self->commits[self->commit_count - 1].position, is_waiting);
     size_t count = 0;
-    cancel_init(&timeout, self->cancel);
-    timeout.deadline_ms = clock_ms() + POLL_TIMEOUT_MS;
-    bool ok = self->local_transport->read_position(self->local_transport->context, &timeout,
-                                                   self->stored.position, &arena, &last, &failure);
-    metrics_stall(self->metrics, STALL_CONFIRMING,
-                  ok                                ? NULL
-                  : failure.kind == ERROR_CANCELLED ? "the target does not answer"
-                                                    : failure.message);
-    if (ok && strcmp(last.stream, self->stream) == 0)
-        while (count < self->commit_count &&
-               !position_before(last.position, self->commits[count].position))
-            count++;
-    cancel_free(&timeout);
-    arena_free(&arena);
+    while (count < self->commit_count && !position_before(reached, self->commits[count].position))
+        count++;
     if (!count)
         return;
     self->stored = self->commits[count - 1];
@@ -121,11 +86,9 @@ static bool durable(Producer *producer, int timeout_ms, Durable *out, Error *err
     LocalProducer *self = (LocalProducer *)producer;
     int64_t deadline_ms = clock_ms() + timeout_ms;
     bool is_eager = timeout_ms >= EAGER_MS && !self->is_full;
-    if (!write_out(self, err))
-        return false;
     for (int sleep_ms = FIRST_SLEEP_MS;; sleep_ms *= 2) {
-        if (self->commit_count && (clock_due(&self->poll_due_ms, POLL_MS) || is_eager))
-            poll_target(self);
+        if (self->commit_count)
+            release_stored(self, is_eager);
         bool is_done = self->is_full ? has_room(self) : !is_eager || !self->commit_count;
         if (is_done || clock_ms() >= deadline_ms)
             break;
@@ -141,9 +104,8 @@ static bool durable(Producer *producer, int timeout_ms, Durable *out, Error *err
 static void close_producer(Producer *producer)
 {
     LocalProducer *self = (LocalProducer *)producer;
-    metrics_stall(self->metrics, STALL_CONFIRMING, NULL);
+    target_watch_stop(self->watch);
     spill_file_end_generation(self->local_transport->spill_file);
-    buffer_free(&self->unwritten);
     arena_free(&self->arena);
     free(self->commits);
     free(self);
@@ -155,7 +117,8 @@ static Producer *open_producer(const Transport *transport, const Cancel *cancel,
     (void)err;
     LocalProducer *self = memory_new(sizeof *self);
     *self = (LocalProducer){
-        .producer = {.largest_record = LARGEST_RECORD,
+        .producer = {.format = FORMAT_BINARY,
+                     .largest_record = LARGEST_RECORD,
                      .publish = publish,
                      .durable = durable,
                      .close = close_producer},

@@ -10,8 +10,8 @@
 #define LOCAL_TRANSPORT_TOPIC "(no broker)"
 
 /* Fills in the header of the last transaction that the target has with no gap before it. If that is
- * past `known`, first makes it durable on the target and its synchronous standbys. Thread:
- * capture's. */
+ * past `known`, first makes it durable on the target and its synchronous standbys. Thread: a
+ * TargetWatch's. */
 typedef bool ReadTargetPosition(void *context, const Cancel *cancel, Position known, Arena *arena,
                                 LcrHeader *last, Error *err);
 

@@ -11,7 +11,11 @@ import json
 import os
 import re
 
+import pytest
+
 from harness import ROOT, Topic, eventually
+
+pytestmark = pytest.mark.own_transport
 
 GOLDEN = ROOT / "tests/golden"
 # How often capture sends these depends on the clock, so only the latest of each is compared.

@@ -102,6 +102,11 @@ class TestCase:
         assert not pipe.run("verify").returncode
 
     @pytest.mark.slow
+    def test_in_format_2(self, pipe, case):
+        pipe.via("format-2")
+        run_case(pipe, case, backlog=True, paused="capture")
+
+    @pytest.mark.slow
     def test_in_parts(self, pipe, case):
         pipe.config["apply"]["txn_lcr_spill_threshold"] = 9
         run_case(pipe, case, backlog=True)

@@ -66,6 +66,7 @@ def chaos(program, *options):
     return done.returncode, done.stdout + done.stderr
 
 
+@pytest.mark.own_transport
 def test_the_guarantees_hold_through_every_kind_of_fault():
     status, said = chaos(PROGRAM, "--seed", "1", "--minutes", "0", "--faults", "40")
     assert (status, "Every guarantee held." in said) == (0, True), said
@@ -74,6 +75,13 @@ def test_the_guarantees_hold_through_every_kind_of_fault():
 @pytest.mark.slow
 def test_the_guarantees_hold_under_dependent_commit_serialization():
     status, said = chaos(PROGRAM, "--seed", "2", "--mode", "dependent", "--brokers", "1")
+    assert status == 0, said
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("way", ["--format=1", "--format=2", "--brokers=0"])
+def test_the_guarantees_hold_in_each_format_and_without_a_broker(way):
+    status, said = chaos(PROGRAM, "--seed", "3", "--brokers", "1", way)
     assert status == 0, said
 
 

@@ -7,12 +7,14 @@ import json
 import os
 import re
 import resource
+import runpy
 import signal
 import subprocess
 import time
 from pathlib import Path
 
 import psycopg2
+import pytest
 import yaml
 from confluent_kafka import OFFSET_BEGINNING, Consumer, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, ConfigResource, NewTopic
@@ -25,7 +27,10 @@ RELEASE = "6579d11"  # 0.1.0
 FINGERPRINT = (ROOT / "scripts/lib/fingerprint.sql").read_text()
 TIMEOUT = int(os.environ.get("MILLRACE_TEST_TIMEOUT", "120"))
 SANITIZER_SIGNS = ("Sanitizer", "runtime error:")
+# What a pipeline runs through unless its test chooses: "format-1", "format-2" or "no-broker".
+VIA = os.environ.get("MILLRACE_TEST_VIA", "format-1")
 
+unpack = runpy.run_path(ROOT / "examples/consumers/transactions.py")["unpack"]
 numbers = itertools.count(1)
 
 
@@ -212,7 +217,10 @@ class Topic:
         return [message.value() for message in self.messages()]
 
     def records(self, *ops):
-        return [r for r in map(json.loads, self.raw()) if not ops or r["op"] in ops]
+        """In format 1, whichever the topic has."""
+        messages = map(json.loads, self.raw())
+        records = [r for m in messages for r in (unpack(m) if "v" in m else [m])]
+        return [r for r in records if not ops or r["op"] in ops]
 
     def takes(self, value):
         before = len(self.raw())
@@ -278,6 +286,23 @@ class Process:
         self.await_exit()
 
 
+class StageOfRun:
+    """Capture or apply, in a pipeline that `via` has left without a broker."""
+
+    def __init__(self, process):
+        self.process = process
+
+    def __getattr__(self, name):
+        if name in ("stop", "kill", "popen", "reload", "failure", "await_exit"):
+            pytest.skip("it needs capture and apply as two processes")
+        return getattr(self.process, name)
+
+
+class AbsentTopic:
+    def __getattr__(self, name):
+        pytest.skip("it needs a topic")
+
+
 class Pipeline:
     def __init__(
         self, source_server, target_server, kafka, folder, source_options="", target_options=""
@@ -299,6 +324,18 @@ class Pipeline:
             "capture": {},
             "apply": {},
         }
+        self.has_broker = True
+        self.has_backlog = False
+
+    def via(self, way):
+        """Without a broker, start_both() starts `run`, and a test that needs more is skipped."""
+        if way == "format-2":
+            self.config["kafka"]["format"] = 2
+        elif way == "no-broker":
+            self.has_broker = False
+            self.topic = AbsentTopic()
+        else:
+            assert way == "format-1", way
 
     def schema(self, sql):
         self.source.script(sql)
@@ -324,7 +361,8 @@ class Pipeline:
 
     def config_file(self):
         path = self.folder / f"millrace-{next(numbers)}.yml"
-        path.write_text(yaml.safe_dump(self.config))
+        config = {k: v for k, v in self.config.items() if self.has_broker or k != "kafka"}
+        path.write_text(yaml.safe_dump(config))
         return path
 
     def run(self, *words, **options):
@@ -343,12 +381,21 @@ class Pipeline:
         return self.processes[-1]
 
     def start(self, command, *words, **options):
+        if command == "apply" and self.has_backlog:
+            self.has_backlog = False
+            return StageOfRun(self.start("run", *words, **options))
+        if command in ("capture", "apply") and not self.has_broker:
+            pytest.skip("it needs capture and apply as two processes")
         return self.launch(
             [self.program, command, *words, "-c", self.config_file()], command, **options
         )
 
     def start_both(self):
         """Returns capture and apply once the initial load is on the target."""
+        if not self.has_broker:
+            stage = StageOfRun(self.start("run").await_log("INFO: "))
+            self.wait()
+            return stage, stage
         capture = self.start("capture").await_log("INFO: ")
         apply = self.start("apply")
         self.wait()
@@ -368,9 +415,12 @@ class Pipeline:
 
     def backlog(self, sql):
         """Queues `sql`'s changes while apply is down."""
-        self.start_both()[1].stop()
+        apply = self.start_both()[1]
+        (apply if self.has_broker else apply.process).stop()
         self.source.script(sql)
-        self.await_published()
+        self.has_backlog = not self.has_broker
+        if self.has_broker:
+            self.await_published()
 
     def rules(self, text=None, stage="apply", **sections):
         path = self.folder / f"{stage}-{self.name}.yml"

@@ -1,0 +1,136 @@
+-- The types and the nullability that a table's columns had at any point of the WAL.
+--
+-- pgoutput sends a column's type as an OID, and does not say whether the column is NOT NULL. By the
+-- time capture decodes a change, the catalog may have moved on. So the event trigger adds a row to
+-- millrace.column_history after each statement that can alter columns. Such a statement locks its
+-- table against writers, so comparing its position in the WAL with a change's gives their order.
+--
+-- A change that no row follows gets the catalog's answer. That is also all there is without event
+-- triggers, which is why capture still checks each row for NULLs (lcr_from_datums()).
+
+CREATE OR REPLACE FUNCTION millrace.type_name(type_oid oid, typmod integer)
+RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    -- format_type() gives "???" for a dropped type, and SQL_ASCII allows names that are not UTF-8.
+    SELECT CASE WHEN name = '???' OR current_setting('server_encoding') = 'SQL_ASCII' AND name ~ '[^ -~]'
+                THEN 'unknown' ELSE name END
+    FROM format_type(type_oid, typmod) name
+$$;
+
+-- [type's OID, typmod, type's name, is NOT NULL, is generated] for each column that the WAL can
+-- have. NULL if the table has been dropped.
+CREATE OR REPLACE FUNCTION millrace.present_columns(table_oid oid)
+RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT jsonb_agg(jsonb_build_array(
+                       atttypid::bigint, atttypmod, millrace.type_name(atttypid, atttypmod),
+                       attnotnull AND attnum <> ALL (ARRAY(
+                           SELECT conkey[1] FROM pg_constraint
+                           WHERE conrelid = table_oid AND contype = 'n' AND NOT convalidated)),
+                       attgenerated <> '') ORDER BY attnum)
+            FROM pg_attribute
+            WHERE attrelid = table_oid AND attnum > 0 AND NOT attisdropped AND attgenerated <> 'v');
+END $$;
+
+-- For the event trigger. It reads the history only for a table with children, since a read could
+-- make concurrent SERIALIZABLE migrations fail each other.
+CREATE OR REPLACE FUNCTION millrace.record_columns(tag text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    tables oid[];
+    parent oid;
+BEGIN
+    IF tag IN ('CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO', 'CREATE SCHEMA', 'ALTER TABLE') THEN
+        tables := ARRAY(SELECT objid FROM pg_event_trigger_ddl_commands()
+                        WHERE object_type IN ('table', 'table column'));
+        -- A statement that leaves the parent's columns alone, such as ATTACH PARTITION, must not
+        -- cost a row for each partition.
+        FOR parent IN SELECT oid FROM pg_class WHERE oid = ANY (tables) AND relhassubclass LOOP
+            IF millrace.present_columns(parent) IS DISTINCT FROM (
+                SELECT columns FROM millrace.column_history WHERE relid = parent ORDER BY lsn DESC LIMIT 1) THEN
+                tables := tables || millrace.descendants(ARRAY[parent]);
+            END IF;
+        END LOOP;
+    ELSIF tag IN ('ALTER TYPE', 'ALTER DOMAIN', 'ALTER SCHEMA', 'ALTER EXTENSION') THEN
+        -- The tables whose types may have got other names.
+        tables := ARRAY(
+            SELECT used.objid
+            FROM pg_event_trigger_ddl_commands() d
+            CROSS JOIN LATERAL (SELECT d.objid WHERE d.classid = 'pg_type'::regclass
+                                UNION ALL
+                                SELECT objid FROM pg_depend
+                                WHERE (refclassid, refobjid) = (d.classid, d.objid) AND classid = 'pg_type'::regclass
+                                  AND d.classid <> 'pg_type'::regclass) renamed(oid)
+            JOIN pg_type t ON t.oid = renamed.oid
+            JOIN pg_depend used ON used.refclassid = 'pg_type'::regclass AND used.refobjid IN (t.oid, t.typarray)
+            WHERE used.classid = 'pg_class'::regclass AND used.objsubid > 0);
+    ELSE
+        RETURN;
+    END IF;
+    INSERT INTO millrace.column_history
+    SELECT oid, pg_current_wal_insert_lsn(), millrace.present_columns(oid)
+    FROM pg_class WHERE oid = ANY (tables) AND relkind IN ('r', 'p') AND relpersistence = 'p';
+END $$;
+
+-- Gives every table a first row, marks the dropped ones, and deletes what no slot can need.
+CREATE OR REPLACE FUNCTION millrace.maintain_column_history()
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    oldest_needed pg_lsn := (SELECT min(restart_lsn) FROM pg_replication_slots
+                             WHERE database = current_database() AND starts_with(slot_name, 'millrace_'));
+BEGIN
+    INSERT INTO millrace.column_history
+    SELECT c.oid, '0/0', millrace.present_columns(c.oid)
+    FROM pg_class c
+    WHERE c.relkind IN ('r', 'p') AND c.relpersistence = 'p' AND c.oid >= 16384
+      AND c.relnamespace <> 'millrace'::regnamespace
+      AND NOT EXISTS (SELECT FROM millrace.column_history WHERE relid = c.oid);
+
+    INSERT INTO millrace.column_history
+    SELECT relid, pg_current_wal_insert_lsn(), NULL
+    FROM millrace.column_history
+    WHERE NOT EXISTS (SELECT FROM pg_class WHERE oid = relid)
+    GROUP BY relid HAVING every(columns IS NOT NULL);
+
+    DELETE FROM millrace.column_history
+    WHERE ctid = ANY (ARRAY(
+        SELECT ctid FROM millrace.column_history h
+        WHERE lsn < oldest_needed
+          AND (columns IS NULL OR EXISTS (SELECT FROM millrace.column_history later
+                                          WHERE later.relid = h.relid AND later.lsn > h.lsn
+                                            AND later.lsn < oldest_needed))
+        FOR UPDATE SKIP LOCKED));
+END $$;
+
+-- Describes the columns that a change at `change_lsn` has, given their types. If that is NULL, it
+-- describes them as they are now.
+CREATE OR REPLACE FUNCTION millrace.columns_at(table_oid oid, change_lsn pg_lsn, types oid[], typmods integer[])
+RETURNS TABLE (type text, not_null boolean)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    recorded jsonb := millrace.present_columns(table_oid);
+BEGIN
+    IF recorded IS NULL
+        OR EXISTS (SELECT FROM millrace.column_history WHERE relid = table_oid AND lsn > change_lsn) THEN
+        recorded := (SELECT columns FROM millrace.column_history
+                     WHERE relid = table_oid AND lsn <= change_lsn ORDER BY lsn DESC LIMIT 1);
+    END IF;
+    RETURN QUERY
+    SELECT coalesce(known.facts ->> 2, millrace.type_name(sent.type_oid, sent.typmod)),
+           coalesce((known.facts -> 3)::boolean, false)
+    FROM unnest(types, typmods) WITH ORDINALITY sent(type_oid, typmod, place)
+    LEFT JOIN (SELECT facts, row_number() OVER (ORDER BY n) AS place
+               FROM jsonb_array_elements(recorded) WITH ORDINALITY e(facts, n)
+               -- Only PostgreSQL 18 sends generated columns, and only in changes.
+               WHERE NOT (facts -> 4)::boolean OR jsonb_array_length(recorded) = cardinality(types)) known
+        ON known.place = sent.place AND (known.facts ->> 0)::oid = sent.type_oid
+           AND (known.facts -> 1)::integer = sent.typmod
+    ORDER BY sent.place;
+END $$;
+
+REVOKE ALL ON FUNCTION
+    millrace.type_name,
+    millrace.present_columns,
+    millrace.record_columns,
+    millrace.maintain_column_history,
+    millrace.columns_at
+FROM PUBLIC;
