@@ -29,6 +29,11 @@ void txn_add(Txn *txn, BoundChange *change)
     txn->last_change = change;
     txn->change_count++;
     txn->barrier |= change->barrier;
+    txn->searches |= change->stmt->set_form == SET_SEARCH;
+    if (change->stmt->reports_violation)
+        txn->check = change;
+    else
+        txn->has_ordered |= change->stmt->ordered;
     if (!change->table || txn->table_count > TXN_LISTED_TABLES)
         return;
     for (size_t i = 0; i < txn->table_count; i++)

@@ -70,7 +70,10 @@ typedef struct Txn {
     /* The tables of its changes. A count above TXN_LISTED_TABLES means that some are not listed. */
     const TargetTable *tables[TXN_LISTED_TABLES];
     size_t table_count;
-    bool barrier; /* It runs after all before it and before all after it. */
+    const BoundChange *check; /* The one that runs its deferred checks, or NULL. */
+    bool has_ordered;         /* Some other change may read or write any row. */
+    bool searches;            /* It has changes whose statement may read their whole table. */
+    bool barrier;             /* It runs after all before it and before all after it. */
     /* It has DDL, in this or an earlier part, or follows DDL that a dry run has not committed. */
     bool has_ddl;
     uint64_t begins_copy_of; /* The id of a table whose copy it begins, or 0. */

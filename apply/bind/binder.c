@@ -156,12 +156,11 @@ static void match_by_key(const Binder *binder, StatementTemplate *stmt)
     const TargetTable *table = stmt->table;
     bool is_unique = index_guarantees_unique(table, binder->image.key);
     stmt->lookup = is_unique ? FIND_BY_INDEX : FIND_BY_KEY;
-    stmt->coalescible = is_unique && binder->image.key_is_canonical && !table->fires_triggers &&
-                        !table->deferrable && !stmt->records_for_checks;
+    stmt->coalescible = binder->image.key_is_canonical && !table->fires_triggers;
     stmt->checks_key =
         !is_unique && stmt->kind == CHANGE_INSERT && table->rule &&
         (table->rule->key_columns.count || table_resolvers(table, CONFLICT_ROW_EXISTS));
-    if (stmt->kind != CHANGE_INSERT || stmt->coalescible || stmt->checks_key)
+    if (stmt->kind != CHANGE_INSERT || stmt->checks_key)
         stmt->match = binder->image.key;
 }
 
@@ -190,6 +189,7 @@ static bool match_by_whole_row(Binder *binder, StatementTemplate *stmt, Error *e
             binder->match[stmt->match.count++] = (uint16_t)column;
     }
     stmt->lookup = table->refuses_duplicates ? FIND_BY_KEY : FIND_ANY_ONE;
+    stmt->coalescible = table->refuses_duplicates && !table->fires_triggers;
     if (stmt->match.count || !has_values || stmt->kind == CHANGE_INSERT)
         return true;
     error_refuse(err, "MR002", "the LCR has neither a key nor old values to find the row by");
@@ -335,14 +335,21 @@ static ChangeKind kind_of(LcrOp op)
 static void copy_all_values(const RowImage *image, uint64_t seq, Arena *arena, BoundChange *change)
 {
     const StatementTemplate *stmt = change->stmt;
-    change->values = arena_alloc(arena, stmt->value_count * sizeof *change->values);
+    change->values = arena_alloc(arena, stmt->parameter_count * sizeof *change->values);
     const char **rest = copy_values(change->values, stmt->set, image->new, arena);
     rest = copy_values(rest, stmt->match, stmt->kind == CHANGE_INSERT ? image->new : image->old,
                        arena);
     rest = copy_values(rest, stmt->compare, image->old, arena);
     if (stmt->records_for_checks)
         *rest++ = arena_format(arena, "%" PRIu64, seq);
-    assert(rest == change->values + stmt->value_count);
+    assert(rest == change->values + stmt->parameter_count);
+}
+
+/* A delete can violate only a foreign key. */
+static bool needs_deferred_check(const TargetTable *table, const RowImage *image)
+{
+    return table->has_deferred_checks && !image->copied &&
+           (image->kind != CHANGE_DELETE || table->enforces_foreign_keys);
 }
 
 static bool bind_row(Binder *binder, const TargetTable *table, const Lcr *lcr, Arena *arena,
@@ -358,7 +365,7 @@ static bool bind_row(Binder *binder, const TargetTable *table, const Lcr *lcr, A
                               .table = table,
                               .action = lcr_op_name(lcr->op),
                               .ordered = table->fires_triggers,
-                              .records_for_checks = table->has_deferred_checks && !image->copied};
+                              .records_for_checks = needs_deferred_check(table, image)};
     bool has_columns = index_by_column(table, stmt.kind == CHANGE_INSERT ? &(LcrRow){0} : &row->old,
                                        image->old, arena, err);
     has_columns &= index_by_column(table, &row->new, image->new, arena, err);
@@ -410,14 +417,15 @@ BoundChange *binder_call(Binder *binder, const char *sql, const char *action,
     return change;
 }
 
-BoundChange *binder_check(Binder *binder, const char *sql, const char *action, Arena *arena)
+BoundChange *binder_check(Binder *binder, const char *sql, const char *shared_sql, Arena *arena)
 {
     BoundChange *change = ARENA_NEW(arena, BoundChange, 1);
     change->stmt = intern_template(binder, &(StatementTemplate){.kind = CHANGE_CALL,
-                                                                .action = action,
+                                                                .action = "check",
                                                                 .ordered = true,
                                                                 .reports_violation = true,
-                                                                .row_sql = sql});
+                                                                .row_sql = sql,
+                                                                .set_sql = shared_sql});
     return change;
 }
 

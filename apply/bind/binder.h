@@ -24,8 +24,9 @@ bool binder_bind(Binder *binder, const TargetTable *table, const Lcr *lcr, Arena
 /* Returns a barrier that runs `sql` with PG_ARGS `args`, which it copies. */
 BoundChange *binder_call(Binder *binder, const char *sql, const char *action,
                          const char *const *args, Arena *arena);
-/* Returns a change that runs a query. If that returns a row, the transaction fails. */
-BoundChange *binder_check(Binder *binder, const char *sql, const char *action, Arena *arena);
+/* Returns a change that runs a query. If that returns a row, the transaction fails.
+ * `shared_sql` does the same for several transactions at once. */
+BoundChange *binder_check(Binder *binder, const char *sql, const char *shared_sql, Arena *arena);
 /* Returns a change that runs the user's own SQL. The caller fills in the values, which start NULL.
  */
 BoundChange *binder_handler(Binder *binder, const char *sql, size_t parameter_count, Arena *arena);

@@ -22,6 +22,14 @@ typedef enum {
     FIND_ANY_ONE,  /* By the whole old row. Of several equal rows, any one will do. */
 } RowLookup;
 
+/* The kind of statement that runs many changes at once. */
+typedef enum {
+    SET_NONE,
+    SET_COPY,
+    SET_ARRAYS, /* It takes a text[] for each parameter. */
+    SET_SEARCH, /* The same, but its SQL only continues the WITH clause of row_search.c. */
+} SetForm;
+
 /* What all the changes that can share a statement have in common. */
 typedef struct {
     unsigned
@@ -30,22 +38,22 @@ typedef struct {
     const TargetTable *table; /* NULL for a call. */
     const char *action;       /* For messages. */
     ColumnList set;           /* The columns written, in the table's order. */
-    ColumnList match;         /* The columns that find the row. An insert may have its key here. */
-    ColumnList compare;       /* The other columns whose old values the row must still have. */
-    OldValueCheck check;      /* What is checked in place of the old values that the LCR lacks. */
-    ColumnList lacking;       /* The columns of those values. */
-    bool checks_owner;        /* The row must be owned, both as it is found and as it is written. */
+    ColumnList match;    /* The columns that find the row. An insert has some if it `checks_key`. */
+    ColumnList compare;  /* The other columns whose old values the row must still have. */
+    OldValueCheck check; /* What is checked in place of the old values that the LCR lacks. */
+    ColumnList lacking;  /* The columns of those values. */
+    bool checks_owner;   /* The row must be owned, both as it is found and as it is written. */
     RowLookup lookup;
-    bool coalescible; /* The text of `match` identifies the row, so its changes may be coalesced. */
+    bool coalescible; /* BoundChange.row identifies the row, so its changes may be coalesced. */
     bool ordered;     /* It may read or write any row, so no other change may be moved past it. */
     bool checks_key;  /* An insert that looks for an existing row, since no index would. */
     bool records_for_checks; /* It records its row for the checks at the end of the transaction. */
     bool reports_violation;  /* A call that returns a row only to report a violation. */
     bool runs_user_sql;      /* A call of the user's own SQL, which runs as the apply user. */
-    size_t value_count;
     size_t parameter_count;
     const char *row_sql; /* For one change. */
-    const char *set_sql; /* For many at once, or NULL. */
+    const char *set_sql; /* For many at once, or NULL. A check has it for many transactions. */
+    SetForm set_form;
 } StatementTemplate;
 
 extern const StatementTemplate TEMPLATE_NONE;
@@ -63,7 +71,7 @@ typedef struct BoundChange {
     uint64_t seq;
     const DepKey *keys;
     size_t key_count;
-    uint64_t row;     /* A hash of the row's key before the change, if it may be coalesced. */
+    uint64_t row;     /* A hash of the row's key, or else its values, before the change. */
     uint64_t new_row; /* The same after the change. */
     bool unbound;     /* It is DDL or follows DDL, so its server must bind its `source`. */
     bool tableless;   /* It is made from an LCR that has no table. */

@@ -334,16 +334,22 @@ static void add_precommit(const ChangeBuilder *builder, Txn *txn)
                  dep_key_make(hash_string(NULL, HANDLER_PRECOMMIT), KEY_WRITES | KEY_ORDERS_ONLY));
 }
 
+static BoundChange *bind_deferred_checks(const ChangeBuilder *builder, Arena *arena)
+{
+    const char *keys_only = "SELECT * FROM millrace.run_deferred_checks(false, NULL)";
+    if (!builder->config->enforce_foreign_keys)
+        return binder_check(builder->binder, keys_only, keys_only, arena);
+    return binder_check(builder->binder,
+                        "SELECT * FROM millrace.run_deferred_checks(true, " USER_PATH ")",
+                        "SELECT WHERE NOT millrace.pass_shared_checks(" USER_PATH ")", arena);
+}
+
 void change_builder_end_txn(ChangeBuilder *builder, Txn *txn)
 {
     if (builder->precommit_argument.length)
         add_precommit(builder, txn);
-    if (builder->needs_deferred_checks) {
-        const char *sql = builder->config->enforce_foreign_keys
-                              ? "SELECT * FROM millrace.run_deferred_checks(true, " USER_PATH ")"
-                              : "SELECT * FROM millrace.run_deferred_checks(false, NULL)";
-        txn_add(txn, binder_check(builder->binder, sql, "check", &txn->arena));
-    }
+    if (builder->needs_deferred_checks)
+        txn_add(txn, bind_deferred_checks(builder, &txn->arena));
     reset_txn_state(builder);
 }
 

@@ -134,7 +134,7 @@ static void add_fallback_key(KeyList *list, uint64_t hash, bool known)
 }
 
 /* A row without a key is identified by all of its values. Two inserts may run in either order. */
-static void list_keyless_row(KeyList *list)
+static void list_keyless_row(KeyList *list, BoundChange *change)
 {
     add_fallback_key(list, list->table->id, list->image->kind == CHANGE_INSERT);
     for (RowVersion version = BEFORE; version <= AFTER; version++) {
@@ -146,6 +146,9 @@ static void list_keyless_row(KeyList *list)
                 hash = hash_value(&list->table->columns[column],
                                   value_at(list->image, version, column), hash);
         add(list, hash, (version == BEFORE ? KEY_WRITES : KEY_READS) | KEY_HOLDS_ONLY);
+        if (version == BEFORE || list->image->kind == CHANGE_INSERT)
+            change->row = hash;
+        change->new_row = hash;
     }
 }
 
@@ -154,7 +157,7 @@ static void list_row(KeyList *list, BoundChange *change)
     const RowImage *image = list->image;
     uint64_t table = list->table->id;
     if (!image->key.count) {
-        list_keyless_row(list);
+        list_keyless_row(list, change);
         return;
     }
     if (!image->key_is_canonical) {
@@ -194,6 +197,9 @@ static void list_unique(KeyList *list, const TargetConstraint *unique)
     const RowImage *image = list->image;
     if (!unique->by_value) {
         add(list, unique->id, image->kind == CHANGE_INSERT ? KEY_READS : KEY_WRITES);
+        /* An index would see another server's uncommitted row, but a deferred check does not. */
+        if (unique->deferred && image->kind == CHANGE_INSERT)
+            add(list, unique->id, KEY_WRITES | KEY_ORDERS_ONLY);
         return;
     }
     bool is_the_key =

@@ -6,7 +6,7 @@
 #include "apply/bind/bound_change.h"
 #include "common/arena.h"
 
-/* Sets `row_sql`, `set_sql` and the two counts from the rest of a row change's template. */
+/* Sets `parameter_count`, `set_form` and the SQL from the rest of a row change's template. */
 void statement_build(StatementTemplate *stmt, Arena *arena);
 /* Returns a query for at most two of the rows that a delete's key finds. It gives every column,
  * then a boolean[] of whether each of `compare` differs, then whether the row is owned, and whether

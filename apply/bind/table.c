@@ -32,6 +32,16 @@ bool table_key_covers(const TargetTable *table, LcrNames key, const TargetConstr
     return constraint->finds_rows;
 }
 
+bool table_is_in_foreign_key(const TargetTable *table, uint16_t column)
+{
+    for (const TargetConstraint *c = table->constraints;
+         c < table->constraints + table->constraint_count; c++)
+        if ((c->kind == CONSTRAINT_PARENT || c->kind == CONSTRAINT_CHILD) &&
+            columns_contain(c->columns, column))
+            return true;
+    return false;
+}
+
 const Resolver *table_resolvers(const TargetTable *table, ConflictKind kind)
 {
     return table->rule ? table->rule->resolvers[kind] : NULL;

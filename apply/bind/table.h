@@ -117,6 +117,8 @@ int table_find_column(const TargetTable *table, const char *name, size_t guess);
 LcrNames table_key(const TargetTable *table, const Lcr *lcr);
 /* Whether the constraint guarantees that `key` is unique. */
 bool table_key_covers(const TargetTable *table, LcrNames key, const TargetConstraint *constraint);
+/* Whether the column is in a foreign key, or one refers to it. */
+bool table_is_in_foreign_key(const TargetTable *table, uint16_t column);
 /* Returns NULL if such a conflict parks its transaction. */
 const Resolver *table_resolvers(const TargetTable *table, ConflictKind kind);
 /* Sets the error for a row that this apply does not own. Returns false. */

@@ -1,5 +1,7 @@
 #include "apply/execute/pipeline.h"
 
+#include "apply/execute/row_search.h"
+#include "apply/sql.h"
 #include "common/memory.h"
 #include "common/pg/bulk.h"
 
@@ -175,8 +177,8 @@ static long expected_count(const StatementTemplate *stmt)
 static bool send_row(Pipeline *p, const PlanRow *row, Error *err)
 {
     const StatementTemplate *stmt = row->stmt;
-    return send_prepared(p, stmt->row_sql, (int)stmt->parameter_count, row->values,
-                         expected_count(stmt), err);
+    return send_prepared(p, row->is_shared_check ? stmt->set_sql : stmt->row_sql,
+                         (int)stmt->parameter_count, row->values, expected_count(stmt), err);
 }
 
 /* Appends one parameter of all the step's rows as a binary text[], which needs no quoting. */
@@ -201,6 +203,8 @@ static bool send_arrays(Pipeline *p, const PlanStep *step, Error *err)
     size_t count = step->stmt->parameter_count;
     arena_reset(&p->scratch);
     buffer_clear(&p->data);
+    const char *sql = step->stmt->set_form == SET_SEARCH ? row_search_statement(step, &p->scratch)
+                                                         : step->stmt->set_sql;
     const char **values = ARENA_NEW(&p->scratch, const char *, count);
     int *lengths = ARENA_NEW(&p->scratch, int, count);
     int *binary = ARENA_NEW(&p->scratch, int, count);
@@ -213,10 +217,21 @@ static bool send_arrays(Pipeline *p, const PlanStep *step, Error *err)
     for (size_t i = 0; i < count; i++)
         values[i] = i ? values[i - 1] + lengths[i - 1] : p->data.data;
     p->bytes += p->data.length;
-    return add_pending(p,
-                       PQsendQueryParams(p->pg->conn, step->stmt->set_sql, (int)count, NULL, values,
-                                         lengths, binary, 0),
-                       (PendingResult){.count = (long)step->count}, err);
+    return add_pending(
+        p, PQsendQueryParams(p->pg->conn, sql, (int)count, NULL, values, lengths, binary, 0),
+        (PendingResult){.count = (long)step->count}, err);
+}
+
+/* Sequential scans are off for the sake of cached plans, which this statement does not have. */
+static bool send_search(Pipeline *p, const PlanStep *step, Error *err)
+{
+    LcrTable name = step->stmt->table->name;
+    if (!pipeline_send(p, sql_allow_seqscan,
+                       PG_ARGS(name.schema, name.table, pg_number(step->count).text), err))
+        return false;
+    if (!send_arrays(p, step, err))
+        return false;
+    return pipeline_send(p, "SET LOCAL enable_seqscan = off", NULL, err);
 }
 
 /* COPY is not allowed in pipeline mode. Leaving that mode keeps the transaction open. */
@@ -248,12 +263,15 @@ static bool send_call_as_owner(Pipeline *p, const PlanStep *step, Error *err)
 
 static bool send_step(Pipeline *p, const PlanStep *step, Error *err)
 {
-    bool inserts = step->stmt->kind == CHANGE_INSERT;
+    SetForm form = step->stmt->set_form;
     if (!enter(p, err))
         return false;
-    if (step->stmt->set_sql &&
-        step->count >= (inserts ? LEAST_ROWS_FOR_COPY : LEAST_ROWS_FOR_ARRAYS))
-        return inserts ? send_copy(p, step, err) : send_arrays(p, step, err);
+    if (form == SET_COPY && step->count >= LEAST_ROWS_FOR_COPY)
+        return send_copy(p, step, err);
+    if (form == SET_ARRAYS && step->count >= LEAST_ROWS_FOR_ARRAYS)
+        return send_arrays(p, step, err);
+    if (form == SET_SEARCH && (step->count >= LEAST_ROWS_FOR_ARRAYS || step->needs_one_statement))
+        return send_search(p, step, err);
     if (step->stmt->kind == CHANGE_CALL && !step->stmt->runs_user_sql)
         return send_call_as_owner(p, step, err);
     for (size_t i = 0; i < step->count; i++)

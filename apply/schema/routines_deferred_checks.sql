@@ -3,8 +3,8 @@
 -- With session_replication_role = replica, PostgreSQL checks neither foreign keys nor DEFERRABLE unique and
 -- exclusion constraints. So apply's statements insert each row that they change into millrace.row_note, and
 -- run_deferred_checks() checks those rows. Despite its name, row_note is simply the queue of pending checks: it
--- has each row's old and new values, and the tableoid and ctid of the new version. A row with neither old nor
--- new values records a TRUNCATE. No row of it is ever committed.
+-- has the tableoid and ctid of each row's new version, and its old and new values in foreign keys. A row with
+-- neither old nor new values records a TRUNCATE. No row of it is ever committed.
 
 -- Returns the first row of a query that contains index expressions. Those are users' code, so it runs as the
 -- apply user, in the session's default search path. The SET clauses restore both on return.
@@ -100,5 +100,17 @@ BEGIN
     DELETE FROM millrace.row_note n WHERE n.xid = pg_current_xact_id();
 END $$;
 
+-- The same for the rows of several source transactions, under enforce_foreign_keys. Their `seq` is the number of
+-- their transaction. After false, the caller must roll back, and check the transactions one at a time.
+CREATE OR REPLACE FUNCTION millrace.pass_shared_checks(user_path text)
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF millrace.may_have_missed_cascade() THEN
+        RETURN false;
+    END IF;
+    PERFORM FROM millrace.run_deferred_checks(true, user_path);
+    RETURN NOT FOUND;
+END $$;
+
 REVOKE ALL ON FUNCTION millrace.query_index_as_user, millrace.find_deferred_violation,
-    millrace.run_deferred_checks FROM PUBLIC;
+    millrace.run_deferred_checks, millrace.pass_shared_checks FROM PUBLIC;

@@ -151,4 +151,44 @@ BEGIN
     END LOOP;
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.foreign_key_sql, millrace.cascade, millrace.find_orphan FROM PUBLIC;
+-- Whether a foreign key's action may have been due at the end of one of the transactions in the queue. It was if a
+-- parent had lost a key that a child still had. That child either has the key now, or has left it in a later
+-- transaction. The planner takes the queue for empty, so it must not join it to itself in a nested loop.
+CREATE OR REPLACE FUNCTION millrace.may_have_missed_cascade()
+RETURNS boolean LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_nestloop = off AS $$
+DECLARE
+    f      record;
+    missed boolean;
+BEGIN
+    FOR f IN
+        SELECT t.relid, k.conrelid, k.confdeltype IN ('c', 'n', 'd') AS on_delete,
+               k.confupdtype IN ('c', 'n', 'd') AS on_update, sql.*,
+               k.conrelid || ARRAY(SELECT p.relid::oid FROM pg_partition_tree(k.conrelid) p) AS child_tables,
+               (SELECT string_agg(format('(m.old_row ->> %L)::%s %s AS %I', attname, format_type(atttypid, -1),
+                                         'COLLATE ' || nullif(attcollation, 0)::regcollation, attname), ', ')
+                FROM pg_attribute WHERE attrelid = k.conrelid AND attnum = ANY (k.conkey)) AS old_child
+        FROM (SELECT DISTINCT n.relid FROM millrace.row_note n
+              WHERE n.xid = pg_current_xact_id() AND n.old_row IS NOT NULL) t
+        JOIN pg_constraint k ON k.contype = 'f' AND k.conparentid = 0
+         AND k.confrelid = ANY (t.relid || ARRAY(SELECT a.relid::oid FROM pg_partition_ancestors(t.relid) a))
+         AND ARRAY[k.confdeltype, k.confupdtype] && '{c,n,d}'
+        CROSS JOIN LATERAL millrace.foreign_key_sql(k.oid, true) sql
+    LOOP
+        EXECUTE format(
+            'WITH n AS MATERIALIZED (SELECT * FROM millrace.row_note n WHERE n.xid = pg_current_xact_id()'
+            ' AND n.relid = $1 AND CASE WHEN n.new_row IS NULL THEN $2 ELSE $3 END AND %1$s)'
+            ' SELECT EXISTS (SELECT FROM n WHERE EXISTS (SELECT FROM %2$s c WHERE %3$s OFFSET 0))'
+            ' OR EXISTS (SELECT FROM n, (SELECT m.seq AS "$seq", %4$s FROM millrace.row_note m'
+            ' WHERE m.xid = pg_current_xact_id() AND (m.old_row ->> ''tableoid'')::oid = ANY ($4) OFFSET 0) c'
+            ' WHERE %3$s AND c."$seq" > n.seq)',
+            f.key_changed, millrace.rows_of(f.conrelid), f.finds_child, f.old_child)
+        INTO missed USING f.relid, f.on_delete, f.on_update, f.child_tables;
+        IF missed THEN
+            RETURN true;
+        END IF;
+    END LOOP;
+    RETURN false;
+END $$;
+
+REVOKE ALL ON FUNCTION millrace.foreign_key_sql, millrace.cascade, millrace.find_orphan,
+    millrace.may_have_missed_cascade FROM PUBLIC;

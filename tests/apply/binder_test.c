@@ -10,7 +10,7 @@ static const char *values_of(const char *lcr)
 {
     const BoundChange *change = target_bind(lcr);
     const char *text = "";
-    for (size_t i = 0; i < change->stmt->value_count; i++)
+    for (size_t i = 0; i < change->stmt->parameter_count; i++)
         text = arena_format(&target.arena, "%s%s%s", text, i ? " " : "",
                             change->values[i] ? change->values[i] : "NULL");
     return text;
@@ -53,10 +53,11 @@ Test(binder, a_declared_key_that_may_be_null_is_not_found_by_its_index)
     cr_assert_eq(target_bind(DELETE("'id':1"))->stmt->lookup, FIND_BY_KEY);
 }
 
-Test(binder, a_deferrable_key_prevents_coalescing)
+Test(binder, a_delete_is_recorded_only_for_foreign_keys)
 {
-    target.table.deferrable = true;
-    cr_assert_not(target_bind(DELETE("'id':1"))->stmt->coalescible);
+    target.table.has_deferred_checks = true;
+    cr_expect_not(target_bind(DELETE("'id':1"))->stmt->records_for_checks);
+    cr_expect(target_bind(INSERT("'id':1"))->stmt->records_for_checks);
 }
 
 Test(binder, refuses_what_the_table_cannot_take)

@@ -186,7 +186,7 @@ static bool run_rows(Sim *sim, SimServer *server)
                   "a change ran before one that it depends on");
             if (!ok)
                 return false;
-            size_t size = row->stmt->value_count * sizeof(char *);
+            size_t size = row->stmt->parameter_count * sizeof(char *);
             server->done[server->done_count++] =
                 (PlanRow){.stmt = row->stmt, .values = arena_copy(&sim->arena, row->values, size)};
         }

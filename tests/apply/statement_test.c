@@ -20,6 +20,14 @@ TestSuite(statement, .init = target_set_up, .fini = target_tear_down);
 #define BY_KEY(n)                                                                                  \
     " WHERE (t." Q_ID "::integer = $" #n "::integer::integer) AND " TEXT_OF("t." Q_ID) EQUALS      \
         "(SELECT " TEXT_OF("$" #n "::integer::integer") ")"
+/* The same for many rows, which row_search.c has found. */
+#define FOUND "(SELECT * FROM \"$found\" WHERE \"$is_wanted\"" EQUALS "1) AS v"
+#define BY_LOCATION(columns)                                                                       \
+    " WHERE t.tableoid" EQUALS "v.\"$table\" AND t.ctid" EQUALS                                    \
+    "v.\"$row\" AND (" TEXT_OF(columns) EQUALS "v.\"$text\") IS TRUE"
+#define DELETE_FOUND(columns) " DELETE FROM " ONLY_T " USING " FOUND BY_LOCATION(columns)
+#define INSERT_IDS                                                                                 \
+    "INSERT INTO " NAME " AS t (" Q_ID ") OVERRIDING SYSTEM VALUE SELECT v.\"$1\"::integer FROM "
 #define INSERT_ID "INSERT INTO " NAME " AS t (" Q_ID ") OVERRIDING SYSTEM VALUE SELECT $1::integer"
 #define UPDATE_XY "UPDATE " ONLY_T " SET " Q_XY " = $1::numeric"
 
@@ -83,7 +91,7 @@ Test(statement, old_values_are_compared_as_the_column_stores_them)
 Test(statement, a_key_without_an_index_is_matched_by_text)
 {
     target.table.constraint_count = 0;
-    expect_sql(DELETE("'id':1"), "DELETE FROM " ONLY_T BY_KEY(1), NULL);
+    expect_sql(DELETE("'id':1"), "DELETE FROM " ONLY_T BY_KEY(1), DELETE_FOUND("t." Q_ID));
 }
 
 Test(statement, old_values_cannot_choose_between_rows_with_one_key)
@@ -93,7 +101,7 @@ Test(statement, old_values_cannot_choose_between_rows_with_one_key)
                "DELETE FROM " ONLY_T BY_KEY(1) " AND " SAME_TEXT(
                    "t." Q_DOC,
                    "$2::json::json") " AND NOT EXISTS (SELECT FROM " ONLY_T BY_KEY(1) " OFFSET 1)",
-               NULL);
+               DELETE_FOUND("t." Q_ID) " AND " SAME_TEXT("t." Q_DOC, "v.\"$2\"::json::json"));
 }
 
 Test(statement, without_a_key_any_one_equal_row_is_deleted)
@@ -104,7 +112,7 @@ Test(statement, without_a_key_any_one_equal_row_is_deleted)
                " WHERE (t." Q_XY "::numeric = $1::numeric::numeric(5,2) OR t." Q_XY
                " IS NULL AND $1::numeric IS NULL) AND " TEXT_OF("t." Q_XY ", t." Q_DOC) EQUALS
                "(SELECT " TEXT_OF("$1::numeric::numeric(5,2), $2::json::json") ") LIMIT 1)",
-               NULL);
+               DELETE_FOUND("t." Q_XY ", t." Q_DOC));
 }
 
 Test(statement, an_insert_looks_for_a_declared_key_that_has_no_index)
@@ -112,7 +120,7 @@ Test(statement, an_insert_looks_for_a_declared_key_that_has_no_index)
     target.table.constraint_count = 0;
     target_configure("key_columns: [id]");
     expect_sql(INSERT("'id':1"), INSERT_ID " WHERE NOT EXISTS (SELECT FROM " ONLY_T BY_KEY(2) ")",
-               NULL);
+               " " INSERT_IDS FOUND " WHERE v.\"$row\" IS NULL AND v.\"$number\"" EQUALS "1");
 }
 
 Test(statement, a_changed_identity_column_deletes_and_inserts_the_row)
@@ -139,28 +147,57 @@ Test(statement, an_update_with_nothing_to_assign_only_counts_the_row)
 #define ROW_IMAGE                                                                                  \
     "(SELECT pg_catalog.to_jsonb(r.*) FROM (SELECT t.tableoid, t.ctid, t." Q_XY                    \
     "::pg_catalog.text AS " Q_XY ") AS r) AS image"
-#define RECORD(n)                                                                                  \
-    " INSERT INTO millrace.row_note (relid, seq, old_row, new_row) SELECT 42, $" #n                \
-    "::pg_catalog.int8, "
+#define NOTE " INSERT INTO millrace.row_note (relid, seq, old_row, new_row) SELECT 42, "
+#define RECORD(n) NOTE "$" #n "::pg_catalog.int8, "
+#define BY_ARRAY(n) " WHERE t." Q_ID "::integer = v.\"$" #n "\"::integer"
+#define TWO_ARRAYS "(SELECT " UNNEST(1) ", " UNNEST(2) ") AS v"
+#define THREE_ARRAYS "(SELECT " UNNEST(1) ", " UNNEST(2) ", " UNNEST(3) ") AS v"
+#define OLD_ROW(match) "(SELECT " ROW_IMAGE " FROM " ONLY_T match ")"
 
-Test(statement, a_row_is_recorded_for_deferred_checks)
+static void enforce_foreign_keys(void)
 {
     target.table.constraint_count = 2;
-    target.table.has_deferred_checks = true;
+    target.table.has_deferred_checks = target.table.enforces_foreign_keys = true;
+}
+
+Test(statement, an_insert_is_recorded_for_deferred_checks)
+{
+    enforce_foreign_keys();
     expect_sql(INSERT("'id':1"),
                "WITH done AS (" INSERT_ID " RETURNING " ROW_IMAGE
                ")" RECORD(2) "NULL, image FROM done",
-               NULL);
-    expect_sql(DELETE("'id':1"),
-               "WITH done AS (DELETE FROM " ONLY_T BY_INDEX(1) " RETURNING " ROW_IMAGE ")" RECORD(
-                   2) "image, NULL FROM done",
-               NULL);
-    expect_sql(UPDATE("'id':1,'x y':2"),
-               "WITH done AS (" UPDATE_XY BY_INDEX(2) " RETURNING " ROW_IMAGE
-                                                      "), was AS (SELECT " ROW_IMAGE
-                                                      " FROM " ONLY_T BY_INDEX(2) ")" RECORD(
-                                                          3) "was.image, done.image FROM was, done",
-               NULL);
+               "WITH done AS (" INSERT_IDS TWO_ARRAYS " RETURNING " ROW_IMAGE ")" NOTE
+               "($2::pg_catalog.text[]::pg_catalog.int8[])[pg_catalog.row_number() OVER ()], NULL, "
+               "image FROM done");
+}
+
+Test(statement, a_delete_is_recorded_for_deferred_checks)
+{
+    const char *for_one =
+        "WITH done AS (DELETE FROM " ONLY_T BY_INDEX(1) " RETURNING " ROW_IMAGE
+                                                        ")" RECORD(2) "image, NULL FROM done";
+    const char *for_many =
+        "WITH done AS (DELETE FROM " ONLY_T
+        " USING " TWO_ARRAYS BY_ARRAY(1) " RETURNING " ROW_IMAGE ", v.\"$2\" AS seq)" NOTE
+                                         "seq::pg_catalog.int8, image, NULL FROM done";
+    enforce_foreign_keys();
+    expect_sql(DELETE("'id':1"), for_one, for_many);
+}
+
+Test(statement, an_update_is_recorded_with_its_old_row)
+{
+    const char *for_one =
+        "WITH done AS (" UPDATE_XY BY_INDEX(2) " RETURNING " ROW_IMAGE
+                                               "), was AS " OLD_ROW(BY_INDEX(2))
+                                                   RECORD(3) "was.image, done.image FROM was, done";
+    const char *for_many =
+        "WITH done AS (UPDATE " ONLY_T " SET " Q_XY
+        " = v.\"$1\"::numeric FROM " THREE_ARRAYS BY_ARRAY(
+            2) " RETURNING " ROW_IMAGE
+               ", v.\"$3\" AS seq, " OLD_ROW(
+                   BY_ARRAY(2)) " AS was)" NOTE "seq::pg_catalog.int8, was, image FROM done";
+    enforce_foreign_keys();
+    expect_sql(UPDATE("'id':1,'x y':2"), for_one, for_many);
 }
 
 #define MUST_BE_OWNED                                                                              \

@@ -81,9 +81,16 @@ static bool same_value(const char *a, const char *b)
     return *a && *b && strtol(a, NULL, 10) == strtol(b, NULL, 10);
 }
 
-static bool is_taken(const Model *model, ModelTable table, const ModelRow *row, size_t own_index)
+static ModelTable index_of(const TargetTable *table)
 {
-    for (size_t i = 0; table != BAG && i < model->counts[table]; i++) {
+    return (ModelTable)(table->id / MODEL_TABLE[0].id - 1);
+}
+
+static bool is_taken(const Model *model, const TargetTable *target, const ModelRow *row,
+                     size_t own_index)
+{
+    ModelTable table = index_of(target);
+    for (size_t i = 0; table != BAG && target->constraint_count && i < model->counts[table]; i++) {
         const ModelRow *other = &model->rows[table][i];
         if (i != own_index &&
             (same_value(other->cells[ID], row->cells[ID]) ||
@@ -93,7 +100,7 @@ static bool is_taken(const Model *model, ModelTable table, const ModelRow *row, 
     return false;
 }
 
-static bool matches(const ModelRow *row, const StatementTemplate *stmt, const char *const *values)
+static bool has_key(const ModelRow *row, const StatementTemplate *stmt, const char *const *values)
 {
     for (size_t i = 0; i < stmt->match.count; i++) {
         const char *cell = row->cells[stmt->match.at[i]];
@@ -101,6 +108,12 @@ static bool matches(const ModelRow *row, const StatementTemplate *stmt, const ch
         if (stmt->lookup == FIND_BY_INDEX ? !same_value(cell, value) : strcmp(cell, value) != 0)
             return false;
     }
+    return true;
+}
+
+static bool has_old_values(const ModelRow *row, const StatementTemplate *stmt,
+                           const char *const *values)
+{
     const char *const *old = values + stmt->set.count + stmt->match.count;
     for (size_t i = 0; i < stmt->compare.count; i++)
         if (strcmp(row->cells[stmt->compare.at[i]], old[i] ? old[i] : "") != 0)
@@ -110,36 +123,85 @@ static bool matches(const ModelRow *row, const StatementTemplate *stmt, const ch
 
 /* `index` is the row's index in the table, or the table's count for a new one. A NULL `row`
  * deletes. */
-static bool store(Model *model, ModelTable table, size_t index, const ModelRow *row)
+static bool store(Model *model, const TargetTable *target, size_t index, const ModelRow *row)
 {
+    ModelTable table = index_of(target);
     size_t *count = &model->counts[table];
     if (!row) {
         model->rows[table][index] = model->rows[table][--*count];
         return true;
     }
-    if (index == MODEL_ROWS || is_taken(model, table, row, index))
+    if (index == MODEL_ROWS || is_taken(model, target, row, index))
         return false;
     model->rows[table][index] = *row;
     *count += index == *count;
     return true;
 }
 
-bool model_apply(Model *model, const StatementTemplate *stmt, const char *const *values)
+/* Sets `*index` to the row that the change writes, which must not be `claimed` yet. */
+static bool find_row(const Model *model, const StatementTemplate *stmt, const char *const *values,
+                     const bool *claimed, size_t *index)
 {
-    if (stmt->kind == CHANGE_CALL) {
-        model->counts[BAG] = 0;
+    ModelTable table = index_of(stmt->table);
+    size_t with_key = 0;
+    *index = model->counts[table];
+    if (stmt->kind == CHANGE_INSERT && !stmt->checks_key)
         return true;
+    for (size_t i = model->counts[table]; i-- > 0;) {
+        const ModelRow *row = &model->rows[table][i];
+        with_key += has_key(row, stmt, values);
+        if (!claimed[i] && has_key(row, stmt, values) && has_old_values(row, stmt, values))
+            *index = i;
     }
-    ModelTable table = (ModelTable)(stmt->table - MODEL_TABLE);
-    size_t index = stmt->kind == CHANGE_INSERT ? model->counts[table] : 0;
-    while (index < model->counts[table] && !matches(&model->rows[table][index], stmt, values))
-        index++;
-    if (stmt->kind != CHANGE_INSERT && index == model->counts[table])
-        return false;
-    ModelRow row = stmt->kind == CHANGE_INSERT ? (ModelRow){0} : model->rows[table][index];
+    if (stmt->kind == CHANGE_INSERT)
+        return with_key == 0;
+    return *index < model->counts[table] && (stmt->lookup != FIND_BY_KEY || with_key == 1);
+}
+
+static bool write_row(Model *model, const StatementTemplate *stmt, const char *const *values,
+                      size_t index)
+{
+    ModelTable table = index_of(stmt->table);
+    bool inserts = stmt->kind == CHANGE_INSERT;
+    ModelRow row = inserts ? (ModelRow){0} : model->rows[table][index];
     for (size_t i = 0; i < stmt->set.count; i++)
         snprintf(row.cells[stmt->set.at[i]], MODEL_TEXT, "%s", values[i] ? values[i] : "");
-    return store(model, table, index, stmt->kind == CHANGE_DELETE ? NULL : &row);
+    return store(model, stmt->table, inserts ? model->counts[table] : index,
+                 stmt->kind == CHANGE_DELETE ? NULL : &row);
+}
+
+bool model_apply(Model *model, const StatementTemplate *stmt, const char *const *values)
+{
+    PlanRow row = {.values = (const char **)values};
+    return model_apply_together(model, &(PlanStep){.stmt = stmt, .rows = &row, .count = 1}, NULL);
+}
+
+bool model_apply_together(Model *model, const PlanStep *step, ModelRow *old)
+{
+    const StatementTemplate *stmt = step->stmt;
+    if (stmt->kind == CHANGE_CALL) {
+        if (!stmt->reports_violation)
+            model->counts[BAG] = 0;
+        return true;
+    }
+    bool inserts = stmt->kind == CHANGE_INSERT;
+    bool claimed[MODEL_ROWS] = {0};
+    const PlanRow *writers[MODEL_ROWS] = {0};
+    for (size_t i = 0, index; i < step->count; i++) {
+        if (!find_row(model, stmt, step->rows[i].values, claimed, &index))
+            return false;
+        if (old)
+            old[i] = inserts ? (ModelRow){0} : model->rows[index_of(stmt->table)][index];
+        if (inserts && !write_row(model, stmt, step->rows[i].values, index))
+            return false;
+        claimed[index] = !inserts;
+        writers[index] = &step->rows[i];
+    }
+    /* From the end, since a delete moves the last row. */
+    for (size_t index = MODEL_ROWS; index-- > 0;)
+        if (claimed[index] && !write_row(model, stmt, writers[index]->values, index))
+            return false;
+    return true;
 }
 
 uint64_t model_hash(const Model *model)
@@ -172,7 +234,7 @@ bool model_has_orphan(const Model *model)
 static void generate_cell(ModelSource *source, ModelTable table, ModelRow *row, size_t column)
 {
     unsigned range = column == ID || column == REF ? source->spread : 1000;
-    unsigned value = random_below(source->random, table == BAG ? 2 : range);
+    unsigned value = random_below(source->random, table == BAG ? 2 + source->bag_spread : range);
     bool has_fraction = table == MEASURE && column == ID && one_in(source->random, 2);
     snprintf(row->cells[column], MODEL_TEXT, "%u%s", value % 1000, has_fraction ? ".0" : "");
     if (column != ID && one_in(source->random, 6))
@@ -209,7 +271,8 @@ static void add_lcr(ModelSource *source, ModelTable table, const ModelRow *old, 
         lcr_row(&lcr)->new = to_lcr_row(new, keeps_big ? ALL & ~(1 << BIG) : ALL, new_values);
     Error err;
     BoundChange *change;
-    if (!binder_bind(source->binder, &MODEL_TABLE[table], &lcr, &txn->arena, &change, &err))
+    if (!binder_bind(source->binder, &(source->tables ? source->tables : MODEL_TABLE)[table], &lcr,
+                     &txn->arena, &change, &err))
         cr_assert_fail("%s", err.message);
     txn_add(txn, change);
 }
@@ -230,7 +293,8 @@ static bool try_change(ModelSource *source, Txn *txn)
             generate_cell(source, table, &new, column);
 
     Model after = source->model;
-    if (!store(&after, table, index, deletes ? NULL : &new) || model_has_orphan(&after))
+    if (!store(&after, &MODEL_TABLE[table], index, deletes ? NULL : &new) ||
+        model_has_orphan(&after))
         return false;
     source->model = after;
     add_lcr(source, table, inserts ? NULL : &old, deletes ? NULL : &new, txn);

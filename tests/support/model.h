@@ -28,8 +28,14 @@ typedef struct {
 
 extern const TargetTable MODEL_TABLE[MODEL_TABLES];
 
-/* Returns false if the row is missing or a unique value is taken. A call empties BAG. */
+/* These take the statements of a MODEL_TABLE, or of an altered copy of one. */
+
+/* Returns false if the row is missing or ambiguous, or a unique value is taken. A call empties BAG.
+ */
 bool model_apply(Model *model, const StatementTemplate *stmt, const char *const *values);
+/* Runs a step as one statement does: it finds all the rows first, and writes them in no particular
+ * order. Stores the rows as they were in `old`, unless that is NULL. */
+bool model_apply_together(Model *model, const PlanStep *step, ModelRow *old);
 /* The same for any order of the rows. */
 uint64_t model_hash(const Model *model);
 bool model_has_orphan(const Model *model);
@@ -38,8 +44,10 @@ typedef struct {
     Model model;
     Random *random;
     Binder *binder;
-    bool full_identity; /* Whether updates and deletes carry the whole old row. */
-    unsigned spread;    /* How many different keys there are. */
+    const TargetTable *tables; /* To bind to, in place of MODEL_TABLE. Or NULL. */
+    unsigned bag_spread;       /* How many more than two values a column of BAG has. */
+    bool full_identity;        /* Whether updates and deletes carry the whole old row. */
+    unsigned spread;           /* How many different keys there are. */
 } ModelSource;
 
 /* Makes one valid change to the source, and adds it to `txn`. */
