@@ -66,6 +66,8 @@ typedef struct {
 
     uint64_t waits_for; /* Bit n: the batch on server n. */
     bool barrier;
+    bool searches;    /* As in Txn, for any of its transactions. */
+    bool has_ordered; /* Likewise. */
     bool holds_locks; /* Its server is idle in an open transaction. */
     bool must_roll_back;
     ApplyMode mode;
@@ -166,8 +168,15 @@ static bool has_origin(const Txn *txn, const char *origin)
     return !origin || !txn->changes || strcmp(txn->path, origin) == 0;
 }
 
+/* Whether one pass over a table serves all of the batch's changes to it. */
+static bool shares_a_pass(const Batch *b)
+{
+    return b->searches && !b->has_ordered;
+}
+
 /* Moves pending transactions into the batch. Without a backlog it takes only an even share of all
- * the work, so that every server gets some. */
+ * the work, so that every server gets some. A pass over a table takes as long for few changes as
+ * for many, so a batch that makes one takes all it can. */
 static void take_pending(Scheduler *s, Batch *b)
 {
     assert(s->pending && !b->txns);
@@ -183,9 +192,12 @@ static void take_pending(Scheduler *s, Batch *b)
         s->pending = last->next;
         b->txn_count++;
         b->weight += weight_of(last);
+        b->searches |= last->searches;
+        b->has_ordered |= last->has_ordered;
         bytes += txn_bytes(last);
         origin = last->changes ? last->path : origin;
-    } while (s->pending && !runs_alone(last) && !runs_alone(s->pending) && b->weight < limit &&
+    } while (s->pending && !runs_alone(last) && !runs_alone(s->pending) &&
+             b->weight < (shares_a_pass(b) ? LARGEST_BATCH_WEIGHT : limit) &&
              bytes < LARGEST_BATCH_BYTES && has_origin(s->pending, origin));
     last->next = NULL;
     s->pending_weight -= b->weight;
@@ -414,10 +426,11 @@ static NextAction report_done(Scheduler *s, Batch *b)
 /* Chooses how to retry a batch that was refused as the oldest. First comes the whole batch in
  * MODE_EXACT, which is enough if coalescing caused the error. Then comes one transaction, row by
  * row, and twice as many after each success, so that a few failing transactions among thousands
- * cost few tasks. */
+ * cost few tasks. A batch that shares a pass skips MODE_EXACT, which makes one for each change. */
 static void narrow_retry(Batch *b)
 {
-    bool whole_again = b->mode == MODE_COALESCED && !b->retry_size && b->task.txn_count > 1;
+    bool whole_again =
+        b->mode == MODE_COALESCED && !b->retry_size && b->task.txn_count > 1 && !shares_a_pass(b);
     b->mode = whole_again ? MODE_EXACT : MODE_COALESCED;
     b->retry_size = whole_again ? 0 : 1;
 }

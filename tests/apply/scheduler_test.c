@@ -126,6 +126,20 @@ Test(scheduler, batches_shrink_when_the_target_is_slow)
     cr_assert_leq(expect(1 + task.txn_count, ROWS_ALL, END_COMMIT).txn_count, 11);
 }
 
+Test(scheduler, a_batch_that_reads_a_whole_table_neither_shrinks_nor_runs_in_exact_mode)
+{
+    s = scheduler_new(1, true, blocked_keys);
+    submit("1")->searches = true;
+    expect(1, ROWS_ALL, END_COMMIT);
+    scheduler_report(s, 0, OUTCOME_DONE, 5000);
+    for (int i = 0; i < 400; i++)
+        submit("1")->searches = true;
+    Task task = expect(2, ROWS_ALL, END_COMMIT);
+    cr_assert_eq(task.txn_count, 400);
+    report(task, OUTCOME_REFUSED);
+    cr_assert_eq(expect(2, ROWS_ALL, END_COMMIT).mode, MODE_ROW_BY_ROW);
+}
+
 Test(scheduler, a_barrier_runs_alone)
 {
     s = scheduler_new(3, false, blocked_keys);
