@@ -450,9 +450,10 @@ static bool publish_skipped_relations(DdlDecoder *decoder, const DdlEvent *event
 /* A GRANT or a REVOKE on several tables becomes one statement for each. */
 static bool publish_each_statement(DdlDecoder *decoder, DdlEvent *event, Arena *arena, Error *err)
 {
-    for (bool has_more = true; has_more;) {
+    DdlStatements statements = ddl_split_grant(&event->lcr, arena);
+    for (size_t i = 0; i < statements.count; i++) {
         DdlEvent part = *event;
-        has_more = ddl_split_grant(&part.lcr, &event->lcr, arena);
+        part.lcr = statements.items[i];
         if (!publish_event(decoder, &part, arena, err))
             return false;
     }

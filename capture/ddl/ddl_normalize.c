@@ -83,23 +83,36 @@ static void set_granted_table(Lcr *lcr, SqlTokens tokens, TokenSpan subject)
     }
 }
 
-bool ddl_split_grant(Lcr *lcr, Lcr *rest, Arena *arena)
+/* The statement with only `name` in place of the `list`. */
+static const char *with_one_name(SqlTokens tokens, TokenSpan list, TokenSpan name, Arena *arena)
+{
+    TokenSpan kept[] = {{.end = list.start}, name, {.start = list.end, .end = tokens.count}};
+    size_t count = tokens.count - (list.end - list.start) + (name.end - name.start);
+    SqlTokens shorter = {.words = ARENA_NEW(arena, SqlToken, count)};
+    for (size_t i = 0; i < COUNT_OF(kept); i++)
+        for (size_t at = kept[i].start; at < kept[i].end; at++)
+            shorter.words[shorter.count++] = tokens.words[at];
+    return tokens_text(shorter, arena);
+}
+
+DdlStatements ddl_split_grant(const Lcr *lcr, Arena *arena)
 {
     SqlTokens tokens = tokens_of(lcr, arena);
-    TokenSpan first = tokens_subject(tokens);
-    if (!tokens_is(tokens, 0, "grant revoke") || !tokens_is(tokens, first.end, ","))
-        return false;
-    *rest = *lcr;
-    SqlTokens others = tokens_of(lcr, arena);
-    tokens_replace(others, (TokenSpan){.start = first.start, .end = first.end + 1}, "");
-    lcr_ddl(rest)->sql = tokens_text(others, arena);
-    ddl_prepare(rest, false, arena);
-    size_t end = first.end;
-    while (tokens_is(tokens, end, ","))
-        end = tokens_name_at(tokens, end + 1).end;
-    tokens_replace(tokens, (TokenSpan){.start = first.end, .end = end}, "");
-    lcr_ddl(lcr)->sql = tokens_text(tokens, arena);
-    return true;
+    TokenSpan name = tokens_subject(tokens);
+    TokenSpan list = name;
+    size_t count = 1;
+    for (; tokens_is(tokens, 0, "grant revoke") && tokens_is(tokens, list.end, ","); count++)
+        list.end = tokens_name_at(tokens, list.end + 1).end;
+    DdlStatements parts = {.items = ARENA_NEW(arena, Lcr, count), .count = count};
+    for (Lcr *part = parts.items; part < parts.items + count; part++) {
+        *part = *lcr;
+        if (count == 1)
+            break;
+        lcr_ddl(part)->sql = with_one_name(tokens, list, name, arena);
+        ddl_prepare(part, false, arena);
+        name = tokens_name_at(tokens, name.end + 1);
+    }
+    return parts;
 }
 
 static void use_name_before_rename(Lcr *lcr, SqlTokens tokens, TokenSpan subject, bool is_own)

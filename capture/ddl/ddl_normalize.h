@@ -53,6 +53,12 @@ bool ddl_may_read_clock(const SqlToken *word, Arena *arena);
 bool ddl_gives_owner_column(const Lcr *lcr, Arena *arena);
 /* Whether it sets the bounds of a partition. */
 bool ddl_has_bounds(const Lcr *lcr, Arena *arena);
-/* If a GRANT or a REVOKE names several tables, leaves it the first and puts the others in `rest`,
- * since the rules may treat each differently. */
-bool ddl_split_grant(Lcr *lcr, Lcr *rest, Arena *arena);
+
+typedef struct {
+    Lcr *items;
+    size_t count;
+} DdlStatements;
+
+/* Returns a statement for each table that a GRANT or a REVOKE names, since the rules may treat each
+ * differently. Any other statement stays one. */
+DdlStatements ddl_split_grant(const Lcr *lcr, Arena *arena);

@@ -1,5 +1,7 @@
 #include "capture/ddl/ddl_normalize.h"
 
+#include "common/buffer.h"
+
 #include <criterion/criterion.h>
 
 static Arena arena;
@@ -46,13 +48,26 @@ Test(ddl_normalize, a_rename_is_about_the_name_before_it)
 
 Test(ddl_normalize, a_grant_is_split_by_table)
 {
-    Lcr *first = ddl("GRANT SELECT ON a, z.b TO r");
-    Lcr rest;
-    cr_assert(ddl_split_grant(first, &rest, &arena));
-    cr_assert_str_eq(words_of(first), "GRANT SELECT ON a TO r");
-    cr_assert_str_eq(words_of(&rest), "GRANT SELECT ON z.b TO r");
-    cr_assert_str_eq(rest.schema, "z");
-    cr_assert_not(ddl_split_grant(&rest, first, &arena));
+    DdlStatements parts = ddl_split_grant(ddl("GRANT SELECT (x, y) ON a,z.b, c TO r, s"), &arena);
+    cr_assert_eq(parts.count, 3);
+    cr_assert_str_eq(words_of(&parts.items[0]), "GRANT SELECT (x, y) ON a TO r, s");
+    cr_assert_str_eq(words_of(&parts.items[1]), "GRANT SELECT (x, y) ON z.b TO r, s");
+    cr_assert_str_eq(parts.items[1].schema, "z");
+    cr_assert_str_eq(parts.items[2].schema, "s");
+    cr_assert_eq(ddl_split_grant(&parts.items[2], &arena).count, 1);
+}
+
+Test(ddl_normalize, splitting_a_grant_takes_memory_in_proportion_to_its_tables)
+{
+    enum { TABLES = 2000 };
+    Buffer sql = {0};
+    buffer_add_string(&sql, "GRANT SELECT ON t");
+    for (int i = 1; i < TABLES; i++)
+        buffer_format(&sql, ", t%d", i);
+    buffer_add_string(&sql, " TO r");
+    cr_assert_eq(ddl_split_grant(ddl(buffer_string(&sql)), &arena).count, TABLES);
+    cr_assert_lt(arena.size, TABLES * 4096);
+    buffer_free(&sql);
 }
 
 Test(ddl_normalize, a_grant_loses_the_relations_that_are_not_replicated)
