@@ -27,6 +27,7 @@ const SchemaPart CAPTURE_SCHEMA = {
                                       sql_reset_routines,
                                       sql_write_guard_routines,
                                       sql_ddl_state_routines,
+                                      sql_script_routines,
                                       sql_statement_text_routines,
                                       sql_ddl_filter_routines,
                                       sql_ddl_catalog_routines,

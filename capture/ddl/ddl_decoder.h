@@ -18,8 +18,9 @@
  *
  * The case that forces the design: a client sends a migration script as one string. The trigger
  * fires for each statement but sees only the whole string, which may also hold inserts that arrive
- * as row changes. So the trigger counts its firings, and capture takes the statement with that
- * number and checks it against the command tag.
+ * as row changes. So the trigger counts its firings and takes the statement with that number
+ * (script_routines.sql), and capture checks it against the command tag. A SQL function's body, and
+ * a script in WAL from 0.1.0, arrive whole and are split here.
  *
  * Rejected: running the whole string on the target, which would repeat its inserts. Also deparsing
  * the command, which needs a C extension on the source.
@@ -36,7 +37,7 @@ typedef struct {
     Source *source;
     TableSync *sync;
     Publisher *publisher;
-    /* A client's script comes only with its first statement in each transaction. */
+    /* In WAL from 0.1.0, a client's script comes only with a transaction's first statement. */
     uint64_t script_scn;
     Script script;
     Arena arena;

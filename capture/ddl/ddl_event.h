@@ -70,7 +70,7 @@ typedef struct {
     uint32_t relid;      /* Of the LCR's table, if that is an ordinary one. */
     TableDef subject;
     bool is_own; /* The statement's object is the table itself, and not, say, its index. */
-    RelatedTable *related; /* Its table, what inherits from that, and what those refer to. */
+    RelatedTable *related; /* Those whose rows it may have checked or changed. */
     size_t related_count;
     EventColumns sequence_owner; /* The column that owns a sequence, if any. */
     LcrTable sequence_name;
@@ -100,8 +100,8 @@ typedef struct {
     bool if_ruled;        /* The definition is only for a pipeline with rules. */
     bool if_partial;      /* The definition is only for a target that does not get all DDL. */
 
-    /* What `text` is: a "client"'s string, a "statement" string that a function ran, a SQL
-     * "function"'s body, or in WAL from 0.1.0 an error "context". */
+    /* What `text` is: the "statement" itself, a SQL "function"'s body, or in WAL from 0.1.0 a
+     * "client"'s string or an error "context". */
     const char *place;
     size_t ordinal;
     const char *text; /* NULL: the same as the client's before. */

@@ -28,7 +28,9 @@ ALTER TABLE millrace.capture ADD COLUMN IF NOT EXISTS skipped_copy boolean;
 -- The index that was the replica identity, where original_identity is 'i'.
 ALTER TABLE millrace.capture_table ADD COLUMN IF NOT EXISTS original_index oid;
 
--- Functions of version 1 that version 2 lacks.
+CREATE INDEX IF NOT EXISTS parent_name_relid ON millrace.parent_name (relid);
+
+-- Functions of version 1 that version 2 lacks, or has with other parameters.
 DROP FUNCTION IF EXISTS millrace.detached_check(text, text);
 DROP FUNCTION IF EXISTS millrace.enroll(text, oid, boolean);
 DROP FUNCTION IF EXISTS millrace.enroll_logged(millrace.candidate_table);
@@ -42,6 +44,8 @@ DROP FUNCTION IF EXISTS millrace.note_sequences(text, oid);
 DROP FUNCTION IF EXISTS millrace.outline(oid);
 DROP FUNCTION IF EXISTS millrace.post_ddl(text, jsonb, text);
 DROP FUNCTION IF EXISTS millrace.recall(text);
+DROP FUNCTION IF EXISTS millrace.record_drops(text);
+DROP FUNCTION IF EXISTS millrace.row_facts(oid, jsonb);
 DROP FUNCTION IF EXISTS millrace.step_rows(text, pg_snapshot);
 DROP FUNCTION IF EXISTS millrace.step_sql(regclass, text, boolean);
 DROP FUNCTION IF EXISTS millrace.strangers(name[]);

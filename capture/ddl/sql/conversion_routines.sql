@@ -21,8 +21,11 @@ SELECT o.types, o.oprname
 FROM (SELECT ARRAY[castsource, casttarget], castfunc, NULL::name FROM pg_cast
       WHERE oid >= 16384 AND castmethod <> 'b'
       UNION ALL SELECT ARRAY[oprleft, oprright], oprcode, oprname FROM pg_operator WHERE oid >= 16384
-      UNION ALL SELECT ARRAY[oid], typinput, NULL FROM pg_type
-                WHERE oid >= 16384 AND typtype = 'b' AND typcategory <> 'A') o(types, routine, oprname)
+      -- pg_type has a row for each table, and no index that finds the base types.
+      UNION ALL SELECT ARRAY[t.oid], t.typinput, NULL
+                FROM pg_depend d, LATERAL (SELECT * FROM pg_type WHERE oid = d.objid OFFSET 0) t
+                WHERE (d.refclassid, d.classid) = ('pg_proc'::regclass, 'pg_type'::regclass)
+                  AND t.oid >= 16384 AND t.typtype = 'b' AND t.typcategory <> 'A') o(types, routine, oprname)
 WHERE NOT EXISTS (SELECT FROM pg_proc p JOIN pg_language l ON l.oid = p.prolang
                   WHERE p.oid = o.routine AND p.provolatile = 'i' AND l.lanname IN ('c', 'internal'));
 
@@ -33,6 +36,7 @@ CREATE OR REPLACE FUNCTION millrace.conversion_facts(old_columns jsonb, sql_text
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     names   name[] := millrace.names_in(sql_text);
+    schemas oid[] := millrace.schemas_in(sql_text, names);
     -- Types whose text or casts depend on the database, or on settings that the event does not
     -- carry.
     varying oid[] := '{money, aclitem, regclass, regcollation, regconfig, regdictionary, regnamespace, regoper, regoperator,
@@ -63,7 +67,7 @@ BEGIN
             FROM (SELECT key, value::oid, true FROM jsonb_each_text(old_columns)
                   UNION ALL
                   SELECT typname, oid, false FROM pg_type
-                  WHERE typname = ANY (names)
+                  WHERE typname = ANY (names) AND typnamespace = ANY (schemas)
                     AND NOT EXISTS (SELECT FROM pg_class WHERE oid = typrelid AND relkind <> 'c')
                  ) w(name, typid, is_column),
                  millrace.type_parts(w.typid) p JOIN pg_type t ON t.oid = p.typid

@@ -53,9 +53,36 @@ BEGIN
     END;
 END $$;
 
+-- The table, and those of its descendants whose rows or keys the statement may have checked or changed.
+-- A keyword cannot be disguised, so a match in a name or a comment only lists too many. `object` is the
+-- statement's.
+CREATE OR REPLACE FUNCTION millrace.reached_tables(tag text, table_oid oid, object oid, sql_text text)
+RETURNS oid[] LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    attached oid;
+BEGIN
+    IF NOT (SELECT relhassubclass FROM pg_class WHERE oid = table_oid) THEN
+        RETURN ARRAY[table_oid];
+    ELSIF tag = 'CREATE INDEX' THEN
+        RETURN ARRAY(SELECT (SELECT indrelid FROM pg_index WHERE indexrelid = x)
+                     FROM unnest(millrace.descendants(ARRAY[object])) x);
+    ELSIF tag <> 'ALTER TABLE' THEN
+        RETURN ARRAY[table_oid];
+    ELSIF sql_text ~* '\m(?:add|type|not|validate|enforced|expression|logged|unlogged|method)\M' THEN
+        RETURN millrace.descendants(ARRAY[table_oid]);
+    END IF;
+    -- The default partition must not have a row that belongs in the new one.
+    attached := millrace.attached_partition(table_oid, sql_text);
+    RETURN table_oid || millrace.descendants(ARRAY(
+        SELECT unnest(ARRAY[attached, nullif(partdefid, 0)]) FROM pg_partitioned_table
+        WHERE partrelid = table_oid AND attached IS NOT NULL EXCEPT SELECT NULL));
+END $$;
+
 -- Describes what the statement has done to a table's rows without writing row changes to the WAL.
--- `rewritten` maps the oid of each rewritten table to the reason for the rewrite.
-CREATE OR REPLACE FUNCTION millrace.row_facts(table_oid oid, rewritten jsonb) RETURNS jsonb
+-- `rewritten` maps the oid of each rewritten table to the reason for the rewrite. `reached` is from
+-- reached_tables(). It and `sql_text` are NULL for a definition, which may do anything.
+CREATE OR REPLACE FUNCTION millrace.row_facts(table_oid oid, rewritten jsonb, reached oid[] DEFAULT NULL,
+                                              sql_text text DEFAULT NULL) RETURNS jsonb
 LANGUAGE plpgsql
 SET search_path = pg_catalog, pg_temp
 SET DateStyle = 'ISO, MDY'
@@ -65,29 +92,35 @@ SET extra_float_digits = 3
 SET bytea_output = hex
 SET lc_monetary = 'C' AS $$
 DECLARE
-    table_tree oid[] := millrace.descendants(ARRAY[table_oid]);
+    table_tree oid[] := coalesce(reached, millrace.descendants(ARRAY[table_oid]));
+    referred   oid[] := '{}';
 BEGIN
+    -- Only these statements can check a foreign key.
+    IF sql_text IS NULL OR sql_text ~* '\m(?:references|validate|enforced|attach|type)\M' THEN
+        referred := millrace.descendants(ARRAY(SELECT confrelid FROM pg_constraint
+                                               WHERE conrelid = table_oid AND contype = 'f'));
+    END IF;
     RETURN jsonb_build_object(
         -- The table, its descendants, and the tables that its foreign keys refer to.
         'relatives', ARRAY(
             SELECT jsonb_build_object(
-                'relid', c.oid::bigint,
-                'schema', n.nspname,
+                'relid', t.oid::bigint,
+                'schema', c.nspname,
                 'table', c.relname,
-                'rewritten', CASE WHEN rewritten ? c.oid::text AND c.oid = ANY (table_tree) THEN
-                    CASE WHEN pg_relation_size(c.oid) > 0 THEN rewritten -> c.oid::text END END,
+                'rewritten', CASE WHEN rewritten ? t.oid::text AND NOT t.is_referred THEN
+                    CASE WHEN pg_relation_size(t.oid) > 0 THEN rewritten -> t.oid::text END END,
                 -- A foreign key may refer to a table whose rows are not in the stream yet.
-                'published_by', CASE WHEN c.oid <> ALL (table_tree) THEN
-                    CASE WHEN NOT millrace.is_built_in(c.oid)
-                         THEN ARRAY(SELECT pubname
-                                    FROM pg_publication_rel r JOIN pg_publication u ON u.oid = r.prpubid
-                                    WHERE r.prrelid = c.oid)
+                'published_by', CASE WHEN t.is_referred THEN
+                    CASE WHEN NOT millrace.is_built_in(t.oid)
+                         THEN ARRAY(SELECT (SELECT pubname FROM pg_publication WHERE oid = r.prpubid)
+                                    FROM pg_publication_rel r WHERE r.prrelid = t.oid)
                     END END)
-            FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-            WHERE c.relkind = 'r' AND c.relpersistence = 'p'
-              AND c.oid = ANY (table_tree || millrace.descendants(
-                ARRAY(SELECT confrelid FROM pg_constraint
-                      WHERE conrelid = table_oid AND contype = 'f')))),
+            FROM (SELECT oid, bool_and(is_referred) AS is_referred
+                  FROM (SELECT unnest(table_tree), false UNION ALL SELECT unnest(referred), true) u(oid, is_referred)
+                  GROUP BY oid) t,
+                 LATERAL (SELECT relname, (SELECT nspname FROM pg_namespace WHERE oid = relnamespace)
+                          FROM pg_class WHERE oid = t.oid AND relkind = 'r' AND relpersistence = 'p' OFFSET 0) c
+            ORDER BY t.oid),
         -- The columns of its own and its ancestors' partition keys.
         'bounded', ARRAY(
             SELECT attname
@@ -98,10 +131,9 @@ BEGIN
         'partition', (
             SELECT jsonb_build_object('table', c.relname, 'bounds', pg_get_expr(c.relpartbound, c.oid))
             FROM pg_class c
-            WHERE c.oid = (SELECT inhrelid FROM pg_inherits
-                           WHERE inhrelid = ANY (table_tree) AND table_oid IN (inhrelid, inhparent)
-                             AND millrace.is_own_write(xmin)
-                           ORDER BY cmin::text::bigint DESC LIMIT 1)),
+            WHERE c.oid = coalesce(
+                millrace.attached_partition(table_oid, coalesce(sql_text, '')),
+                (SELECT inhrelid FROM pg_inherits WHERE inhrelid = table_oid AND millrace.is_own_write(xmin) LIMIT 1))),
         -- A new column's default, such as now(), is evaluated once and stored for all existing
         -- rows.
         'new', (SELECT jsonb_object_agg(attname, array_to_string(attmissingval, '')) FROM pg_attribute
@@ -160,16 +192,13 @@ BEGIN
                                            FROM pg_class o JOIN pg_namespace m ON m.oid = o.relnamespace
                                            WHERE o.relname = c.relname AND m.nspname = ANY (path)
                                            ORDER BY array_position(path, m.nspname) LIMIT 1)))
-            FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-            WHERE c.relkind = 'f' OR c.relnamespace = pg_my_temp_schema()
-              OR c.relname LIKE 'mlog$\_%'
-              OR c.oid = ANY (ARRAY(
-                  SELECT r.oid FROM millrace.relations_in(CASE WHEN millrace.is_long_script(sql_text) THEN '' ELSE sql_text END) r
-                  WHERE r.relkind IN ('r', 'p', 'v', 'm', 'S') AND NOT pg_has_role(millrace.caller(), r.relowner, 'USAGE')
-                    AND NOT EXISTS (
-                        SELECT FROM (SELECT r.relacl UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = r.oid) acls(acl),
-                                    aclexplode(acl) a
-                        WHERE CASE WHEN a.is_grantable THEN pg_has_role(millrace.caller(), a.grantee, 'USAGE') END))));
+            FROM millrace.relations_in(sql_text) c JOIN pg_namespace n ON n.oid = c.relnamespace
+            WHERE c.relkind = 'f' OR c.relnamespace = pg_my_temp_schema() OR c.relname LIKE 'mlog$\_%'
+              OR c.relkind IN ('r', 'p', 'v', 'm', 'S') AND NOT pg_has_role(millrace.caller(), c.relowner, 'USAGE')
+                 AND NOT EXISTS (
+                     SELECT FROM (SELECT c.relacl UNION ALL SELECT attacl FROM pg_attribute WHERE attrelid = c.oid) acls(acl),
+                                 aclexplode(acl) a
+                     WHERE CASE WHEN a.is_grantable THEN pg_has_role(millrace.caller(), a.grantee, 'USAGE') END));
 END $$;
 
 -- Maps each relation that a GRANT may name without a schema to the schema it resolves to. Relations
@@ -185,10 +214,9 @@ BEGIN
     END IF;
     RETURN (SELECT jsonb_object_agg(relname, nspname) FILTER (WHERE nspname <> path[1])
             FROM (SELECT DISTINCT ON (relname) relname, nspname
-                  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-                  WHERE relname = ANY (
-                            (SELECT millrace.names_in(millrace.surrounding_text(context)))::name[])
-                    AND nspname = ANY (path)
+                  FROM unnest(millrace.names_in(millrace.surrounding_text(context))) word, pg_namespace n,
+                       LATERAL (SELECT relname FROM pg_class WHERE relname = word AND relnamespace = n.oid OFFSET 0) c
+                  WHERE nspname = ANY (path)
                   ORDER BY relname, array_position(path, nspname)) visible);
 END $$;
 
@@ -196,6 +224,7 @@ REVOKE ALL ON FUNCTION
     millrace.table_of,
     millrace.table_facts,
     millrace.is_own_write,
+    millrace.reached_tables,
     millrace.row_facts,
     millrace.empty_table_sql,
     millrace.detached_partition_check,

@@ -13,9 +13,18 @@ BEGIN
         FROM millrace.indexes_in(millrace.surrounding_text(context)) x(oid)
         JOIN pg_index i ON i.indexrelid = x.oid;
     ELSE
-        PERFORM millrace.exchange_state('extensions', jsonb_object_agg(e.oid::text, n.nspname))
+        PERFORM millrace.exchange_state(millrace.statement_key('extensions', context),
+                                        jsonb_object_agg(e.oid::text, n.nspname))
         FROM pg_extension e JOIN pg_namespace n ON n.oid = e.extnamespace;
     END IF;
+END $$;
+
+-- Maps the oid of each index that a DROP INDEX has named to its table's facts.
+CREATE OR REPLACE FUNCTION millrace.dropped_index_tables() RETURNS jsonb
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN (SELECT nullif(current_setting('millrace.indexes', true), '')
+            FROM pg_event_trigger_dropped_objects() WHERE original AND object_type = 'index' LIMIT 1);
 END $$;
 
 -- Writes a DROP COLUMN for each column that a cascade has taken from a table which remains. The
@@ -44,10 +53,11 @@ END $$;
 -- generated from the catalog, because the original may also name temporary objects, or objects that
 -- the rules treat differently. If those may keep the original from the target, the tables, views,
 -- triggers and policies that its cascade has reached get events too.
-CREATE OR REPLACE FUNCTION millrace.record_drops(statement text) RETURNS void
+CREATE OR REPLACE FUNCTION millrace.record_drops(context text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     dropped         record;
+    statement       text := millrace.surrounding_text(context);
     drops_several   boolean := (SELECT count(*) > 1 FROM pg_event_trigger_dropped_objects()
                                 WHERE original);
     needs_cascade   boolean := EXISTS (SELECT FROM pg_event_trigger_dropped_objects() WHERE normal)
@@ -56,19 +66,18 @@ DECLARE
     needs_if_exists boolean := drops_several OR statement ~* '\mif\s+exists\M' OR pg_my_temp_schema() <> 0;
     has_skipped     boolean := EXISTS (SELECT FROM pg_event_trigger_dropped_objects()
                                        WHERE original AND millrace.is_skipped(object_type));
+    index_tables    jsonb := millrace.dropped_index_tables();
     table_owner     name;
     facts           jsonb;
     drop_sql        text;
     extensions      jsonb := CASE WHEN EXISTS (SELECT FROM pg_event_trigger_dropped_objects()
                                                WHERE original AND object_type = 'extension')
-                                  THEN millrace.exchange_state('extensions', NULL) END;
+                                  THEN millrace.exchange_state(millrace.statement_key('extensions', context), NULL) END;
 BEGIN
     FOR dropped IN
         SELECT d.*,
                upper(replace(object_type, 'statistics object', 'statistics')) AS kind,
-               CASE WHEN object_type = 'index'
-                    THEN nullif(current_setting('millrace.indexes', true), '')::jsonb -> objid::text
-               END AS index_table,
+               CASE WHEN object_type = 'index' THEN index_tables -> objid::text END AS index_table,
                CASE WHEN classid = 'pg_type'::regclass OR object_type = 'sequence'
                     THEN millrace.type_users(objid) END AS users,
                CASE WHEN object_type IN ('trigger', 'policy', 'rule', 'table', 'view', 'sequence',
@@ -97,9 +106,9 @@ BEGIN
         THEN
             CONTINUE WHEN millrace.may_repack();
         END IF;
-        table_owner := (SELECT pg_get_userbyid(relowner)
-                        FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-                        WHERE (nspname, relname) = (dropped.names[1]::name, dropped.names[2]::name));
+        table_owner := (SELECT pg_get_userbyid(relowner) FROM pg_class
+                        WHERE relname = dropped.names[2]::name
+                          AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = dropped.names[1]::name));
         -- A policy goes with its table, whose owner is no longer known.
         CONTINUE WHEN dropped.kind = 'POLICY' AND dropped.original AND table_owner IS NULL;
         facts := jsonb_build_object(
@@ -107,7 +116,8 @@ BEGIN
             'table', dropped.names[2],
             'users', dropped.users,
             'outline', (SELECT outline - 'name' FROM millrace.capture_table
-                        WHERE relid = dropped.objid AND dropped.kind = 'TABLE' LIMIT 1))
+                        WHERE capture = ANY (ARRAY(SELECT name FROM millrace.capture))
+                          AND relid = dropped.objid AND dropped.kind = 'TABLE' LIMIT 1))
             || coalesce(dropped.index_table, '{}');
         drop_sql := concat(
             'DROP ', dropped.kind,
@@ -136,8 +146,46 @@ BEGIN
     PERFORM millrace.record_dropped_columns();
 END $$;
 
+-- After a drop, gives a replica identity to each published table that has lost its own.
+CREATE OR REPLACE FUNCTION millrace.follow_drops() RETURNS void
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    index_tables jsonb := millrace.dropped_index_tables();
+    affected     record;
+BEGIN
+    FOR affected IN
+        SELECT false AS has_lost_index, address_names[1]::name AS schema_name, address_names[2]::name AS table_name
+        FROM pg_event_trigger_dropped_objects()
+        WHERE object_type IN ('table column', 'table constraint') AND NOT is_temporary
+        UNION
+        SELECT true, (index_tables -> objid::text ->> 'schema')::name, (index_tables -> objid::text ->> 'table')::name
+        FROM pg_event_trigger_dropped_objects()
+        WHERE object_type = 'index' AND NOT is_temporary
+          -- Only these can take an identity index from a table that keeps its columns and constraints.
+          AND (original OR normal AND EXISTS (SELECT FROM pg_event_trigger_dropped_objects()
+                                              WHERE object_type IN ('collation', 'operator class')))
+    LOOP
+        -- The index's table is not known, so check them all.
+        IF affected.table_name IS NULL THEN
+            PERFORM millrace.set_up_table(capture, relid, false) FROM millrace.candidate_table
+            WHERE published AND NOT identified;
+            RETURN;
+        END IF;
+        -- Partitions report their own columns and constraints.
+        PERFORM millrace.set_up_table(p.name, t, false)
+        FROM pg_class c, millrace.capture p,
+             unnest(CASE WHEN affected.has_lost_index AND c.relkind = 'p' THEN millrace.descendants(ARRAY[c.oid])
+                         ELSE ARRAY[c.oid] END) t
+        WHERE c.relname = affected.table_name AND p.method = 'wal'
+          AND c.relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = affected.schema_name)
+          AND (NOT affected.has_lost_index OR (SELECT relreplident = 'i' FROM pg_class WHERE oid = t));
+    END LOOP;
+END $$;
+
 REVOKE ALL ON FUNCTION
     millrace.save_drop_facts,
+    millrace.dropped_index_tables,
     millrace.record_dropped_columns,
-    millrace.record_drops
+    millrace.record_drops,
+    millrace.follow_drops
 FROM PUBLIC;

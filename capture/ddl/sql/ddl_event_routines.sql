@@ -16,8 +16,8 @@ END $$;
 -- Writes one event to the WAL, by inserting it into millrace.notice and deleting it. A sequential
 -- scan for the delete would make SERIALIZABLE migrations fail each other.
 --
--- The names and signatures of this function, record_ddl() and follow_ddl() must not change: an
--- older on_ddl() that has waited for an upgrade's lock goes on to call them.
+-- This function, record_ddl() and follow_ddl() must keep their names and accept the same arguments:
+-- an older on_ddl() that has waited for an upgrade's lock goes on to call them.
 CREATE OR REPLACE FUNCTION millrace.post(facts jsonb, text_ text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = off AS $$
 DECLARE
@@ -91,19 +91,16 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     rewritten         jsonb := '{}';
     type_oid          oid;
-    found_text        record;
+    found_text        record := millrace.locate_statement(context);
+    reached           oid[];
     cmd               record;
     relation          pg_class;
     facts             jsonb;
     settings_at_start jsonb;
     sql_text          text := millrace.surrounding_text(context);
 BEGIN
-    -- Count the statement before any early return, or later ordinals would be wrong.
-    IF tag ~ '^(CREATE|ALTER|DROP|COMMENT|GRANT|REVOKE)' THEN
-        found_text := millrace.locate_statement(context);
-    END IF;
     IF tag IN ('ALTER DEFAULT PRIVILEGES', 'DROP OWNED') THEN
-        PERFORM millrace.record_privileges();
+        PERFORM millrace.record_privileges(context);
         RETURN;
     END IF;
     SELECT * INTO cmd FROM pg_event_trigger_ddl_commands() WITH ORDINALITY
@@ -140,8 +137,7 @@ BEGIN
 
     -- Collect what the catalog says about the statement's object.
     IF tag IN ('ALTER TABLE', 'ALTER TYPE') THEN
-        rewritten := coalesce(
-            millrace.exchange_state('rewritten ' || hashtextextended(context, 0), NULL), '{}');
+        rewritten := coalesce(millrace.exchange_state(millrace.statement_key('rewritten', context), NULL), '{}');
     END IF;
     facts := coalesce(
         millrace.relation_facts(cmd.classid, cmd.objid),
@@ -161,7 +157,9 @@ BEGIN
         WHERE tag = 'ALTER SEQUENCE' AND sql_text ~* '\mowned\M';
         PERFORM millrace.record_attached_table(relation.oid, sql_text)
         WHERE tag = 'ALTER TABLE' AND relation.relkind = 'p';
-        facts := facts || millrace.row_facts(relation.oid, rewritten) || CASE tag
+        reached := millrace.reached_tables(tag, relation.oid, cmd.objid, sql_text);
+        facts := facts || millrace.row_facts(
+            relation.oid, rewritten, reached, CASE WHEN tag LIKE '% TABLE' THEN sql_text ELSE '' END) || CASE tag
             WHEN 'CREATE TABLE' THEN millrace.model_facts(relation, sql_text)
             WHEN 'ALTER TABLE' THEN jsonb_build_object('linked', millrace.linked_relations(relation, sql_text))
             WHEN 'ALTER INDEX' THEN jsonb_build_object('requires', millrace.invalid_partitions(cmd.objid, sql_text))
@@ -176,9 +174,10 @@ BEGIN
         INSERT INTO millrace.key_birth
         SELECT t.oid, pg_current_wal_insert_lsn() - '0/0',
                pg_current_xact_id()::text::numeric % 4294967296
-        FROM pg_class t
-        JOIN pg_constraint k ON k.conrelid = t.oid AND k.contype = 'p' AND millrace.is_own_write(k.xmin)
-        WHERE t.oid = ANY (millrace.descendants(ARRAY[relation.oid])) AND t.relreplident = 'f'
+        FROM unnest(reached) r(oid),
+             LATERAL (SELECT oid FROM pg_class WHERE oid = r.oid AND relreplident = 'f' OFFSET 0) t,
+             LATERAL (SELECT FROM pg_constraint
+                      WHERE conrelid = t.oid AND contype = 'p' AND millrace.is_own_write(xmin) OFFSET 0) k
         ON CONFLICT DO NOTHING;
     ELSIF tag !~ '^CREATE' THEN
         type_oid := millrace.type_of(cmd.classid, cmd.objid);
@@ -223,7 +222,7 @@ BEGIN
     -- If a setting changed while the statement ran, it is unknown which of its names and literals
     -- were read under which value.
     IF millrace.may_change_settings(tag, context) THEN
-        settings_at_start := millrace.exchange_state('settings ' || hashtextextended(context, 0), NULL);
+        settings_at_start := millrace.exchange_state(millrace.statement_key('settings', context), NULL);
         facts := facts || coalesce((
             SELECT jsonb_build_object(
                 'settings', settings_at_start,
@@ -232,13 +231,6 @@ BEGIN
             HAVING count(*) > 0), '{}');
     END IF;
 
-    -- A script of several statements is written to the WAL once per transaction, not once per
-    -- statement.
-    IF found_text.place = 'client' AND strpos(rtrim(found_text.source_text, E'; \t\r\n'), ';') > 0 THEN
-        INSERT INTO millrace.ddl_state (name) VALUES (millrace.query_string_key())
-            ON CONFLICT DO NOTHING;
-        found_text.source_text := CASE WHEN FOUND THEN found_text.source_text END;
-    END IF;
     PERFORM millrace.emit_ddl_event(
         tag,
         facts || millrace.result_facts(tag, cmd.classid, cmd.objid) || jsonb_build_object(
@@ -255,9 +247,8 @@ BEGIN
     PERFORM millrace.record_initial_privileges() WHERE tag ~ '^(CREATE|ALTER TABLE)';
 
     -- DETACH PARTITION CONCURRENTLY needs a second statement on the target.
-    IF relation.relkind = 'p' AND context = '' AND found_text.ordinal = 1 THEN
-        facts := millrace.detached_partition_check(current_query(),
-                                                   current_setting('millrace.caller_path'));
+    IF relation.relkind = 'p' AND context = '' AND sql_text ~* '\mdetach\M' THEN
+        facts := millrace.detached_partition_check(sql_text, current_setting('millrace.caller_path'));
         PERFORM millrace.emit_ddl_event(tag, facts) WHERE facts IS NOT NULL;
     END IF;
 END $$;
@@ -271,12 +262,8 @@ BEGIN
     END IF;
     IF tag IN ('ALTER DEFAULT PRIVILEGES', 'DROP OWNED') THEN
         PERFORM millrace.save_privileges(tag, context);
-    ELSIF tag IN ('GRANT', 'REVOKE') THEN
-        PERFORM millrace.exchange_state('grant started', to_jsonb(millrace.command_id()))
-        WHERE millrace.is_long_script(millrace.surrounding_text(context));
     ELSIF millrace.may_change_settings(tag, context) THEN
-        PERFORM millrace.exchange_state('settings ' || hashtextextended(context, 0),
-                                        millrace.ddl_settings());
+        PERFORM millrace.exchange_state(millrace.statement_key('settings', context), millrace.ddl_settings());
     END IF;
     IF tag !~ '^(DROP INDEX|REINDEX|REFRESH)' THEN
         PERFORM millrace.record_missed_ddl(tag, context);
@@ -289,15 +276,13 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     IF event = 'sql_drop' AND tag NOT LIKE 'DROP %' THEN
         RETURN;
-    ELSIF millrace.is_in_extension() THEN
-        RETURN;  -- The extension's script runs on the target too.
     ELSIF event = 'ddl_command_start' THEN
         PERFORM millrace.record_start(tag, context);
     ELSIF event = 'ddl_command_end' THEN
         PERFORM millrace.record_command(tag, context);
     ELSIF event = 'sql_drop' THEN
         -- Unless it only drops parts of a snapshot log.
-        PERFORM millrace.record_drops(millrace.surrounding_text(context))
+        PERFORM millrace.record_drops(context)
         WHERE millrace.snapshot_log_statement(context) IS NULL OR EXISTS (
             SELECT FROM pg_event_trigger_dropped_objects() WHERE original AND NOT CASE object_type
                 WHEN 'function' THEN address_names[2] LIKE 'tlog$\_%'
@@ -309,9 +294,8 @@ BEGIN
     ELSIF tag IN ('ALTER TABLE', 'ALTER TYPE')
           AND (SELECT relpersistence <> 't' FROM pg_class
                WHERE oid = pg_event_trigger_table_rewrite_oid()) THEN
-        -- Keyed by context, because the rewrite may call a function that runs DDL of its own.
         INSERT INTO millrace.ddl_state AS s (name, value)
-        VALUES ('rewritten ' || hashtextextended(context, 0), jsonb_build_object(
+        VALUES (millrace.statement_key('rewritten', context), jsonb_build_object(
             pg_event_trigger_table_rewrite_oid()::text, pg_event_trigger_table_rewrite_reason(),
             'old_columns', nullif(current_setting('millrace.old_columns', true), '')::jsonb))
         ON CONFLICT (name, xid) DO UPDATE SET value = excluded.value || coalesce(s.value, '{}');

@@ -57,7 +57,7 @@ BEGIN
     RETURN CASE tag
         WHEN 'ALTER TABLE'
             THEN context = ''
-                AND current_query() ~ '^ALTER TABLE ("[^"]*"|[^\s";])+ ENABLE ALWAYS TRIGGER \w*repack_trigger$'
+                AND millrace.surrounding_text(context) ~ '^ALTER TABLE ("[^"]*"|[^\s";])+ ENABLE ALWAYS TRIGGER \w*repack_trigger$'
         WHEN 'CREATE TRIGGER' THEN EXISTS (
             SELECT FROM pg_trigger t JOIN pg_proc p ON p.oid = t.tgfoid
             WHERE (t.tableoid, t.oid) = (class, object) AND p.pronamespace = to_regnamespace('repack'))
@@ -88,9 +88,9 @@ DECLARE
 BEGIN
     RETURN statement IS NOT NULL AND CASE
         WHEN tag IN ('GRANT', 'REVOKE') THEN statement ~ format(
-            '^(ALTER TABLE %2$s; )?(GRANT|REVOKE) \w+ ON (FUNCTION )?%1$s\."[mt]log\$_([^"]|"")*"(\(\))? (TO|FROM) %2$s$', identifier, plain_text)
+            '^(GRANT|REVOKE) \w+ ON (FUNCTION )?%1$s\."[mt]log\$_([^"]|"")*"(\(\))? (TO|FROM) %2$s$', identifier, plain_text)
         WHEN tag = 'ALTER TABLE' THEN statement ~ format(
-            '^(CREATE OR REPLACE TRIGGER %2$s; )?ALTER TABLE ONLY %1$s\.%1$s ENABLE ALWAYS TRIGGER "TLOG\$\w+"$', identifier, plain_text)
+            '^ALTER TABLE ONLY %1$s\.%1$s ENABLE ALWAYS TRIGGER "TLOG\$\w+"$', identifier)
         ELSE EXISTS (
             SELECT FROM pg_proc
             WHERE proname LIKE 'tlog$\_%' AND prorettype = 'trigger'::regtype
@@ -103,9 +103,10 @@ END $$;
 
 -- Whether this object type or command tag is left to the target's owner.
 CREATE OR REPLACE FUNCTION millrace.is_skipped(kind text) RETURNS boolean
-LANGUAGE sql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
-    SELECT kind ~* 'foreign|server|user mapping|publication|subscription|security label|large object|access method'
-$$;
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN kind ~* 'foreign|server|user mapping|publication|subscription|security label|large object|access method';
+END $$;
 
 REVOKE ALL ON FUNCTION
     millrace.caller,

@@ -6,7 +6,6 @@ CREATE OR REPLACE FUNCTION millrace.tables_set_unlogged(sql_text text) RETURNS S
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     identifier constant text := '(?:"(?:[^"]|"")+"|[^\s"''.,;()*]+)';
-    path       name[] := current_setting('millrace.caller_schemas');
     parts      text[];
 BEGIN
     -- What looks like a comment may be inside a string, so search both with and without comments.
@@ -15,12 +14,8 @@ BEGIN
             sql_text || ';' || regexp_replace(sql_text, '/\*(?:[^*]|\*+[^*/])*\*+/|--[^\n]*', ' ', 'g'),
             format('\malter\s+table\M\s*(?:if\s+exists\M\s*)?(?:only\M\s*\(?\s*)?(?=["_[:alpha:]])(%1$s(?:\s*\.\s*%1$s)*)[^;]*\mset\s+unlogged\M', identifier), 'gi') m
     LOOP
-        RETURN QUERY SELECT resolved.oid FROM (
-            SELECT c.oid, c.relowner FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-            WHERE c.relname = parts[cardinality(parts)]::name
-              AND coalesce(n.nspname = parts[cardinality(parts) - 1]::name, n.nspname = ANY (path))
-            ORDER BY array_position(path, n.nspname) LIMIT 1) resolved
-        WHERE pg_has_role(millrace.caller(), resolved.relowner, 'USAGE');
+        RETURN QUERY SELECT oid FROM pg_class
+        WHERE oid = millrace.relation_named(parts) AND pg_has_role(millrace.caller(), relowner, 'USAGE');
     END LOOP;
 END $$;
 
@@ -95,7 +90,7 @@ BEGIN
                        published_table.label);
         unpublished := unpublished || to_jsonb(published_table);
     END LOOP;
-    PERFORM millrace.exchange_state('unpublished ' || hashtextextended(context, 0), unpublished)
+    PERFORM millrace.exchange_state(millrace.statement_key('unpublished', context), unpublished)
     WHERE unpublished <> '[]';
 END $$;
 
@@ -109,7 +104,7 @@ BEGIN
     IF tag = 'ALTER TABLE' AND sql_text ~* 'unlogged' THEN
         PERFORM millrace.unpublish_tables(context, ARRAY(SELECT millrace.tables_set_unlogged(sql_text)));
     ELSIF tag = 'DROP INDEX' AND context = '' AND sql_text ~* '\mconcurrently\M'
-        AND strpos(rtrim(sql_text, E'; \t\r\n'), ';') = 0 THEN
+        AND NOT millrace.may_be_script(current_query()) THEN
         PERFORM millrace.await_other_identity(t.oid, x.oid)
         FROM pg_class x JOIN pg_index i ON i.indexrelid = x.oid AND i.indisreplident
         JOIN pg_class t ON t.oid = i.indrelid
@@ -129,7 +124,7 @@ END $$;
 CREATE OR REPLACE FUNCTION millrace.republish_tables(context text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    unpublished jsonb := millrace.exchange_state('unpublished ' || hashtextextended(context, 0), NULL);
+    unpublished jsonb := millrace.exchange_state(millrace.statement_key('unpublished', context), NULL);
     removed     record;
 BEGIN
     FOR removed IN

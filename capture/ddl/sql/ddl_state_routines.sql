@@ -14,17 +14,6 @@ BEGIN
     RETURN replaced;
 END $$;
 
--- The transaction's command counter. Each catalog row that it writes from now on has a greater cmin.
-CREATE OR REPLACE FUNCTION millrace.command_id() RETURNS bigint
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    id bigint;
-BEGIN
-    INSERT INTO millrace.ddl_state (name) VALUES ('command id')
-    ON CONFLICT (name, xid) DO UPDATE SET value = NULL RETURNING cmin::text INTO id;
-    RETURN id;
-END $$;
-
 -- Deletes state that no running statement can still need, and the millrace.type_use rows of dropped
 -- types and sequences. Of the dropped tables that used one, it keeps the newest 100.
 CREATE OR REPLACE FUNCTION millrace.purge_ddl_state() RETURNS void
@@ -43,6 +32,5 @@ $$;
 
 REVOKE ALL ON FUNCTION
     millrace.exchange_state,
-    millrace.command_id,
     millrace.purge_ddl_state
 FROM PUBLIC;

@@ -4,8 +4,8 @@
 -- millrace.notice (which has nothing to do with RAISE NOTICE) and deletes it again. That leaves the
 -- event in the WAL, in order with its transaction's row changes. PostgreSQL does not give a trigger
 -- the text of the statement that fired it, only the client's whole query string or an error
--- context. The event therefore carries that larger text and the statement's ordinal within it.
--- Capture cuts the statement out (statement_split.h) and checks it against the command tag.
+-- context. The trigger therefore counts the statements of that larger text, and cuts its own out
+-- (script_routines.sql). Capture checks the result against the command tag (statement_split.h).
 --
 -- Invariants:
 -- - A statement that should be replicated is recorded, or else an event with a "problem" is, which
@@ -18,6 +18,9 @@
 --   a setting only carries a value from one of our triggers to the next, with none of the role's
 --   code in between, and is always written before it is read. State that must last longer is in
 --   table millrace.ddl_state.
+-- - A statement costs in proportion to its own text and to the objects that it changes, and not to
+--   the size of the database, of its script or of its transaction. So every query here must find its
+--   rows through an index.
 --
 -- The case that forces the design is one query string such as
 --     BEGIN; ALTER TABLE t ADD a int; ROLLBACK; ALTER TABLE t ADD b int; UPDATE t SET b = 1
@@ -39,12 +42,16 @@
 --   millrace.caller_path     note_caller()            ddl_settings(), record_command()
 --   millrace.caller_schema   note_caller()            emit_ddl_event()
 --   millrace.caller_schemas  note_caller()            record_command(), schemas_of_names(),
---                                                     tables_set_unlogged(), prepare_ddl(),
---                                                     relations_after()
---   millrace.caller_strings  note_caller()            ddl_settings()
---   millrace.statement_end   on_ddl()                 locate_statement()
+--                                                     prepare_ddl(), schemas_in(), relation_named()
+--   millrace.caller_strings  note_caller()            ddl_settings(), has_backslashes()
+--   millrace.statement       save_client_statement()  surrounding_text()
+--   millrace.ordinal         save_client_statement()  statement_key()
+--   millrace.statement_end   find_statement()         locate_statement()
+--   millrace.batch           save_batch()             client_statement(), which checks its digest
+--   millrace.batch_row *     save_batch()             last_batch(), which checks the row
+--   millrace.place_row       nested_statement()       the same, which checks the row
 --   millrace.old_columns     save_old_column_types()  record_ddl(), at a table rewrite
---   millrace.indexes *       save_drop_facts()        record_drops(), for DROP INDEX
+--   millrace.indexes *       save_drop_facts()        dropped_index_tables()
 --   millrace.internal *      common/pg/connect.c,     is_own_ddl()
 --                            schema_begin.sql
 --
@@ -92,19 +99,26 @@ END $$;
 -- The function of the event triggers. It records the statement, keeps the publication and replica
 -- identities up to date, and updates the name history. Each of the three has its own exception
 -- block, so that one failure does not undo the others. It sets standard_conforming_strings because
--- the regular expressions of the functions it calls depend on that.
+-- the regular expressions of the functions it calls depend on that. It asks for index lookups, whatever
+-- the statistics say, because a migration fills the catalog while the session keeps its plans.
 CREATE OR REPLACE FUNCTION millrace.on_ddl() RETURNS event_trigger
 LANGUAGE plpgsql SECURITY DEFINER
 SET search_path = pg_catalog, pg_temp
 SET standard_conforming_strings = on
+SET enable_seqscan = off
+SET enable_hashjoin = off
+SET enable_mergejoin = off
+SET plan_cache_mode = force_generic_plan
 SET jit = off AS $$
 DECLARE
     context        text;
     outer_context  text;
-    statement_end  integer := 0;
     message_locale text := current_setting('lc_messages');
     should_record  boolean;
     is_own         boolean := false;
+    in_extension   boolean := false;
+    statement      text;
+    ordinal        text;
 BEGIN
     BEGIN
         should_record := millrace.captures_ddl();
@@ -112,12 +126,11 @@ BEGIN
         -- to be parsed.
         PERFORM set_config('lc_messages', 'C', true) WHERE message_locale !~ '^(C|POSIX|en_)';
         GET DIAGNOSTICS context = PG_CONTEXT;
-        context := regexp_replace(context, '^[^\n]*\n?', '');
         -- A statement's text is not escaped in the context, so it could imitate the lines that
         -- follow it. But an error that has a position omits the innermost statement from its
         -- context, which shows where that statement ends. The error must come from a cast that
         -- PL/pgSQL itself makes in this function, or the innermost statement would be one of ours.
-        IF starts_with(context, 'SQL statement "') THEN
+        IF strpos(context, E'\nSQL statement "') = nullif(strpos(context, E'\n'), 0) THEN
             BEGIN
                 DECLARE
                     probe regtype := '+'::text;
@@ -127,19 +140,22 @@ BEGIN
                 GET STACKED DIAGNOSTICS outer_context = PG_EXCEPTION_CONTEXT;
             END;
             outer_context := regexp_replace(outer_context, '^invalid type name [^\n]*\n[^\n]*', '');
-            IF right(context, length(outer_context) + 1) = '"' || outer_context THEN
-                statement_end := length(context) - length(outer_context);
-            END IF;
         END IF;
         PERFORM set_config('lc_messages', message_locale, true)
         WHERE message_locale !~ '^(C|POSIX|en_)';
-        PERFORM set_config('millrace.statement_end', statement_end::text, true);
-        -- At a table rewrite, the role's own code may have run since note_caller(), so the saved
-        -- caller cannot be trusted.
-        is_own := TG_EVENT <> 'table_rewrite' AND millrace.is_own_ddl(substr(context, statement_end));
-        PERFORM millrace.record_ddl(TG_EVENT, TG_TAG, context) WHERE should_record AND NOT is_own;
+        SELECT * INTO context, is_own, in_extension
+        FROM millrace.find_statement(TG_EVENT, TG_TAG, context, outer_context);
+        statement := current_setting('millrace.statement', true);
+        ordinal := current_setting('millrace.ordinal', true);
+        -- An extension's script runs on the target too.
+        IF should_record AND NOT is_own AND NOT in_extension THEN
+            PERFORM millrace.record_ddl(TG_EVENT, TG_TAG, context);
+        END IF;
     EXCEPTION WHEN OTHERS THEN
         RAISE WARNING 'Millrace could not record this change of schema: %', SQLERRM;
+        -- The rollback has undone these, and the blocks below need them.
+        PERFORM set_config('millrace.statement', statement, true), set_config('millrace.ordinal', ordinal, true)
+        WHERE context = '';
         BEGIN
             PERFORM millrace.post(jsonb_build_object(
                 'op', 'ddl', 'command', TG_TAG, 'sql', '',
@@ -153,24 +169,27 @@ BEGIN
         IF TG_EVENT = 'ddl_command_start' THEN
             PERFORM millrace.prepare_ddl(TG_TAG, context)
             WHERE TG_TAG IN ('ALTER TABLE', 'DROP INDEX') AND NOT is_own;
+            -- follow_drops() needs these too.
+            PERFORM millrace.save_drop_facts(TG_TAG, context) WHERE TG_TAG = 'DROP INDEX' AND NOT should_record;
             PERFORM millrace.unpublish_configuration(context)
-            WHERE TG_TAG = 'ALTER EXTENSION' AND should_record AND NOT is_own;
-        ELSIF TG_EVENT <> 'table_rewrite' THEN
-            IF (TG_EVENT, TG_TAG) = ('ddl_command_end', 'ALTER TABLE') AND NOT is_own THEN
+            WHERE TG_TAG = 'ALTER EXTENSION' AND should_record AND NOT is_own AND NOT in_extension;
+        ELSIF TG_EVENT = 'sql_drop' THEN
+            PERFORM millrace.follow_ddl(TG_EVENT);
+        ELSIF TG_EVENT = 'ddl_command_end' THEN
+            IF TG_TAG = 'ALTER TABLE' AND NOT is_own THEN
                 PERFORM millrace.republish_tables(context);
                 PERFORM millrace.record_user_identity(context);
-            ELSIF TG_EVENT = 'ddl_command_end' AND TG_TAG IN ('CREATE EXTENSION', 'ALTER EXTENSION') THEN
-                PERFORM millrace.republish_tables(context) WHERE NOT millrace.is_in_extension();
+            ELSIF TG_TAG IN ('CREATE EXTENSION', 'ALTER EXTENSION') THEN
+                PERFORM millrace.republish_tables(context) WHERE NOT in_extension;
                 PERFORM millrace.publish_new_configuration();
             END IF;
             -- Publishing a new table reads and writes our tables, which would make concurrent
             -- SERIALIZABLE migrations fail each other. In that case capture publishes and copies
             -- the table later.
-            IF (TG_EVENT, TG_TAG) <> ('ddl_command_end', 'CREATE TABLE')
-                OR NOT millrace.has_serializable_peer() THEN
+            IF TG_TAG <> 'CREATE TABLE' OR NOT millrace.has_serializable_peer() THEN
                 PERFORM millrace.follow_ddl(TG_EVENT);
             ELSE
-                PERFORM millrace.record_parent_names() FROM pg_event_trigger_ddl_commands() d
+                PERFORM millrace.record_parent_name(c.oid) FROM pg_event_trigger_ddl_commands() d
                 JOIN pg_class c ON (c.tableoid, c.oid) = (d.classid, d.objid)
                 WHERE c.relkind = 'p' AND EXISTS (SELECT FROM millrace.capture WHERE rules <> 0);
             END IF;
@@ -182,11 +201,15 @@ BEGIN
     -- Update the name history.
     IF TG_EVENT = 'ddl_command_end' THEN
         BEGIN
-            PERFORM millrace.update_name_history();
+            PERFORM millrace.update_name_history(context);
             PERFORM millrace.record_columns(TG_TAG);
         EXCEPTION WHEN OTHERS THEN
             RAISE WARNING 'Millrace could not record the names in this change of schema: %', SQLERRM;
         END;
+    END IF;
+    -- Other roles' code may run later in the transaction, and the text may have a password.
+    IF context = '' THEN
+        PERFORM set_config('millrace.statement', '', true);
     END IF;
 END $$;
 

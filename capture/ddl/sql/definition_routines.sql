@@ -67,6 +67,7 @@ SET IntervalStyle = postgres
 SET TimeZone = 'UTC'
 SET extra_float_digits = 3 AS $$
 BEGIN
+    -- Each OFFSET 0 keeps a join an index lookup.
     RETURN QUERY
     WITH t AS (
         SELECT oid, oid::regclass AS label, relnamespace, relkind, relpersistence, relam,
@@ -85,13 +86,13 @@ BEGIN
         FROM t
         JOIN pg_attribute a ON attrelid = t.oid AND attnum > 0 AND NOT attisdropped
         JOIN pg_type y ON y.oid = atttypid
-        LEFT JOIN pg_attrdef d ON (adrelid, adnum) = (t.oid, a.attnum)
-            AND NOT millrace.ends_with_session(d.tableoid, d.oid)
+        LEFT JOIN LATERAL (SELECT tableoid, * FROM pg_attrdef WHERE (adrelid, adnum) = (t.oid, a.attnum) OFFSET 0) d
+            ON NOT millrace.ends_with_session(d.tableoid, d.oid)
     ), seq AS (
         -- The sequences that a column owns, and those that its default uses.
         SELECT col.oid, col.label, col.name, col.attidentity, col.atttypid AS column_type, u.deptype,
                seqrelid::regclass AS sequence, seqtypid::regtype AS type,
-               millrace.sequence_options(s) AS options
+               millrace.sequence_options(s::pg_sequence) AS options
         FROM col
         CROSS JOIN LATERAL (
             SELECT objid, deptype FROM pg_depend
@@ -101,7 +102,7 @@ BEGIN
             SELECT refobjid, deptype FROM pg_depend
             WHERE (classid, objid, refclassid)
                       = ('pg_attrdef'::regclass, col.default_oid, 'pg_class'::regclass)) u
-        JOIN pg_sequence s ON seqrelid = u.objid
+        CROSS JOIN LATERAL (SELECT * FROM pg_sequence WHERE seqrelid = u.objid OFFSET 0) s
         WHERE NOT col.relispartition
     )
 
@@ -175,12 +176,17 @@ BEGIN
     SELECT conrelid, CASE contype WHEN 'f' THEN 203 ELSE 201 END, 'ALTER TABLE',
            format('ALTER TABLE %s ADD CONSTRAINT %I %s',
                   conrelid::regclass, conname, pg_get_constraintdef(k.oid))
-    FROM pg_constraint k
+    FROM (SELECT oid FROM pg_constraint WHERE conrelid = ANY (tables)
+          UNION
+          SELECT objid FROM pg_depend
+          WHERE (refclassid, classid) = ('pg_class'::regclass, 'pg_constraint'::regclass)
+            AND refobjid = ANY (tables) AND NOT standalone) near,
+         LATERAL (SELECT tableoid, * FROM pg_constraint WHERE oid = near.oid OFFSET 0) k
     WHERE contype IN ('p', 'u', 'c', 'x', 'f') AND NOT millrace.ends_with_session(k.tableoid, k.oid)
       AND (conislocal AND conparentid = 0 OR standalone AND contype <> 'f')
       AND (conrelid = ANY (tables)
-           OR confrelid = ANY (tables) AND NOT standalone
-              AND EXISTS (SELECT FROM millrace.name_history h WHERE h.relid = conrelid AND h.swapped))
+           OR confrelid = ANY (tables)
+              AND EXISTS (SELECT FROM millrace.name_history h WHERE h.relid = conrelid AND h.swapped OFFSET 0))
     UNION ALL
     SELECT t.oid, 202, 'CREATE INDEX',
            replace(pg_get_indexdef(indexrelid), ' ON ONLY ' || label, ' ON ' || label)
@@ -207,12 +213,12 @@ BEGIN
     -- session_replication_role is replica, because the stream has the rows that it writes.
     UNION ALL
     SELECT t.oid, 203, 'CREATE TRIGGER', pg_get_triggerdef(g.oid)
-    FROM t JOIN pg_trigger g
-      ON tgrelid = t.oid AND NOT tgisinternal AND tgparentid = 0 AND tgname !~* '^tlog\$_'
+    FROM t JOIN LATERAL (SELECT * FROM pg_trigger WHERE tgrelid = t.oid OFFSET 0) g
+      ON NOT tgisinternal AND tgparentid = 0 AND tgname !~* '^tlog\$_'
     UNION ALL
     SELECT t.oid, 204, 'ALTER TABLE', format('ALTER TABLE %s DISABLE TRIGGER %I', label, tgname)
-    FROM t JOIN pg_trigger
-      ON tgrelid = t.oid AND NOT tgisinternal AND tgparentid = 0 AND tgenabled IN ('D', 'R')
+    FROM t JOIN LATERAL (SELECT * FROM pg_trigger WHERE tgrelid = t.oid OFFSET 0) g
+      ON NOT tgisinternal AND tgparentid = 0 AND tgenabled IN ('D', 'R')
          AND tgname !~* '^tlog\$_'
 
     -- Row security.
@@ -232,7 +238,7 @@ BEGIN
                  FROM unnest(polroles) r),
         ' USING (' || pg_get_expr(polqual, t.oid) || ')',
         ' WITH CHECK (' || pg_get_expr(polwithcheck, t.oid) || ')')
-    FROM t JOIN pg_policy ON polrelid = t.oid
+    FROM t, LATERAL (SELECT * FROM pg_policy WHERE polrelid = t.oid OFFSET 0) p
 
     -- Privileges. Default privileges on the target may grant what has been revoked from this table.
     UNION ALL
@@ -265,7 +271,7 @@ BEGIN
                            (SELECT name FROM col WHERE (col.oid, attnum) = (t.oid, objsubid)),
                            description)
            END
-    FROM t JOIN pg_description ON objoid = t.oid AND classoid = 'pg_class'::regclass;
+    FROM t, LATERAL (SELECT * FROM pg_description WHERE objoid = t.oid AND classoid = 'pg_class'::regclass OFFSET 0) d;
 END $$;
 
 -- The facts that the statements of a table's definition share.

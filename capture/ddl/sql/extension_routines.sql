@@ -47,7 +47,7 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     sql_text text := millrace.surrounding_text(context);
 BEGIN
-    IF sql_text ~* '\mupdate\M' AND NOT millrace.is_in_extension() THEN
+    IF sql_text ~* '\mupdate\M' THEN
         PERFORM millrace.unpublish_tables(context, ARRAY(
             SELECT unnest(extconfig) FROM pg_extension
             WHERE (strpos(lower(sql_text), lower(extname)) > 0 OR sql_text ~* '\mU&"')

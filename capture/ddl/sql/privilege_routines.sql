@@ -60,13 +60,14 @@ BEGIN
         WHERE (c.tableoid, c.oid) = (class, object) AND millrace.table_of(class, object) <> object));
 END $$;
 
-CREATE OR REPLACE FUNCTION millrace.default_privileges() RETURNS jsonb
+-- Those of the whole database, and those in `schemas`. NULL stands for all schemas.
+CREATE OR REPLACE FUNCTION millrace.default_privileges(schemas oid[]) RETURNS jsonb
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (SELECT coalesce(jsonb_agg(jsonb_build_object(
                 'creator', defaclrole, 'nsp', defaclnamespace, 'kind', defaclobjtype,
                 'items', millrace.acl_items(defaclacl))), '[]')
-            FROM pg_default_acl);
+            FROM pg_default_acl WHERE schemas IS NULL OR defaclnamespace = ANY (schemas || 0::oid));
 END $$;
 
 -- The actions that turn one list of acl_items() into another, in order.
@@ -97,7 +98,7 @@ BEGIN
 END $$;
 
 -- Writes an event for each change since default_privileges() returned `before`.
-CREATE OR REPLACE FUNCTION millrace.record_default_privileges(before jsonb) RETURNS void
+CREATE OR REPLACE FUNCTION millrace.record_default_privileges(schemas oid[], before jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     PERFORM millrace.emit_ddl_event('ALTER DEFAULT PRIVILEGES', jsonb_build_object(
@@ -108,7 +109,8 @@ BEGIN
         'sql', concat('ALTER DEFAULT PRIVILEGES FOR ROLE ', creator::regrole,
                       ' IN SCHEMA ' || quote_ident(n.nspname), ' ', action)))
     FROM jsonb_to_recordset(before) was(creator oid, nsp oid, kind text, items jsonb)
-    FULL JOIN jsonb_to_recordset(millrace.default_privileges()) now(creator oid, nsp oid, kind text, items jsonb)
+    FULL JOIN jsonb_to_recordset(millrace.default_privileges(schemas))
+        now(creator oid, nsp oid, kind text, items jsonb)
         USING (creator, nsp, kind)
     LEFT JOIN pg_namespace n ON n.oid = nsp
     -- Without a row, a schema adds nothing, and a database has PostgreSQL's own defaults.
@@ -179,14 +181,19 @@ LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     sql_text text := millrace.surrounding_text(context);
     roles    oid[];
+    schemas  oid[];
 BEGIN
     IF tag = 'DROP OWNED' THEN
         roles := ARRAY(SELECT oid FROM pg_roles
                        WHERE rolname = ANY ((SELECT millrace.names_in(sql_text))::name[])
                           OR oid = millrace.caller() OR rolname = SESSION_USER OR sql_text ~* '\mU&"');
+    ELSE
+        SELECT millrace.schemas_in(source_text, millrace.names_in(source_text)) INTO schemas
+        FROM millrace.locate_statement(context) WHERE place = 'statement' AND source_text IS NOT NULL;
     END IF;
-    PERFORM millrace.exchange_state('privileges', jsonb_build_object(
-        'defaults', millrace.default_privileges(),
+    PERFORM millrace.exchange_state(millrace.statement_key('privileges', context), jsonb_build_object(
+        'schemas', schemas::text,
+        'defaults', millrace.default_privileges(schemas),
         'roles', roles::text,
         'holdings', (SELECT coalesce(jsonb_agg(h), '[]') FROM millrace.holdings(roles) h)));
 END $$;
@@ -240,15 +247,15 @@ BEGIN
 END $$;
 
 -- Writes the events for what has changed since save_privileges().
-CREATE OR REPLACE FUNCTION millrace.record_privileges() RETURNS void
+CREATE OR REPLACE FUNCTION millrace.record_privileges(context text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    before jsonb := millrace.exchange_state('privileges', NULL);
+    before jsonb := millrace.exchange_state(millrace.statement_key('privileges', context), NULL);
 BEGIN
     IF before IS NULL THEN
         RAISE 'the privileges were not saved when the statement started';
     END IF;
-    PERFORM millrace.record_default_privileges(before -> 'defaults');
+    PERFORM millrace.record_default_privileges((before ->> 'schemas')::oid[], before -> 'defaults');
     PERFORM millrace.record_lost_holdings((before ->> 'roles')::oid[], before -> 'holdings');
 END $$;
 

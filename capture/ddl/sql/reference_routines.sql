@@ -33,9 +33,14 @@ BEGIN
             SELECT d.refobjid, d.refobjsubid,
                    v.relkind = 'm' AND strpos(w.ev_action::text, '{CONST') > 0
             FROM reads r
-            JOIN pg_class v ON v.oid = r.relid AND NOT millrace.is_built_in(v.oid)
-            JOIN pg_rewrite w ON w.ev_class = r.relid AND w.ev_type = '1'
-            JOIN pg_depend d ON (d.classid, d.objid, d.refclassid) = (w.tableoid, w.oid, v.tableoid))
+            -- OFFSET 0 keeps each join an index lookup.
+            CROSS JOIN LATERAL (SELECT relkind FROM pg_class
+                                WHERE oid = r.relid AND NOT millrace.is_built_in(r.relid) OFFSET 0) v
+            CROSS JOIN LATERAL (SELECT oid, ev_action FROM pg_rewrite
+                                WHERE ev_class = r.relid AND ev_type = '1' OFFSET 0) w
+            CROSS JOIN LATERAL (SELECT refobjid, refobjsubid, refclassid FROM pg_depend
+                                WHERE (classid, objid) = ('pg_rewrite'::regclass, w.oid) OFFSET 0) d
+            WHERE d.refclassid = 'pg_class'::regclass)
         SELECT jsonb_agg(millrace.reference_to(relid)
                          || jsonb_build_object('columns', columns, 'shown', shown) ORDER BY relid)
         FROM (SELECT r.relid,
@@ -71,28 +76,16 @@ BEGIN
 END $$;
 
 -- dependency_facts() for each view and sequence that a GRANT or a REVOKE may name. Such a statement
--- names no table, so the one that owns a sequence counts among its users. In a long script, these are
--- the relations that the statement has changed.
+-- names no table, so the one that owns a sequence counts among its users.
 CREATE OR REPLACE FUNCTION millrace.granted_relations(sql_text text) RETURNS jsonb
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
-DECLARE
-    started bigint;
-    named   oid[];
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF millrace.is_long_script(sql_text) THEN
-        started := millrace.exchange_state('grant started', NULL);
-        named := ARRAY(SELECT oid FROM pg_class
-                       WHERE relkind IN ('v', 'm', 'S') AND cmin::text::bigint > started
-                         AND millrace.is_own_write(xmin));
-    ELSE
-        named := ARRAY(SELECT oid FROM millrace.relations_in(sql_text));
-    END IF;
     RETURN (SELECT jsonb_agg(jsonb_build_object('schema', n.nspname, 'table', c.relname) || CASE c.relkind
                 WHEN 'S' THEN jsonb_build_object('users', coalesce(millrace.sequence_users(c.oid), '[]')
                                                           || millrace.sequence_owner(c.oid))
                 ELSE millrace.dependency_facts(c.oid) END)
-            FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-            WHERE c.oid = ANY (named) AND c.relkind IN ('v', 'm', 'S') AND c.relpersistence <> 't');
+            FROM millrace.relations_in(sql_text) c JOIN pg_namespace n ON n.oid = c.relnamespace
+            WHERE c.relkind IN ('v', 'm', 'S') AND c.relpersistence <> 't');
 END $$;
 
 -- The table's foreign keys that are new, or that the text may name.
@@ -114,30 +107,39 @@ LANGUAGE plpgsql STABLE ROWS 3 SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     identifier constant text := '(?:"(?:[^"]|"")+"|(?:[A-Za-z_]|[^\x01-\x7f])(?:[\w$]|[^\x01-\x7f])*)';
     blanks     constant text := '(?:\s|/\*(?:[^*]|\*+[^*/])*\*+/|--[^\n]*\n)*';
-    path       name[] := current_setting('millrace.caller_schemas');
 BEGIN
     IF sql_text !~* concat(keywords, blanks, identifier) THEN
         RETURN;
     END IF;
     RETURN QUERY
-    SELECT DISTINCT resolved.oid
+    SELECT DISTINCT resolved
     FROM (SELECT DISTINCT parse_ident(m[1], false) AS parts
           FROM regexp_matches(sql_text, format('\m(?:%1$s)\M%2$s(%3$s(?:\s*\.\s*%3$s)*)',
                                                keywords, blanks, identifier), 'gi') m) named,
-         LATERAL (SELECT c.oid FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
-                  WHERE c.relname = parts[cardinality(parts)]::name
-                    AND CASE WHEN cardinality(parts) = 1 THEN n.nspname = ANY (path)
-                             WHEN parts[cardinality(parts) - 1] = 'pg_temp' THEN n.oid = pg_my_temp_schema()
-                             ELSE n.nspname = parts[cardinality(parts) - 1]::name END
-                  ORDER BY array_position(path, n.nspname) LIMIT 1) resolved;
+         millrace.relation_named(parts) resolved
+    WHERE resolved IS NOT NULL;
 END $$;
 
--- The partition that this transaction has attached to the table last.
-CREATE OR REPLACE FUNCTION millrace.newest_partition(table_oid oid) RETURNS oid
+-- If the statement may be an ATTACH PARTITION, the partition that this transaction has attached to the
+-- table last. It reads all the table's partitions only if the text does not show the name.
+CREATE OR REPLACE FUNCTION millrace.attached_partition(table_oid oid, sql_text text) RETURNS oid
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    partition_oid oid;
 BEGIN
-    RETURN (SELECT inhrelid FROM pg_inherits WHERE inhparent = table_oid AND millrace.is_own_write(xmin)
-            ORDER BY cmin::text::bigint DESC LIMIT 1);
+    IF sql_text !~* '\mattach\M' OR NOT EXISTS (SELECT FROM pg_partitioned_table WHERE partrelid = table_oid) THEN
+        RETURN NULL;
+    END IF;
+    SELECT i.inhrelid INTO partition_oid
+    FROM millrace.relations_after('partition', sql_text) named,
+         LATERAL (SELECT inhrelid, inhparent, xmin, cmin FROM pg_inherits WHERE inhrelid = named OFFSET 0) i
+    WHERE i.inhparent = table_oid AND millrace.is_own_write(i.xmin) AND sql_text !~* '\mU&"'
+    ORDER BY i.cmin::text::bigint DESC LIMIT 1;
+    IF NOT FOUND THEN
+        SELECT inhrelid INTO partition_oid FROM pg_inherits
+        WHERE inhparent = table_oid AND millrace.is_own_write(xmin) ORDER BY cmin::text::bigint DESC LIMIT 1;
+    END IF;
+    RETURN partition_oid;
 END $$;
 
 -- The relations that an ALTER TABLE may have attached, detached, or made or unmade a parent.
@@ -147,7 +149,7 @@ BEGIN
     RETURN (SELECT jsonb_agg(millrace.reference_to(linked.oid)) FROM (
                 SELECT millrace.relations_after('inherit', sql_text) WHERE relation.relkind = 'r'
                 UNION
-                SELECT millrace.newest_partition(relation.oid) WHERE relation.relkind = 'p'
+                SELECT millrace.attached_partition(relation.oid, sql_text)
                 UNION
                 (SELECT c.oid FROM millrace.relations_after('detach\s+partition', sql_text) d(oid)
                  JOIN pg_class c USING (oid) WHERE relation.relkind = 'p' AND millrace.is_own_write(c.xmin)
@@ -181,7 +183,7 @@ END $$;
 CREATE OR REPLACE FUNCTION millrace.record_attached_table(parent_oid oid, sql_text text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    partition_oid oid := CASE WHEN sql_text ~* '\mattach\M' THEN millrace.newest_partition(parent_oid) END;
+    partition_oid oid := millrace.attached_partition(parent_oid, sql_text);
 BEGIN
     IF NOT EXISTS (SELECT FROM pg_class WHERE oid = partition_oid AND relkind = 'r')
        OR millrace.exchange_state('attached ' || partition_oid, 'true') IS NOT NULL THEN
@@ -201,7 +203,7 @@ REVOKE ALL ON FUNCTION
     millrace.granted_relations,
     millrace.foreign_keys_of,
     millrace.relations_after,
-    millrace.newest_partition,
+    millrace.attached_partition,
     millrace.linked_relations,
     millrace.model_facts,
     millrace.record_attached_table

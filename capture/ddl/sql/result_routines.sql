@@ -37,7 +37,7 @@ BEGIN
                   WHERE (attrelid, attnum) = (d.refobjid, d.refobjsubid) AND millrace.is_own_write(d.xmin)
                   OFFSET 0) a
     WHERE (d.refclassid, d.refobjid, d.classid) = ('pg_class'::regclass, table_oid, 'pg_class'::regclass)
-      AND d.deptype IN ('a', 'i');
+      AND d.refobjsubid > 0 AND d.deptype IN ('a', 'i');
 END $$;
 
 -- The same for NOT NULL constraints, which a serial or a primary key adds without a clause.

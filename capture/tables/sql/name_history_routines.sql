@@ -162,31 +162,29 @@ END $$;
 
 -- Updates the history at the end of a DDL statement. Without event triggers, names are recorded
 -- only when capture evaluates the rules for a table.
-CREATE OR REPLACE FUNCTION millrace.update_name_history() RETURNS void
+CREATE OR REPLACE FUNCTION millrace.update_name_history(context text) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     affected         record;
     old_columns      text[];
     names_now        millrace.name_history;
     swapped          oid[] := '{}';
-    context          text;
+    sql_text         text := millrace.surrounding_text(context);
     may_read_history boolean;
 BEGIN
     -- SERIALIZABLE migrations that both read and write the history would fail each other. Only a
     -- rename has to read it.
-    GET DIAGNOSTICS context = PG_CONTEXT;
     may_read_history := current_setting('transaction_isolation') <> 'serializable'
-        OR context || current_query() ~* '\m(rename\s+to|set\s+schema)\M';
+        OR sql_text ~* '\m(rename\s+to|set\s+schema)\M';
     FOR affected IN
         SELECT DISTINCT p.name, p.ddl, c.oid, d.command_tag
         FROM pg_event_trigger_ddl_commands() d CROSS JOIN millrace.capture p CROSS JOIN LATERAL (
             SELECT d.objid
             WHERE d.classid = 'pg_class'::regclass AND d.object_type IN ('table', 'table column')
             -- ATTACH PARTITION is reported for the parent, and the partition may be detached again
-            -- before capture sees it.
-            UNION ALL SELECT unnest(millrace.descendants(ARRAY(
-                SELECT inhrelid FROM pg_inherits WHERE inhparent = d.objid
-                    AND millrace.is_own_write(xmin) ORDER BY cmin::text::bigint DESC LIMIT 1)))
+            -- before capture sees it. The text of an extension's script is not known.
+            UNION ALL SELECT unnest(millrace.descendants(ARRAY[millrace.attached_partition(
+                d.objid, CASE WHEN d.in_extension THEN 'attach' ELSE sql_text END)]))
             WHERE d.command_tag = 'ALTER TABLE' AND d.object_type = 'table'
             UNION ALL SELECT objid FROM pg_depend
             WHERE d.command_tag = 'ALTER SCHEMA'

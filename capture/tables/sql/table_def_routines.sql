@@ -11,14 +11,19 @@ BEGIN
                  ORDER BY depth DESC, relid);
 END $$;
 
--- The given tables, and all their partitions and inheritance children at any depth.
+-- The given tables, and all their partitions and inheritance children at any depth. Where one parent
+-- has thousands of them, the planner expects as many of any table, and would scan pg_inherits.
 CREATE OR REPLACE FUNCTION millrace.descendants(tables oid[]) RETURNS oid[]
-LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET enable_seqscan = off SET jit = off AS $$
+DECLARE
+    generation oid[] := tables;
 BEGIN
-    RETURN ARRAY(WITH RECURSIVE down(relid) AS (
-                     SELECT unnest(tables)
-                     UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = relid)
-                 TABLE down);
+    -- A recursive query would first allocate a hash table for the rows that it expects.
+    WHILE generation <> '{}' LOOP
+        generation := ARRAY(SELECT inhrelid FROM pg_inherits WHERE inhparent = ANY (generation));
+        tables := tables || generation;
+    END LOOP;
+    RETURN ARRAY(SELECT DISTINCT unnest(tables));
 END $$;
 
 -- A table's names, columns and key. NULL if the table has been dropped.
@@ -73,11 +78,23 @@ BEGIN
     EXCEPT TABLE millrace.parent_name;
 END $$;
 
+-- The same for one partitioned table.
+CREATE OR REPLACE FUNCTION millrace.record_parent_name(table_oid oid)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    INSERT INTO millrace.parent_name
+    SELECT c.oid, ARRAY[n.nspname, c.relname]::text[] COLLATE "default"
+    FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace
+    WHERE c.oid = table_oid AND c.relpersistence <> 't'
+    EXCEPT SELECT * FROM millrace.parent_name WHERE relid = table_oid;
+END $$;
+
 REVOKE ALL ON FUNCTION
     millrace.ancestors,
     millrace.descendants,
     millrace.table_def,
     millrace.merge_table_defs,
     millrace.table_def_with_former_parents,
-    millrace.record_parent_names
+    millrace.record_parent_names,
+    millrace.record_parent_name
 FROM PUBLIC;
