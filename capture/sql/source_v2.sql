@@ -35,6 +35,7 @@ DROP FUNCTION IF EXISTS millrace.detached_check(text, text);
 DROP FUNCTION IF EXISTS millrace.enroll(text, oid, boolean);
 DROP FUNCTION IF EXISTS millrace.enroll_logged(millrace.candidate_table);
 DROP FUNCTION IF EXISTS millrace.enroll_newborn(text, oid);
+DROP FUNCTION IF EXISTS millrace.follow_ddl(text);
 DROP FUNCTION IF EXISTS millrace.lineage(oid);
 DROP FUNCTION IF EXISTS millrace.locate(text);
 DROP FUNCTION IF EXISTS millrace.merge_outlines(jsonb, jsonb);

@@ -187,7 +187,7 @@ BEGIN
             -- SERIALIZABLE migrations fail each other. In that case capture publishes and copies
             -- the table later.
             IF TG_TAG <> 'CREATE TABLE' OR NOT millrace.has_serializable_peer() THEN
-                PERFORM millrace.follow_ddl(TG_EVENT);
+                PERFORM millrace.follow_ddl(TG_EVENT, context);
             ELSE
                 PERFORM millrace.record_parent_name(c.oid) FROM pg_event_trigger_ddl_commands() d
                 JOIN pg_class c ON (c.tableoid, c.oid) = (d.classid, d.objid)

@@ -65,10 +65,9 @@ CREATE OR REPLACE FUNCTION millrace.invalid_partitions(index_oid oid, sql_text t
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN (SELECT jsonb_agg(jsonb_build_object('schema', n.nspname, 'table', x.relname))
-            FROM pg_inherits JOIN pg_index ON indexrelid = inhrelid AND NOT indisvalid
-            JOIN pg_class x ON x.oid = inhrelid AND x.relkind = 'i'
-            JOIN pg_namespace n ON n.oid = x.relnamespace
-            WHERE inhparent = index_oid AND x.relname = ANY (millrace.names_in(sql_text)));
+            FROM millrace.relations_in(sql_text) x JOIN pg_namespace n ON n.oid = x.relnamespace
+            WHERE x.relkind = 'i' AND (SELECT NOT indisvalid FROM pg_index WHERE indexrelid = x.oid)
+              AND (SELECT inhparent FROM pg_inherits WHERE inhrelid = x.oid) = index_oid);
 END $$;
 
 -- Writes a CREATE INDEX for each valid index that a list of watch_indexes() lacks. With `sql_text`,

@@ -58,8 +58,8 @@ BEGIN
     INSERT INTO millrace.publication_entry
     SELECT p.name, r.prrelid, r.oid
     FROM millrace.capture p JOIN pg_publication u ON u.pubname = p.slot
-    JOIN pg_publication_rel r ON r.prpubid = u.oid
-    WHERE p.name = capture_name AND r.prrelid = table_oid
+    JOIN (SELECT * FROM pg_publication_rel WHERE prrelid = table_oid OFFSET 0) r ON r.prpubid = u.oid
+    WHERE p.name = capture_name
       AND NOT EXISTS (SELECT FROM millrace.publication_entry
                       WHERE (capture, relid) = (capture_name, table_oid));
 END $$;
@@ -71,8 +71,10 @@ RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     INSERT INTO millrace.pending_ddl (capture, scn, command, in_stream)
     SELECT p.name, pg_current_wal_insert_lsn() - '0/0', tag, EXISTS (
-               SELECT FROM pg_publication u JOIN pg_publication_rel r ON r.prpubid = u.oid
-               WHERE u.pubname = p.slot AND u.pubinsert AND r.prrelid = 'millrace.notice'::regclass
+               SELECT FROM pg_publication u
+               JOIN (SELECT * FROM pg_publication_rel WHERE prrelid = 'millrace.notice'::regclass OFFSET 0) r
+                   ON r.prpubid = u.oid
+               WHERE u.pubname = p.slot AND u.pubinsert
                  AND num_nonnulls(to_jsonb(r) ->> 'prqual', to_jsonb(r) ->> 'prattrs') = 0)
     FROM millrace.capture p WHERE p.method = 'wal' AND p.ddl AND p.slot_ready;
 END $$;

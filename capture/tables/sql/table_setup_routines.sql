@@ -111,42 +111,37 @@ END $$;
 
 -- Adds new columns to the stored definition of a table whose rules may hide something, because a
 -- column may be added and then renamed while capture is down. It also flags a new table that has
--- been renamed to match such a rule.
-CREATE OR REPLACE FUNCTION millrace.record_new_columns(capture_name text, table_oid oid)
+-- been renamed to match such a rule. `reached` has the table, and the descendants that may be affected.
+CREATE OR REPLACE FUNCTION millrace.record_new_columns(capture_name text, table_oid oid, reached oid[])
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '10ms' AS $$
+DECLARE
+    reached_oid oid;
 BEGIN
-    UPDATE millrace.capture_table t SET guarded = true
-    WHERE t.capture = capture_name AND t.relid = ANY (millrace.descendants(ARRAY[table_oid]))
-      AND t.shape IS NULL AND NOT t.guarded
-      AND (millrace.match_patterns(capture_name,
-                                   millrace.table_def_with_former_parents(t.relid))).guards;
-    UPDATE millrace.capture_table t
-    SET outline = millrace.merge_table_defs(t.outline, millrace.table_def(t.relid))
-    FROM pg_class c
-    WHERE t.capture = capture_name AND t.guarded AND t.rules <> 0 AND c.oid = t.relid
-      AND t.relid = ANY (table_oid || ARRAY(SELECT p.relid::oid FROM pg_partition_tree(table_oid) p
-                                            WHERE p.relid <> table_oid))
-      AND jsonb_array_length(t.outline -> 'columns') < c.relnatts;
+    FOREACH reached_oid IN ARRAY reached LOOP
+        UPDATE millrace.capture_table t SET guarded = true
+        WHERE t.capture = capture_name AND t.relid = reached_oid AND t.shape IS NULL AND NOT t.guarded
+          AND (millrace.match_patterns(capture_name,
+                                       millrace.table_def_with_former_parents(t.relid))).guards;
+        UPDATE millrace.capture_table t
+        SET outline = millrace.merge_table_defs(t.outline, millrace.table_def(t.relid))
+        FROM pg_class c
+        WHERE t.capture = capture_name AND t.relid = reached_oid AND t.guarded AND t.rules <> 0
+          AND c.oid = t.relid AND (c.oid = table_oid OR c.relispartition)
+          AND jsonb_array_length(t.outline -> 'columns') < c.relnatts;
+    END LOOP;
 EXCEPTION WHEN lock_not_available OR serialization_failure THEN
     RETURN;
 END $$;
 
 -- Updates the publication and replica identities after DDL. Capture finds whatever this leaves
 -- undone within seconds.
-CREATE OR REPLACE FUNCTION millrace.follow_ddl(event text) RETURNS void
+CREATE OR REPLACE FUNCTION millrace.follow_ddl(event text, context text DEFAULT NULL) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     affected record;
 BEGIN
     IF event = 'sql_drop' THEN
-        -- A dropped index, column or constraint does not say which table it belonged to, so check
-        -- them all.
-        IF EXISTS (SELECT FROM pg_event_trigger_dropped_objects()
-                   WHERE object_type IN ('index', 'table column', 'table constraint')
-                     AND (original OR normal) AND NOT is_temporary) THEN
-            PERFORM millrace.set_up_table(capture, relid, false) FROM millrace.candidate_table
-            WHERE published AND NOT identified;
-        END IF;
+        PERFORM millrace.follow_drops();
         RETURN;
     END IF;
 
@@ -170,7 +165,7 @@ BEGIN
         WHERE method = 'wal';
     END LOOP;
     FOR affected IN
-        SELECT p.name, p.rules, d.objid,
+        SELECT p.name, p.rules, d.objid, d.command_tag, d.in_extension,
                -- A table that is created empty needs no copy. CREATE TABLE AS has already written
                -- its rows, so capture must copy that table.
                p.slot_ready AND d.command_tag = 'CREATE TABLE'
@@ -179,13 +174,19 @@ BEGIN
         WHERE p.method = 'wal' AND d.object_type = 'table' AND d.classid = 'pg_class'::regclass
           AND d.schema_name <> 'pg_temp'
     LOOP
-        PERFORM millrace.record_parent_names() FROM pg_class
+        PERFORM millrace.record_parent_name(oid) FROM pg_class
         WHERE oid = affected.objid AND relkind = 'p' AND affected.rules <> 0;
         IF affected.is_new_and_empty THEN
             PERFORM millrace.publish_new_table(affected.name, affected.objid);
         ELSE
             PERFORM millrace.set_up_table(affected.name, affected.objid, false);
-            PERFORM millrace.record_new_columns(affected.name, affected.objid)
+            PERFORM millrace.record_new_columns(affected.name, affected.objid, CASE
+                -- A new name or parent counts for all descendants.
+                WHEN context IS NULL OR affected.in_extension
+                     OR millrace.surrounding_text(context) ~* '\m(?:rename|schema|inherit)\M'
+                    THEN millrace.descendants(ARRAY[affected.objid])
+                ELSE millrace.reached_tables(affected.command_tag, affected.objid, affected.objid,
+                                             millrace.surrounding_text(context)) END)
             WHERE affected.rules <> 0;
         END IF;
     END LOOP;
