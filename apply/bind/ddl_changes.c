@@ -33,10 +33,15 @@ static bool list_ddl_keys(Pg *pg, const Lcr *lcr, BoundChange *change, Arena *ar
     const LcrDdl *ddl = lcr_ddl(lcr);
     /* DDL on a schema or a type affects rows only if it changes names or the text of values. A
      * false match costs only parallelism. */
-    bool may_affect_rows = strcasestr(ddl->sql, "rename") || strcasestr(ddl->sql, "drop") ||
-                           strcasestr(ddl->sql, "attribute");
-    const char *values[] = {lcr->schema, lcr->table, may_affect_rows ? ddl->command : ""};
-    PGresult *tables = pg_query_values(pg, sql_catalog_reach, COUNT_OF(values), values, err);
+    bool needs_text = strcmp(ddl->command, "ALTER TABLE") == 0 || strcasestr(ddl->sql, "rename") ||
+                      strcasestr(ddl->sql, "drop") || strcasestr(ddl->sql, "attribute");
+    const char *text = needs_text && strncmp(ddl->command, "CREATE", 6) != 0 ? ddl->sql : "";
+    if (!pg_storable_name(pg, &text, arena, err))
+        return false;
+    PGresult *tables = pg_query_prepared(
+        pg, sql_catalog_reach,
+        PG_ARGS(lcr->schema ? lcr->schema : "", lcr->table ? lcr->table : "", ddl->command, text),
+        err);
     /* No table has a name that the target's encoding cannot represent. */
     if (!tables && strcmp(err->sqlstate, "22P05") != 0)
         return false;
@@ -148,9 +153,10 @@ bool ddl_changes_add_ddl(const BindContext *context, const Lcr *lcr, const char 
     const char *text = lcr_text(lcr, arena);
     const char *sql =
         handler_sql ? handler_sql : "SELECT millrace.execute_ddl($1::pg_catalog.jsonb)";
-    BoundChange *begin =
-        binder_call(context->binder, "SELECT millrace.begin_ddl($1, $2, $3, $4, " USER_PATH ")",
-                    "ddl", PG_ARGS(apply, text, ddl_parts_describe(lcr, arena), owned_sql), arena);
+    BoundChange *begin = binder_call(
+        context->binder, "SELECT millrace.begin_ddl($1, $2, $3, $4, $5, " USER_PATH ")", "ddl",
+        PG_ARGS(apply, text, ddl_parts_describe(lcr, arena), owned_sql, handler_sql ? "t" : "f"),
+        arena);
     BoundChange *execute = handler_calls_call(context->binder, sql, lcr, NULL, arena);
     BoundChange *end =
         binder_call(context->binder, "SELECT millrace.end_ddl($1, $2, " USER_PATH ")", "ddl",

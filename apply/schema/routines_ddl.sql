@@ -18,7 +18,8 @@
 -- schema.c lists.
 --
 -- Rejected: predicting the statement's effects from its text. A handler may change the statement, and a CASCADE
--- can reach any table, so end_ddl() compares the catalog with what begin_ddl() saw.
+-- can reach any table, so end_ddl() compares the catalog with what begin_ddl() saw. The text only narrows down the
+-- tables to compare; see routines_ddl_reach.sql.
 --
 -- The routines_ddl_*.sql scripts have the special cases: tables that await a copy, table swaps, types,
 -- money and concurrent index builds.
@@ -89,6 +90,13 @@ BEGIN
     END IF;
 END $$;
 
+-- Whether apply may write the rows of a DDL LCR's table itself, besides running the statement.
+CREATE OR REPLACE FUNCTION millrace.may_write_rows(lcr jsonb) RETURNS boolean
+LANGUAGE plpgsql IMMUTABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN lcr ?| '{new, tables}' OR lcr ? 'former' AND millrace.is_swap_definition(lcr);
+END $$;
+
 -- Executes a DDL LCR, with the privileges of its caller. Apply calls it, and so may a DDL handler.
 CREATE OR REPLACE FUNCTION millrace.execute_ddl(lcr jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET TimeZone = 'UTC' AS $$
@@ -115,7 +123,7 @@ BEGIN
 
     -- The statement may have created the table's schema.
     IF millrace.is_restricted_login(current_user) THEN
-        PERFORM millrace.claim_table(lcr ->> 'schema', lcr ->> 'table');
+        PERFORM millrace.claim_table(lcr ->> 'schema', lcr ->> 'table', millrace.may_write_rows(lcr));
     END IF;
     PERFORM millrace.check_money_literals(lcr, to_regclass(label));
 
@@ -131,9 +139,9 @@ BEGIN
     SELECT string_agg(format('%I = %L', a.attname, millrace.added_column_value(lcr, a.attname, a.atttypid)), ', ')
     INTO fills FROM pg_attribute a
     WHERE a.attrelid = subject AND a.attnum > known AND lcr -> 'new' ? a.attname AND EXISTS (
-        SELECT FROM pg_attribute l JOIN pg_class c ON c.oid = l.attrelid AND c.relkind = 'r'
+        SELECT FROM pg_attribute l
         WHERE l.attrelid = ANY (subject || ARRAY(SELECT relid FROM pg_partition_tree(subject)))
-          AND l.attname = a.attname
+          AND l.attname = a.attname AND (SELECT relkind = 'r' FROM pg_class WHERE oid = l.attrelid)
           AND array_to_string(l.attmissingval, '')
               IS DISTINCT FROM millrace.added_column_value(lcr, a.attname, a.atttypid));
     PERFORM millrace.check_rewrite_rules(subject, 'UPDATE') WHERE fills IS NOT NULL;
@@ -152,13 +160,16 @@ END $$;
 --                        statements on the table already are.
 --   {postponed_tables}   These tables have postponed DDL, which the statement may depend on.
 --
--- limit_index_build() may add `may_postpone`.
-CREATE OR REPLACE FUNCTION millrace.begin_ddl(apply_name text, lcr jsonb, variants jsonb, owned text, user_path text)
-RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET enable_seqscan = on AS $$
+-- limit_index_build() may add `may_postpone`. With `is_handled`, a handler runs instead of the statement.
+CREATE OR REPLACE FUNCTION millrace.begin_ddl(
+    apply_name text, lcr jsonb, variants jsonb, owned text, is_handled boolean, user_path text)
+RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     command   text := lcr ->> 'command';
     subject_  regclass := to_regclass(quote_ident(lcr ->> 'schema') || '.' || quote_ident(lcr ->> 'table'));
-    family    regclass[] := coalesce(millrace.with_descendants(subject_), '{}');
+    at_risk   oid[] := '{}';
+    family    regclass[] := '{}';
+    may_share boolean := false;
     is_queued boolean := EXISTS (
         SELECT FROM millrace.postponed_ddl
         WHERE apply = apply_name AND kind NOT LIKE '%index\_build'
@@ -168,7 +179,18 @@ DECLARE
 BEGIN
     PERFORM millrace.await_index_builds(apply_name, lcr, subject_, user_path);
     IF command ~ '^(ALTER (TABLE|SCHEMA|INDEX|TYPE)|DROP )' THEN
-        shared := millrace.describe_shared_tables(apply_name, lcr, family, owned, user_path);
+        at_risk := coalesce(CASE WHEN NOT is_handled THEN millrace.tables_at_risk(lcr, subject_) END,
+                            millrace.recorded_tables(apply_name, subject_));
+        may_share := millrace.may_be_shared(apply_name, lcr, at_risk, owned);
+    END IF;
+    IF may_share OR lcr ? 'tables' THEN
+        family := coalesce(millrace.with_descendants(subject_), '{}');
+    END IF;
+    IF millrace.is_restricted_login(current_user) AND (may_share OR is_handled OR millrace.may_write_rows(lcr)) THEN
+        PERFORM millrace.claim_table(lcr ->> 'schema', lcr ->> 'table', true);
+    END IF;
+    IF may_share THEN
+        shared := millrace.describe_shared_tables(apply_name, lcr, at_risk, family, owned, user_path);
     END IF;
     IF command = 'DROP TABLE' AND (SELECT bool_and(t -> 'is_separated' = 'true') FROM jsonb_array_elements(shared) t
                                    WHERE t -> 'is_own' = 'true') THEN
@@ -186,7 +208,7 @@ BEGIN
     END IF;
     IF plan = '{}' OR command = 'CREATE TABLE' THEN
         plan := coalesce((SELECT jsonb_build_object('postponed_tables', jsonb_agg(DISTINCT c.relname))
-                          FROM millrace.postponed_ddl p JOIN pg_class c ON c.oid = p.subject
+                          FROM millrace.postponed_ddl p, LATERAL (SELECT * FROM pg_class WHERE oid = p.subject OFFSET 0) c
                           WHERE p.apply = apply_name AND p.kind NOT LIKE '%index\_build'
                           HAVING count(*) > 0), plan);
     END IF;
@@ -195,12 +217,8 @@ BEGIN
             set_config('millrace.ddl_before', jsonb_build_object(
                 'subject', subject_::oid,
                 'shared', shared,
-                -- The present names of the tables in millrace.apply_table, to detect renames and drops.
-                'copied', ARRAY(SELECT jsonb_build_array(c.oid, n.nspname, c.relname)
-                                FROM millrace.apply_table t
-                                JOIN pg_namespace n ON n.nspname = t.schema_name
-                                JOIN pg_class c ON c.relnamespace = n.oid AND c.relname = t.table_name
-                                WHERE t.apply = apply_name AND command ~ '^(ALTER|DROP) (TABLE|SCHEMA|INDEX|TYPE)'),
+                'at_risk', at_risk::text,
+                'copied', millrace.copied_table_names(apply_name, at_risk),
                 -- Filenodes and the ctids of pg_attribute rows, to detect a rewrite and the columns that it affects.
                 'storage', (SELECT jsonb_object_agg(c.oid, jsonb_build_object(
                                 'file', c.relfilenode,
@@ -210,8 +228,18 @@ BEGIN
                             WHERE c.oid = ANY (family::oid[]) AND lcr ? 'tables'))::text, true);
 END $$;
 
--- Updates millrace.apply_table, which is keyed by table name, after a rename or a drop. `before` lists each
--- table's oid, schema and name before the statement.
+-- The oid, schema and name of each of those tables that is in millrace.apply_table.
+CREATE OR REPLACE FUNCTION millrace.copied_table_names(apply_name text, tables oid[]) RETURNS jsonb
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN to_jsonb(ARRAY(
+        SELECT jsonb_build_array(t, n.schema_, n.table_) FROM unnest(tables) t, millrace.name_of_table(t) n
+        WHERE (SELECT true FROM millrace.apply_table
+               WHERE (apply, schema_name, table_name) = (apply_name, n.schema_, n.table_))));
+END $$;
+
+-- Updates millrace.apply_table, which is keyed by table name, after a rename or a drop. `before` is what
+-- copied_table_names() returned before the statement.
 CREATE OR REPLACE FUNCTION millrace.follow_table_names(apply_name text, before jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
@@ -219,10 +247,9 @@ DECLARE
     saved millrace.apply_table;
 BEGIN
     FOR moved IN
-        SELECT (t ->> 0)::oid AS relid, t ->> 1 AS old_schema, t ->> 2 AS old_table, n.nspname, c.relname
-        FROM jsonb_array_elements(before) t
-        LEFT JOIN pg_class c ON c.oid = (t ->> 0)::oid LEFT JOIN pg_namespace n ON n.oid = c.relnamespace
-        WHERE (n.nspname::text, c.relname::text) IS DISTINCT FROM (t ->> 1, t ->> 2)
+        SELECT t ->> 1 AS old_schema, t ->> 2 AS old_table, n.schema_ AS nspname, n.table_ AS relname
+        FROM jsonb_array_elements(before) t, millrace.name_of_table((t ->> 0)::oid) n
+        WHERE (n.schema_, n.table_) IS DISTINCT FROM (t ->> 1, t ->> 2)
     LOOP
         DELETE FROM millrace.apply_table
         WHERE (apply, schema_name, table_name) = (apply_name, moved.old_schema, moved.old_table)
@@ -246,16 +273,19 @@ DECLARE
     before    jsonb := current_setting('millrace.ddl_before');
     remaining jsonb := current_setting('millrace.ddl_remaining');
     related   regclass[] := ARRAY(
-        SELECT oid FROM jsonb_array_elements(lcr -> 'tables') t
-        JOIN pg_class ON oid = to_regclass(format('%I.%I', t ->> 'schema', t ->> 'table')));
+        SELECT relid FROM jsonb_array_elements(lcr -> 'tables') t,
+                          to_regclass(format('%I.%I', t ->> 'schema', t ->> 'table')) relid
+        WHERE relid IS NOT NULL);
+    dropped   regclass;
 BEGIN
     SET LOCAL statement_timeout = 0;  -- limit_index_build() may have set it.
+    SET millrace.owners_checked_at = '';  -- The statement may have given something to an ordinary role.
     PERFORM millrace.check_shared_tables(before -> 'shared', user_path);
     PERFORM millrace.follow_table_names(apply_name, before -> 'copied');
     UPDATE millrace.apply_table
     SET filled_columns = ARRAY(SELECT unnest(filled_columns) UNION SELECT jsonb_array_elements_text(lcr -> 'columns'))
     WHERE (apply, schema_name, table_name) = (apply_name, lcr ->> 'schema', lcr ->> 'table')
-      AND lcr ->> 'command' = 'ALTER TABLE';
+      AND lcr ->> 'command' = 'ALTER TABLE' AND NOT to_jsonb(filled_columns) @> (lcr -> 'columns');
 
     -- Record the tables that await a copy. If the statement rewrote one, the target has computed the values of the
     -- added columns, and of those whose pg_attribute row changed.
@@ -283,12 +313,19 @@ BEGIN
     PERFORM millrace.postpone_ddl(apply_name, (before ->> 'subject')::oid, related, remaining -> 'parts');
     PERFORM millrace.postpone_index_build(apply_name, lcr, (before ->> 'subject')::oid) WHERE remaining ? 'index_build';
 
-    IF lcr ->> 'command' ~ '^DROP (TABLE|SCHEMA|TYPE|OWNED)' THEN
-        DELETE FROM millrace.table_writer
-        WHERE apply = apply_name AND NOT EXISTS (SELECT FROM pg_class WHERE oid = relid);
+    FOR dropped IN SELECT t FROM unnest((before ->> 'at_risk')::oid[]) t
+                   WHERE (SELECT oid FROM pg_class WHERE oid = t) IS NULL
+    LOOP
+        DELETE FROM millrace.table_writer WHERE (relid, apply) = (dropped, apply_name);
+        DELETE FROM millrace.awaited_copy WHERE (apply, relid) = (apply_name, dropped);
+    END LOOP;
+    IF lcr ->> 'command' ~ '^DROP (TABLE|SCHEMA|TYPE|OWNED)' OR dropped IS NOT NULL AND lcr ->> 'command' ~ '^DROP ' THEN
+        -- A postponed statement may also wait for a table that someone has dropped on the target.
         DELETE FROM millrace.awaited_copy
-        WHERE apply = apply_name AND NOT EXISTS (SELECT FROM pg_class WHERE oid = relid);
-        DELETE FROM millrace.postponed_ddl WHERE apply = apply_name AND subject::oid NOT IN (SELECT oid FROM pg_class);
+        WHERE apply = apply_name AND (SELECT oid FROM pg_class WHERE oid = relid) IS NULL
+          AND EXISTS (SELECT FROM millrace.postponed_ddl WHERE apply = apply_name);
+        DELETE FROM millrace.postponed_ddl
+        WHERE apply = apply_name AND subject IS NOT NULL AND (SELECT oid FROM pg_class WHERE oid = subject) IS NULL;
         -- A dropped table will get no copy, so the statements that waited for it can run.
         PERFORM millrace.run_postponed(apply_name, user_path);
     END IF;
@@ -319,5 +356,5 @@ BEGIN
     END LOOP;
 END $$;
 
-REVOKE ALL ON FUNCTION millrace.begin_ddl, millrace.follow_table_names, millrace.end_ddl,
+REVOKE ALL ON FUNCTION millrace.begin_ddl, millrace.copied_table_names, millrace.follow_table_names, millrace.end_ddl,
     millrace.validate_foreign_keys FROM PUBLIC;

@@ -56,7 +56,7 @@ $$;
 -- The ordinary role that must run the statement in a superuser's place, or NULL if there is no need.
 CREATE OR REPLACE FUNCTION millrace.ordinary_code_owner(statement text, subject regclass) RETURNS oid
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
-SET enable_seqscan = on AS $$
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off AS $$
 DECLARE
     -- Without comments, and with one word for each literal and quoted name.
     words       text := btrim(regexp_replace(lower(regexp_replace(
@@ -66,6 +66,7 @@ DECLARE
     names       name[];
     calls       name[];
     tables      oid[] := '{}';
+    parents     oid[] := '{}';
 BEGIN
     -- The statements of a DO block are in its literal.
     IF words ~ '^do\M' THEN
@@ -84,17 +85,35 @@ BEGIN
     IF words ~ '\m(partition|inherit|like|references)\M' THEN
         tables := tables || ARRAY(SELECT oid FROM pg_class WHERE relname = ANY (names) AND relkind IN ('r', 'p'));
     END IF;
+    -- A statement that adds or detaches a partition opens no other but the default one, unless it checks a foreign key
+    -- from the partitioned table to itself.
+    IF words !~ ';.|\m(references|like)\M' THEN
+        parents := ARRAY(
+            SELECT t FROM unnest(tables) t
+            WHERE CASE WHEN words ~ '^create (\w+ )?table (if not exists )?\S+( ?\. ?\S+)? partition of\M' THEN true
+                       WHEN words ~ '^alter table (if exists )?(only )?\S+( ?\. ?\S+)? (at|de)tach partition\M'
+                           THEN t = subject END
+              AND NOT EXISTS (SELECT FROM pg_constraint
+                              WHERE conrelid = t AND pg_partition_root(confrelid) = pg_partition_root(t) OFFSET 0));
+        tables := tables || ARRAY(SELECT partdefid FROM pg_partitioned_table
+                                  WHERE partrelid = ANY (parents) AND partdefid <> 0);
+    END IF;
 
     RETURN (
         WITH RECURSIVE family(relid) AS (
-            SELECT unnest(tables) UNION SELECT inhrelid FROM family JOIN pg_inherits ON inhparent = relid
+            SELECT unnest(tables)
+            UNION SELECT inhrelid FROM family,
+                       LATERAL (SELECT * FROM pg_inherits WHERE inhparent = relid AND relid <> ALL (parents) OFFSET 0) i
         ), reached(class, object, used_by) AS (
             SELECT 'pg_class'::regclass, relid, NULL::oid FROM family
-            UNION SELECT 'pg_type', atttypid, NULL FROM family JOIN pg_attribute ON attrelid = relid
+            UNION SELECT 'pg_type', atttypid, NULL FROM family,
+                       LATERAL (SELECT * FROM pg_attribute WHERE attrelid = relid OFFSET 0) a
                   WHERE attnum > 0 AND atttypid >= 16384 AND words ~ '\m(type|update|insert)\M'
-            UNION SELECT 'pg_type', oid, NULL FROM pg_type WHERE typname = ANY (names) AND oid >= 16384
-                  AND (typrelid = 0 OR typrelid IS DISTINCT FROM subject AND typrelid NOT IN (TABLE family))
-            UNION SELECT 'pg_proc', oid, NULL FROM pg_proc WHERE proname = ANY (calls) AND oid >= 16384
+            UNION SELECT 'pg_type', oid, NULL FROM (SELECT * FROM pg_type WHERE typname = ANY (names) OFFSET 0) t
+                  WHERE oid >= 16384
+                    AND (typrelid = 0 OR typrelid IS DISTINCT FROM subject AND typrelid NOT IN (TABLE family))
+            UNION SELECT 'pg_proc', oid, NULL FROM (SELECT oid FROM pg_proc WHERE proname = ANY (calls) OFFSET 0) p
+                  WHERE oid >= 16384
             UNION SELECT 'pg_proc', oprcode, NULL FROM pg_operator WHERE oid >= 16384 AND strpos(statement, oprname) > 0
             UNION
             SELECT CASE WHEN m[1] LIKE '%funcid' THEN 'pg_proc' ELSE 'pg_type' END::regclass, m[2]::oid, e.owner_
@@ -102,7 +121,7 @@ BEGIN
                  regexp_matches(e.tree, ':(\w*funcid|resulttype|consttype) (\d+)', 'g') m
             WHERE m[1] LIKE '%funcid' OR m[2]::oid >= 16384)
         SELECT coalesce(table_owner, coder)
-        FROM reached r JOIN pg_proc p ON (p.tableoid, p.oid) = (r.class, r.object),
+        FROM reached r, LATERAL (SELECT * FROM pg_proc WHERE r.class = 'pg_proc'::regclass AND oid = r.object OFFSET 0) p,
              LATERAL (SELECT CASE
                  WHEN millrace.is_ordinary(p.proowner) THEN
                      CASE WHEN millrace.is_ordinary(r.used_by) THEN r.used_by ELSE p.proowner END

@@ -28,12 +28,13 @@ END $$;
 CREATE OR REPLACE FUNCTION millrace.has_ordinary_owner() RETURNS boolean
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET jit = off AS $$
 DECLARE
-    owners oid[];
-    owner_ oid;
-    here   constant oid := oid FROM pg_database WHERE datname = current_database();
+    owners   oid[];
+    owner_   oid;
+    here     constant oid := oid FROM pg_database WHERE datname = current_database();
+    has_many constant boolean := EXISTS (SELECT FROM pg_shdepend WHERE dbid = here OFFSET 200);
 BEGIN
     -- Each transaction may ask. So go by the database's dependencies only if they are few, and otherwise by role.
-    IF EXISTS (SELECT FROM pg_shdepend WHERE dbid = here OFFSET 200) THEN
+    IF has_many THEN
         owners := ARRAY(
             SELECT r.oid FROM pg_roles r, LATERAL (
                 SELECT FROM (SELECT dbid, deptype FROM pg_shdepend
@@ -45,12 +46,14 @@ BEGIN
     END IF;
     FOREACH owner_ IN ARRAY owners LOOP
         CONTINUE WHEN pg_get_userbyid(owner_) = session_user OR NOT millrace.is_ordinary(owner_);
-        PERFORM FROM pg_shdepend
+        PERFORM FROM (SELECT * FROM pg_shdepend WHERE dbid = here AND NOT has_many
+                      UNION ALL
+                      SELECT * FROM pg_shdepend WHERE refclassid = 'pg_authid'::regclass AND refobjid = owner_ AND has_many
+                      OFFSET 0) s
         WHERE CASE WHEN classid NOT IN ('pg_largeobject'::regclass, 'pg_default_acl'::regclass,
                                         'pg_user_mapping'::regclass, 'pg_publication'::regclass)
                         AND (dbid, refobjid, deptype) = (here, owner_, 'o')
                    THEN (pg_identify_object(classid, objid, 0)).identity !~ '^(millrace|pg_temp(_\d+)?)(\.|$)' END
-          AND dbid = here
         LIMIT 1;
         IF FOUND THEN
             RETURN true;
@@ -60,12 +63,27 @@ BEGIN
 END $$;
 
 -- Begins each transaction of an apply server with a superuser's rights. The next round has the restricted login.
+--
+-- pg_shdepend has no index that tells owners from grantees, so the search reads every grant. It is skipped if the
+-- only transaction that has ended since the last call is the one that made that call. No ordinary role can have
+-- written code meanwhile, and so none can have changed the setting either. A rollback restores the setting.
 CREATE OR REPLACE FUNCTION millrace.check_no_ordinary_owner() RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+    snapshot constant pg_snapshot := pg_current_snapshot();
+    ended    constant bigint := pg_snapshot_xmax(snapshot)::text::bigint
+                                - cardinality(string_to_array(split_part(snapshot::text, ':', 3), ','));
+    is_first constant boolean := pg_current_xact_id_if_assigned() IS NULL;  -- A dry run is one long transaction.
+    ignored  text;
 BEGIN
-    IF millrace.has_ordinary_owner() THEN
-        RAISE 'an ordinary role now owns something on the target' USING ERRCODE = 'MRAGN';
+    IF NOT is_first OR current_setting('millrace.owners_checked_at', true) IS DISTINCT FROM (ended - 1)::text THEN
+        IF millrace.has_ordinary_owner() THEN
+            RAISE 'an ordinary role now owns something on the target' USING ERRCODE = 'MRAGN';
+        END IF;
     END IF;
+    -- Only a transaction with an id is counted. An assignment is much cheaper than PERFORM.
+    ignored := pg_current_xact_id()::text
+               || set_config('millrace.owners_checked_at', CASE WHEN is_first THEN ended::text ELSE '' END, false);
 END $$;
 
 -- The settings of a DDL LCR, with the facts that decide who runs it. The statement that saves a swapped table's
@@ -107,22 +125,44 @@ END $$;
 -- Runs a statement in a SECURITY DEFINER function of that role, where RESET ROLE is refused. Unlike SET ROLE, this
 -- also works within another such function. The caller must be a superuser, and must run nothing after it: the
 -- statement may have changed the search path for the session, which overrides a function's own.
+--
+-- A dropped function stays locked until the transaction ends, so a long script would run out of locks. After its first
+-- statements it therefore uses each function many times, and takes it back from the role in between. It cannot keep
+-- to one, because each lookup reads all the versions that the transaction has made of it.
 CREATE OR REPLACE FUNCTION millrace.run_ddl_as(role_ oid, statement text, settings jsonb) RETURNS void
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '1s' SET enable_seqscan = on
 SET check_function_bodies = off SET row_security = on AS $f$
+DECLARE
+    uses      constant integer := 64;
+    runs      constant integer := coalesce(nullif(current_setting('millrace.ddl_runs', true), ''), '0');
+    name_     constant text := format('pg_temp.%I', 'millrace_run_ddl_' || runs / uses);
+    signature constant text := name_ || '(text, jsonb, text)';
+    body      constant text := prosrc FROM pg_proc WHERE oid = 'millrace.run_in_settings'::regproc;
+    runner    oid;
+    version   tid;
 BEGIN
     IF pg_get_userbyid(role_) = current_user THEN
         PERFORM millrace.run_in_settings(statement, settings);
         RETURN;
     END IF;
-    -- The role need not have USAGE on schema millrace, so the function is a copy.
-    EXECUTE (SELECT format('CREATE FUNCTION pg_temp.millrace_run_ddl(statement text, settings jsonb, role_name text)'
-                           ' RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS %L;'
-                           ' ALTER FUNCTION pg_temp.millrace_run_ddl(text, jsonb, text) OWNER TO %s', prosrc, role_::regrole)
-             FROM pg_proc WHERE oid = 'millrace.run_in_settings'::regproc);
-    EXECUTE 'SELECT pg_temp.millrace_run_ddl($1, $2, NULL::text)' USING statement, settings;
+    PERFORM set_config('millrace.ddl_runs', (runs + 1)::text, true);
+    -- Creating it fails if another role has taken the name.
+    IF NOT EXISTS (SELECT FROM pg_proc WHERE oid = to_regprocedure(signature)
+                   AND pg_get_userbyid(proowner) = current_user AND prosrc = body) THEN
+        -- The role need not have USAGE on schema millrace, so the function is a copy.
+        EXECUTE format('CREATE FUNCTION %s(statement text, settings jsonb, role_name text) RETURNS void'
+                       ' LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS %L', name_, body);
+    END IF;
+    EXECUTE format('ALTER FUNCTION %1$s OWNER TO %2$s; ALTER FUNCTION %1$s SECURITY DEFINER', signature, role_::regrole);
+    SELECT oid, ctid INTO runner, version FROM pg_proc WHERE oid = to_regprocedure(signature);
+    EXECUTE format('SELECT %s($1, $2, NULL::text)', name_) USING statement, settings;
     SET LOCAL search_path = pg_catalog, pg_temp;
-    DROP FUNCTION IF EXISTS pg_temp.millrace_run_ddl(text, jsonb, text);
+    -- The role may have altered its function, which must then never become a superuser's.
+    IF runs >= uses AND (runs + 1) % uses <> 0 AND (SELECT ctid FROM pg_proc WHERE oid = runner) = version THEN
+        EXECUTE format('ALTER FUNCTION %1$s SECURITY INVOKER; ALTER FUNCTION %1$s OWNER TO CURRENT_USER', signature);
+    ELSE
+        EXECUTE 'DROP FUNCTION IF EXISTS ' || signature;
+    END IF;
 END $f$;
 
 -- Warns that what a statement has created does not belong to its author.
@@ -171,9 +211,12 @@ $$;
 CREATE OR REPLACE FUNCTION millrace.with_temp_last(settings jsonb, role_ oid) RETURNS jsonb
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
-    IF EXISTS (SELECT FROM pg_depend d JOIN pg_shdepend s USING (classid, objid)
+    IF EXISTS (SELECT FROM pg_depend d,
+                    LATERAL (SELECT * FROM pg_shdepend
+                             WHERE dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+                               AND (classid, objid) = (d.classid, d.objid) OFFSET 0) s
                WHERE (d.refclassid, d.refobjid) = ('pg_namespace'::regclass, pg_my_temp_schema())
-                 AND s.dbid = (SELECT oid FROM pg_database WHERE datname = current_database())
+                 AND d.classid <> 'pg_proc'::regclass  -- The search path never finds a temporary function.
                  AND s.deptype = 'o' AND s.refobjid <> role_) THEN
         RETURN settings || jsonb_build_object(
             'search_path', concat_ws(', ', nullif(coalesce(settings ->> 'search_path', 'public'), ''), 'pg_temp'));

@@ -76,7 +76,7 @@ DECLARE
     needed   record;
     found_   regtype;
 BEGIN
-    FOR needed IN SELECT * FROM millrace.type_statements(lcr) LOOP
+    FOR needed IN SELECT * FROM millrace.type_statements(lcr) WHERE lcr ?| '{types, used_by}' LOOP
         CONTINUE WHEN EXISTS (SELECT FROM pg_namespace n
                               WHERE nspname = needed.schema_name AND (needed.type_name IS NULL OR EXISTS (
                                   SELECT FROM pg_type WHERE (typnamespace, typname) = (n.oid, needed.type_name))));

@@ -8,7 +8,7 @@
 -- parked.
 --
 -- Rejected: predicting a DDL statement's effect from its text, because a CASCADE can reach any table. Instead
--- the shared tables are described before the statement runs, and checked afterwards.
+-- the shared tables that it could reach are described before the statement runs, and checked afterwards.
 
 -- Whether the condition is `owns: true`, which means that all writers of the table have the same rows, as in a
 -- mesh.
@@ -107,27 +107,38 @@ BEGIN
     END IF;
 END $$;
 
--- The tables that have, or may get, rows from another source than that of the DDL in `lcr`. `family` is the
+-- False if shared_tables() would find none of `tables`, as is usual. This is much cheaper.
+CREATE OR REPLACE FUNCTION millrace.may_be_shared(apply_name text, lcr jsonb, tables oid[], owned_ text)
+RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN tables <> '{}' AND (owned_ <> '' OR lcr ? 'renamed_from' OR EXISTS (
+        SELECT FROM millrace.table_writer
+        WHERE relid = ANY (tables) AND (apply, source_schema, source_table, owned) <> (apply_name, '', '', '')));
+END $$;
+
+-- Those of `tables` that have, or may get, rows from another source than that of the DDL in `lcr`. `family` is the
 -- statement's table with its descendants, and `owned_` is their condition. `is_separated` means that `owns`
 -- distinguishes the writers' rows.
 CREATE OR REPLACE FUNCTION millrace.shared_tables(
-    apply_name text, lcr jsonb, family regclass[], owned_ text, user_path text)
+    apply_name text, lcr jsonb, tables oid[], family regclass[], owned_ text, user_path text)
 RETURNS TABLE (relid regclass, others text, is_separated boolean)
 LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
-    WITH mine AS (SELECT * FROM millrace.table_writer WHERE apply = apply_name),
+    WITH mine AS (SELECT * FROM millrace.table_writer WHERE relid = ANY (tables) AND apply = apply_name),
     found(relid, label, is_separated) AS (
         -- Tables of another apply. One that reads other tables of the same source database does not count,
         -- because this DDL is its DDL too.
         SELECT w.relid, millrace.writer_label(w), owned_ NOT IN ('', w.owned) FROM millrace.table_writer w
-        WHERE w.apply <> apply_name AND NOT (w.relid = ANY (family) AND millrace.owns_all(owned_))
+        WHERE w.relid = ANY (tables) AND w.apply <> apply_name
+          AND NOT (w.relid = ANY (family) AND millrace.owns_all(owned_))
           AND NOT EXISTS (SELECT FROM mine WHERE mine.relid = w.relid AND millrace.owns_all(mine.owned))
           AND (w.relid IN (SELECT mine.relid FROM mine) OR NOT EXISTS (
                   SELECT FROM millrace.apply
                   WHERE name = w.apply AND split_part(stream, '-', 1) = split_part(lcr ->> 'stream', '-', 1)))
         UNION ALL
         -- Tables into which this apply's rules also send another source table.
-        SELECT w.relid, millrace.writer_label(w), false FROM millrace.table_writer w JOIN pg_class c ON c.oid = w.relid
-        WHERE w.apply = apply_name AND NOT w.is_assumed
+        SELECT w.relid, millrace.writer_label(w), false
+        FROM millrace.table_writer w, LATERAL (SELECT relnamespace, relname FROM pg_class WHERE oid = w.relid OFFSET 0) c
+        WHERE w.relid = ANY (tables) AND w.apply = apply_name AND NOT w.is_assumed
           AND c.relnamespace = to_regnamespace(quote_ident(lcr ->> 'schema'))
           AND (NOT lcr ? 'table' OR w.relid = ANY (family))
           AND (w.source_schema <> millrace.source_name(lcr, 'schema')
@@ -138,11 +149,11 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
         WHERE mine.owned <> '' AND NOT millrace.owns_all(mine.owned) AND mine.relid <> ALL (family)
         UNION ALL
         -- The statement's own tables, if they have rows outside `owns`.
-        SELECT t, NULL, true FROM unnest(family) t
+        SELECT t, NULL, true FROM (SELECT unnest(family) INTERSECT SELECT unnest(tables)::regclass) own(t)
         WHERE CASE WHEN owned_ <> '' THEN millrace.has_rows(t, format('(%s) IS NOT TRUE', owned_), user_path) END)
     SELECT relid, coalesce(string_agg(DISTINCT label, ' and '), 'others, as "owns" says'), bool_and(is_separated)
     FROM found
-    WHERE relid::oid IN (SELECT oid FROM pg_class) GROUP BY relid
+    WHERE (SELECT true FROM pg_class WHERE oid = relid) GROUP BY relid
 $$;
 
 -- A checksum of those columns over the rows that this apply does not own.
@@ -158,10 +169,10 @@ BEGIN
         millrace.owned_rows(target, '(' || nullif(owned, '') || ') IS NOT TRUE')), user_path);
 END $$;
 
--- Describes the shared tables before a DDL statement, for check_shared_tables(). The values are checksummed
--- only for statements that can change them.
+-- Describes the shared ones of `tables` before a DDL statement, for check_shared_tables(). The values are
+-- checksummed only for statements that can change them.
 CREATE OR REPLACE FUNCTION millrace.describe_shared_tables(
-    apply_name text, lcr jsonb, family regclass[], owned text, user_path text)
+    apply_name text, lcr jsonb, tables oid[], family regclass[], owned text, user_path text)
 RETURNS jsonb LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
     SELECT coalesce(jsonb_agg(jsonb_build_object(
         'relid', s.relid::oid,
@@ -179,7 +190,7 @@ RETURNS jsonb LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
                             AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = s.relid AND atttypid >= 16384)
                        THEN millrace.digest_other_rows(s.relid, columns_, mine, user_path) END)
                        ORDER BY s.others), '[]')
-    FROM millrace.shared_tables(apply_name, lcr, family, owned, user_path) s,
+    FROM millrace.shared_tables(apply_name, lcr, tables, family, owned, user_path) s,
          LATERAL (SELECT millrace.column_names(s.relid),
                          CASE WHEN s.is_separated THEN owned ELSE '' END) x(columns_, mine)
 $$;
@@ -217,5 +228,5 @@ END $$;
 
 REVOKE ALL ON FUNCTION millrace.owns_all, millrace.column_names, millrace.source_name, millrace.record_writer,
     millrace.writer_label, millrace.other_writers, millrace.shared_table_hint, millrace.has_rows,
-    millrace.check_truncate, millrace.shared_tables, millrace.digest_other_rows,
+    millrace.check_truncate, millrace.may_be_shared, millrace.shared_tables, millrace.digest_other_rows,
     millrace.describe_shared_tables, millrace.check_shared_tables FROM PUBLIC;

@@ -8,11 +8,22 @@ $$;
 
 -- The table, its partitions and its inheritance children, at any depth.
 CREATE OR REPLACE FUNCTION millrace.with_descendants(target regclass)
-RETURNS regclass[] LANGUAGE sql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
-    WITH RECURSIVE down(relid) AS (SELECT target::oid UNION SELECT inhrelid
-                                   FROM down JOIN pg_inherits ON inhparent = relid)
-    SELECT array_agg(relid::regclass) FROM down
-$$;
+RETURNS regclass[] LANGUAGE plpgsql STABLE STRICT SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(
+        WITH RECURSIVE down(relid) AS (
+            SELECT target::oid
+            UNION SELECT inhrelid FROM down, LATERAL (SELECT * FROM pg_inherits WHERE inhparent = relid OFFSET 0) i)
+        SELECT relid::regclass FROM down);
+END $$;
+
+-- A table's schema and name, or NULLs if it does not exist.
+CREATE OR REPLACE FUNCTION millrace.name_of_table(target oid, OUT schema_ text, OUT table_ text)
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    SELECT (SELECT nspname FROM pg_namespace WHERE oid = relnamespace), relname INTO schema_, table_
+    FROM pg_class WHERE oid = target;
+END $$;
 
 -- Truncates the tables, or deletes their rows if PostgreSQL refuses the TRUNCATE.
 CREATE OR REPLACE FUNCTION millrace.truncate_tables(targets regclass[], user_path text)

@@ -25,7 +25,7 @@ BEGIN
                   string_agg(format('ALTER TABLE %s %s TRIGGER %I;', tgrelid::regclass,
                                     CASE tgenabled WHEN 'A' THEN 'ENABLE' ELSE 'DISABLE' END, tgname), ' ' ORDER BY oid))
     INTO message, hint FROM pg_trigger
-    WHERE tgrelid = ANY (target::oid || ARRAY(SELECT relid::oid FROM pg_partition_tree(target))) AND tgenabled IN ('A', 'R')
+    WHERE tgrelid = ANY (millrace.table_tree(target)) AND tgenabled IN ('A', 'R')
       AND tgtype & CASE command WHEN 'INSERT' THEN 4 WHEN 'DELETE' THEN 8 WHEN 'UPDATE' THEN 16 END <> 0
       AND 'trigger ' || oid IN (SELECT object FROM millrace.carried_object WHERE starts_with(object, 'trigger '))
     HAVING count(*) > 0;

@@ -12,6 +12,8 @@
  *                       by limit_index_build().
  *     warned_sequences  The sequences that were already warned about. Set and read by
  *                       advance_sequence().
+ *     owners_checked_at How many transactions had ended when no ordinary role owned anything. Set
+ *                       and read by check_no_ordinary_owner(), and cleared by end_ddl().
  *     scan_ids          The error queue entries to read. Set by queue_scan.c, and read by
  *                       error_scan.sql.
  *
@@ -21,6 +23,8 @@
  *                       end_ddl().
  *     ddl_remaining     Work that must wait for a copy. Cleared by begin_ddl(), set by
  *                       run_ddl_awaiting_copy() and copy_replaced_rows(), and read by end_ddl().
+ *     ddl_runs          How many statements have run as another role. Set and read by
+ *                       run_ddl_as().
  *     swap_created      The tables that table swaps have created. Set and read by
  *                       run_swap_definition().
  *     owned_table       A table whose TRUNCATE goes to a handler, and its `owns` condition. Both
@@ -65,6 +69,7 @@ static const char *const ROUTINES[] = {
     /* DDL and sequences. */
     sql_routines_ddl_roles,
     sql_routines_ddl_code,
+    sql_routines_ddl_reach,
     sql_routines_ddl,
     sql_routines_ddl_postponed,
     sql_routines_ddl_index_build,

@@ -21,7 +21,7 @@ CREATE OR REPLACE FUNCTION millrace.approve_ddl(apply_name text, scn_ bigint, lc
 LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     INSERT INTO millrace.approved_ddl
-    SELECT apply_name, scn_, statement, settings FROM millrace.type_statements(lcr)
+    SELECT apply_name, scn_, statement, settings FROM millrace.type_statements(lcr) WHERE lcr ?| '{types, used_by}'
     UNION
     SELECT apply_name, scn_, statement, millrace.settings_with_author(lcr)
     FROM (SELECT lcr ->> 'sql' UNION SELECT variants ->> 'not_valid_sql'

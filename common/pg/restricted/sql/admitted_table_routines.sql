@@ -31,7 +31,8 @@ BEGIN
         WITH RECURSIVE used(class, object) AS (
             SELECT 'pg_class'::regclass::oid, unnest(tables)
             UNION SELECT 'pg_class'::regclass, indexrelid FROM pg_index WHERE indrelid = ANY (tables)
-            UNION SELECT refclassid, refobjid FROM used JOIN pg_depend ON (classid, objid) = (class, object)
+            UNION SELECT refclassid, refobjid
+                  FROM used, LATERAL (SELECT * FROM pg_depend WHERE (classid, objid) = (class, object) OFFSET 0) d
                   WHERE refclassid IN ('pg_type'::regclass, 'pg_collation'::regclass, 'pg_opclass'::regclass,
                                        'pg_namespace'::regclass))
         SELECT object FROM used WHERE class = 'pg_namespace'::regclass);
@@ -50,15 +51,20 @@ BEGIN
             WHERE oid = ANY (relations) AND relkind IN ('r', 'p', 'S', 'v', 'm', 'f')
             UNION ALL
             SELECT oid, pronamespace, proowner, NULL, proname, false FROM pg_proc WHERE oid = ANY (functions)
-        ) u(oid, schema_oid, owner, kind, name, has_policies)
-        JOIN pg_namespace n ON n.oid = u.schema_oid
+        ) u(oid, schema_oid, owner, kind, name, has_policies),
+             LATERAL (SELECT nspname FROM pg_namespace WHERE oid = u.schema_oid OFFSET 0) n
         WHERE n.nspname !~ '^(pg_|information_schema$)' AND (n.nspname <> 'millrace' OR u.name ~ '^mlog\$_')
           -- Row security is what keeps ordinary roles from scheduling a superuser's job in pg_cron.
-          AND NOT (u.has_policies AND EXISTS (SELECT FROM pg_depend
-                                              WHERE (classid, objid, deptype) = ('pg_class'::regclass, u.oid, 'e')))
+          AND NOT (u.has_policies AND EXISTS (
+              SELECT FROM pg_depend WHERE (classid, objid, deptype) = ('pg_class'::regclass, u.oid, 'e') OFFSET 0))
     LOOP
-        PERFORM millrace.join_role(o.owner);
-        PERFORM millrace.grant_schemas(ARRAY[o.schema_oid]);
+        -- Usually there is nothing to do, and these tests are much cheaper than the calls.
+        IF NOT pg_has_role(login, o.owner, 'USAGE') AND o.owner >= 16384 THEN
+            PERFORM millrace.join_role(o.owner);
+        END IF;
+        IF NOT has_schema_privilege(login, o.schema_oid, 'USAGE') THEN
+            PERFORM millrace.grant_schemas(ARRAY[o.schema_oid]);
+        END IF;
         IF o.kind IS NULL THEN
             PERFORM millrace.grant_for_login('EXECUTE ON ROUTINE ' || o.oid::regprocedure)
             WHERE NOT has_function_privilege(login, o.oid, 'EXECUTE');
@@ -112,18 +118,23 @@ LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
     RETURN QUERY
     SELECT seqrelid FROM pg_sequence WHERE seqrelid = ANY (ARRAY(
-        SELECT objid FROM pg_depend
-        WHERE refclassid = 'pg_class'::regclass AND refobjid = ANY (tables) AND classid = 'pg_class'::regclass
+        -- A sequence depends on a column. What depends on the whole table includes all its partitions.
+        SELECT objid FROM unnest(tables) t,
+             LATERAL (SELECT * FROM pg_depend
+                      WHERE refclassid = 'pg_class'::regclass AND refobjid = t AND refobjsubid > 0 OFFSET 0) d
+        WHERE classid = 'pg_class'::regclass
         UNION
-        SELECT d.refobjid FROM pg_attrdef f JOIN pg_depend d ON (d.classid, d.objid) = (f.tableoid, f.oid)
-        JOIN pg_class c ON c.oid = f.adrelid JOIN pg_roles r ON r.oid = c.relowner AND r.rolsuper
-        WHERE f.adrelid = ANY (tables) AND d.refclassid = 'pg_class'::regclass));
+        SELECT d.refobjid FROM pg_attrdef f,
+             LATERAL (SELECT * FROM pg_depend WHERE (classid, objid) = (f.tableoid, f.oid) OFFSET 0) d
+        WHERE f.adrelid = ANY (tables) AND d.refclassid = 'pg_class'::regclass
+          AND (SELECT (SELECT rolsuper FROM pg_roles WHERE oid = relowner) FROM pg_class WHERE oid = f.adrelid)));
 END $$;
 
 -- Gives the login what it needs to write an admitted table, if that exists. An empty name stands for the
--- schema alone. Only the login may call it.
-CREATE OR REPLACE FUNCTION millrace.claim_table(schema_ text, table_ text) RETURNS void
-LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on AS $$
+-- schema alone. DDL that leaves the rows alone does without `with_descendants`. Only the login may call it.
+CREATE OR REPLACE FUNCTION millrace.claim_table(schema_ text, table_ text, with_descendants boolean DEFAULT true)
+RETURNS void LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on
+SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
     rights    constant text[] := '{SELECT, INSERT, UPDATE, DELETE, TRUNCATE}';
     enforced  boolean;
@@ -137,32 +148,54 @@ BEGIN
     -- Even to find that the table does not exist, the login must look into its schema.
     PERFORM millrace.join_role(nspowner), millrace.grant_schemas(ARRAY[oid]) FROM pg_namespace
     WHERE nspname = schema_::name AND NOT has_schema_privilege(millrace.login_name(), oid, 'USAGE');
-    SELECT ARRAY[c.oid] INTO tables FROM pg_namespace n JOIN pg_class c ON c.relnamespace = n.oid
-    WHERE n.nspname = schema_::name AND c.relname = table_::name AND c.relkind IN ('r', 'p', 'S');
+    SELECT ARRAY[oid] INTO tables FROM pg_class
+    WHERE relname = table_::name AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = schema_::name)
+      AND relkind IN ('r', 'p', 'S');
     IF NOT FOUND THEN
         RETURN;
     END IF;
     tables := ARRAY(
-        WITH RECURSIVE down(relid) AS (SELECT tables[1] UNION SELECT inhrelid FROM down JOIN pg_inherits ON inhparent = relid),
-                       up(relid) AS (SELECT tables[1] UNION SELECT inhparent FROM up JOIN pg_inherits ON inhrelid = relid)
+        WITH RECURSIVE down(relid) AS (
+            SELECT tables[1]
+            UNION SELECT inhrelid FROM down,
+                       LATERAL (SELECT * FROM pg_inherits WHERE inhparent = relid AND with_descendants OFFSET 0) i
+        ), up(relid) AS (
+            SELECT tables[1]
+            UNION SELECT inhparent FROM up, LATERAL (SELECT * FROM pg_inherits WHERE inhrelid = relid OFFSET 0) i)
         TABLE down UNION TABLE up);
+    -- A foreign key depends on columns of both its tables, and pg_constraint has no index on confrelid.
     IF enforced THEN
-        tables := ARRAY(SELECT unnest(tables)
-                        UNION SELECT unnest(ARRAY[conrelid, confrelid]) FROM pg_constraint
-                        WHERE contype = 'f' AND (conrelid = ANY (tables) OR confrelid = ANY (tables)));
+        tables := ARRAY(
+            SELECT unnest(tables)
+            UNION
+            SELECT unnest(ARRAY[conrelid, confrelid]) FROM unnest(tables) t,
+                 LATERAL (SELECT * FROM pg_depend
+                          WHERE refclassid = 'pg_class'::regclass AND refobjid = t AND refobjsubid > 0 OFFSET 0) d,
+                 LATERAL (SELECT * FROM pg_constraint WHERE oid = d.objid OFFSET 0) f
+            WHERE d.classid = 'pg_constraint'::regclass AND contype = 'f');
     END IF;
     PERFORM millrace.grant_to_login(tables || ARRAY(SELECT millrace.sequences_of(tables)), '{}', rights);
 
     -- What a superuser has attached to its own table may use its other tables.
-    tables := ARRAY(SELECT c.oid FROM pg_class c JOIN pg_roles r ON r.oid = c.relowner
-                    WHERE c.oid = ANY (tables) AND r.rolsuper);
+    tables := ARRAY(SELECT oid FROM pg_class
+                    WHERE oid = ANY (tables) AND (SELECT rolsuper FROM pg_roles WHERE oid = relowner));
+    IF tables = '{}' THEN
+        RETURN;
+    END IF;
     functions := ARRAY(
         SELECT tgfoid FROM pg_trigger
         WHERE tgrelid = ANY (tables) AND NOT tgisinternal AND (tgenabled IN ('A', 'R') OR enforced)
         UNION
-        SELECT used.refobjid FROM pg_depend part JOIN pg_depend used USING (classid, objid)
-        WHERE part.refclassid = 'pg_class'::regclass AND part.refobjid = ANY (tables) AND part.deptype IN ('a', 'i')
-          AND part.classid <> 'pg_trigger'::regclass AND used.refclassid = 'pg_proc'::regclass);
+        SELECT used.refobjid
+        FROM (SELECT 'pg_class'::regclass::oid, unnest(tables)
+              UNION ALL SELECT 'pg_class'::regclass, indexrelid FROM pg_index WHERE indrelid = ANY (tables)
+              UNION ALL SELECT tableoid, oid FROM pg_attrdef WHERE adrelid = ANY (tables)
+              UNION ALL SELECT tableoid, oid FROM pg_constraint WHERE conrelid = ANY (tables) AND contype IN ('c', 'x')
+              UNION ALL SELECT tableoid, oid FROM pg_rewrite WHERE ev_class = ANY (tables)
+              UNION ALL SELECT tableoid, oid FROM pg_policy WHERE polrelid = ANY (tables)
+              UNION ALL SELECT tableoid, oid FROM pg_statistic_ext WHERE stxrelid = ANY (tables)) part(class, object),
+             LATERAL (SELECT * FROM pg_depend WHERE (classid, objid) = (class, object) OFFSET 0) used
+        WHERE used.refclassid = 'pg_proc'::regclass);
     PERFORM millrace.admit_code('', functions, rights) WHERE functions <> '{}';
 END $$;
 
@@ -176,7 +209,7 @@ BEGIN
     WHERE NOT EXISTS (SELECT FROM millrace.admitted_table
                       WHERE (schema_name, table_name) = (schema_, table_) AND is_enforced >= enforced)
     ON CONFLICT (schema_name, table_name) DO UPDATE SET is_enforced = a.is_enforced OR enforced;
-    PERFORM millrace.claim_table(schema_, table_) WHERE claims;
+    PERFORM millrace.claim_table(schema_, table_, true) WHERE claims;
 END $$;
 
 CREATE OR REPLACE TRIGGER require_superuser BEFORE INSERT OR UPDATE ON millrace.admitted_table
