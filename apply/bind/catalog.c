@@ -2,10 +2,14 @@
 
 #include "common/map.h"
 #include "common/memory.h"
+#include "common/pg/pg_batch.h"
 #include "common/pg/pg_money.h"
 #include "common/pg/quote.h"
 
 #include "apply/sql.h"
+
+/* The queries that load a table, in the order in which they run. */
+enum { QUERY_LOCALE, QUERY_MONEY, QUERY_TABLE, QUERY_COLUMNS, QUERY_CONSTRAINTS, QUERY_ANCESTORS };
 
 /* Returns 0 for a name that is not in the list. `names[0]` is never read. */
 static int index_of(const char *name, const char *const *names, int count)
@@ -48,7 +52,7 @@ static bool load_parts(Pg *pg, const TargetTable *table, const PGresult *whole, 
         return true;
     PGresult *result = pg_query_prepared(
         pg, sql_catalog_columns,
-        PG_ARGS(pg_text(whole, row, "fields_of"), pg_text(whole, row, "part_type")), err);
+        PG_ARGS("", "", pg_text(whole, row, "fields_of"), pg_text(whole, row, "part_type")), err);
     TargetColumn *parts = ARENA_NEW(arena, TargetColumn, (size_t)PQntuples(result));
     const char *list = "";
     bool ok = result != NULL;
@@ -106,18 +110,15 @@ static bool load_column(Pg *pg, TargetTable *table, const PGresult *result, int 
     return load_parts(pg, table, result, row, arena, column, err);
 }
 
-static bool load_columns(Pg *pg, const char *oid, Arena *arena, TargetTable *table, Error *err)
+static bool load_columns(Pg *pg, const PGresult *result, Arena *arena, TargetTable *table,
+                         Error *err)
 {
-    PGresult *result = pg_query_prepared(pg, sql_catalog_columns, PG_ARGS(oid, "0"), err);
-    if (!result)
-        return false;
     TargetColumn *columns = ARENA_NEW(arena, TargetColumn, (size_t)PQntuples(result));
     bool ok = true;
     for (int i = 0; ok && i < PQntuples(result); i++)
         ok = load_column(pg, table, result, i, arena, &columns[i], err);
     table->columns = columns;
     table->column_count = (size_t)PQntuples(result);
-    PQclear(result);
     return ok;
 }
 
@@ -141,13 +142,10 @@ static bool starts_constraint(const PGresult *result, int row)
     return row == 0;
 }
 
-static bool load_constraints(Pg *pg, const char *oid, Arena *arena, TargetTable *table, Error *err)
+static void read_constraints(const PGresult *result, Arena *arena, TargetTable *table)
 {
     static const char *const kinds[] = {
         [CONSTRAINT_PARENT] = "parent", [CONSTRAINT_CHILD] = "child"};
-    PGresult *result = pg_query_prepared(pg, sql_catalog_constraints, PG_ARGS(oid), err);
-    if (!result)
-        return false;
     TargetConstraint *constraints = ARENA_NEW(arena, TargetConstraint, (size_t)PQntuples(result));
     uint16_t *next_column = ARENA_NEW(arena, uint16_t, (size_t)PQntuples(result));
     for (int i = 0; i < PQntuples(result); i++) {
@@ -178,23 +176,18 @@ static bool load_constraints(Pg *pg, const char *oid, Arena *arena, TargetTable 
                                 !table->columns[column].generated;
     }
     table->constraints = constraints;
-    PQclear(result);
-    return true;
 }
 
-static bool load_ancestors(Pg *pg, const char *oid, Arena *arena, TargetTable *table, Error *err)
+static void read_ancestors(const PGresult *result, Arena *arena, TargetTable *table)
 {
-    PGresult *result = pg_query_prepared(pg, sql_catalog_ancestors, PG_ARGS(oid), err);
-    if (!result)
-        return false;
+    if (!PQntuples(result))
+        return;
     LcrTable *names = ARENA_NEW(arena, LcrTable, (size_t)PQntuples(result));
     for (int i = 0; i < PQntuples(result); i++)
         names[i] = (LcrTable){.schema = pg_text_dup(result, i, "nspname", arena),
                               .table = pg_text_dup(result, i, "relname", arena)};
     table->ancestors = names;
     table->ancestor_count = (size_t)PQntuples(result);
-    PQclear(result);
-    return true;
 }
 
 static bool load_rewrite_rules(Pg *pg, const char *oid, Arena *arena, TargetTable *table,
@@ -219,21 +212,6 @@ static bool load_rewrite_rules(Pg *pg, const char *oid, Arena *arena, TargetTabl
     return true;
 }
 
-static bool load_two_way_state(Pg *pg, const char *apply, const char *oid, Arena *arena,
-                               TargetTable *table, Error *err)
-{
-    PGresult *result = pg_query_prepared(pg, sql_catalog_two_way, PG_ARGS(oid, apply), err);
-    if (!result)
-        return false;
-    if (PQntuples(result)) {
-        table->apply = apply;
-        table->is_applied_sql = pg_text_dup(result, 0, "is_applied_sql", arena);
-        table->crosses_until = pg_text_dup(result, 0, "crosses_until", arena);
-    }
-    PQclear(result);
-    return true;
-}
-
 static void mark_missing(TargetTable *table, const char *kind, Arena *arena)
 {
     Error *error = ARENA_NEW(arena, Error, 1);
@@ -243,51 +221,42 @@ static void mark_missing(TargetTable *table, const char *kind, Arena *arena)
     table->missing_error = error;
 }
 
-/* `summary` is the result of catalog_table.sql, for a table that exists. */
-static bool load_definition(const CatalogReader *reader, const PGresult *summary,
+static TableState state_from_row(const PGresult *result, int row)
+{
+    return (TableState){.stamp = pg_integer(result, row, "stamp"),
+                        .copy_state = copy_state_named(pg_text(result, row, "copy_state")),
+                        .stages_lcrs = pg_bool(result, row, "stages_lcrs"),
+                        .writers = json_loads(pg_text(result, row, "writers"), 0, NULL)};
+}
+
+/* For a table that exists. */
+static bool load_definition(const CatalogReader *reader, const PgBatchQuery *queries,
                             TargetTable *table, Error *err)
 {
-    Pg *pg = reader->pg;
     Arena *arena = reader->arena;
-    const char *oid = pg_text(summary, 0, "oid");
-    if (!load_columns(pg, oid, arena, table, err))
+    const PGresult *summary = queries[QUERY_TABLE].result;
+    table->version_check = pg_text_dup(summary, 0, "version_check", arena);
+    if (!load_columns(reader->pg, queries[QUERY_COLUMNS].result, arena, table, err))
         return false;
     if (!reader->config->captured)
         distrust_text_forms(table, arena);
-    if (!load_constraints(pg, oid, arena, table, err))
-        return false;
-    if ((pg_bool(summary, 0, "has_rules") || pg_bool(summary, 0, "fires")) &&
-        !load_rewrite_rules(pg, oid, arena, table, err))
-        return false;
-    if (pg_bool(summary, 0, "is_published") &&
-        !load_two_way_state(pg, reader->config->name, oid, arena, table, err))
-        return false;
-    if (pg_bool(summary, 0, "relispartition"))
-        return load_ancestors(pg, oid, arena, table, err);
+    read_constraints(queries[QUERY_CONSTRAINTS].result, arena, table);
+    read_ancestors(queries[QUERY_ANCESTORS].result, arena, table);
+    if (*pg_text(summary, 0, "is_applied_sql")) {
+        table->apply = reader->config->name;
+        table->is_applied_sql = pg_text_dup(summary, 0, "is_applied_sql", arena);
+        table->crosses_until = pg_text_dup(summary, 0, "crosses_until", arena);
+    }
+    if (pg_bool(summary, 0, "has_rules") || pg_bool(summary, 0, "fires"))
+        return load_rewrite_rules(reader->pg, pg_text(summary, 0, "oid"), arena, table, err);
     return true;
 }
 
-bool catalog_load(const CatalogReader *reader, LcrTable name, TargetTable *table,
-                  TargetCopyState *copy_state, Error *err)
+static bool load_from_results(const CatalogReader *reader, const PgBatchQuery *queries,
+                              TargetTable *table, Error *err)
 {
     Arena *arena = reader->arena;
-    *copy_state = TARGET_COPY_NONE;
-    *table = (TargetTable){.id = table_id_of(name),
-                           .name = {.schema = arena_string(arena, name.schema),
-                                    .table = arena_string(arena, name.table)},
-                           .label = quote_table_label(arena, name.schema, name.table),
-                           .quoted = quote_table(arena, name.schema, name.table)};
-    PGresult *summary = pg_query_prepared(
-        reader->pg, sql_catalog_table, PG_ARGS(name.schema, name.table, reader->config->name), err);
-    if (!summary) {
-        if (strcmp(err->sqlstate, "22P05") != 0)
-            return false;
-        /* The target's encoding cannot represent the name, which the error queue must store. */
-        table->name = (LcrTable){.schema = quote_ascii(arena, name.schema),
-                                 .table = quote_ascii(arena, name.table)};
-        mark_missing(table, "", arena);
-        return true;
-    }
+    const PGresult *summary = queries[QUERY_TABLE].result;
     const char *kind = pg_text(summary, 0, "relkind");
     table->oid = (uint32_t)pg_integer(summary, 0, "oid");
     table->version = pg_text_dup(summary, 0, "version", arena);
@@ -296,13 +265,74 @@ bool catalog_load(const CatalogReader *reader, LcrTable name, TargetTable *table
     table->deferrable = pg_bool(summary, 0, "has_deferrable");
     table->superseded_upto = pg_integer(summary, 0, "superseded_upto");
     /* A missing table needs this too, since a handler may take its rows. */
-    table->money_style = reader->money_style == &MONEY_IN_C ? NULL : reader->money_style;
-    *copy_state = copy_state_named(pg_text(summary, 0, "copy_state"));
-    bool ok = true;
+    const MoneyStyle *money_style = money_style_from_samples(queries[QUERY_MONEY].result, arena);
+    table->money_style = money_style == &MONEY_IN_C ? NULL : money_style;
     if (*kind == 'r' || *kind == 'p')
-        ok = load_definition(reader, summary, table, err);
-    else
-        mark_missing(table, kind, arena);
-    PQclear(summary);
+        return load_definition(reader, queries, table, err);
+    mark_missing(table, kind, arena);
+    return true;
+}
+
+/* The version is read before the definition, so a change in between fails the commit's check. The
+ * money style is read for each table, because a reload of the server's configuration can change
+ * lc_monetary at any time. */
+bool catalog_load(const CatalogReader *reader, LcrTable name, TargetTable *table, TableState *state,
+                  Error *err)
+{
+    Arena *arena = reader->arena;
+    *state = (TableState){.copy_state = TARGET_COPY_NONE};
+    *table = (TargetTable){.id = table_id_of(name),
+                           .name = {.schema = arena_string(arena, name.schema),
+                                    .table = arena_string(arena, name.table)},
+                           .label = quote_table_label(arena, name.schema, name.table),
+                           .quoted = quote_table(arena, name.schema, name.table)};
+    PgBatchQuery queries[] = {
+        [QUERY_LOCALE] = money_locale_query(),
+        [QUERY_MONEY] = money_samples_query(),
+        [QUERY_TABLE] = {.sql = sql_catalog_table,
+                         .args = PG_ARGS(quote_array(arena, &name.schema, 1),
+                                         quote_array(arena, &name.table, 1), reader->config->name,
+                                         "t")},
+        [QUERY_COLUMNS] = {.sql = sql_catalog_columns,
+                           .args = PG_ARGS(name.schema, name.table, "0", "0")},
+        [QUERY_CONSTRAINTS] = {.sql = sql_catalog_constraints,
+                               .args = PG_ARGS(name.schema, name.table)},
+        [QUERY_ANCESTORS] = {.sql = sql_catalog_ancestors,
+                             .args = PG_ARGS(name.schema, name.table)},
+    };
+    bool ok = pg_batch_run(reader->pg, queries, COUNT_OF(queries), err);
+    if (ok) {
+        *state = state_from_row(queries[QUERY_TABLE].result, 0);
+        ok = load_from_results(reader, queries, table, err);
+    } else if (strcmp(err->sqlstate, "22P05") == 0) {
+        /* The target's encoding cannot represent the name, which the error queue must store. */
+        table->name = (LcrTable){.schema = quote_ascii(arena, name.schema),
+                                 .table = quote_ascii(arena, name.table)};
+        mark_missing(table, "", arena);
+        ok = true;
+    }
+    pg_batch_clear(queries, COUNT_OF(queries));
     return ok;
+}
+
+bool catalog_read_states(const CatalogReader *reader, const LcrTable *names, size_t count,
+                         TableState *states, Error *err)
+{
+    ArrayText schemas = {0};
+    ArrayText tables = {0};
+    for (size_t i = 0; i < count; i++) {
+        array_text_add(&schemas, names[i].schema);
+        array_text_add(&tables, names[i].table);
+    }
+    PGresult *result = pg_query_prepared(
+        reader->pg, sql_catalog_table,
+        PG_ARGS(array_text(&schemas), array_text(&tables), reader->config->name, "f"), err);
+    array_text_free(&schemas);
+    array_text_free(&tables);
+    if (!result)
+        return false;
+    for (size_t i = 0; i < count; i++)
+        states[i] = state_from_row(result, (int)i);
+    PQclear(result);
+    return true;
 }

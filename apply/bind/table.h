@@ -91,6 +91,7 @@ typedef struct {
     size_t ancestor_count;
     uint32_t oid;
     const char *version;        /* Of its definition. If NULL, the commit does not check that. */
+    const char *version_check;  /* A statement that checks `version`, or NULL. */
     const Error *missing_error; /* Set if the target has no such table. */
     int64_t superseded_upto;    /* As in millrace.apply_table; see table_supersedes_entry(). */
     const TableRule *rule;      /* Or NULL. */

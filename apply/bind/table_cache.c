@@ -2,12 +2,12 @@
 
 #include "apply/bind/catalog.h"
 #include "apply/bind/handler_check.h"
+#include "apply/bind/recheck.h"
 #include "apply/bind/table_overrides.h"
 #include "apply/sql.h"
 #include "common/log.h"
 #include "common/map.h"
 #include "common/memory.h"
-#include "common/pg/pg_money.h"
 #include "common/pg/quote.h"
 #include "common/text.h"
 
@@ -19,9 +19,19 @@ struct TableCache {
     const ApplyConfig *config;
     const RuleFile *rules;
     Arena arena;
-    size_t invalidated_bytes; /* How much of the arena holds invalidated tables. */
-    Map tables;               /* From the hash of a name to its CachedTable. */
+    size_t invalidated_bytes; /* How much of the arena holds tables that have changed since. */
+    Map entries;              /* From the hash of a name to its CacheEntry. */
+    RecheckList rechecks;
 };
+
+/* A name that was asked for. */
+typedef struct CacheEntry {
+    RecheckEntry recheck;
+    LcrTable name;       /* That of its table differs if the target cannot encode it. */
+    CachedTable *cached; /* NULL if it must be loaded. */
+    size_t bytes;        /* That it took of the arena. */
+    TableState state;    /* When it was loaded or last checked. */
+} CacheEntry;
 
 /* A source table that the target knows to be written into a cached table. */
 struct RecordedWriter {
@@ -41,7 +51,12 @@ void table_cache_free(TableCache *cache)
 {
     if (!cache)
         return;
-    map_free(&cache->tables);
+    for (size_t i = 0; i < cache->entries.capacity; i++) {
+        const CacheEntry *entry = cache->entries.slots[i].value.pointer;
+        if (entry)
+            json_decref(entry->state.writers);
+    }
+    map_free(&cache->entries);
     arena_free(&cache->arena);
     free(cache);
 }
@@ -54,24 +69,13 @@ size_t table_cache_unbounded_bytes(const TableCache *cache)
 
 void table_cache_invalidate(TableCache *cache)
 {
-    map_clear(&cache->tables);
-    cache->invalidated_bytes = cache->arena.size;
+    recheck_expire(&cache->rechecks);
 }
 
 static LcrTable copy_name(LcrTable name, Arena *arena)
 {
     return (LcrTable){.schema = name.schema ? arena_string(arena, name.schema) : NULL,
                       .table = name.table ? arena_string(arena, name.table) : NULL};
-}
-
-/* This is read for each table, because a reload of the server's configuration can change
- * lc_monetary at any time. The connection keeps the locale, because its owner may go on to look up
- * rows with it. Returns NULL after an error. */
-static const MoneyStyle *load_money_style(TableCache *cache, Error *err)
-{
-    if (!money_locale_adopt(cache->pg, err))
-        return NULL;
-    return money_locale_style(cache->pg, &cache->arena, err);
 }
 
 static void apply_config(const ApplyConfig *config, TargetTable *table)
@@ -85,7 +89,7 @@ static void apply_config(const ApplyConfig *config, TargetTable *table)
     table->refuses_duplicates = !config->allow_duplicate_rows;
 }
 
-static bool load_stage(TableCache *cache, CachedTable *cached, Error *err)
+static void describe_stage(TableCache *cache, CachedTable *cached)
 {
     Arena *arena = &cache->arena;
     const char *apply = cache->config->name;
@@ -96,47 +100,109 @@ static bool load_stage(TableCache *cache, CachedTable *cached, Error *err)
     cached->stage.fires_triggers = false;
     cached->stage.is_stage = true;
     cached->stage_lcr_sql = arena_format(arena, "INSERT INTO %s VALUES ($1)", cached->stage.quoted);
-    if (cached->copy_state != TARGET_COPY_STAGING)
-        return true;
-    return pg_query_bool(cache->pg,
-                         "SELECT stages_lcrs FROM millrace.apply_table "
-                         "WHERE apply = $1 AND stage = $2 AND state = 'staging'",
-                         PG_ARGS(apply, cached->stage_name), &cached->stages_lcrs, err);
 }
 
-static CachedTable *load(TableCache *cache, LcrTable name, Error *err)
+static CatalogReader catalog_of(TableCache *cache)
 {
-    const MoneyStyle *money_style = load_money_style(cache, err);
-    if (!money_style)
-        return NULL;
+    return (CatalogReader){.pg = cache->pg, .config = cache->config, .arena = &cache->arena};
+}
+
+static bool load(TableCache *cache, CacheEntry *entry, Error *err)
+{
+    size_t bytes_before = cache->arena.size;
     CachedTable *cached = ARENA_NEW(&cache->arena, CachedTable, 1);
     TargetTable *table = &cached->table;
-    CatalogReader catalog = {.pg = cache->pg,
-                             .config = cache->config,
-                             .money_style = money_style,
-                             .arena = &cache->arena};
-    if (!catalog_load(&catalog, name, table, &cached->copy_state, err))
-        return NULL;
+    CatalogReader catalog = catalog_of(cache);
+    json_decref(entry->state.writers);
+    if (!catalog_load(&catalog, entry->name, table, &entry->state, err))
+        return false;
     apply_config(cache->config, table);
     if (!table_overrides_add(cache->rules, table, &cache->arena, err))
-        return NULL;
-    cached->name = copy_name(name, &cache->arena);
+        return false;
+    cached->entry = entry;
     cached->owned_sql = table->owned ? table->owned : "";
-    return load_stage(cache, cached, err) ? cached : NULL;
+    describe_stage(cache, cached);
+    entry->cached = cached;
+    entry->bytes = cache->arena.size - bytes_before;
+    recheck_note_checked(&cache->rechecks, &entry->recheck);
+    return true;
+}
+
+static void update_state(TableCache *cache, CacheEntry *entry, TableState state)
+{
+    if (state.stamp != entry->state.stamp) {
+        entry->cached = NULL;
+        cache->invalidated_bytes += entry->bytes;
+    }
+    json_decref(entry->state.writers);
+    entry->state = state;
+    recheck_note_checked(&cache->rechecks, &entry->recheck);
+}
+
+/* Asks the target about the entry's table, and about others that may be needed next. */
+static bool recheck(TableCache *cache, CacheEntry *entry, Error *err)
+{
+    RecheckEntry *chosen[RECHECK_MOST];
+    size_t chosen_count = recheck_choose(&cache->rechecks, &entry->recheck, chosen);
+    Arena arena = {0};
+    LcrTable *names = ARENA_NEW(&arena, LcrTable, chosen_count);
+    TableState *states = ARENA_NEW(&arena, TableState, chosen_count);
+    size_t count = 0;
+    for (size_t i = 0; i < chosen_count; i++) {
+        const CachedTable *cached = ((CacheEntry *)chosen[i])->cached;
+        if (!cached)
+            continue;
+        names[count] = cached->table.name;
+        chosen[count++] = chosen[i];
+    }
+    CatalogReader catalog = catalog_of(cache);
+    bool ok = catalog_read_states(&catalog, names, count, states, err);
+    for (size_t i = 0; ok && i < count; i++)
+        update_state(cache, (CacheEntry *)chosen[i], states[i]);
+    arena_free(&arena);
+    return ok;
+}
+
+/* Replaces what was predicted or noted since the table was last read, which a transaction that was
+ * parked or rolled back has made untrue. */
+static void adopt_state(TableCache *cache, CachedTable *cached, const TableState *state)
+{
+    cached->copy_state = state->copy_state;
+    cached->stages_lcrs = state->copy_state == TARGET_COPY_STAGING && state->stages_lcrs;
+    cached->has_key_signature = false;
+    for (; cached->writers; cached->writers = cached->writers->next)
+        cache->invalidated_bytes += sizeof *cached->writers;
+    cached->has_rewritten_columns = false;
+    cached->rewritten_columns = (LcrNames){0};
+}
+
+static CacheEntry *find_entry(TableCache *cache, LcrTable name)
+{
+    uint64_t hash = hash_string(name.table, hash_string(name.schema, 0));
+    CacheEntry *entry;
+    /* A name whose hash is taken uses the next free one. */
+    for (; (entry = map_get(&cache->entries, hash).pointer); hash++)
+        if (lcr_same_table(entry->name, name))
+            return entry;
+    entry = ARENA_NEW(&cache->arena, CacheEntry, 1);
+    entry->name = copy_name(name, &cache->arena);
+    map_put(&cache->entries, hash)->pointer = entry;
+    return entry;
 }
 
 CachedTable *table_cache_get(TableCache *cache, LcrTable name, Error *err)
 {
-    uint64_t hash = hash_string(name.table, hash_string(name.schema, 0));
-    CachedTable *cached;
-    /* A name whose hash is taken uses the next free one. */
-    for (; (cached = map_get(&cache->tables, hash).pointer); hash++)
-        if (lcr_same_table(cached->name, name))
-            return cached;
-    cached = load(cache, name, err);
-    if (cached)
-        map_put(&cache->tables, hash)->pointer = cached;
-    return cached;
+    CacheEntry *entry = find_entry(cache, name);
+    bool is_first_use = recheck_use(&cache->rechecks, &entry->recheck);
+    bool is_due = recheck_is_due(&cache->rechecks, &entry->recheck);
+    if (entry->cached && !is_first_use && !is_due)
+        return entry->cached;
+    if (entry->cached && is_due && !recheck(cache, entry, err))
+        return NULL;
+    if (!entry->cached && !load(cache, entry, err))
+        return NULL;
+    adopt_state(cache, entry->cached, &entry->state);
+    return entry->cached;
 }
 
 const TargetTable *table_cache_unversioned(TableCache *cache, const CachedTable *cached)
@@ -223,6 +289,43 @@ static const char *if_different(const char *source_name, const char *target_name
     return source_name && !text_same(source_name, target_name) ? source_name : "";
 }
 
+/* The name of column `i` of the new row, followed by the unchanged TOASTed ones. */
+static const char *new_column(const LcrRowChange *row, size_t i)
+{
+    return i < row->new.count ? row->new.values[i].name : row->unchanged.names[i - row->new.count];
+}
+
+static bool has_seen_columns(const json_t *seen, const LcrRowChange *row)
+{
+    Map names = {0};
+    for (size_t i = 0; i < json_array_size(seen); i++)
+        map_put(&names, hash_string(json_string_value(json_array_get(seen, i)), 0))->number = 1;
+    bool has_all = true;
+    for (size_t i = 0; i < row->new.count + row->unchanged.count; i++)
+        has_all &= map_get(&names, hash_string(new_column(row, i), 0)).number != 0;
+    map_free(&names);
+    return has_all;
+}
+
+static bool has_text(const json_t *object, const char *key, const char *text)
+{
+    return text_same(json_string_value(json_object_get(object, key)), text);
+}
+
+/* Whether millrace.record_writer() would have had nothing to do when the table was last read. */
+static bool was_writer_stored(const CachedTable *cached, const Lcr *lcr)
+{
+    const json_t *writers = cached->entry->state.writers;
+    for (size_t i = 0; i < json_array_size(writers); i++) {
+        const json_t *writer = json_array_get(writers, i);
+        if (has_text(writer, "schema", if_different(lcr->renamed_from.schema, lcr->schema)) &&
+            has_text(writer, "table", if_different(lcr->renamed_from.table, lcr->table)) &&
+            has_text(writer, "owned", cached->owned_sql))
+            return has_seen_columns(json_object_get(writer, "columns"), lcr_row_or_empty(lcr));
+    }
+    return false;
+}
+
 /* Returns the columns of the new row, with the unchanged TOASTed ones, as an array literal. Returns
  * NULL after an error. */
 static const char *new_columns(Pg *pg, const LcrRowChange *row, Arena *arena, Error *err)
@@ -230,8 +333,7 @@ static const char *new_columns(Pg *pg, const LcrRowChange *row, Arena *arena, Er
     size_t count = row->new.count + row->unchanged.count;
     const char **names = ARENA_NEW(arena, const char *, count);
     for (size_t i = 0; i < count; i++) {
-        names[i] =
-            i < row->new.count ? row->new.values[i].name : row->unchanged.names[i - row->new.count];
+        names[i] = new_column(row, i);
         if (!pg_storable_name(pg, &names[i], arena, err))
             return NULL;
     }
@@ -268,7 +370,7 @@ bool table_cache_record_writer(TableCache *cache, CachedTable *cached, const Lcr
     /* An LCR that version 0.1.0 parked does not say whether a rule renamed its table. */
     if (is_queued && cache->rules->positive && !source.schema)
         return true;
-    if (!send_writer(cache, cached, lcr, err))
+    if (!was_writer_stored(cached, lcr) && !send_writer(cache, cached, lcr, err))
         return false;
     RecordedWriter writer = {.next = cached->writers,
                              .renamed_from = copy_name(source, &cache->arena),

@@ -2,6 +2,10 @@
  * rule file says about it, and lends it out. It also remembers the answers to the other per-table
  * questions that cost a query or a search of the rule file.
  *
+ * After DDL it asks the target whether a table has changed, before it lends that table again, and
+ * loads only those that have. Predicting that from the statement is not enough, since DDL can reach
+ * a table through a type, a foreign key, a handler or an event trigger.
+ *
  * Nothing is freed before table_cache_free(), because the changes that are on their way to the
  * servers point to their tables.
  *
@@ -32,9 +36,9 @@ typedef struct {
     uint64_t key_signature;
 
     /* The rest is private to table_cache.c. */
-    LcrTable name; /* As it was asked for. `table.name` differs if the target cannot encode it. */
     const HandlerCalls *handlers[HANDLED_OP_COUNT];
     const RecordedWriter *writers;
+    struct CacheEntry *entry;
     bool has_rewritten_columns;
     LcrNames rewritten_columns;
 } CachedTable;
@@ -45,7 +49,7 @@ TableCache *table_cache_new(Pg *pg, const ApplyConfig *config, const RuleFile *r
 void table_cache_free(TableCache *cache);
 /* The bytes that nothing but the cache's end can release, and that the target does not bound. */
 size_t table_cache_unbounded_bytes(const TableCache *cache);
-/* Makes the cache load each table again. The tables that it has lent stay valid. */
+/* Makes the cache load a table again if it has changed. The tables that it has lent stay valid. */
 void table_cache_invalidate(TableCache *cache);
 
 /* Lends a table, also one that the target lacks. Returns NULL after an error. */

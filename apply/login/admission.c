@@ -3,36 +3,91 @@
 #include "apply/bind/ddl_parts.h"
 #include "apply/sql.h"
 #include "common/format/lcr_text.h"
+#include "common/pg/quote.h"
 
 #include <string.h>
 
-/* As flags. */
-enum { STEP_ADMIT = 1, STEP_CLAIM = 2 };
+/* As flags. DDL needs no rights on its table's partitions; millrace.begin_ddl() has the exceptions.
+ */
+enum { STEP_ADMIT = 1, STEP_CLAIM = 2, STEP_CLAIM_ALONE = 4 };
 
-static bool run_steps(const Admission *a, LcrTable name, unsigned steps, Error *err)
+typedef struct {
+    RecheckEntry claim;
+    LcrTable name; /* As the target can store it. */
+    bool is_admitted;
+    bool was_claimed;
+} KnownTable;
+
+/* Returns NULL after an error. */
+static KnownTable *find_table(Admission *a, LcrTable name, Error *err)
 {
-    if (!(steps & STEP_ADMIT))
-        return pg_run(a->pg, "SELECT millrace.claim_table($1, $2)",
-                      PG_ARGS(name.schema, name.table), err);
-    return pg_run(a->pg, "SELECT millrace.admit_table($1, $2, $3, $4)",
-                  PG_ARGS(name.schema, name.table, a->config->enforce_foreign_keys ? "t" : "f",
-                          steps & STEP_CLAIM ? "t" : "f"),
-                  err);
+    uint64_t key = hash_string(name.table, hash_string(name.schema, 0));
+    KnownTable *table = map_get(&a->tables, key).pointer;
+    if (table)
+        return table;
+    table = ARENA_NEW(&a->arena, KnownTable, 1);
+    table->name = (LcrTable){.schema = arena_string(&a->arena, name.schema),
+                             .table = arena_string(&a->arena, name.table)};
+    if (!pg_storable_name(a->pg, &table->name.schema, &a->arena, err) ||
+        !pg_storable_name(a->pg, &table->name.table, &a->arena, err))
+        return NULL;
+    map_put(&a->tables, key)->pointer = table;
+    return table;
+}
+
+static bool admit_table(Admission *a, KnownTable *table, bool claims, Error *err)
+{
+    if (!pg_run(a->pg, "SELECT millrace.admit_table($1, $2, $3, $4)",
+                PG_ARGS(table->name.schema, table->name.table,
+                        a->config->enforce_foreign_keys ? "t" : "f", claims ? "t" : "f"),
+                err))
+        return false;
+    table->is_admitted = true;
+    table->was_claimed |= claims;
+    if (claims)
+        recheck_note_checked(&a->claims, &table->claim);
+    return true;
+}
+
+/* DDL may have taken a right away, or made the table need another. Other tables that were claimed
+ * before it are claimed again in the same round trip. */
+static bool claim_table(Admission *a, KnownTable *table, Error *err)
+{
+    RecheckEntry *chosen[RECHECK_MOST];
+    chosen[0] = &table->claim;
+    size_t count = table->was_claimed ? recheck_choose(&a->claims, &table->claim, chosen) : 1;
+    ArrayText schemas = {0};
+    ArrayText names = {0};
+    for (size_t i = 0; i < count; i++) {
+        array_text_add(&schemas, ((KnownTable *)chosen[i])->name.schema);
+        array_text_add(&names, ((KnownTable *)chosen[i])->name.table);
+    }
+    bool ok =
+        pg_run(a->pg, sql_admission_claim, PG_ARGS(array_text(&schemas), array_text(&names)), err);
+    array_text_free(&schemas);
+    array_text_free(&names);
+    for (size_t i = 0; ok && i < count; i++)
+        recheck_note_checked(&a->claims, chosen[i]);
+    table->was_claimed |= ok;
+    return ok;
 }
 
 static bool visit_table(Admission *a, LcrTable name, unsigned steps, Error *err)
 {
-    uint64_t key = hash_string(name.table, hash_string(name.schema, 0));
-    steps &= ~(unsigned)map_get(&a->steps_done, key).number;
-    if (!steps)
+    KnownTable *table = find_table(a, name, err);
+    if (!table)
+        return false;
+    bool claims = steps & STEP_CLAIM;
+    if (claims)
+        recheck_use(&a->claims, &table->claim);
+    if ((steps & STEP_ADMIT) && !table->is_admitted)
+        return admit_table(a, table, claims, err);
+    if (!recheck_is_due(&a->claims, &table->claim))
         return true;
-    Arena arena = {0};
-    bool ok = pg_storable_name(a->pg, &name.schema, &arena, err) &&
-              pg_storable_name(a->pg, &name.table, &arena, err) && run_steps(a, name, steps, err);
-    arena_free(&arena);
-    if (ok)
-        map_put(&a->steps_done, key)->number |= steps;
-    return ok;
+    if (steps & STEP_CLAIM_ALONE)
+        return pg_run(a->pg, "SELECT millrace.claim_table($1, $2, false)",
+                      PG_ARGS(table->name.schema, table->name.table), err);
+    return claims ? claim_table(a, table, err) : true;
 }
 
 static bool visit_list(Admission *a, LcrTableList tables, unsigned steps, Error *err)
@@ -136,16 +191,17 @@ bool admission_admit(Admission *a, const Lcr *lcr, const Txn *txn, Error *err)
 
 bool admission_claim(Admission *a, const Lcr *lcr, Error *err)
 {
-    return *a->login->name ? visit_tables(a, lcr, STEP_CLAIM, err) : true;
+    unsigned step = lcr->op == LCR_DDL ? STEP_CLAIM_ALONE : STEP_CLAIM;
+    return *a->login->name ? visit_tables(a, lcr, step, err) : true;
 }
 
 void admission_forget_tables(Admission *a)
 {
-    if (a->steps_done.count)
-        map_clear(&a->steps_done);
+    recheck_expire(&a->claims);
 }
 
 void admission_free(Admission *a)
 {
-    map_free(&a->steps_done);
+    map_free(&a->tables);
+    arena_free(&a->arena);
 }

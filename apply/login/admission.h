@@ -8,6 +8,7 @@
  * Thread: the connection's. */
 #pragma once
 #include "apply/bind/name_escaper.h"
+#include "apply/bind/recheck.h"
 #include "apply/txn.h"
 #include "common/config/config.h"
 #include "common/pg/restricted/restricted_login.h"
@@ -18,7 +19,10 @@ typedef struct {
     const ApplyConfig *config;
     const RestrictedLogin *login;
 
-    Map steps_done; /* Private. By the hash of a table's name, since the last DDL. */
+    /* Private. */
+    Arena arena;
+    Map tables; /* By the hash of a table's name. */
+    RecheckList claims;
     Position purged_at;
 } Admission;
 
@@ -27,6 +31,6 @@ typedef struct {
 bool admission_admit(Admission *admission, const Lcr *lcr, const Txn *txn, Error *err);
 /* For an apply server, within its transaction. */
 bool admission_claim(Admission *admission, const Lcr *lcr, Error *err);
-/* Makes it look at each table again, as after DDL or a rollback. */
+/* Makes it claim each table again, as after DDL or a rollback. */
 void admission_forget_tables(Admission *admission);
 void admission_free(Admission *admission);

@@ -94,8 +94,8 @@ static bool send_and_await_budget(Reader *r, Error *err)
     return cancel_check(r->round->reader_cancel, err);
 }
 
-/* Returns once all that was read, which ends with DDL, has been applied or parked. Tables are then
- * looked up in the catalog again. */
+/* Returns once all that was read, which ends with DDL, has been applied or parked. Each table is
+ * then checked before its next use. */
 static bool await_ddl(Reader *r, Error *err)
 {
     assert(!r->assembler.txn);

@@ -45,14 +45,28 @@ bool money_locale_adopt(Pg *pg, Error *err)
     return pg_run(pg, sql_money_locale, NULL, err);
 }
 
+PgBatchQuery money_locale_query(void)
+{
+    return (PgBatchQuery){.sql = sql_money_locale};
+}
+
+PgBatchQuery money_samples_query(void)
+{
+    return (PgBatchQuery){.sql = sql_money_samples};
+}
+
+const MoneyStyle *money_style_from_samples(const PGresult *samples, Arena *arena)
+{
+    return money_style_of((int)pg_integer(samples, 0, "places"), pg_text(samples, 0, "positive"),
+                          pg_text(samples, 0, "negative"), arena);
+}
+
 const MoneyStyle *money_locale_style(Pg *pg, Arena *arena, Error *err)
 {
     PGresult *r = pg_query(pg, sql_money_samples, NULL, err);
     if (!r)
         return NULL;
-    const MoneyStyle *style =
-        money_style_of((int)pg_integer(r, 0, "places"), pg_text(r, 0, "positive"),
-                       pg_text(r, 0, "negative"), arena);
+    const MoneyStyle *style = money_style_from_samples(r, arena);
     PQclear(r);
     return style;
 }

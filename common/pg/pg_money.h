@@ -3,7 +3,7 @@
  * Thread: the connection's. */
 #pragma once
 #include "common/money.h"
-#include "common/pg/pg.h"
+#include "common/pg/pg_batch.h"
 
 /* False for a built-in type that cannot hold money, which saves a query. */
 bool money_layout_is_possible(uint32_t type);
@@ -15,3 +15,8 @@ const char *money_layout_read(Pg *pg, uint32_t type, Arena *arena, Error *err);
 bool money_locale_adopt(Pg *pg, Error *err);
 /* Returns how the session prints and reads money, or NULL after an error. */
 const MoneyStyle *money_locale_style(Pg *pg, Arena *arena, Error *err);
+
+/* The parts of those two, for a batch. */
+PgBatchQuery money_locale_query(void);
+PgBatchQuery money_samples_query(void);
+const MoneyStyle *money_style_from_samples(const PGresult *samples, Arena *arena);

@@ -1,5 +1,4 @@
--- The partitioned tables above partition $1.
-SELECT n.nspname, c.relname
-FROM pg_partition_ancestors($1::oid) a
-JOIN pg_class c ON c.oid = a.relid AND c.oid <> $1
-JOIN pg_namespace n ON n.oid = c.relnamespace
+-- The partitioned tables above table $1.$2, if it is a partition.
+SELECT n.schema_ AS nspname, n.table_ AS relname
+FROM millrace.table_oid($1, $2) t, pg_partition_ancestors(t) a, millrace.name_of_table(a.relid) n
+WHERE a.relid <> t

@@ -1,10 +1,12 @@
--- The columns of table or composite type $1, or one row for type $2, with domains resolved to their base types.
--- OFFSET 0 makes the planner use an index lookup for a join.
-WITH RECURSIVE resolved AS (
+-- The columns of table $1.$2 or of the composite type with relation $3, or one row for type $4, with domains resolved to
+-- their base types. OFFSET 0 makes the planner use an index lookup for a join.
+WITH RECURSIVE subject(oid) AS MATERIALIZED (
+    SELECT coalesce(millrace.table_oid($1, $2), $3::oid)
+), resolved AS (
     SELECT attnum, atttypid AS type, atttypmod AS typmod
-    FROM pg_attribute WHERE attrelid = $1 AND attnum > 0 AND NOT attisdropped
+    FROM pg_attribute WHERE attrelid = (TABLE subject) AND attnum > 0 AND NOT attisdropped
     UNION ALL
-    SELECT 0::int2, $2::oid, -1 WHERE $2::oid <> 0
+    SELECT 0::int2, $4::oid, -1 WHERE $4::oid <> 0
     UNION ALL
     SELECT r.attnum, t.typbasetype, greatest(r.typmod, t.typtypmod)
     FROM resolved r JOIN LATERAL (SELECT * FROM pg_type WHERE oid = r.type OFFSET 0) t ON t.typtype = 'd'
@@ -29,12 +31,13 @@ SELECT a.attname, NOT a.attnotnull AS nullable, a.attgenerated <> '' AS generate
        (SELECT format('OPERATOR(%s.%s)', o.oprnamespace::regnamespace, o.oprname)
         FROM pg_index i
         CROSS JOIN LATERAL unnest(i.indkey::int2[], i.indclass::oid[]) k(attnum, opclass)
-        JOIN pg_opclass c ON c.oid = k.opclass
+        CROSS JOIN LATERAL (SELECT * FROM pg_opclass WHERE oid = k.opclass OFFSET 0) c
         JOIN pg_am m ON m.oid = c.opcmethod AND m.amname = 'btree'
-        JOIN pg_amop p ON (p.amopfamily, p.amoplefttype, p.amoprighttype, p.amopstrategy)
-                        = (c.opcfamily, c.opcintype, c.opcintype, 3)
-        JOIN pg_operator o ON o.oid = p.amopopr
-        WHERE i.indrelid = $1 AND k.attnum = a.attnum
+        CROSS JOIN LATERAL (SELECT * FROM pg_amop
+                            WHERE (amopfamily, amoplefttype, amoprighttype, amopstrategy)
+                                = (c.opcfamily, c.opcintype, c.opcintype, 3) OFFSET 0) p
+        CROSS JOIN LATERAL (SELECT * FROM pg_operator WHERE oid = p.amopopr OFFSET 0) o
+        WHERE i.indrelid = (TABLE subject) AND k.attnum = a.attnum
         ORDER BY i.indisprimary DESC, i.indisunique DESC, c.opcdefault DESC
         LIMIT 1) AS equals,
        EXISTS (SELECT FROM pg_cast
@@ -42,8 +45,8 @@ SELECT a.attname, NOT a.attnotnull AS nullable, a.attgenerated <> '' AS generate
                  AND (castfunc >= 16384 OR r.type = 'regclass'::regtype)) AS own_cast
 FROM resolved r
 JOIN LATERAL (SELECT * FROM pg_type WHERE oid = r.type OFFSET 0) t ON t.typtype <> 'd'
-LEFT JOIN pg_attribute a ON a.attrelid = $1 AND a.attnum = r.attnum
-LEFT JOIN pg_collation l ON l.oid = a.attcollation
+LEFT JOIN pg_attribute a ON a.attrelid = (TABLE subject) AND a.attnum = r.attnum
+LEFT JOIN LATERAL (SELECT * FROM pg_collation WHERE oid = a.attcollation OFFSET 0) l ON true
 LEFT JOIN LATERAL (VALUES
     -- A numeric's typmod has its scale as a signed 11-bit number. An interval's has its precision in the low 16
     -- bits, and above them a bit for each field: months 17, days 19, hours 26, minutes 27, seconds 28.
