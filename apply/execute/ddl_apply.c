@@ -1,7 +1,5 @@
 #include "apply/execute/ddl_apply.h"
 
-#include "apply/execute/schema_check.h"
-
 #include <string.h>
 
 /* The state of one call of ddl_apply_run(). */
@@ -57,7 +55,7 @@ static bool apply_segment(DdlRun *run, Txn *segment, Error *err)
         return false;
     if (!task_rows_send(ddl->pipeline, ddl->plan, ddl->config->name, &task, run->mode, err))
         return false;
-    if (!schema_check_send(ddl->pipeline, segment, 1, err))
+    if (!schema_check_send(ddl->schema_check, ddl->pipeline, segment, 1, err))
         return false;
     return pipeline_sync(ddl->pipeline, err);
 }

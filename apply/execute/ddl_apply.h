@@ -4,6 +4,7 @@
  * Thread: one apply server. */
 #pragma once
 #include "apply/bind/change_builder.h"
+#include "apply/execute/schema_check.h"
 #include "apply/execute/task_rows.h"
 #include "apply/login/admission.h"
 
@@ -11,6 +12,7 @@ typedef struct {
     /* Borrowed. */
     Pipeline *pipeline;
     Plan *plan;
+    SchemaCheck *schema_check;
     const ApplyConfig *config;
     const RuleFile *rules;
 

@@ -1,13 +1,25 @@
 #include "apply/execute/schema_check.h"
 
 #include "common/map.h"
+#include "common/memory.h"
 #include "common/pg/quote.h"
 
+#include <stdlib.h>
+
+/* A table's own statement costs next to nothing; see routines_schema_check.sql. But every prepared
+ * statement slows the connection's DDL a little, so only a table that is written often gets one. */
+enum { CHECKS_BEFORE_PREPARING = 8 };
+
+/* The state of one call of schema_check_send(). */
 typedef struct {
-    ArrayText schemas;
+    SchemaCheck *check;
+    Map seen;
+    const char **statements; /* Of the tables that have their own. */
+    size_t statement_count;
+    size_t statement_capacity;
+    ArrayText schemas; /* These three describe the others. */
     ArrayText names;
     ArrayText versions;
-    Map seen;
 } TableVersions;
 
 /* Adds `key` to the set, and returns whether it was absent. */
@@ -20,6 +32,14 @@ static void add_table(TableVersions *tables, const TargetTable *table)
 {
     if (!table || !table->version || !add_new(&tables->seen, table->id))
         return;
+    if (table->version_check &&
+        map_put(&tables->check->counts, (uintptr_t)table->version_check)->number++ >=
+            CHECKS_BEFORE_PREPARING) {
+        tables->statements = memory_grow(tables->statements, tables->statement_count,
+                                         &tables->statement_capacity, sizeof *tables->statements);
+        tables->statements[tables->statement_count++] = table->version_check;
+        return;
+    }
     array_text_add(&tables->schemas, table->name.schema);
     array_text_add(&tables->names, table->name.table);
     array_text_add(&tables->versions, table->version);
@@ -62,9 +82,26 @@ static bool record_filenodes(Pipeline *pipeline, const Txn *txn, size_t count, E
     return ok;
 }
 
-bool schema_check_send(Pipeline *pipeline, const Txn *first, size_t count, Error *err)
+static bool send_checks(Pipeline *pipeline, TableVersions *tables, Error *err)
 {
-    TableVersions tables = {0};
+    if (!pipeline_begin_as_owner(pipeline, err))
+        return false;
+    for (size_t i = 0; i < tables->statement_count; i++)
+        if (!pipeline_send(pipeline, tables->statements[i], NULL, err))
+            return false;
+    if (tables->names.count &&
+        !pipeline_send(pipeline, "SELECT millrace.check_versions($1, $2, $3)",
+                       PG_ARGS(array_text(&tables->schemas), array_text(&tables->names),
+                               array_text(&tables->versions)),
+                       err))
+        return false;
+    return pipeline_end_as_owner(pipeline, err);
+}
+
+bool schema_check_send(SchemaCheck *check, Pipeline *pipeline, const Txn *first, size_t count,
+                       Error *err)
+{
+    TableVersions tables = {.check = check};
     const Txn *txn = first;
     for (size_t n = 0; n < count; n++, txn = txn->next) {
         bool has_more = txn->table_count > TXN_LISTED_TABLES;
@@ -74,12 +111,8 @@ bool schema_check_send(Pipeline *pipeline, const Txn *first, size_t count, Error
              change = change->next)
             add_table(&tables, change->table);
     }
-    bool ok = true;
-    if (tables.names.count)
-        ok = pipeline_send_as_owner(pipeline, "SELECT millrace.check_versions($1, $2, $3)",
-                                    PG_ARGS(array_text(&tables.schemas), array_text(&tables.names),
-                                            array_text(&tables.versions)),
-                                    err);
+    bool ok = !tables.seen.count || send_checks(pipeline, &tables, err);
+    free(tables.statements);
     array_text_free(&tables.schemas);
     array_text_free(&tables.names);
     array_text_free(&tables.versions);
@@ -87,4 +120,9 @@ bool schema_check_send(Pipeline *pipeline, const Txn *first, size_t count, Error
     if (!ok)
         return false;
     return record_filenodes(pipeline, first, count, err);
+}
+
+void schema_check_free(SchemaCheck *check)
+{
+    map_free(&check->counts);
 }

@@ -50,6 +50,7 @@ struct Server {
     bool is_broken; /* A failure has left the connection in an unknown state. */
     Pipeline pipeline;
     Plan plan;
+    SchemaCheck schema_check;
     DdlApply ddl_apply;
     int64_t lock_notice_due_ms;
     bool in_transaction;
@@ -170,7 +171,7 @@ static bool confirm_failure(Server *s, const Txn *txn, Error *err)
 {
     if (!txn->failure || (txn->has_ddl && s->round->job.dry_run))
         return true;
-    if (!schema_check_send(&s->pipeline, txn, 1, err))
+    if (!schema_check_send(&s->schema_check, &s->pipeline, txn, 1, err))
         return false;
     return pipeline_sync(&s->pipeline, err);
 }
@@ -194,7 +195,8 @@ static bool apply_and_park(Server *s, const Task *task, Error *err)
     bool has_run_ddl =
         first->has_ddl && (first->disposition == DISPOSITION_APPLY || s->round->job.dry_run);
     bool checks_schema = task->rows != ROWS_EARLY && !has_run_ddl;
-    if (checks_schema && !schema_check_send(pipeline, first, task->txn_count, err))
+    if (checks_schema &&
+        !schema_check_send(&s->schema_check, pipeline, first, task->txn_count, err))
         return false;
     bool changes_queue = task->rows != ROWS_LATE && queue_writer_is_needed(first, task->txn_count);
     if (changes_queue &&
@@ -427,6 +429,7 @@ Server *server_start(const ApplyRound *round, Pg *pg, Error *err)
         .pipeline = {.pg = pg, .user = round->config->user},
         .ddl_apply = {.pipeline = &s->pipeline,
                       .plan = &s->plan,
+                      .schema_check = &s->schema_check,
                       .config = round->config,
                       .rules = round->job.rules,
                       .admission = {.pg = pg, .config = round->config, .login = &round->login}},
@@ -456,6 +459,7 @@ void server_free(Server *s)
     pthread_join(s->thread, NULL);
     pipeline_free(&s->pipeline);
     ddl_apply_free(&s->ddl_apply);
+    schema_check_free(&s->schema_check);
     plan_free(&s->plan);
     queue_free(s->requests);
     free(s);
