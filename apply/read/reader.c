@@ -138,8 +138,8 @@ static bool read_scan(Reader *r, QueueScan *scan, Error *err)
             return false;
         if (!parked.entry)
             return true;
-        bool is_send_due = count % RECORDS_PER_EVENT == 0 || is_over_budget(r);
-        if (is_send_due && !send_and_await_budget(r, err))
+        bool sends = count % RECORDS_PER_EVENT == 0 || is_over_budget(r);
+        if (sends && !send_and_await_budget(r, err))
             return false;
     }
 }
@@ -202,12 +202,19 @@ static void note_idle(Reader *r)
         metrics_note_progress(metrics, clock_wall_us());
 }
 
+static bool is_send_due(const Reader *r, int records)
+{
+    return records >= RECORDS_PER_EVENT || r->record_reader.changes >= RECORDS_PER_EVENT ||
+           is_over_budget(r);
+}
+
 /* Waits only for the first record, so that no assembled transaction is delayed. */
 static ReadResult read_available(Reader *r, Error *err)
 {
     Consumer *consumer = r->round->consumer;
     int64_t started_ms = clock_ms();
-    for (int count = 0; count < RECORDS_PER_EVENT && !is_over_budget(r); count++) {
+    r->record_reader.changes = 0;
+    for (int count = 0; !is_send_due(r, count); count++) {
         Record record;
         if (!consumer->read(consumer, count || r->sent_has_more ? 0 : IDLE_WAIT_MS, &record, err))
             return READ_FAILED;

@@ -17,8 +17,11 @@ import latency
 import retry
 import rules
 import scale
+import set_based
 import slow_target
 import snapshots
+import source_ddl
+import target_ddl
 from gauge import Figures
 from rig import ROOT, Rig
 from workloads import WORKLOADS
@@ -31,6 +34,9 @@ BENCHMARKS: dict[str, Callable[[Rig], Figures]] = {
     "latency": latency.measure,
     "slow-target": slow_target.measure,
     "scale": scale.measure,
+    "source-ddl": source_ddl.measure,
+    "target-ddl": target_ddl.measure,
+    "set-based": set_based.measure,
     "retry": retry.measure,
     "rules": rules.measure,
     "refresh": snapshots.measure_refresh,

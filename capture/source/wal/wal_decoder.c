@@ -20,7 +20,7 @@ typedef struct {
     bool knows_if_archive; /* Found out only once the table awaits a copy. */
     bool is_archive;
     Arena types_arena;
-    uint64_t types_ddl_events; /* The decoder's count when the column types were last checked. */
+    uint64_t type_changes; /* The DDL decoder's count when the column types were last checked. */
 } KnownRelation;
 
 void wal_decoder_init(WalDecoder *decoder, TableSync *sync, Publisher *publisher)
@@ -108,14 +108,17 @@ static bool ensure_policy(const WalDecoder *decoder, uint32_t relid, KnownRelati
 static bool ensure_column_types(WalDecoder *decoder, KnownRelation *known, Error *err)
 {
     Relation *relation = &known->relation;
+    const DdlDecoder *ddl = &decoder->ddl_decoder;
     bool may_be_outdated =
-        known->types_ddl_events != decoder->ddl_events && column_types_may_be_renamed(relation);
-    known->types_ddl_events = decoder->ddl_events;
+        known->type_changes != ddl->type_changes && column_types_may_be_renamed(relation);
+    known->type_changes = ddl->type_changes;
     if (relation->column_types && !may_be_outdated)
         return true;
-    if (!table_state_await_commit(decoder->source, decoder->ddl_xid, err))
+    /* A commit can be decoded a moment before queries see what its DDL has recorded. */
+    if (ddl->last_xid != decoder->visible_xid &&
+        !table_state_await_commit(decoder->source, ddl->last_xid, err))
         return false;
-    decoder->ddl_xid = 0;
+    decoder->visible_xid = ddl->last_xid;
     arena_reset(&known->types_arena);
     return column_types_read(&decoder->source->pg, relation, decoder->lsn, &known->types_arena,
                              err);
@@ -139,8 +142,6 @@ static bool decode_ddl_event(WalDecoder *decoder, const PgoutputRow *row, Error 
     DdlEventRow event = {0};
     if (row->count == COLUMNS)
         event = (DdlEventRow){.facts = row->datums[FACTS], .text = row->datums[TEXT]};
-    decoder->ddl_events++;
-    decoder->ddl_xid = decoder->publisher->txn.xid;
     SchemaRename rename;
     if (!ddl_decoder_accept(&decoder->ddl_decoder, event, &decoder->scratch, &rename, err))
         return false;

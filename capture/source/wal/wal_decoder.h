@@ -12,10 +12,9 @@ typedef struct {
     TableSync *sync;
     Publisher *publisher;
     DdlDecoder ddl_decoder;
-    Map relations;       /* By relid. */
-    uint64_t lsn;        /* Of the current message. */
-    uint64_t ddl_events; /* So far. Any of them may have renamed a type. */
-    uint64_t ddl_xid;    /* The transaction of the last one, until queries are known to see it. */
+    Map relations;        /* By relid. */
+    uint64_t lsn;         /* Of the current message. */
+    uint64_t visible_xid; /* The last transaction with DDL that queries are known to see. */
     bool has_sync_point;
     Globs message_prefixes;
     Policy message_policy;
