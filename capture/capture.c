@@ -1,8 +1,7 @@
 #include "capture/capture.h"
 
 #include "capture/copy/copy.h"
-#include "capture/ddl/missed_ddl.h"
-#include "capture/ddl/sequences.h"
+#include "capture/maintenance.h"
 #include "capture/monitor/capture_monitor.h"
 #include "capture/source/change_source.h"
 #include "capture/source/history.h"
@@ -18,14 +17,7 @@
 
 #include <inttypes.h>
 
-enum {
-    REFRESH_MS = 1000,
-    LONGEST_REFRESH_MS = 5000,
-    REST_PER_REFRESH = 25,
-    SEQUENCES_MS = 5000,
-    FIRST_COPY_RETRY_MS = 1000,
-    LONGEST_COPY_RETRY_MS = 16000,
-};
+enum { TRIM_MS = 1000 };
 
 /* What lasts as long as the process. */
 typedef struct {
@@ -42,15 +34,14 @@ typedef struct {
     Metrics *metrics;
     Source source;
     ChangeSource *changes;
+    TableSetup setup; /* Until the maintenance thread takes it. */
     TableSync tables;
+    Maintenance *maintenance;
     Publisher publisher;
     Producer *producer;
 
     int64_t checked_offset; /* Of the last foreign record in the topic that was examined. */
-    int64_t sequences_due_ms;
-    int64_t rest_ms; /* Between two refreshes of the tables. */
-    int64_t copy_due_ms;
-    int copy_retry_ms;
+    int64_t trim_due_ms;
 } CaptureEpoch;
 
 static bool check_new_rules(void *source, const RuleFile *rules, Error *err)
@@ -60,9 +51,9 @@ static bool check_new_rules(void *source, const RuleFile *rules, Error *err)
 
 static bool refresh_tables(CaptureEpoch *epoch, Error *err)
 {
-    if (!epoch->source.method->repair(&epoch->source, err))
+    if (!table_setup_run(&epoch->setup, err))
         return false;
-    return table_sync_refresh(&epoch->tables, err);
+    return table_sync_load(&epoch->tables, err);
 }
 
 static bool connect_to_servers(CaptureEpoch *epoch, RuleLoader *loader, const Lease *lease,
@@ -70,7 +61,7 @@ static bool connect_to_servers(CaptureEpoch *epoch, RuleLoader *loader, const Le
 {
     if (!source_open(&epoch->source, loader, lease, epoch->metrics, err))
         return false;
-    if (!pg_favor_lookups(&epoch->source.pg, err))
+    if (!table_setup_prepare_connection(&epoch->source.pg, err))
         return false;
     if (!rule_loader_reload(loader, check_new_rules, &epoch->source, err))
         return false;
@@ -136,45 +127,13 @@ static bool start_publishing(CaptureEpoch *epoch, Error *err)
     return copy_finish_interrupted(&epoch->tables, publisher, err);
 }
 
-/* Checks the slot and refreshes the tables. Sets `*interval_ms` to the time until the next check,
- * which grows if there are so many tables that a check takes long. */
-static bool check_source(CaptureEpoch *epoch, int *interval_ms, Error *err)
+/* Tables may have appeared while the slot was being created, and copies may have been finished. */
+static bool start_maintenance(CaptureEpoch *epoch, Error *err)
 {
-    int64_t started_ms = clock_ms();
-    if (!source_verify(&epoch->source, err))
-        return false;
     if (!refresh_tables(epoch, err))
         return false;
-    metrics_set(epoch->metrics, METRIC_COPY_TABLES, (int64_t)epoch->tables.uncopied_count);
-
-    /* The quickest check counts, since it waited for no lock. */
-    int64_t rest_ms = REST_PER_REFRESH * (clock_ms() - started_ms);
-    if (!epoch->rest_ms || rest_ms <= epoch->rest_ms)
-        epoch->rest_ms = rest_ms + 1;
-    /* Without event triggers, the application's updates may fail until the next refresh. */
-    if (!epoch->source.has_event_triggers || epoch->rest_ms < REFRESH_MS)
-        *interval_ms = REFRESH_MS;
-    else
-        *interval_ms =
-            epoch->rest_ms < LONGEST_REFRESH_MS ? (int)epoch->rest_ms : LONGEST_REFRESH_MS;
-
-    if (!epoch->publisher.durable.pending)
-        memory_trim();
-    return true;
-}
-
-/* A table that stays locked must not keep the stream paused, so its copy is tried ever more rarely.
- */
-static void schedule_next_copy(CaptureEpoch *epoch)
-{
-    if (!epoch->tables.uncopied_count) {
-        epoch->copy_due_ms = 0;
-        epoch->copy_retry_ms = FIRST_COPY_RETRY_MS;
-        return;
-    }
-    epoch->copy_due_ms = clock_ms() + epoch->copy_retry_ms;
-    if (epoch->copy_retry_ms < LONGEST_COPY_RETRY_MS)
-        epoch->copy_retry_ms *= 2;
+    epoch->maintenance = maintenance_start(&epoch->setup, &epoch->tables, err);
+    return epoch->maintenance != NULL;
 }
 
 /* Takes a snapshot, streams up to it, and copies there. */
@@ -191,22 +150,9 @@ static SourceResult copy_at_snapshot(CaptureEpoch *epoch, Error *err)
         result = source_result(
             copy_tables(&epoch->tables, &epoch->publisher, epoch->changes, &snapshot, err));
     pg_close(&snapshot.reader);
-    if (result != SOURCE_OK)
-        return result;
-    if (!refresh_tables(epoch, err))
-        return SOURCE_FAILED;
-    schedule_next_copy(epoch);
-    return SOURCE_OK;
-}
-
-static bool poll_catalog_if_due(CaptureEpoch *epoch, Error *err)
-{
-    if (!clock_due(&epoch->sequences_due_ms, SEQUENCES_MS))
-        return true;
-    if (missed_ddl_note(&epoch->source.pg, err) &&
-        sequences_note(&epoch->source.pg, epoch->source.config->name, err))
-        return true;
-    return err->kind == ERROR_CONTENTION;
+    if (result == SOURCE_OK)
+        maintenance_end_copy(epoch->maintenance, &epoch->tables);
+    return result;
 }
 
 static bool check_other_writers(CaptureEpoch *epoch, Error *err)
@@ -233,14 +179,17 @@ static SourceResult reload_rules_if_asked(CaptureEpoch *epoch, Error *err)
     return SOURCE_NEEDS_NEW_EPOCH;
 }
 
-static SourceResult stream_for(CaptureEpoch *epoch, int duration_ms, Error *err)
+static SourceResult stream_for_a_while(CaptureEpoch *epoch, Error *err)
 {
     metrics_enter(epoch->metrics, PHASE_STREAMING, "");
-    if (!poll_catalog_if_due(epoch, err))
-        return SOURCE_FAILED;
+    if (!epoch->publisher.durable.pending && clock_due(&epoch->trim_due_ms, TRIM_MS))
+        memory_trim();
+    int duration_ms = maintenance_ms_until_news(epoch->maintenance);
     SourceResult result = epoch->changes->run_for(epoch->changes, duration_ms, err);
     if (result != SOURCE_OK)
         return result;
+    if (!source_retry_sync_point(&epoch->source, err))
+        return SOURCE_FAILED;
     if (!check_other_writers(epoch, err))
         return SOURCE_FAILED;
     return reload_rules_if_asked(epoch, err);
@@ -249,11 +198,12 @@ static SourceResult stream_for(CaptureEpoch *epoch, int duration_ms, Error *err)
 /* Capture's main loop. It never returns SOURCE_OK. */
 static SourceResult stream_and_copy(CaptureEpoch *epoch, Error *err)
 {
+    if (!start_maintenance(epoch, err))
+        return SOURCE_FAILED;
     for (bool is_first = true;; is_first = false) {
-        int interval_ms;
-        if (!check_source(epoch, &interval_ms, err))
+        bool copies;
+        if (!maintenance_take_news(epoch->maintenance, &epoch->tables, &copies, err))
             return SOURCE_FAILED;
-        bool copies = epoch->tables.uncopied_count && clock_ms() >= epoch->copy_due_ms;
         SourceResult result = copies ? copy_at_snapshot(epoch, err) : SOURCE_OK;
         if (result != SOURCE_OK)
             return result;
@@ -262,7 +212,7 @@ static SourceResult stream_and_copy(CaptureEpoch *epoch, Error *err)
                      " (stream %s, epoch %" PRIu64 ")",
                      epoch->transport->topic, LSN_PARTS(epoch->publisher.latest.scn),
                      epoch->source.stream, epoch->source.epoch);
-        result = stream_for(epoch, interval_ms, err);
+        result = stream_for_a_while(epoch, err);
         if (result != SOURCE_OK)
             return result;
     }
@@ -312,9 +262,8 @@ static SourceResult run_epoch(Capture *capture, const Lease *lease, const Cancel
                               Error *err)
 {
     SourceResult result = SOURCE_FAILED;
-    CaptureEpoch epoch = {.transport = capture->transport,
-                          .metrics = capture->metrics,
-                          .copy_retry_ms = FIRST_COPY_RETRY_MS};
+    CaptureEpoch epoch = {.transport = capture->transport, .metrics = capture->metrics};
+    epoch.setup.source = &epoch.source;
     table_sync_init(&epoch.tables, &epoch.source);
     if (!connect_to_servers(&epoch, capture->loader, lease, cancel, err))
         goto done;
@@ -324,6 +273,7 @@ static SourceResult run_epoch(Capture *capture, const Lease *lease, const Cancel
         goto done;
 
     result = stream_and_copy(&epoch, err);
+    maintenance_stop(epoch.maintenance);
     close_change_source(&epoch);
     capture->sent = stream_end(&epoch);
     if (result == SOURCE_FAILED)
@@ -335,6 +285,7 @@ done:
         epoch.producer->close(epoch.producer);
     publisher_free(&epoch.publisher);
     table_sync_free(&epoch.tables);
+    table_setup_free(&epoch.setup);
     return result;
 }
 

@@ -54,8 +54,11 @@ struct CaptureMethod {
     bool (*install)(Source *source, Error *err);
     /* Fixes where a new stream begins, and calls source_record_ready(). `export` may be NULL. */
     bool (*begin_stream)(Source *source, ExportedSnapshot *export, Error *err);
-    /* Undoes others' changes to the setup. Call it before each table_sync_refresh(). */
+    /* Undoes others' changes to the setup. Fails with ERROR_CONTENTION if a lock is in the way. */
     bool (*repair)(Source *source, Error *err);
+    /* Deletes the changes that Kafka has, if the server does not do that itself. Otherwise NULL.
+     * The maintenance thread calls it about once a second. */
+    bool (*purge)(Source *source, Error *err);
     /* Borrows both. Call it before the epoch's first heartbeat; it connects when first run. */
     ChangeSource *(*open)(TableSync *sync, Publisher *publisher);
 };

@@ -67,6 +67,17 @@ bool source_open(Source *source, RuleLoader *loader, const Lease *lease, Metrics
     return check_server(source, err);
 }
 
+bool source_open_copy(Source *source, const Source *original, const Cancel *cancel, Error *err)
+{
+    *source = *original;
+    source->pg = (Pg){0};
+    source->apply_rules = (ApplyRules){0};
+    if (!lease_connect(source->lease, LEASE_OWN_SQL, &source->pg, err))
+        return false;
+    source->pg.cancel = cancel;
+    return true;
+}
+
 void source_close(Source *source)
 {
     apply_rules_free(&source->apply_rules);
@@ -369,9 +380,22 @@ bool source_record_published(Source *source, Position position, Error *err)
 
 bool source_record_sync_point(Source *source, uint64_t scn, uint64_t changed_scn, Error *err)
 {
-    return pg_run(
-        &source->pg,
-        "UPDATE millrace.capture SET marker_scn = greatest(marker_scn, $2), changed_scn = "
-        "greatest(changed_scn, $3) WHERE name = $1",
-        PG_ARGS(source->config->name, pg_number(scn).text, pg_number(changed_scn).text), err);
+    source->unrecorded_scn = scn;
+    source->unrecorded_changed_scn = changed_scn;
+    return source_retry_sync_point(source, err);
+}
+
+bool source_retry_sync_point(Source *source, Error *err)
+{
+    bool is_recorded;
+    if (!source->unrecorded_scn)
+        return true;
+    if (!pg_query_bool(&source->pg, sql_sync_point_record,
+                       PG_ARGS(source->config->name, pg_number(source->unrecorded_scn).text,
+                               pg_number(source->unrecorded_changed_scn).text),
+                       &is_recorded, err))
+        return false;
+    if (is_recorded)
+        source->unrecorded_scn = source->unrecorded_changed_scn = 0;
+    return true;
 }

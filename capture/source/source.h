@@ -1,6 +1,6 @@
 /* The source database during one epoch: the control connection, and the state of this capture's
  * stream, slot and publication. An epoch starts with source_open(), source_prepare(),
- * source_begin_epoch() and source_prepare_slot(), in that order. Thread: capture's. */
+ * source_begin_epoch() and source_prepare_slot(), in that order. Thread: the one that opened it. */
 #pragma once
 #include "capture/source/target_schema.h"
 #include "capture/tables/apply_rules.h"
@@ -42,7 +42,13 @@ typedef struct {
     Position resume;    /* Everything up to here is in Kafka, or older than the slot. */
     Position delivered; /* The last transaction that Kafka is known to hold. */
 
-    int64_t repaired_snapshot; /* For wal_setup_repair(). */
+    /* For source_record_sync_point(): what a lock has kept it from storing, or zeros. */
+    uint64_t unrecorded_scn;
+    uint64_t unrecorded_changed_scn;
+    /* For the purge of snapshot logs. */
+    int64_t purged_scn;
+    int64_t purge_due_ms;
+    int64_t log_update_due_ms;
 } Source;
 
 /* A snapshot for others to import, which lasts as long as its holder stays connected. */
@@ -55,6 +61,9 @@ typedef struct {
  * nothing that lasts. Call source_close() even if it fails. */
 bool source_open(Source *source, RuleLoader *loader, const Lease *lease, Metrics *metrics,
                  Error *err);
+/* Opens a copy of `original` with a connection of its own, for another thread. It waits under
+ * `cancel`. Call source_close() even if it fails. */
+bool source_open_copy(Source *source, const Source *original, const Cancel *cancel, Error *err);
 void source_close(Source *source);
 /* Installs our schema, and reads where the stream stood, if there is one. */
 bool source_prepare(Source *source, Error *err);
@@ -78,5 +87,7 @@ bool source_record_epoch_published(Source *source, Position position, Error *err
 /* Records that Kafka holds the stream up to `position`. */
 bool source_record_published(Source *source, Position position, Error *err);
 /* Records, for `wait`, that a sync point was read at `scn`, and for a cutover, that a table was
- * last changed at `changed_scn`. */
+ * last changed at `changed_scn`. If the capture's row is locked, that is left for the next
+ * function, and only `wait` is held up. */
 bool source_record_sync_point(Source *source, uint64_t scn, uint64_t changed_scn, Error *err);
+bool source_retry_sync_point(Source *source, Error *err);

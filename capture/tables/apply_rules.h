@@ -1,5 +1,5 @@
 /* Apply's rule file, as capture's own configuration names it. Apply cannot ask the source for
- * anything, so capture reads its rules to see what it will need. Thread: capture's. */
+ * anything, so capture reads its rules to see what it will need. Thread: the Source's. */
 #pragma once
 #include "common/config/config.h"
 #include "rules/rule_file.h"

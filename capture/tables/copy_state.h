@@ -35,8 +35,8 @@
  * Rejected: publishing a table's changes between chunks of its copy, to be merged by upserts. An
  * update omits unchanged TOASTed values, so it cannot create a row that the copy has yet to bring.
  *
- * SQL on the source makes some transitions while capture is not looking. Capture learns of them at
- * its next table_sync_refresh():
+ * SQL on the source makes some transitions while capture is not looking. Capture learns of them
+ * from its maintenance thread:
  * - ADMITTED_WITHOUT_COPY: millrace.publish_new_table(), for a table that is created empty.
  * - REQUESTED: millrace.copy_again(). Its callers are "millrace resync", the repair of an altered
  *   publication, the setup of a snapshot log, and copy_all_again() after the slot was renewed.

@@ -35,13 +35,16 @@ static bool adjust_table(Source *source, const PGresult *tables, int row, Map *r
     return err->kind == ERROR_CONTENTION || err->kind == ERROR_DATA;
 }
 
-bool replica_identity_adjust(Source *source, Map *retries, Error *err)
+bool replica_identity_adjust(Source *source, bool has_changes, Map *retries, Error *err)
 {
     if (source->method->has_old_rows)
         return true;
-    PGresult *tables =
-        pg_query_prepared(&source->pg, sql_tables_identity_due, PG_ARGS(source->config->name), err);
+    PGresult *tables = pg_query_prepared(
+        &source->pg, sql_tables_identity_due,
+        PG_ARGS(source->config->name, has_changes || retries->count ? "t" : "f"), err);
     bool ok = tables != NULL;
+    if (ok && !PQntuples(tables))
+        map_clear(retries);
     for (int i = 0; ok && i < PQntuples(tables); i++)
         ok = adjust_table(source, tables, i, retries, err);
     PQclear(tables);

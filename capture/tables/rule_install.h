@@ -1,5 +1,5 @@
 /* Checks a rule file against the source's tables, and stores the part of it that the event trigger
- * needs. Thread: capture's. */
+ * needs. Thread: the Source's. */
 #pragma once
 #include "capture/source/source.h"
 

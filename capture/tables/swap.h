@@ -8,7 +8,7 @@
  * capture knows, there is no copy, since a copy would keep the table's next changes from handlers
  * and consumers.
  *
- * Thread: capture's. */
+ * Thread: the Source's. */
 #pragma once
 #include "capture/tables/table_state.h"
 

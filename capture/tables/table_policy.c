@@ -82,6 +82,19 @@ static bool hide_interim_names(const DecisionInput *input, const Relation *relat
     return true;
 }
 
+/* If the rules copy none of its rows, the next decision drops the request. No copy would then make
+ * up for the changes that were skipped. */
+static bool will_be_copied(const DecisionInput *input, const TableState *table, Arena *arena)
+{
+    TableDecision decision;
+    Error ignored;
+    if (!copy_state_awaits_copy(table->state))
+        return false;
+    return !table->now.name.table ||
+           !table_decision_make(input, table, arena, &decision, &ignored) ||
+           decision.event != COPY_EVENT_ADMITTED_WITHOUT_COPY;
+}
+
 static bool make_policy(Source *source, bool before_copy, const Relation *relation,
                         const TableState *table, Arena *arena, RelationPolicy *out, Error *err)
 {
@@ -92,6 +105,7 @@ static bool make_policy(Source *source, bool before_copy, const Relation *relati
                             .key_added_at = table->key_added_at,
                             .past_outputs = table->past_outputs,
                             .is_known = table->state != COPY_STATE_UNKNOWN,
+                            .awaits_copy = will_be_copied(&input, table, arena),
                             .is_renamed = !lcr_same_table(table->known.name, relation->name),
                             .is_orphaned = table_decision_is_orphaned(&input, table, arena)};
     if (out->is_orphaned) {

@@ -13,6 +13,7 @@ typedef struct {
     KeyAddedAt key_added_at;
     LcrNames past_outputs;
     bool is_known;      /* It has a row in millrace.capture_table. */
+    bool awaits_copy;   /* By its stored state, which may be newer than the TableSync's. */
     bool is_renamed;    /* Since the last decision about it. */
     bool is_swapped_in; /* Since that decision, and readers lack its rows; see swap.h. */
     bool is_gone;       /* It has been dropped. */

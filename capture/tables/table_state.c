@@ -23,6 +23,7 @@ static TableState parse_row(const PGresult *result, int row, Arena *arena)
         .state = copy_state_from_stored(pg_text(result, row, "state")),
         .known = table_def_parse(pg_text(result, row, "known"), arena),
         .rules_version = strtoull(pg_text(result, row, "rules"), NULL, 10),
+        .is_as_decided = pg_bool(result, row, "is_as_decided"),
         .has_decision = *pg_text(result, row, "shape"),
         .transform_hash = strtoull(pg_text(result, row, "shape"), NULL, 10),
         .hides_data = pg_bool(result, row, "guarded"),

@@ -1,5 +1,5 @@
 /* Reads a table's present definition, together with what capture stored in millrace.capture_table
- * when it last applied the rules to the table. Thread: capture's. */
+ * when it last applied the rules to the table. Thread: the Source's. */
 #pragma once
 #include "capture/source/source.h"
 #include "capture/tables/copy_state.h"
@@ -28,7 +28,8 @@ typedef struct {
     TableCopyState state;
     TableDef known;
     uint64_t rules_version;
-    bool has_decision; /* If not, the event trigger has set the table up, or nothing has. */
+    bool is_as_decided; /* Its fingerprint and its definition are those of that decision. */
+    bool has_decision;  /* If not, the event trigger has set the table up, or nothing has. */
     uint64_t transform_hash;
     bool hides_data;       /* Its rules transform or withhold some of its rows. */
     LcrNames past_outputs; /* The names under which readers have received its rows. */

@@ -19,41 +19,68 @@ BEGIN
             LIMIT 1);
 END $$;
 
+-- Those of the sequences whose value is not the one that was last sent, or all of them if one is
+-- locked or gone. It misses a setval(..., false) of a sequence that has never been used.
+CREATE OR REPLACE FUNCTION millrace.advanced_sequences(capture_name text, batch oid[]) RETURNS oid[]
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    RETURN ARRAY(
+        SELECT c.oid FROM unnest(batch) b(oid)
+        CROSS JOIN LATERAL (SELECT * FROM pg_class WHERE oid = b.oid OFFSET 0) c
+        LEFT JOIN LATERAL (SELECT facts FROM millrace.capture_sequence
+                           WHERE (capture, relid) = (capture_name, c.oid) OFFSET 0) sent ON true
+        WHERE CASE WHEN c.relpersistence = 'p' AND has_table_privilege(c.oid, 'SELECT')
+                   THEN pg_sequence_last_value(c.oid)::text IS DISTINCT FROM sent.facts ->> 'value'
+                        OR c.relfilenode::text <> sent.facts ->> 'file' END);
+EXCEPTION WHEN lock_not_available OR internal_error OR undefined_table OR insufficient_privilege THEN
+    RETURN batch;
+END $$;
+
 -- Writes an event for each sequence that has advanced, so that values are in order with DDL.
 -- Reading a sequence locks it until the commit, so one call handles a batch with oids above
 -- `after`. `last` is where to continue, or 0 at the end. Sequences that DDL has locked are skipped,
--- and `locked` names one of them.
-CREATE OR REPLACE FUNCTION millrace.emit_sequence_values(capture_name text, after oid, OUT last oid,
-                                                         OUT locked text)
-LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '100ms' AS $$
+-- and `locked` names one of them. With `only_advanced`, it does not look for other news of a
+-- sequence, which takes far longer.
+CREATE OR REPLACE FUNCTION millrace.emit_sequence_values(capture_name text, after oid,
+        only_advanced boolean DEFAULT false, OUT last oid, OUT locked text)
+LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp SET lock_timeout = '2s' AS $$
 DECLARE
     seq           record;
     current_value numeric;
     event         jsonb;
-    examined      integer := 0;
+    batch         oid[];
 BEGIN
     last := 0;
     IF NOT EXISTS (SELECT FROM millrace.capture WHERE name = capture_name AND sequences) THEN
         RETURN;
     END IF;
+    -- `wait` and capture take turns, and the other's batch may be slow.
     PERFORM pg_advisory_xact_lock(hashtextextended('millrace sequences ' || capture_name, 0));
 
-    -- A migration may have locked hundreds, and capture does not stream while it waits here.
+    -- A migration may have locked hundreds.
     SET LOCAL lock_timeout = '5ms';
+    batch := ARRAY(SELECT seqrelid FROM pg_sequence WHERE seqrelid > after ORDER BY 1 LIMIT 200);
+    last := coalesce(batch[200], 0);
+    IF only_advanced THEN
+        batch := millrace.advanced_sequences(capture_name, batch);
+    END IF;
     FOR seq IN
         SELECT q.*, c.relname, c.relnamespace, c.relfilenode, d.refobjsubid AS attnum,
                CASE WHEN millrace.column_sequence(d.refobjid, d.refobjsubid) = c.oid THEN d.refobjid
                     ELSE c.oid END AS base
-        FROM pg_sequence q JOIN pg_class c ON c.oid = q.seqrelid
-        LEFT JOIN pg_depend d ON (d.classid, d.objid) = (c.tableoid, c.oid) AND d.deptype IN ('a', 'i')
-        WHERE q.seqrelid > after AND c.relpersistence = 'p'
+        -- OFFSET 0 keeps each join an index lookup, whatever the catalog's statistics say.
+        FROM unnest(batch) b(oid)
+        CROSS JOIN LATERAL (SELECT * FROM pg_sequence WHERE seqrelid = b.oid OFFSET 0) q
+        CROSS JOIN LATERAL (SELECT tableoid, * FROM pg_class WHERE oid = b.oid OFFSET 0) c
+        LEFT JOIN LATERAL (SELECT * FROM pg_depend WHERE (classid, objid) = (c.tableoid, c.oid)
+                             AND deptype IN ('a', 'i') OFFSET 0) d ON true
+        WHERE c.relpersistence = 'p'
           AND NOT millrace.is_private_schema(c.relnamespace)
           AND (d.deptype IS NOT NULL OR NOT millrace.is_built_in(c.oid) OR millrace.is_shared_sequence(c.oid) OR
                \ir ../../../common/pg/sql/include/table_is_configuration.sql
           )
-        ORDER BY q.seqrelid LIMIT 200
+        ORDER BY q.seqrelid
     LOOP
-        examined := examined + 1;
         IF NOT has_table_privilege(seq.seqrelid, 'SELECT')
             OR NOT has_schema_privilege(seq.relnamespace, 'USAGE') THEN
             event := '{}';
@@ -94,11 +121,9 @@ BEGIN
             PERFORM millrace.post(event, NULL);
         END IF;
     END LOOP;
-    IF examined < 200 THEN
+    IF last = 0 AND NOT only_advanced THEN
         DELETE FROM millrace.capture_sequence
         WHERE capture = capture_name AND NOT EXISTS (SELECT FROM pg_sequence WHERE seqrelid = relid);
-    ELSE
-        last := seq.seqrelid;
     END IF;
 EXCEPTION WHEN undefined_table OR invalid_schema_name OR syntax_error OR not_null_violation
     OR undefined_column THEN
@@ -107,5 +132,6 @@ END $$;
 
 REVOKE ALL ON FUNCTION
     millrace.column_sequence,
+    millrace.advanced_sequences,
     millrace.emit_sequence_values
 FROM PUBLIC;

@@ -39,9 +39,6 @@ typedef struct {
     LogPoll poll;
     Buffer last_snapshot; /* That of the last poll that read the logs. */
     int64_t heartbeat_due_ms;
-    int64_t purge_due_ms;
-    int64_t update_due_ms;
-    bool needs_purge;
 } LogSource;
 
 /* A successor must publish the same rows at the same scn, so the poll is stored before any is sent.
@@ -86,6 +83,13 @@ static bool read_logs(LogSource *logs, Error *err)
     return pg_run(&logs->pg, "COMMIT", NULL, err);
 }
 
+/* The maintenance thread may drop a log that the poll has just listed. The statement that reads it
+ * then has a name that is gone, or a bare oid. */
+static bool has_lost_a_log(const Error *err)
+{
+    return strcmp(err->sqlstate, "42P01") == 0 || strcmp(err->sqlstate, "42601") == 0;
+}
+
 /* With `even_if_empty`, a poll without changes is published as a heartbeat. */
 static bool publish_poll(LogSource *logs, bool even_if_empty, Error *err)
 {
@@ -96,8 +100,11 @@ static bool publish_poll(LogSource *logs, bool even_if_empty, Error *err)
             "the topic is ahead of the source, which must have been restored to an earlier state");
     if (!pg_run(&logs->pg, "BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY", NULL, err))
         return false;
-    if (!read_logs(logs, err))
+    if (!read_logs(logs, err)) {
+        if (has_lost_a_log(err))
+            err->kind = ERROR_CONTENTION;
         return FAIL_CONTEXT(err, "could not read the snapshot logs");
+    }
     if (!logs->poll.is_persisted && !even_if_empty)
         return true;
 
@@ -109,7 +116,6 @@ static bool publish_poll(LogSource *logs, bool even_if_empty, Error *err)
     if (!publisher_flush(publisher, err))
         return false;
     logs->heartbeat_due_ms = clock_ms() + HEARTBEAT_MS;
-    logs->needs_purge = true;
     /* This lets the poll's rows be purged, as confirming a slot does for WAL. */
     assert(publisher->latest.scn == logs->poll.scn && publisher->durable.pending == 0);
     return pg_run(&logs->source->pg, sql_poll_finish,
@@ -177,21 +183,6 @@ static bool take_sync_points(LogSource *logs)
     return found;
 }
 
-static bool purge_if_due(LogSource *logs, Error *err)
-{
-    if (!logs->needs_purge || !clock_due(&logs->purge_due_ms, PURGE_MS))
-        return true;
-    /* A log may have been busy at the start, or its master's rights may have changed since. */
-    if (clock_due(&logs->update_due_ms, UPDATE_MS) &&
-        !log_update_all(&logs->source->pg, false, false, err))
-        return false;
-    if (!pg_run(&logs->source->pg, "SELECT millrace.purge_snapshot_logs($1)",
-                PG_ARGS(logs->source->config->name), err))
-        return err->kind == ERROR_CONTENTION;
-    logs->needs_purge = false;
-    return true;
-}
-
 static bool poll_logs(LogSource *logs, Error *err)
 {
     CaptureLag *lag = &logs->publisher->lag;
@@ -221,8 +212,6 @@ static SourceResult run_for(ChangeSource *self, int duration_ms, Error *err)
         return SOURCE_FAILED;
     while (clock_ms() < deadline_ms && !rule_loader_is_requested(logs->source->loader)) {
         if (!poll_logs(logs, err))
-            return SOURCE_FAILED;
-        if (!purge_if_due(logs, err))
             return SOURCE_FAILED;
         if (!pg_await(&logs->source->pg, logs->poll.is_persisted ? BUSY_POLL_MS : IDLE_POLL_MS,
                       err))
@@ -297,6 +286,27 @@ static bool nothing_to_do(Source *source, Error *err)
     return true;
 }
 
+static bool purge_if_due(Source *source, Error *err)
+{
+    int64_t published_scn;
+    if (!clock_due(&source->purge_due_ms, PURGE_MS))
+        return true;
+    if (!pg_query_integer(&source->pg, "SELECT published_scn FROM millrace.capture WHERE name = $1",
+                          PG_ARGS(source->config->name), &published_scn, err))
+        return false;
+    if (published_scn == source->purged_scn)
+        return true;
+    /* A log may have been busy at the start, or its master's rights may have changed since. */
+    if (clock_due(&source->log_update_due_ms, UPDATE_MS) &&
+        !log_update_all(&source->pg, false, false, err))
+        return false;
+    if (!pg_run(&source->pg, "SELECT millrace.purge_snapshot_logs($1)",
+                PG_ARGS(source->config->name), err))
+        return err->kind == ERROR_CONTENTION;
+    source->purged_scn = published_scn;
+    return true;
+}
+
 static bool install(Source *source, Error *err)
 {
     if (source->config->capture.ddl)
@@ -329,5 +339,6 @@ const CaptureMethod SNAPSHOT_LOG_METHOD = {
     .install = install,
     .begin_stream = begin_stream,
     .repair = nothing_to_do,
+    .purge = purge_if_due,
     .open = open_source,
 };

@@ -3,7 +3,6 @@
 #include "capture/source/slot.h"
 #include "capture/sql.h"
 #include "common/log.h"
-#include "common/monitor/metrics.h"
 
 #include <stdlib.h>
 
@@ -73,7 +72,7 @@ bool wal_setup_begin_stream(Source *source, ExportedSnapshot *export, Error *err
     return true;
 }
 
-static bool repair_publication(Source *source, Error *err)
+bool wal_setup_repair(Source *source, Error *err)
 {
     PGresult *repairs = pg_query(&source->pg, "SELECT millrace.repair_publication($1) AS line",
                                  PG_ARGS(source->config->name), err);
@@ -90,23 +89,4 @@ static bool repair_publication(Source *source, Error *err)
     if (!count || !source->has_event_triggers)
         return true;
     return wal_setup_install(source, err);
-}
-
-bool wal_setup_repair(Source *source, Error *err)
-{
-
-    /* The check reads a row for each table, so it is skipped if no transaction has ended since.
-     */
-    int64_t snapshot;
-    if (!pg_query_integer(&source->pg, "SELECT hashtextextended(pg_current_snapshot()::text, 0)",
-                          NULL, &snapshot, err))
-        return false;
-    if (snapshot == source->repaired_snapshot)
-        return true;
-    bool ok = repair_publication(source, err);
-    if (ok)
-        source->repaired_snapshot = snapshot;
-    bool is_postponed = !ok && err->kind == ERROR_CONTENTION;
-    metrics_stall(source->metrics, STALL_PUBLICATION, is_postponed ? err->message : NULL);
-    return ok || is_postponed;
 }

@@ -1,10 +1,10 @@
 -- The tables whose replica identity capture $1 should change now. It also forgets a FULL of
 -- Millrace's that the user has replaced, so that a later FULL counts as the user's. Without event
--- triggers, nothing else detects that.
+-- triggers, nothing else detects that. Without $2, it finds only those that a statement waits for.
 WITH ours AS MATERIALIZED (
     SELECT t.relid, t.state, t.needs_old, t.original_index,
            (SELECT relreplident FROM pg_class WHERE oid = t.relid)
-    FROM millrace.capture_table t WHERE t.capture = $1 AND t.original_identity IS NOT NULL
+    FROM millrace.capture_table t WHERE $2::boolean AND t.capture = $1 AND t.original_identity IS NOT NULL
       AND (SELECT replica_identity <> 'keep' FROM millrace.capture WHERE name = $1)),
 forgotten AS (
     UPDATE millrace.capture_table SET original_identity = NULL, original_index = NULL

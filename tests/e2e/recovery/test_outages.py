@@ -72,7 +72,7 @@ def await_connections(database, count, other_than):
 def test_the_loss_of_any_one_connection_is_survived(pipe, bag):
     pipe.config["apply"]["parallelism"] = 1
     pipe.start_both()
-    for database, count in [(pipe.source, 3), (pipe.target, 3)]:
+    for database, count in [(pipe.source, 4), (pipe.target, 3)]:
         pids = await_connections(database, count, other_than=[])
         for n in range(count):
             assert database.value("SELECT pg_terminate_backend(%s)", pids[n])
