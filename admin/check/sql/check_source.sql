@@ -35,6 +35,15 @@ SELECT * FROM (
     FROM me, (SELECT count(*) + 2 FROM pg_stat_replication WHERE application_name <> 'millrace' AND application_name <> 'millrace capture ' || $1) w(needed)
     WHERE uses_wal AND current_setting('max_wal_senders')::int < needed
     UNION ALL
+    -- One each for the lease, the stream's lookups, maintenance, monitoring and a copy. Then two
+    -- walsenders, or one that reads the snapshot logs.
+    SELECT 'error', format('capture needs %s connections, more than the server, the database or the role allows', needed),
+           'Raise the limit.', ''
+    FROM (SELECT CASE WHEN uses_wal THEN 7 ELSE 6 END FROM me) c(needed)
+    WHERE needed > (
+        \ir ../../../common/pg/sql/include/connection_limit.sql
+    )
+    UNION ALL
     SELECT 'error', format('replication slot %s exists, and is not this capture''s', slot), 'Choose another name in the configuration.', ''
     FROM me JOIN pg_replication_slots ON slot_name = slot WHERE uses_wal AND (NOT $2 OR database <> current_database())
     UNION ALL

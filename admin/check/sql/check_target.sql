@@ -45,11 +45,9 @@ SELECT * FROM (
       AND NOT pg_has_role(writer_oid, CASE WHEN current_setting('server_version_num')::int < 160000 THEN 'MEMBER' ELSE 'SET' END)
     UNION ALL
     SELECT 'error', format('apply needs %s connections, more than the server, the database or the role allows', $4::int), 'Lower apply.parallelism, or raise the limit.', ''
-    FROM pg_roles, pg_database
-    WHERE rolname = current_user AND datname = current_database() AND $4::int > CASE
-        WHEN rolsuper THEN current_setting('max_connections')::int
-        ELSE least(nullif(rolconnlimit, -1), nullif(datconnlimit, -1),
-                   current_setting('max_connections')::int - current_setting('superuser_reserved_connections')::int) END
+    WHERE $4::int > (
+        \ir ../../../common/pg/sql/include/connection_limit.sql
+    )
     UNION ALL
     SELECT 'missing_table', format('table %s does not exist', label), '"millrace copy-schema" makes it with all its indexes, and is better than this:',
            concat(CASE WHEN schema_oid IS NULL THEN format('CREATE SCHEMA IF NOT EXISTS %I; ', schema) END, 'CREATE TABLE ', label, ' (', k.list, ');')
