@@ -16,6 +16,7 @@
 enum {
     CHECK_MS = 1000,
     LONGEST_CHECK_MS = 5000,
+    REST_PER_VERSION = 100,
     REST_PER_SCAN = 25,
     SEQUENCES_MS = 5000,
     FIRST_COPY_RETRY_MS = 1000,
@@ -44,6 +45,7 @@ struct Maintenance {
     Source source;
     TableSetup setup;
     Error failure;
+    int64_t last_version_ms;
     int64_t last_scan_ms;
     bool has_called_for_copy; /* In the last check. */
     int64_t copy_due_ms;
@@ -132,16 +134,23 @@ static bool is_copy_due(Maintenance *maintenance, size_t ready_count)
     return maintenance->has_called_for_copy;
 }
 
-/* The time until the next check, which grows if there are so many tables that a scan takes long. */
+/* The shorter of two durations in a row, since one alone may have been due to the server's load. */
+static int64_t usual_ms(int64_t duration_ms, int64_t *last_ms)
+{
+    int64_t shorter_ms = duration_ms < *last_ms ? duration_ms : *last_ms;
+    if (duration_ms)
+        *last_ms = duration_ms;
+    return shorter_ms;
+}
+
+/* The time until the next check, which grows if there are so many tables that a check takes long.
+ */
 static int64_t choose_rest_ms(Maintenance *maintenance)
 {
-    int64_t scan_ms = maintenance->setup.scan_ms;
-    if (!scan_ms)
-        return CHECK_MS;
-    /* A single slow scan may have been due to the server's load. */
+    const TableSetup *setup = &maintenance->setup;
     int64_t rest_ms =
-        REST_PER_SCAN * (scan_ms < maintenance->last_scan_ms ? scan_ms : maintenance->last_scan_ms);
-    maintenance->last_scan_ms = scan_ms;
+        REST_PER_VERSION * usual_ms(setup->version_ms, &maintenance->last_version_ms) +
+        REST_PER_SCAN * usual_ms(setup->scan_ms, &maintenance->last_scan_ms);
     /* Without event triggers, the application's updates may fail until the next check. */
     if (!maintenance->source.has_event_triggers || rest_ms < CHECK_MS)
         return CHECK_MS;

@@ -306,12 +306,14 @@ static bool needs_scan(TableSetup *setup, bool *is_needed, Error *err)
         *is_needed = true;
         return true;
     }
+    int64_t started_ms = clock_ms();
     PGresult *result =
         pg_query_prepared(&source->pg, sql_catalog_version, PG_ARGS(source->config->name), err);
     if (!result)
         return false;
     int64_t version = pg_integer(result, 0, "version");
     PQclear(result);
+    setup->version_ms = clock_ms() - started_ms + 1;
     *is_needed |= version != setup->catalog_version || clock_ms() >= setup->scan_due_ms;
     setup->catalog_version = version;
     return true;
@@ -348,7 +350,7 @@ bool table_setup_decide(TableSetup *setup, Error *err)
     bool is_needed;
     assert(!setup->outdated.count);
     setup->adds_tables = setup->has_stalled = false;
-    setup->scan_ms = 0;
+    setup->version_ms = setup->scan_ms = 0;
     setup->timeouts_left = TIMEOUTS_PER_ROUND;
     setup->turn = setup->next_turn;
     setup->next_turn = 0;

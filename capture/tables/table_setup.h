@@ -18,7 +18,9 @@ typedef struct {
     Source *source;
     /* Results of table_setup_decide(). */
     bool adds_tables; /* Some table that awaits a copy is to be published. */
-    int64_t scan_ms;  /* How long it took to read every table, or 0 if there was no need. */
+    /* How long it took to read the catalog's version, and every table. 0 if there was no need. */
+    int64_t version_ms;
+    int64_t scan_ms;
 
     /* The rest is private. */
     Arena arena; /* For the current round, as are the next six. */
