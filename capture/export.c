@@ -1,7 +1,7 @@
 #include "capture/export.h"
 
 #include "capture/source/change_source.h"
-#include "capture/tables/table_sync.h"
+#include "capture/tables/table_setup.h"
 
 #include <stdlib.h>
 
@@ -38,21 +38,20 @@ static bool export_under_lease(RuleLoader *loader, const Lease *lease, ExportUse
 {
     bool ok = false;
     Source source;
-    TableSync sync;
+    TableSetup setup = {.source = &source};
     ExportedSnapshot export = {0};
-    table_sync_init(&sync, &source);
     if (!source_open(&source, loader, lease, NULL, err))
         goto done;
     if (!begin_unstarted_epoch(&source, err))
         goto done;
-    if (!table_sync_refresh(&sync, err))
+    if (!table_setup_run(&setup, err))
         goto done;
     if (!source.method->begin_stream(&source, &export, err))
         goto done;
     ok = use(context, export.name, err);
 done:
     pg_close(&export.holder);
-    table_sync_free(&sync);
+    table_setup_free(&setup);
     source_close(&source);
     return ok;
 }

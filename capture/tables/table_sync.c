@@ -1,7 +1,7 @@
 #include "capture/tables/table_sync.h"
 
 #include "capture/sql.h"
-#include "capture/tables/table_setup.h"
+#include "capture/tables/table_state.h"
 #include "common/log.h"
 #include "common/memory.h"
 #include "common/pg/quote.h"
@@ -238,12 +238,4 @@ bool table_sync_load(TableSync *sync, Error *err)
     if (states)
         table_sync_take_over(sync, states);
     return states != NULL;
-}
-
-bool table_sync_refresh(TableSync *sync, Error *err)
-{
-    TableSetup setup = {.source = sync->source};
-    bool ok = table_setup_run(&setup, err);
-    table_setup_free(&setup);
-    return ok;
 }

@@ -33,9 +33,6 @@ typedef struct {
 void table_sync_init(TableSync *sync, Source *source);
 void table_sync_free(TableSync *sync);
 
-/* Runs table_setup_run() once. */
-bool table_sync_refresh(TableSync *sync, Error *err);
-
 /* Starts a generation, and returns its number. Call it between transactions, where all that was
  * noted has also been stored. */
 uint64_t table_sync_next_generation(TableSync *sync);

@@ -63,6 +63,7 @@ static bool cache_relation(WalDecoder *decoder, const char *data, size_t length,
     MapValue *slot = map_put(&decoder->relations, known->relation.relid);
     free_relation(slot->pointer);
     slot->pointer = known;
+    table_sync_forget_presumed(decoder->sync, known->relation.relid);
     return true;
 }
 
@@ -98,6 +99,8 @@ static bool ensure_policy(const WalDecoder *decoder, uint32_t relid, KnownRelati
         return false;
     if (known->policy.is_swapped_in && !table_sync_request_copy(decoder->sync, relid, err))
         return false;
+    if (known->policy.awaits_copy)
+        table_sync_note(decoder->sync, relid, COPY_EVENT_REQUESTED);
     known->has_policy = true;
     known->relation.root = known->policy.root;
     if (known->relation.identity_is_full)
@@ -229,6 +232,9 @@ static SourceResult decode_row(WalDecoder *decoder, LcrOp op, const PgoutputMess
     /* Loading the policy may just have requested a copy. */
     if (known->policy.is_swapped_in && table_sync_awaits_copy(decoder->sync, relid))
         return source_result(copy_gap_skip_change(decoder->sync, relid, op, err));
+    /* Or it may have found a request that was stored since the last take-over. */
+    if (known->policy.awaits_copy && !awaits_copy && table_sync_awaits_copy(decoder->sync, relid))
+        return decode_row(decoder, op, message, err);
     if (!ensure_column_types(decoder, known, err))
         return SOURCE_FAILED;
     return publish_row(decoder, known, op, message, awaits_copy, err);
