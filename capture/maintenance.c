@@ -3,6 +3,7 @@
 #include "capture/ddl/missed_ddl.h"
 #include "capture/ddl/sequences.h"
 #include "capture/source/change_source.h"
+#include "capture/tables/column_types.h"
 #include "common/clock.h"
 #include "common/memory.h"
 #include "common/service.h"
@@ -19,6 +20,7 @@ enum {
     REST_PER_VERSION = 100,
     REST_PER_SCAN = 25,
     SEQUENCES_MS = 5000,
+    COLUMN_HISTORY_MS = 300000,
     FIRST_COPY_RETRY_MS = 1000,
     LONGEST_COPY_RETRY_MS = 16000,
     TAKE_OVER_MS = 1000,
@@ -52,6 +54,7 @@ struct Maintenance {
     int copy_retry_ms;
     SequencePass sequences;
     int64_t sequences_due_ms;
+    int64_t column_history_due_ms;
 };
 
 static bool is_copying(Maintenance *maintenance)
@@ -220,6 +223,11 @@ static bool do_what_is_due(Maintenance *maintenance, Error *err)
         return false;
     if (clock_ms() >= maintenance->sequences_due_ms && !note_sequences(maintenance, err))
         return false;
+    if (maintenance->source.has_event_triggers &&
+        clock_due(&maintenance->column_history_due_ms, COLUMN_HISTORY_MS) &&
+        !column_types_maintain_history(&maintenance->source.pg, err) &&
+        err->kind != ERROR_CONTENTION)
+        return false;
     int64_t due_ms = maintenance->sequences_due_ms;
     if (!is_copying(maintenance) && maintenance->check_due_ms < due_ms)
         due_ms = maintenance->check_due_ms;
@@ -271,6 +279,7 @@ Maintenance *maintenance_start(TableSetup *setup, TableSync *sync, Error *err)
                                  .has_event_triggers = original->has_event_triggers,
                                  .generation = table_sync_next_generation(sync),
                                  .setup = *setup,
+                                 .column_history_due_ms = clock_ms() + COLUMN_HISTORY_MS,
                                  .copy_retry_ms = FIRST_COPY_RETRY_MS};
     if (maintenance->wake_fd < 0) {
         perror("millrace: eventfd");

@@ -262,7 +262,6 @@ static bool load_from_results(const CatalogReader *reader, const PgBatchQuery *q
     table->version = pg_text_dup(summary, 0, "version", arena);
     table->partitioned = *kind == 'p';
     table->fires_triggers = pg_bool(summary, 0, "fires");
-    table->deferrable = pg_bool(summary, 0, "has_deferrable");
     table->superseded_upto = pg_integer(summary, 0, "superseded_upto");
     /* A missing table needs this too, since a handler may take its rows. */
     const MoneyStyle *money_style = money_style_from_samples(queries[QUERY_MONEY].result, arena);

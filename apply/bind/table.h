@@ -77,7 +77,6 @@ typedef struct {
     const char *quoted;
     bool partitioned;
     bool fires_triggers;   /* It has a trigger that runs during apply. */
-    bool deferrable;       /* It has a key that may hold duplicates until the commit. */
     bool has_custom_casts; /* A cast from text may read a value differently than its type does. */
     const MoneyStyle *money_style; /* The target's, or NULL if that is the C locale's. */
     bool converts_money; /* Some column holds money in that style, or has parts that may. */

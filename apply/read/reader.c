@@ -15,6 +15,9 @@ enum {
     BUDGET_POLL_MS = 5,
     DDL_POLL_MS = 1,
     IDLE_WAIT_MS = 1000,
+    BACKLOG_WAIT_MS = 25,
+    BACKLOG_TRANSACTIONS = 8,
+    BACKLOG_CHANGES = 256,
 };
 
 struct Reader {
@@ -30,6 +33,7 @@ struct Reader {
     RecordReader record_reader;
     bool has_more;      /* The last read did not reach the end of the topic. */
     bool sent_has_more; /* What the coordinator was last told. */
+    ReadCounts drained; /* The record reader's, when the topic was last found empty. */
     bool awaits_ddl;
     int64_t records; /* Since the statistics were last updated. */
     SessionEnd end;
@@ -138,8 +142,8 @@ static bool read_scan(Reader *r, QueueScan *scan, Error *err)
             return false;
         if (!parked.entry)
             return true;
-        bool sends = count % RECORDS_PER_EVENT == 0 || is_over_budget(r);
-        if (sends && !send_and_await_budget(r, err))
+        bool is_send_due = count % RECORDS_PER_EVENT == 0 || is_over_budget(r);
+        if (is_send_due && !send_and_await_budget(r, err))
             return false;
     }
 }
@@ -202,21 +206,45 @@ static void note_idle(Reader *r)
         metrics_note_progress(metrics, clock_wall_us());
 }
 
-static bool is_send_due(const Reader *r, int records)
+/* Many transactions that arrive at once mean that capture is working through a backlog, and that
+ * more will follow in a moment. Batches can then fill even though apply is the faster of the two.
+ * Whatever capture has not had to queue arrives a little at a time, and never waits here. */
+static bool ends_a_burst(Reader *r)
 {
-    return records >= RECORDS_PER_EVENT || r->record_reader.changes >= RECORDS_PER_EVENT ||
-           is_over_budget(r);
+    ReadCounts before = r->drained;
+    r->drained = r->record_reader.counts;
+    return r->drained.transactions - before.transactions >= BACKLOG_TRANSACTIONS &&
+           r->drained.changes - before.changes >= BACKLOG_CHANGES;
 }
 
-/* Waits only for the first record, so that no assembled transaction is delayed. */
-static ReadResult read_available(Reader *r, Error *err)
+static bool read_next(Reader *r, int timeout_ms, Record *record, Error *err)
 {
     Consumer *consumer = r->round->consumer;
+    if (!consumer->read(consumer, 0, record, err))
+        return false;
+    if (record->data || record->offset)
+        return true;
+    int64_t due_ms = ends_a_burst(r) ? clock_ms() + BACKLOG_WAIT_MS : 0;
+    if (!due_ms)
+        return !timeout_ms || consumer->read(consumer, timeout_ms, record, err);
+    /* A read may return early. */
+    for (int64_t left_ms; !record->data && !record->offset && (left_ms = due_ms - clock_ms()) > 0;)
+        if (!consumer->read(consumer, (int)left_ms, record, err))
+            return false;
+    return true;
+}
+
+/* Apart from a backlog, it waits only for the first record, so that no transaction is delayed. */
+static ReadResult read_available(Reader *r, Error *err)
+{
+    const ReadCounts *counts = &r->record_reader.counts;
     int64_t started_ms = clock_ms();
-    r->record_reader.changes = 0;
-    for (int count = 0; !is_send_due(r, count); count++) {
+    int64_t last_change = counts->changes + RECORDS_PER_EVENT;
+    for (int count = 0;
+         count < RECORDS_PER_EVENT && counts->changes < last_change && !is_over_budget(r);
+         count++) {
         Record record;
-        if (!consumer->read(consumer, count || r->sent_has_more ? 0 : IDLE_WAIT_MS, &record, err))
+        if (!read_next(r, count || r->sent_has_more ? 0 : IDLE_WAIT_MS, &record, err))
             return READ_FAILED;
         ReadResult result = read_record(r, &record, err);
         if (result != READ_CONTINUE)

@@ -85,6 +85,7 @@ static bool begin_txn(RecordReader *reader, const Lcr *lcr, Position after, Erro
 static ReadResult end_txn(RecordReader *reader, int64_t next_offset)
 {
     bool has_ddl = reader->assembler->txn->has_ddl;
+    reader->counts.transactions++;
     reader->txns_left -= txn_counts_toward_limit(reader->assembler->txn);
     assembler_end(reader->assembler, next_offset);
     if (!reader->txns_left) {
@@ -166,7 +167,7 @@ static ReadResult read_change(RecordReader *reader, const Decoded *decoded, Posi
             return READ_FAILED;
         }
     }
-    reader->changes++;
+    reader->counts.changes++;
     if (!lcr->header.last)
         return READ_CONTINUE;
     /* A restart in the middle of a message reads it again, and skips what is applied. */
@@ -275,7 +276,7 @@ static ReadResult read_enqueued(RecordReader *reader, Error *err)
         if (!deliver(reader, &filtered[i], (LcrRef){0}, err))
             return READ_FAILED;
     sequencer->finished = (Position){.scn = scn};
-    reader->changes += (int64_t)enqueued.count;
+    reader->counts.changes += (int64_t)enqueued.count;
     return end_txn(reader, (int64_t)scn);
 }
 

@@ -17,6 +17,11 @@ typedef enum {
 } ReadResult;
 
 typedef struct {
+    int64_t changes;
+    int64_t transactions;
+} ReadCounts;
+
+typedef struct {
     const ApplyRound *round; /* Borrowed. */
     Assembler *assembler;    /* Borrowed. */
     RuleFilter *rule_filter;
@@ -30,8 +35,8 @@ typedef struct {
     bool is_applied; /* The current transaction is in an applied range above the watermark. */
     bool is_own;     /* The current transaction has passed through the target before. */
     int64_t txns_left;
-    int64_t ignored;   /* Transactions that were applied already, since the reader cleared this. */
-    int64_t changes;   /* That were read since the reader cleared this. */
+    int64_t ignored; /* Transactions that were applied already, since the reader cleared this. */
+    ReadCounts counts;
     uint64_t upstream; /* For upstream_note(). */
     SessionEnd end;    /* Set with READ_STOP. */
 } RecordReader;

@@ -21,6 +21,7 @@ import set_based
 import slow_target
 import snapshots
 import source_ddl
+import stalls
 import target_ddl
 from gauge import Figures
 from rig import ROOT, Rig
@@ -36,6 +37,7 @@ BENCHMARKS: dict[str, Callable[[Rig], Figures]] = {
     "scale": scale.measure,
     "source-ddl": source_ddl.measure,
     "target-ddl": target_ddl.measure,
+    "stalls": stalls.measure,
     "set-based": set_based.measure,
     "retry": retry.measure,
     "rules": rules.measure,

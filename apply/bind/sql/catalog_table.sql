@@ -2,8 +2,6 @@
 -- apply $3. `stamp` changes with anything that a loaded table is built from, other than that state. $4 says that the
 -- table is being loaded. It takes no lock, and OFFSET 0 makes the planner use an index lookup for a join.
 SELECT c.oid, c.relkind, v.version, f.fires, f.has_rules, w.is_applied_sql, w.crosses_until,
-       CASE WHEN $4 THEN EXISTS (SELECT FROM pg_index WHERE indrelid = ANY (tree.oids) AND NOT indimmediate)
-            END AS has_deferrable,
        CASE WHEN $4 AND c.relkind IN ('r', 'p')
             THEN millrace.version_check_sql(t.schema_, t.table_, v.version, tree.oids) END AS version_check,
        hashtextextended(concat(
