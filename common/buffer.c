@@ -2,7 +2,6 @@
 
 #include "common/memory.h"
 
-#include <assert.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -27,15 +26,6 @@ void buffer_add_decimal(Buffer *buffer, uint64_t value)
         value /= 10;
     } while (value);
     buffer_add(buffer, digits + start, sizeof digits - start);
-}
-
-void buffer_add_big_endian(Buffer *buffer, uint64_t value, size_t size)
-{
-    assert(size <= sizeof value);
-    char *out = buffer_reserve(buffer, size);
-    for (size_t i = 0; i < size; i++)
-        out[i] = (char)(value >> (8 * (size - 1 - i)));
-    buffer->length += size;
 }
 
 void buffer_vformat(Buffer *buffer, const char *format, va_list args)

@@ -1,5 +1,7 @@
 /* A growable array of bytes. A zeroed Buffer is empty and ready. Thread: its owner. */
 #pragma once
+#include <assert.h>
+#include <endian.h>
 #include <stdarg.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -41,7 +43,13 @@ static inline void buffer_add_char(Buffer *buffer, char c)
 
 void buffer_add_decimal(Buffer *buffer, uint64_t value);
 /* Adds the low `size` bytes of `value` in network order. */
-void buffer_add_big_endian(Buffer *buffer, uint64_t value, size_t size);
+static inline void buffer_add_big_endian(Buffer *buffer, uint64_t value, size_t size)
+{
+    assert(size <= sizeof value);
+    uint64_t bytes = htobe64(value);
+    buffer_add(buffer, (const char *)&bytes + sizeof bytes - size, size);
+}
+
 void buffer_format(Buffer *buffer, const char *format, ...) __attribute__((format(printf, 2, 3)));
 void buffer_vformat(Buffer *buffer, const char *format, va_list args)
     __attribute__((format(printf, 2, 0)));

@@ -18,4 +18,5 @@ typedef struct {
     /* If false, the changes run nothing and cannot fail. They only carry the LCR's dependency keys,
      * as for an LCR that the user has skipped in the error queue. */
     bool runs;
+    TemplateId template; /* Of the LCR, if that is a row just as a packed message has it. */
 } BindContext;

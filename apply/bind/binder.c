@@ -13,10 +13,23 @@
 
 const StatementTemplate TEMPLATE_NONE = {.kind = CHANGE_NONE};
 
+enum { KEPT_BINDINGS = 64 };
+
+/* How the rows of one packed template are bound. */
+typedef struct {
+    TemplateId template;
+    const TargetTable *table;
+    const StatementTemplate *stmt;
+    size_t key_count;
+    bool key_is_canonical;
+    Buffer columns; /* uint16_t: those of the key, and then that of each old and each new value. */
+} KeptBinding;
+
 struct Binder {
     Arena arena;
     Map templates;
     unsigned template_count;
+    KeptBinding kept[KEPT_BINDINGS]; /* By a hash of the template. */
 
     /* Scratch space for the row that is being bound. */
     RowImage image;
@@ -36,6 +49,8 @@ void binder_free(Binder *binder)
 {
     if (!binder)
         return;
+    for (size_t i = 0; i < KEPT_BINDINGS; i++)
+        buffer_free(&binder->kept[i].columns);
     arena_free(&binder->arena);
     map_free(&binder->templates);
     free(binder);
@@ -314,13 +329,14 @@ static const StatementTemplate *intern_template(Binder *binder, const StatementT
     return stmt;
 }
 
+/* Without an arena, it borrows their text, which must end with a NUL. */
 static const char **copy_values(const char **out, ColumnList columns,
                                 const LcrValue *const *by_column, Arena *arena)
 {
     for (size_t i = 0; i < columns.count; i++) {
         const LcrValue *value = by_column[columns.at[i]];
         assert(value);
-        *out++ = value->text ? arena_text(arena, value->text, value->length) : NULL;
+        *out++ = value->text && arena ? arena_text(arena, value->text, value->length) : value->text;
     }
     return out;
 }
@@ -332,16 +348,17 @@ static ChangeKind kind_of(LcrOp op)
     return op == LCR_DELETE ? CHANGE_DELETE : CHANGE_INSERT;
 }
 
-static void copy_all_values(const RowImage *image, uint64_t seq, Arena *arena, BoundChange *change)
+static void set_values(const RowImage *image, bool borrows, Arena *arena, BoundChange *change)
 {
     const StatementTemplate *stmt = change->stmt;
+    Arena *texts = borrows ? NULL : arena;
     change->values = arena_alloc(arena, stmt->parameter_count * sizeof *change->values);
-    const char **rest = copy_values(change->values, stmt->set, image->new, arena);
+    const char **rest = copy_values(change->values, stmt->set, image->new, texts);
     rest = copy_values(rest, stmt->match, stmt->kind == CHANGE_INSERT ? image->new : image->old,
-                       arena);
-    rest = copy_values(rest, stmt->compare, image->old, arena);
+                       texts);
+    rest = copy_values(rest, stmt->compare, image->old, texts);
     if (stmt->records_for_checks)
-        *rest++ = arena_format(arena, "%" PRIu64, seq);
+        *rest++ = arena_format(arena, "%" PRIu64, change->seq);
     assert(rest == change->values + stmt->parameter_count);
 }
 
@@ -382,7 +399,7 @@ static bool bind_row(Binder *binder, const TargetTable *table, const Lcr *lcr, A
     if (!check_rewrite_rules(&stmt, err))
         return false;
     change->stmt = intern_template(binder, &stmt);
-    copy_all_values(image, lcr->header.seq, arena, change);
+    set_values(image, false, arena, change);
     return true;
 }
 
@@ -399,6 +416,91 @@ bool binder_bind(Binder *binder, const TargetTable *table, const Lcr *lcr, Arena
     bind_row(binder, table, &converted, arena, out, &ignored);
     (*out)->stmt = &TEMPLATE_NONE;
     return false;
+}
+
+/* An update with an old row leaves out of its statement a key that keeps its value. The check of
+ * old values depends on them too, and on the time. */
+static bool statement_depends_on_values(const TargetTable *table, const Lcr *lcr)
+{
+    if (lcr->op == LCR_UPDATE && lcr_row(lcr)->old.values)
+        return true;
+    return lcr->op != LCR_INSERT && lcr->op != LCR_COPY && old_values_matter(table);
+}
+
+static void keep_columns(KeptBinding *kept, const LcrRow *row)
+{
+    for (size_t i = 0; i < row->count; i++) {
+        uint16_t column = (uint16_t)table_find_column(kept->table, row->values[i].name, i);
+        buffer_add(&kept->columns, &column, sizeof column);
+    }
+}
+
+/* The binder's image must still be that of the row. */
+static void keep_binding(const Binder *binder, const Lcr *lcr, KeptBinding *kept)
+{
+    kept->key_count = binder->image.key.count;
+    kept->key_is_canonical = binder->image.key_is_canonical;
+    buffer_clear(&kept->columns);
+    buffer_add(&kept->columns, binder->key, kept->key_count * sizeof *binder->key);
+    if (binder->image.kind != CHANGE_INSERT)
+        keep_columns(kept, &lcr_row(lcr)->old);
+    keep_columns(kept, &lcr_row(lcr)->new);
+}
+
+static const uint16_t *place_values(const TargetTable *table, const uint16_t *columns,
+                                    const LcrRow *row, const LcrValue **by_column, Arena *arena)
+{
+    memset(by_column, 0, table->column_count * sizeof(const LcrValue *));
+    for (size_t i = 0; i < row->count; i++)
+        by_column[columns[i]] = value_coerce(&table->columns[columns[i]], &row->values[i], arena);
+    return columns + row->count;
+}
+
+static bool bind_as_before(Binder *binder, const KeptBinding *kept, const Lcr *lcr, Arena *arena,
+                           BoundChange **out, Error *err)
+{
+    const TargetTable *table = kept->table;
+    const LcrRowChange *row = lcr_row(lcr);
+    const uint16_t *columns = (const uint16_t *)kept->columns.data;
+    RowImage *image = &binder->image;
+    image->kind = kept->stmt->kind;
+    image->copied = lcr->op == LCR_COPY;
+    image->key = (ColumnList){.at = columns, .count = kept->key_count};
+    image->key_is_canonical = kept->key_is_canonical;
+    columns =
+        place_values(table, columns + kept->key_count,
+                     image->kind == CHANGE_INSERT ? &(LcrRow){0} : &row->old, image->old, arena);
+    place_values(table, columns, &row->new, image->new, arena);
+    for (size_t i = 0; image->kind == CHANGE_UPDATE && i < image->key.count; i++)
+        image->old[image->key.at[i]] = image->new[image->key.at[i]];
+
+    BoundChange *change = *out = arena_alloc(arena, sizeof *change);
+    *change = (BoundChange){.stmt = &TEMPLATE_NONE, .table = table, .seq = lcr->header.seq};
+    dependency_list(table, image, arena, change);
+    if (!check_new_values(table, image, err))
+        return false;
+    change->stmt = kept->stmt;
+    set_values(image, true, arena, change);
+    return true;
+}
+
+bool binder_bind_packed(Binder *binder, const TargetTable *table, const Lcr *lcr,
+                        TemplateId template, Arena *arena, BoundChange **out, Error *err)
+{
+    if (!template.message || money_conversion_may_differ(table, lcr) ||
+        statement_depends_on_values(table, lcr))
+        return binder_bind(binder, table, lcr, arena, out, err);
+    KeptBinding *kept = &binder->kept[(uintptr_t) template.template / sizeof(Lcr) % KEPT_BINDINGS];
+    if (kept->template.message == template.message &&
+        kept->template.template == template.template && kept->table == table)
+        return bind_as_before(binder, kept, lcr, arena, out, err);
+    if (!bind_row(binder, table, lcr, arena, out, err))
+        return false;
+    kept->template = template;
+    kept->table = table;
+    kept->stmt = (*out)->stmt;
+    keep_binding(binder, lcr, kept);
+    return true;
 }
 
 BoundChange *binder_call(Binder *binder, const char *sql, const char *action,

@@ -18,6 +18,12 @@ size_t binder_size(const Binder *binder);
 bool binder_bind(Binder *binder, const TargetTable *table, const Lcr *lcr, Arena *arena,
                  BoundChange **change, Error *err);
 
+/* The same, but it finds the columns and the statement only once for all the rows of a template.
+ * The change borrows its values from the packed message, so `arena`'s owner must hold that. If
+ * `template` is no id, this is binder_bind(). All ids must come from one decoder. */
+bool binder_bind_packed(Binder *binder, const TargetTable *table, const Lcr *lcr,
+                        TemplateId template, Arena *arena, BoundChange **change, Error *err);
+
 /* The next three identify a template by the addresses of `sql` and `action`, which must therefore
  * live as long as the binder. */
 

@@ -53,6 +53,7 @@ typedef struct {
     size_t parameter_count;
     const char *row_sql; /* For one change. */
     const char *set_sql; /* For many at once, or NULL. A check has it for many transactions. */
+    const char *binary_copy_sql; /* For SET_COPY, if every column has a binary writer. */
     SetForm set_form;
 } StatementTemplate;
 

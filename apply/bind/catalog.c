@@ -81,6 +81,7 @@ static TargetColumn column_from_row(const TargetTable *table, const PGresult *re
         .quoted = quote_name(arena, pg_text(result, row, "attname")),
         .type = pg_text_dup(result, row, "type", arena),
         .stored_type = pg_text_dup(result, row, "stored_type", arena),
+        .write_binary = binary_writer_for((uint32_t)pg_integer(result, row, "type_oid")),
         .canonical = pg_bool(result, row, "canonical"),
         .decimal = pg_bool(result, row, "is_decimal"),
         .integer = pg_bool(result, row, "is_integer"),

@@ -164,8 +164,10 @@ static bool add_row_awaiting_copy(ChangeBuilder *builder, const BindContext *con
     if (!table_cache_rewritten_columns(builder->tables, cached, &rewritten, err))
         return false;
     Lcr reduced = *lcr;
+    BindContext without_template = *context;
+    without_template.template = (TemplateId){0};
     if (row_changes_drop_rewritten(&cached->table, rewritten, &reduced, &context->txn->arena))
-        add_row(builder, context, cached, &reduced);
+        add_row(builder, &without_template, cached, &reduced);
     return true;
 }
 
@@ -255,9 +257,11 @@ static void prepare_precommit(ChangeBuilder *builder, const Lcr *lcr, const Txn 
     arena_free(&arena);
 }
 
-bool change_builder_add(ChangeBuilder *builder, const Lcr *lcr, bool runs, Txn *txn, Error *err)
+bool change_builder_add(ChangeBuilder *builder, const Lcr *lcr, TemplateId template, bool runs,
+                        Txn *txn, Error *err)
 {
     BindContext context = context_for(builder, txn, runs);
+    context.template = template;
     if (!lcr_check_op(lcr, err))
         return false;
     /* Of a row, only the values reach the target, unless a handler gets the whole LCR. */

@@ -37,8 +37,9 @@ bool change_builder_complete_key(ChangeBuilder *builder, Lcr *lcr, Arena *arena,
 
 /* Appends the LCR's changes, if it has any, to `txn`. Unless it `runs`, they only carry its
  * dependency keys. An LCR that does not match the target is not an error here: it becomes the
- * transaction's `failure`. */
-bool change_builder_add(ChangeBuilder *builder, const Lcr *lcr, bool runs, Txn *txn, Error *err);
+ * transaction's `failure`. `template` is as for binder_bind_packed(). */
+bool change_builder_add(ChangeBuilder *builder, const Lcr *lcr, TemplateId template, bool runs,
+                        Txn *txn, Error *err);
 /* The same for DDL and for the rest of its transaction, which only the server that runs the DDL can
  * bind; see ddl_changes.h. */
 bool change_builder_add_unbound(ChangeBuilder *builder, const Lcr *lcr, bool runs, Txn *txn,

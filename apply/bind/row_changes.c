@@ -80,7 +80,8 @@ const BoundChange *row_changes_add(const BindContext *context, CachedTable *cach
     const TargetTable *table = is_staged ? &cached->stage : &cached->table;
     BoundChange *row;
     Error refusal;
-    bool is_bound = binder_bind(context->binder, table, lcr, &txn->arena, &row, &refusal);
+    bool is_bound = binder_bind_packed(context->binder, table, lcr, context->template, &txn->arena,
+                                       &row, &refusal);
     assert(is_bound == (row->stmt != &TEMPLATE_NONE));
     if (key_changed) {
         dependency_list_table(table, &txn->arena, row);

@@ -221,11 +221,11 @@ static void add_set_columns(SqlBuilder *b)
     add_sql(b, ")");
 }
 
-static void build_copy(SqlBuilder *b)
+static void build_copy(SqlBuilder *b, const char *options)
 {
     buffer_format(&b->sql, "COPY %s", b->table->quoted);
     add_set_columns(b);
-    add_sql(b, " FROM STDIN");
+    buffer_format(&b->sql, " FROM STDIN%s", options);
     /* A row that is not owned is left out, which the row count reveals. */
     if (b->stmt->checks_owner)
         buffer_format(&b->sql, " WHERE %s", b->table->owned);
@@ -402,7 +402,7 @@ static const char *build(const StatementTemplate *stmt, bool for_set, Arena *are
     SqlBuilder b = {.stmt = stmt, .table = stmt->table, .for_set = for_set};
     bool may_reinsert = stmt->kind == CHANGE_UPDATE && !for_set && count_identities(&b);
     if (for_set && stmt->set_form == SET_COPY) {
-        build_copy(&b);
+        build_copy(&b, "");
         return sql_builder_finish(&b, arena);
     }
     if (!may_reinsert && !stmt->records_for_checks) {
@@ -465,6 +465,16 @@ static SetForm choose_set_form(const StatementTemplate *stmt)
     return stmt->match.count ? SET_SEARCH : SET_NONE;
 }
 
+static const char *build_binary_copy(const StatementTemplate *stmt, Arena *arena)
+{
+    SqlBuilder b = {.stmt = stmt, .table = stmt->table, .for_set = true};
+    for (size_t i = 0; i < stmt->set.count; i++)
+        if (!set_column(&b, i)->write_binary)
+            return NULL;
+    build_copy(&b, " (FORMAT binary)");
+    return sql_builder_finish(&b, arena);
+}
+
 void statement_build(StatementTemplate *stmt, Arena *arena)
 {
     assert(stmt->table && stmt->kind != CHANGE_CALL && stmt->kind != CHANGE_NONE);
@@ -473,6 +483,9 @@ void statement_build(StatementTemplate *stmt, Arena *arena)
     stmt->set_form = choose_set_form(stmt);
     stmt->row_sql = build(stmt, false, arena);
     stmt->set_sql = stmt->set_form ? build(stmt, true, arena) : NULL;
+    /* A staging table has the types that the target's table had when the resync began. */
+    bool may_be_binary = stmt->set_form == SET_COPY && !stmt->table->is_stage;
+    stmt->binary_copy_sql = may_be_binary ? build_binary_copy(stmt, arena) : NULL;
 }
 
 const char *statement_lookup(const StatementTemplate *stmt, bool lock, Arena *arena)

@@ -2,6 +2,7 @@
  * Thread: a TableCache fills it, and from then on any thread may read it. */
 #pragma once
 #include "common/money.h"
+#include "common/pg/binary_value.h"
 #include "rules/rule_file.h"
 
 enum { TABLE_MAX_COLUMNS = 1600 };
@@ -25,8 +26,9 @@ typedef struct TargetColumn {
     const char *name;
     const char *quoted;
     const char *type; /* Without domains and lengths, since a cast to those can cut a value. */
-    const char *stored_type; /* With its length or scale. */
-    const char *equals;      /* Its equality operator, or NULL if none is known. */
+    const char *stored_type;    /* With its length or scale. */
+    const char *equals;         /* Its equality operator, or NULL if none is known. */
+    BinaryWriter *write_binary; /* Or NULL. */
     bool canonical; /* Equal values have equal text, apart from a decimal's trailing zeros. */
     bool decimal;
     bool integer;

@@ -99,7 +99,7 @@ static bool bind_lcr(DdlRun *run, const BoundChange *change, Error *err)
     if (ddl->rules->path &&
         !change_builder_complete_key(ddl->builder, &lcr, &ddl->scratch, &completed, err))
         return false;
-    if (!change_builder_add(ddl->builder, &lcr, true, segment, err))
+    if (!change_builder_add(ddl->builder, &lcr, (TemplateId){0}, true, segment, err))
         return false;
     if (segment->last_change != before)
         segment->last_change->source =

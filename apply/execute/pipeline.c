@@ -1,9 +1,9 @@
 #include "apply/execute/pipeline.h"
 
+#include "apply/execute/copy_step.h"
 #include "apply/execute/row_search.h"
 #include "apply/sql.h"
 #include "common/memory.h"
-#include "common/pg/bulk.h"
 
 #include <assert.h>
 #include <stdlib.h>
@@ -240,13 +240,7 @@ static bool send_copy(Pipeline *p, const PlanStep *step, Error *err)
     long count;
     if (!pipeline_leave(p, err))
         return false;
-    if (!pg_run(p->pg, step->stmt->set_sql, NULL, err))
-        return false;
-    buffer_clear(&p->data);
-    for (size_t i = 0; i < step->count; i++)
-        if (!bulk_add_row(p->pg, &p->data, step->rows[i].values, step->stmt->set.count, err))
-            return false;
-    if (!bulk_end(p->pg, &p->data, &count, err))
+    if (!copy_step_send(p->pg, step, &p->data, &count, err))
         return false;
     return check_count(count, (long)step->count, err);
 }

@@ -59,7 +59,7 @@ static void cut_if_full(Assembler *assembler)
     assembler->txn->path = part->path ? arena_string(&assembler->txn->arena, part->path) : NULL;
 }
 
-static bool bind_lcr(Assembler *assembler, const Lcr *lcr, bool runs, Error *err)
+static bool bind_lcr(Assembler *assembler, const Lcr *lcr, LcrRef ref, bool runs, Error *err)
 {
     if (runs && assembler->admission &&
         !admission_admit(assembler->admission, lcr, assembler->txn, err))
@@ -67,7 +67,8 @@ static bool bind_lcr(Assembler *assembler, const Lcr *lcr, bool runs, Error *err
     assembler->txn->has_ddl |= lcr->op == LCR_DDL && runs && !lcr_ddl(lcr)->skipped;
     if (assembler->txn->has_ddl)
         return change_builder_add_unbound(assembler->builder, lcr, runs, assembler->txn, err);
-    return change_builder_add(assembler->builder, lcr, runs, assembler->txn, err);
+    return change_builder_add(assembler->builder, lcr, lcr_ref_template(ref), runs, assembler->txn,
+                              err);
 }
 
 bool assembler_add(Assembler *assembler, const Lcr *lcr, LcrRef ref, Error *err)
@@ -75,7 +76,7 @@ bool assembler_add(Assembler *assembler, const Lcr *lcr, LcrRef ref, Error *err)
     cut_if_full(assembler);
     Txn *txn = assembler->txn;
     const BoundChange *before = txn->last_change;
-    if (!bind_lcr(assembler, lcr, true, err))
+    if (!bind_lcr(assembler, lcr, ref, true, err))
         return false;
     if (txn->last_change != before)
         txn->last_change->source = lcr_ref_copy(ref, &txn->encoded);
@@ -146,7 +147,7 @@ bool assembler_add_parked(Assembler *assembler, const ParkedLcr *parked, bool no
                         &lcr);
     if (parked->skipped) {
         cut_if_full(assembler);
-        if (!bind_lcr(assembler, &lcr, false, err))
+        if (!bind_lcr(assembler, &lcr, (LcrRef){0}, false, err))
             return false;
     } else if (!assembler_add_ruled(assembler, &lcr, parked->lcr, &assembler->scratch, err)) {
         return false;
@@ -156,7 +157,7 @@ bool assembler_add_parked(Assembler *assembler, const ParkedLcr *parked, bool no
     /* The LCR has been edited. The entries that depended on its original must still wait for it. */
     if (!parked_lcr_decode(parked->entry, parked->original, &assembler->scratch, &lcr, err))
         return false;
-    return bind_lcr(assembler, &lcr, false, err);
+    return bind_lcr(assembler, &lcr, (LcrRef){0}, false, err);
 }
 
 Txn *assembler_take(Assembler *assembler)

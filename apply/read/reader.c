@@ -16,8 +16,8 @@ enum {
     DDL_POLL_MS = 1,
     IDLE_WAIT_MS = 1000,
     BACKLOG_WAIT_MS = 25,
-    BACKLOG_TRANSACTIONS = 8,
-    BACKLOG_CHANGES = 256,
+    BACKLOG_CHANGES = 1024, /* In that time. */
+    BACKLOG_AGE_US = 100000,
 };
 
 struct Reader {
@@ -33,7 +33,9 @@ struct Reader {
     RecordReader record_reader;
     bool has_more;      /* The last read did not reach the end of the topic. */
     bool sent_has_more; /* What the coordinator was last told. */
-    ReadCounts drained; /* The record reader's, when the topic was last found empty. */
+    bool has_backlog;   /* As has_backlog() last found, when that many changes had been read. */
+    int64_t backlog_changes;
+    int64_t backlog_due_ms;
     bool awaits_ddl;
     int64_t records; /* Since the statistics were last updated. */
     SessionEnd end;
@@ -206,15 +208,18 @@ static void note_idle(Reader *r)
         metrics_note_progress(metrics, clock_wall_us());
 }
 
-/* Many transactions that arrive at once mean that capture is working through a backlog, and that
- * more will follow in a moment. Batches can then fill even though apply is the faster of the two.
- * Whatever capture has not had to queue arrives a little at a time, and never waits here. */
-static bool ends_a_burst(Reader *r)
+/* Whether capture is working through a backlog, so that more will follow in a moment. Batches can
+ * then fill even though apply is the faster of the two. The changes' age alone would depend on the
+ * clocks, and their rate alone would delay a busy source that capture keeps up with. */
+static bool has_backlog(Reader *r)
 {
-    ReadCounts before = r->drained;
-    r->drained = r->record_reader.counts;
-    return r->drained.transactions - before.transactions >= BACKLOG_TRANSACTIONS &&
-           r->drained.changes - before.changes >= BACKLOG_CHANGES;
+    const RecordReader *records = &r->record_reader;
+    if (clock_due(&r->backlog_due_ms, BACKLOG_WAIT_MS)) {
+        r->has_backlog = records->changes - r->backlog_changes >= BACKLOG_CHANGES &&
+                         clock_wall_us() - clock_parse(records->last_time) > BACKLOG_AGE_US;
+        r->backlog_changes = records->changes;
+    }
+    return r->has_backlog;
 }
 
 static bool read_next(Reader *r, int timeout_ms, Record *record, Error *err)
@@ -224,7 +229,7 @@ static bool read_next(Reader *r, int timeout_ms, Record *record, Error *err)
         return false;
     if (record->data || record->offset)
         return true;
-    int64_t due_ms = ends_a_burst(r) ? clock_ms() + BACKLOG_WAIT_MS : 0;
+    int64_t due_ms = has_backlog(r) ? clock_ms() + BACKLOG_WAIT_MS : 0;
     if (!due_ms)
         return !timeout_ms || consumer->read(consumer, timeout_ms, record, err);
     /* A read may return early. */
@@ -237,11 +242,11 @@ static bool read_next(Reader *r, int timeout_ms, Record *record, Error *err)
 /* Apart from a backlog, it waits only for the first record, so that no transaction is delayed. */
 static ReadResult read_available(Reader *r, Error *err)
 {
-    const ReadCounts *counts = &r->record_reader.counts;
+    const RecordReader *records = &r->record_reader;
     int64_t started_ms = clock_ms();
-    int64_t last_change = counts->changes + RECORDS_PER_EVENT;
+    int64_t last_change = records->changes + RECORDS_PER_EVENT;
     for (int count = 0;
-         count < RECORDS_PER_EVENT && counts->changes < last_change && !is_over_budget(r);
+         count < RECORDS_PER_EVENT && records->changes < last_change && !is_over_budget(r);
          count++) {
         Record record;
         if (!read_next(r, count || r->sent_has_more ? 0 : IDLE_WAIT_MS, &record, err))

@@ -76,6 +76,8 @@ static bool begin_txn(RecordReader *reader, const Lcr *lcr, Position after, Erro
         reader->assembler,
         (TxnHead){.after = after, .last_commit = lcr->header.last_commit, .first_offset = offset},
         lcr);
+    if (lcr->header.time && strlen(lcr->header.time) < sizeof reader->last_time)
+        memcpy(reader->last_time, lcr->header.time, strlen(lcr->header.time) + 1);
     /* An applied transaction is still scheduled, empty, so that the watermark passes it. */
     reader->is_applied = progress_has(reader->round->progress, lcr->header.position);
     reader->ignored += reader->is_applied;
@@ -85,7 +87,6 @@ static bool begin_txn(RecordReader *reader, const Lcr *lcr, Position after, Erro
 static ReadResult end_txn(RecordReader *reader, int64_t next_offset)
 {
     bool has_ddl = reader->assembler->txn->has_ddl;
-    reader->counts.transactions++;
     reader->txns_left -= txn_counts_toward_limit(reader->assembler->txn);
     assembler_end(reader->assembler, next_offset);
     if (!reader->txns_left) {
@@ -167,7 +168,7 @@ static ReadResult read_change(RecordReader *reader, const Decoded *decoded, Posi
             return READ_FAILED;
         }
     }
-    reader->counts.changes++;
+    reader->changes++;
     if (!lcr->header.last)
         return READ_CONTINUE;
     /* A restart in the middle of a message reads it again, and skips what is applied. */
@@ -276,7 +277,7 @@ static ReadResult read_enqueued(RecordReader *reader, Error *err)
         if (!deliver(reader, &filtered[i], (LcrRef){0}, err))
             return READ_FAILED;
     sequencer->finished = (Position){.scn = scn};
-    reader->counts.changes += (int64_t)enqueued.count;
+    reader->changes += (int64_t)enqueued.count;
     return end_txn(reader, (int64_t)scn);
 }
 

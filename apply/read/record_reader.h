@@ -17,11 +17,6 @@ typedef enum {
 } ReadResult;
 
 typedef struct {
-    int64_t changes;
-    int64_t transactions;
-} ReadCounts;
-
-typedef struct {
     const ApplyRound *round; /* Borrowed. */
     Assembler *assembler;    /* Borrowed. */
     RuleFilter *rule_filter;
@@ -36,9 +31,10 @@ typedef struct {
     bool is_own;     /* The current transaction has passed through the target before. */
     int64_t txns_left;
     int64_t ignored; /* Transactions that were applied already, since the reader cleared this. */
-    ReadCounts counts;
-    uint64_t upstream; /* For upstream_note(). */
-    SessionEnd end;    /* Set with READ_STOP. */
+    int64_t changes; /* That it has read. */
+    char last_time[CLOCK_TEXT_BYTES]; /* Of the last transaction that has begun. */
+    uint64_t upstream;                /* For upstream_note(). */
+    SessionEnd end;                   /* Set with READ_STOP. */
 } RecordReader;
 
 RecordReader record_reader_new(const ApplyRound *round, Assembler *assembler);

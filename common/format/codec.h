@@ -57,6 +57,16 @@ bool lcr_ref_decode(LcrRef ref, Arena *arena, Lcr *lcr, Error *err);
  * read, unknown fields included. The result borrows from the reference or from `arena`. */
 const char *lcr_ref_text(LcrRef ref, Arena *arena);
 
+/* Rows from one decoder that have the same id differ only in their headers and their values, so
+ * what a reader has found out about one holds for the others. A zeroed one is no id. */
+typedef struct {
+    uint64_t message;
+    const void *template;
+} TemplateId;
+
+/* Only a row of a packed message has one. */
+TemplateId lcr_ref_template(LcrRef ref);
+
 typedef struct Encoder Encoder;
 
 typedef struct {

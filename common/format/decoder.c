@@ -26,6 +26,7 @@ struct Decoder {
     PackedMessage *packed; /* The open message, or NULL. */
     size_t transaction;    /* Where its next change is. */
     size_t change;
+    uint64_t packed_count;
 };
 
 static bool is_format_2(const json_t *message)
@@ -237,6 +238,7 @@ bool decoder_next(Decoder *decoder, Arena *arena, Decoded *out, Error *err)
     if (!content.packed)
         return accept_change(decoder, &content.piece, arena, out, err);
     decoder->packed = content.packed;
+    decoder->packed->number = ++decoder->packed_count;
     decoder->transaction = decoder->change = 0;
     return next_packed(decoder, arena, out, err);
 }

@@ -52,3 +52,12 @@ const char *lcr_ref_text(LcrRef ref, Arena *arena)
     packed_change_expand(ref.at, &lcr);
     return lcr_text(&lcr, arena);
 }
+
+TemplateId lcr_ref_template(LcrRef ref)
+{
+    if (ref.kind != LCR_REF_PACKED)
+        return (TemplateId){0};
+    const PackedChange *change = ref.at;
+    return (TemplateId){.message = change->transaction->message->number,
+                        .template = change->template};
+}

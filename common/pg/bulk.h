@@ -1,11 +1,11 @@
-/* COPY FROM STDIN and COPY TO STDOUT in text format, in bounded memory. Thread: the connection's.
+/* COPY FROM STDIN and COPY TO STDOUT, in bounded memory. Thread: the connection's.
  */
 #pragma once
 #include "common/buffer.h"
 #include "common/pg/pg.h"
 
-/* Adds a row to a COPY FROM STDIN that pg_run() has started. `pending` collects rows until there
- * are enough to send, and starts empty. In `values`, NULL is SQL's NULL. */
+/* Adds a row, in text format, to a COPY FROM STDIN that pg_run() has started. `pending` collects
+ * rows until there are enough to send, and starts empty. In `values`, NULL is SQL's NULL. */
 bool bulk_add_row(Pg *pg, Buffer *pending, const char *const *values, size_t count, Error *err);
 /* Sends the rest, ends the COPY, and gives the number of rows that the server took. */
 bool bulk_end(Pg *pg, Buffer *pending, long *rows, Error *err);

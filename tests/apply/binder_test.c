@@ -1,4 +1,6 @@
 #include "apply/bind/row_changes.h"
+#include "common/memory.h"
+#include "common/text.h"
 #include "tests/support/bind_fixture.h"
 #include "tests/support/model.h"
 
@@ -100,4 +102,42 @@ Test(binder, a_rewritten_column_is_not_compared_and_cannot_find_a_row)
     cr_assert(row_changes_drop_rewritten(&target.table, other, &lcr, &target.arena));
     cr_assert_eq(lcr_row(&lcr)->old.count, 1);
     cr_assert_str_eq(lcr_row(&lcr)->old.values[0].name, "id");
+}
+
+static void expect_same_change(const BoundChange *a, const BoundChange *b)
+{
+    cr_assert(a->stmt == b->stmt && a->row == b->row && a->new_row == b->new_row);
+    cr_assert_eq(a->key_count, b->key_count);
+    cr_assert_arr_eq(a->keys, b->keys, a->key_count * sizeof *a->keys);
+    for (size_t i = 0; i < a->stmt->parameter_count; i++)
+        cr_assert(text_same(a->values[i], b->values[i]), "value %zu", i);
+}
+
+/* The rows of each list share a template, and some need another statement or are refused. */
+Test(binder, the_rows_of_a_packed_template_are_bound_as_each_would_be_alone)
+{
+    static const char *const lists[][3] = {
+        {INSERT("'doc':'a','id':1,'x y':7"), INSERT("'doc':null,'id':'002','x y':'1.50'"),
+         INSERT("'doc':'a','id':3,'x y':'0.001'")},
+        {UPDATE("'x y':7,'id':1"), UPDATE("'x y':null,'id':2"), UPDATE("'x y':'0.125','id':3")},
+        {UPDATE_FROM("'id':1", "'id':1,'x y':7"), UPDATE_FROM("'id':1", "'id':2,'x y':7"),
+         UPDATE_FROM("'id':3", "'id':3,'x y':8")},
+        {DELETE("'id':1,'x y':7"), DELETE("'id':2,'x y':8"), DELETE("'id':3,'x y':null")},
+    };
+    size_t refused = 0;
+    for (size_t i = 0; i < 3 * COUNT_OF(lists); i++) {
+        Lcr lcr = model_lcr(lists[i / 3][i % 3], &target.arena);
+        /* A later message may have another template at the same address. */
+        TemplateId template = {.message = 1 + i / 3, .template = lists};
+        BoundChange *packed;
+        BoundChange *alone;
+        Error err;
+        bool is_bound = binder_bind_packed(target.binder, &target.table, &lcr, template,
+                                           &target.arena, &packed, &err);
+        cr_assert_eq(binder_bind(target.binder, &target.table, &lcr, &target.arena, &alone, &err),
+                     is_bound);
+        expect_same_change(packed, alone);
+        refused += !is_bound;
+    }
+    cr_assert_eq(refused, 2);
 }

@@ -43,6 +43,7 @@ typedef struct PackedChange {
 
 struct PackedMessage {
     SharedArena *memory; /* It holds everything, this struct too. */
+    uint64_t number;     /* The decoder counts the messages that it reads, from 1. */
     PackedTransaction *transactions;
     size_t transaction_count; /* At least 1. */
 };
