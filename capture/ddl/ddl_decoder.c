@@ -474,12 +474,6 @@ static bool publish_definition(DdlDecoder *decoder, const DdlEvent *event, Arena
     return true;
 }
 
-static bool may_rename_type(const char *command)
-{
-    return text_same(command, "ALTER TYPE") || text_same(command, "ALTER DOMAIN") ||
-           text_same(command, "ALTER SCHEMA") || text_same(command, "ALTER EXTENSION");
-}
-
 bool ddl_decoder_accept(DdlDecoder *decoder, DdlEventRow row, Arena *arena, SchemaRename *rename,
                         Error *err)
 {
@@ -490,8 +484,6 @@ bool ddl_decoder_accept(DdlDecoder *decoder, DdlEventRow row, Arena *arena, Sche
         return true;
     if (event.lcr.op == LCR_SEQUENCE)
         return publish_event(decoder, &event, arena, err);
-    decoder->last_xid = decoder->publisher->txn.xid;
-    decoder->type_changes += may_rename_type(lcr_ddl(&event.lcr)->command);
     if (!config->capture.ddl)
         return true;
     bool is_for_target = recover_statement(decoder, &event, arena, rename);

@@ -32,12 +32,8 @@
 #include "capture/publish/publisher.h"
 #include "capture/tables/table_sync.h"
 
+/* Its members are private. */
 typedef struct {
-    /* The WAL decoder reads these. */
-    uint64_t last_xid;     /* The transaction of the last statement. */
-    uint64_t type_changes; /* The statements so far that may have renamed a type. */
-
-    /* The rest is private. */
     Source *source;
     TableSync *sync;
     Publisher *publisher;

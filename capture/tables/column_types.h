@@ -4,6 +4,10 @@
 #include "common/change/relation.h"
 #include "common/pg/pg.h"
 
+/* The event trigger emits a logical message with this prefix if a column's type may have another
+ * name now. Any role could too, which would only cost a query. */
+#define TYPE_RENAME_PREFIX "millrace.types"
+
 /* Sets the relation's `column_types`, as they were at `lsn`, or as they are now if that is 0. */
 bool column_types_read(Pg *source, Relation *relation, uint64_t lsn, Arena *arena, Error *err);
 /* Whether one of the relation's types can be renamed, which pgoutput does not announce. */

@@ -198,11 +198,11 @@ BEGIN
         RAISE WARNING 'Millrace could not follow this change of schema: %', SQLERRM;
     END;
 
-    -- Update the name history.
-    IF TG_EVENT = 'ddl_command_end' THEN
+    -- Update the histories of names and of columns.
+    IF TG_EVENT IN ('ddl_command_end', 'sql_drop') THEN
         BEGIN
-            PERFORM millrace.update_name_history(context);
-            PERFORM millrace.record_columns(TG_TAG);
+            PERFORM millrace.update_name_history(context) WHERE TG_EVENT = 'ddl_command_end';
+            PERFORM millrace.record_columns(TG_EVENT, TG_TAG);
         EXCEPTION WHEN OTHERS THEN
             RAISE WARNING 'Millrace could not record the names in this change of schema: %', SQLERRM;
         END;

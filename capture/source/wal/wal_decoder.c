@@ -20,7 +20,9 @@ typedef struct {
     bool knows_if_archive; /* Found out only once the table awaits a copy. */
     bool is_archive;
     Arena types_arena;
-    uint64_t type_changes; /* The DDL decoder's count when the column types were last checked. */
+    /* When the column types were last read: the decoder's count, and the change's position. */
+    uint64_t type_renames;
+    uint64_t types_lsn;
 } KnownRelation;
 
 void wal_decoder_init(WalDecoder *decoder, TableSync *sync, Publisher *publisher)
@@ -108,20 +110,28 @@ static bool ensure_policy(const WalDecoder *decoder, uint32_t relid, KnownRelati
     return true;
 }
 
+/* Renaming a type locks no table, so the changes that follow it in commit order may be older. The
+ * types are therefore read again at the first change that follows its commit in the WAL too. */
+static bool may_have_old_type_names(const WalDecoder *decoder, const KnownRelation *known)
+{
+    bool has_passed_commit =
+        known->types_lsn < decoder->type_rename_scn && decoder->lsn >= decoder->type_rename_scn;
+    return (known->type_renames != decoder->type_renames || has_passed_commit) &&
+           column_types_may_be_renamed(&known->relation);
+}
+
 static bool ensure_column_types(WalDecoder *decoder, KnownRelation *known, Error *err)
 {
     Relation *relation = &known->relation;
-    const DdlDecoder *ddl = &decoder->ddl_decoder;
-    bool may_be_outdated =
-        known->type_changes != ddl->type_changes && column_types_may_be_renamed(relation);
-    known->type_changes = ddl->type_changes;
-    if (relation->column_types && !may_be_outdated)
+    uint64_t xid = decoder->publisher->txn.xid;
+    if (relation->column_types && !may_have_old_type_names(decoder, known))
         return true;
     /* A commit can be decoded a moment before queries see what its DDL has recorded. */
-    if (ddl->last_xid != decoder->visible_xid &&
-        !table_state_await_commit(decoder->source, ddl->last_xid, err))
+    if (xid != decoder->visible_xid && !table_state_await_commit(decoder->source, xid, err))
         return false;
-    decoder->visible_xid = ddl->last_xid;
+    decoder->visible_xid = xid;
+    known->type_renames = decoder->type_renames;
+    known->types_lsn = decoder->lsn;
     arena_reset(&known->types_arena);
     return column_types_read(&decoder->source->pg, relation, decoder->lsn, &known->types_arena,
                              err);
@@ -262,6 +272,10 @@ static bool decode_truncate(WalDecoder *decoder, const PgoutputMessage *message,
 static bool decode_logical_message(WalDecoder *decoder, const PgoutputMessage *message, Error *err)
 {
     decoder->has_sync_point |= strcmp(message->prefix, SYNC_POINT_PREFIX) == 0;
+    if (strcmp(message->prefix, TYPE_RENAME_PREFIX) == 0) {
+        decoder->type_renames++;
+        decoder->type_rename_scn = decoder->publisher->txn.position.scn;
+    }
     if (!decoder->message_prefixes.count ||
         !globs_match(decoder->message_prefixes, message->prefix) ||
         strncmp(message->prefix, OWN_PREFIX, strlen(OWN_PREFIX)) == 0)

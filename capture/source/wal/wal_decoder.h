@@ -12,9 +12,11 @@ typedef struct {
     TableSync *sync;
     Publisher *publisher;
     DdlDecoder ddl_decoder;
-    Map relations;        /* By relid. */
-    uint64_t lsn;         /* Of the current message. */
-    uint64_t visible_xid; /* The last transaction with DDL that queries are known to see. */
+    Map relations;            /* By relid. */
+    uint64_t lsn;             /* Of the current message. */
+    uint64_t visible_xid;     /* The last transaction that queries are known to see. */
+    uint64_t type_renames;    /* So far. */
+    uint64_t type_rename_scn; /* Of the last one. */
     bool has_sync_point;
     Globs message_prefixes;
     Policy message_policy;

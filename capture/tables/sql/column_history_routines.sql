@@ -33,13 +33,18 @@ END $$;
 
 -- For the event trigger. It reads the history only for a table with children, since a read could
 -- make concurrent SERIALIZABLE migrations fail each other.
-CREATE OR REPLACE FUNCTION millrace.record_columns(tag text)
+CREATE OR REPLACE FUNCTION millrace.record_columns(event text, tag text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     tables oid[];
+    types  oid[];
     parent oid;
 BEGIN
-    IF tag IN ('CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO', 'CREATE SCHEMA', 'ALTER TABLE') THEN
+    IF event = 'sql_drop' THEN
+        -- A cascade drops columns of tables that the statement does not name.
+        tables := ARRAY(SELECT objid FROM pg_event_trigger_dropped_objects()
+                        WHERE object_type = 'table column' AND tag <> 'ALTER TABLE');
+    ELSIF tag IN ('CREATE TABLE', 'CREATE TABLE AS', 'SELECT INTO', 'CREATE SCHEMA', 'ALTER TABLE') THEN
         tables := ARRAY(SELECT objid FROM pg_event_trigger_ddl_commands()
                         WHERE object_type IN ('table', 'table column'));
         -- A statement that leaves the parent's columns alone, such as ATTACH PARTITION, must not
@@ -51,24 +56,31 @@ BEGIN
             END IF;
         END LOOP;
     ELSIF tag IN ('ALTER TYPE', 'ALTER DOMAIN', 'ALTER SCHEMA', 'ALTER EXTENSION') THEN
-        -- The tables whose types may have got other names.
-        tables := ARRAY(
-            SELECT used.objid
+        -- OFFSET 0 makes the planner use an index lookup for a join.
+        types := ARRAY(
+            SELECT unnest(ARRAY[t.oid, t.typarray])
             FROM pg_event_trigger_ddl_commands() d
             CROSS JOIN LATERAL (SELECT d.objid WHERE d.classid = 'pg_type'::regclass
                                 UNION ALL
                                 SELECT objid FROM pg_depend
                                 WHERE (refclassid, refobjid) = (d.classid, d.objid) AND classid = 'pg_type'::regclass
-                                  AND d.classid <> 'pg_type'::regclass) renamed(oid)
-            JOIN pg_type t ON t.oid = renamed.oid
-            JOIN pg_depend used ON used.refclassid = 'pg_type'::regclass AND used.refobjid IN (t.oid, t.typarray)
+                                  AND d.classid <> 'pg_type'::regclass OFFSET 0) renamed(oid)
+            CROSS JOIN LATERAL (SELECT oid, typarray FROM pg_type WHERE oid = renamed.oid OFFSET 0) t);
+        tables := ARRAY(
+            SELECT used.objid FROM unnest(types) t(oid)
+            CROSS JOIN LATERAL (SELECT * FROM pg_depend
+                                WHERE (refclassid, refobjid) = ('pg_type'::regclass, t.oid) OFFSET 0) used
             WHERE used.classid = 'pg_class'::regclass AND used.objsubid > 0);
-    ELSE
-        RETURN;
+        -- pgoutput does not describe those tables again; see column_types.h.
+        PERFORM pg_logical_emit_message(true, 'millrace.types', '') WHERE tables <> '{}';
     END IF;
-    INSERT INTO millrace.column_history
-    SELECT oid, pg_current_wal_insert_lsn(), millrace.present_columns(oid)
-    FROM pg_class WHERE oid = ANY (tables) AND relkind IN ('r', 'p') AND relpersistence = 'p';
+    IF tables <> '{}' THEN
+        INSERT INTO millrace.column_history
+        SELECT c.oid, pg_current_wal_insert_lsn(), millrace.present_columns(c.oid)
+        FROM (SELECT DISTINCT unnest(tables)) t(oid)
+        CROSS JOIN LATERAL (SELECT oid, relkind, relpersistence FROM pg_class WHERE oid = t.oid OFFSET 0) c
+        WHERE c.relkind IN ('r', 'p') AND c.relpersistence = 'p';
+    END IF;
 END $$;
 
 -- Gives every table a first row, marks the dropped ones, and deletes what no slot can need.

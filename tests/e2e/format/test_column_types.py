@@ -40,6 +40,26 @@ def test_a_backlog_has_the_types_and_nullability_of_each_moment(pipe, way):
     ]
 
 
+@pytest.mark.parametrize("ddl", [True, False])
+@pytest.mark.quick(ddl=False)
+def test_the_types_follow_a_rename_beside_an_open_transaction_and_a_cascade(pipe, ddl):
+    pipe.config["capture"]["ddl"] = ddl
+    pipe.source.script("""CREATE TYPE mood AS ENUM ('ok');
+        CREATE TABLE t (id int PRIMARY KEY, m mood, b int, c int NOT NULL)""")
+    capture = pipe.start("capture").await_log("streaming changes")
+    pipe.await_published()
+    capture.stop()
+    with pipe.source.open_transaction("INSERT INTO t (id, c) VALUES (1, 1)"):
+        pipe.source.script("ALTER TYPE mood RENAME TO feeling")
+    pipe.source.script("""INSERT INTO t VALUES (2, 'ok', 2, 2); DROP TYPE feeling CASCADE;
+        INSERT INTO t VALUES (3, 3, 3); ALTER TABLE t ALTER b SET DEFAULT 0""")
+    pipe.start("capture")
+    pipe.await_published()
+    assert [(r["column_types"].get("m"), r["not_null"]) for r in pipe.topic.records("insert")] == [
+        (name, ["id", "c"]) for name in ("public.mood", "public.feeling", None)
+    ]
+
+
 def test_a_partition_follows_its_parent_and_an_attach_records_no_sibling(pipe):
     pipe.schema("""CREATE TABLE p (id int PRIMARY KEY, v text NOT NULL) PARTITION BY LIST (id);
         CREATE TABLE a PARTITION OF p FOR VALUES IN (1, 2); CREATE TABLE b (LIKE p INCLUDING ALL)""")

@@ -162,7 +162,7 @@ def test_the_group_consumer_prints_each_change_once(pipe, item):
             routed.name,
             pipe.name,
         ]
-        consumer = pipe.launch(command, "routed").await_log(value + '"}}\n', 3)
+        consumer = pipe.launch(command, "routed").await_log(value + '"}, "column_types"', 3)
         consumer.stop()
         printed = [json.loads(line) for line in consumer.log.splitlines() if line.startswith("{")]
         return sorted((r["op"], r["new"]["id"]) for r in printed if "new" in r)
