@@ -158,6 +158,9 @@ static uint64_t hash_row(const PlanRow *row, bool after, uint64_t seed)
     const char **values = row->values + (stmt->kind == CHANGE_INSERT ? 0 : stmt->set.count);
     uint64_t hash = stmt->table->id + seed;
     for (size_t i = 0, set = 0; i < columns.count; i++) {
+        /* A key's columns need not be in the table's order, as those of `set` are. */
+        if (i && columns.at[i] < columns.at[i - 1])
+            set = 0;
         while (set < stmt->set.count && stmt->set.at[set] < columns.at[i])
             set++;
         bool is_set = after && set < stmt->set.count && stmt->set.at[set] == columns.at[i];

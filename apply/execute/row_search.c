@@ -164,12 +164,16 @@ static void add_similar(RowSearch *s)
 
 static void add_found(const RowSearch *s, SqlBuilder *b)
 {
+    /* A row that has an equal gets 0, which is the number of no wanted row. */
+    static const char one_if_alone[] = "(pg_catalog.count(*) OVER (PARTITION BY \"$text\") "
+                                       "OPERATOR(pg_catalog.=) 1)::pg_catalog.int4";
     bool must_be_alone = b->stmt->lookup == FIND_BY_KEY && b->stmt->kind != CHANGE_INSERT;
     buffer_format(&b->sql,
                   "\"$found\" AS MATERIALIZED (SELECT v.*, s.\"$table\", s.\"$row\""
-                  " FROM \"$wanted\" AS v FULL JOIN (SELECT *, pg_catalog.%s"
-                  " OVER (PARTITION BY \"$text\") AS \"$number\" FROM (TABLE \"$similar\"",
-                  must_be_alone ? "count(*)" : "row_number()");
+                  " FROM \"$wanted\" AS v FULL JOIN (SELECT *, %s AS \"$number\""
+                  " FROM (TABLE \"$similar\"",
+                  must_be_alone ? one_if_alone
+                                : "pg_catalog.row_number() OVER (PARTITION BY \"$text\")");
     if (b->stmt->lookup == FIND_ANY_ONE)
         buffer_format(&b->sql,
                       " LIMIT CASE WHEN NOT EXISTS (SELECT \"$text\" FROM \"$wanted\" EXCEPT ALL"

@@ -158,6 +158,26 @@ def test_a_few_rows_use_an_index_and_many_parts_do_not_each_read_the_table(pipe,
     assert_same_rows(pipe, "few", "many")
 
 
+def test_a_key_that_two_rows_have_is_ambiguous_even_if_both_are_updated(pipe):
+    pipe.schema("CREATE TABLE t (k float8, v text)")
+    pipe.source.script("INSERT INTO t SELECT greatest(g, 1), g FROM generate_series(0, 10) g")
+    pipe.rules(tables={"public.t": {"key_columns": ["k"], "compare_old_values": False}})
+    pipe.start_both()
+    pipe.source.script("UPDATE t SET k = k + 100")
+    assert len(pipe.parked()) == 1
+    assert pipe.target.value("SELECT max(k) FROM t") == 10
+
+
+@pytest.mark.slow
+def test_changes_that_follow_each_other_are_told_by_a_key_in_any_order(pipe):
+    pipe.schema("CREATE TABLE t (a float8, b float8)")
+    pipe.source.script("INSERT INTO t SELECT 0, g FROM generate_series(1, 50) g")
+    pipe.rules(tables={"public.t": {"key_columns": ["b", "a"]}})
+    queue(pipe, "BEGIN; UPDATE t SET a = a + 1; UPDATE t SET a = a + 1; COMMIT")
+    assert drain(pipe)["t"] < 10
+    assert_same_rows(pipe, "t")
+
+
 def test_a_missing_or_ambiguous_row_among_many_is_parked(pipe):
     tables = ["bag", "strict", "unindexed", "owned", "declared"]
     pipe.rules(
