@@ -118,6 +118,7 @@ static bool add_pending(Pipeline *p, int sent, PendingResult pending, Error *err
 static bool send_prepared(Pipeline *p, const char *sql, int count, const char *const *values,
                           long expected, Error *err)
 {
+    assert(values || !count);
     PgNumber name = pg_number((uintptr_t)sql);
     if (map_get(&p->prepared, (uintptr_t)sql).number != PREPARED) {
         map_put(&p->prepared, (uintptr_t)sql)->number = PREPARED;

@@ -19,9 +19,14 @@ ROOT = Path(__file__).resolve().parents[2]
 FINGERPRINT = r"""
 SELECT format('SELECT count(*), sum(hashtextextended(t::text, 0)) FROM %I t', tablename)
 FROM pg_tables WHERE schemaname = 'public' ORDER BY tablename \gexec"""
-SETTINGS = {"wal_level": "logical", "shared_buffers": "512MB", "max_wal_size": "8GB", "max_replication_slots": "20",
+SETTINGS = {
+    "wal_level": "logical",
+    "shared_buffers": "512MB",
+    "max_wal_size": "8GB",
+    "max_replication_slots": "20",
     # It would work through one contender's target while the next one is being timed.
-    "autovacuum": "off"}
+    "autovacuum": "off",
+}
 # Its one row is the last that a backlog writes.
 FINISH = "CREATE TABLE finish (id int PRIMARY KEY, lsn pg_lsn)"
 

@@ -30,7 +30,9 @@ class Workload:
     def load(self, source: Database, share: float = 1) -> int:
         source.script(f"ALTER DATABASE {source.name} SET synchronous_commit = off")
         rows = self.write(source, int(self.transactions * share))
-        source.script("SET synchronous_commit = on; INSERT INTO finish VALUES (1, pg_current_wal_insert_lsn())")
+        source.script(
+            "SET synchronous_commit = on; INSERT INTO finish VALUES (1, pg_current_wal_insert_lsn())"
+        )
         return rows + 1
 
 

@@ -19,7 +19,9 @@ RANDOM_ROWS = """
 
 @pytest.mark.sanitized
 def test_random_values_arrive_equal_and_unusual_ones_go_as_text(pipe):
-    pipe.schema(f"CREATE DOMAIN price_tag AS numeric(5,1) CHECK (VALUE >= 0); CREATE TABLE t ({COLUMNS})")
+    pipe.schema(
+        f"CREATE DOMAIN price_tag AS numeric(5,1) CHECK (VALUE >= 0); CREATE TABLE t ({COLUMNS})"
+    )
     pipe.target.script(f"ALTER DATABASE {pipe.name} SET log_statement = 'mod'")
     pipe.backlog(f"""SELECT setseed(0.5); BEGIN; {RANDOM_ROWS.format(1, 6000)};
         INSERT INTO t (id, exact, day, instant) VALUES (0, 'NaN', '0044-03-15 BC', 'infinity');
@@ -30,7 +32,7 @@ def test_random_values_arrive_equal_and_unusual_ones_go_as_text(pipe):
     log = pipe.target.server.log.read_bytes()[logged:].decode()
     copies = [line for line in log.splitlines() if "statement: COPY" in line and "STDIN" in line]
     assert [line.endswith("(FORMAT binary)") for line in copies][-2:] == [True, False]
-    assert "INSERT INTO \"public\"" not in log, "the server has refused a COPY"
+    assert 'INSERT INTO "public"' not in log, "the server has refused a COPY"
 
 
 def test_a_value_that_the_target_refuses_in_binary_is_parked(pipe):

@@ -95,6 +95,7 @@ def test_copies_that_start_under_load_miss_and_double_no_row(pipe, item, times):
 
 
 def test_a_half_published_transaction_is_not_mixed_with_its_resend_under_new_rules(pipe, item):
+    pipe.skip_without_a_broker("it stops Kafka")
     pipe.schema("CREATE TABLE log (n int, v text)")
     capture, _ = pipe.start_both()
     with frozen(pipe.kafka):

@@ -60,12 +60,18 @@ def test_every_reader_gets_the_same_records_from_a_topic_that_changes_format(pip
     assert not PACKED.is_valid({**packed[0], "transactions": []})
 
     consumer = [sys.executable, ROOT / "examples/consumers/transactions.py", pipe.kafka.address]
-    assert pipe.launch([*consumer, pipe.topic.name, pipe.folder / "db"], "example").await_exit() == 0
+    assert (
+        pipe.launch([*consumer, pipe.topic.name, pipe.folder / "db"], "example").await_exit() == 0
+    )
     rows = sqlite3.connect(pipe.folder / "db").execute("SELECT lcr FROM change ORDER BY rowid")
     consumed = [json.loads(lcr) for (lcr,) in rows]
-    printed = [json.loads(line) for line in pipe.run("tail", "--json", "--offset", "0").stdout.splitlines()]
+    printed = [
+        json.loads(line) for line in pipe.run("tail", "--json", "--offset", "0").stdout.splitlines()
+    ]
     assert sum(r["op"] == "insert" for r in consumed) == 3 * 302
-    assert [r for r in printed if r["op"] != "sequence"] == [r for r in consumed if r["op"] != "sequence"]
+    assert [r for r in printed if r["op"] != "sequence"] == [
+        r for r in consumed if r["op"] != "sequence"
+    ]
     last = pipe.run("tail", "--json", "-n", "305").stdout.splitlines()
     assert [json.loads(line) for line in last] == printed[-305:]
 
@@ -93,7 +99,8 @@ def test_apply_and_the_router_stop_and_resume_in_the_middle_of_a_message(pipe, s
     pipe.config["apply"]["name"] = f"{pipe.name}_router"
     pipe.rules(positive=[{"table": "item", "ops": ["insert"], "enqueue": {"topic": routed.name}}])
     run_to_the_middle_and_on(
-        lambda last: [r["new"]["id"] for r in routed.records("insert")] == list(range(101, last + 1))
+        lambda last: [r["new"]["id"] for r in routed.records("insert")]
+        == list(range(101, last + 1))
     )
     assert {json.loads(raw)["v"] for raw in routed.raw()} == {1}
 

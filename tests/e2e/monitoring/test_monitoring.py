@@ -166,6 +166,7 @@ def test_the_views_show_parameters_and_rules_and_no_secret(pipe, item):
 
 
 def test_while_kafka_is_silent_nothing_is_ready(pipe, item):
+    pipe.skip_without_a_broker("it stops Kafka")
     at_capture, at_apply = Endpoint(pipe, "capture"), Endpoint(pipe, "apply")
     pipe.start_both()
     with frozen(pipe.kafka):

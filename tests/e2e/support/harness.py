@@ -294,6 +294,7 @@ class StageOfRun:
 
     def __getattr__(self, name):
         if name in ("stop", "kill", "popen", "reload", "failure", "await_exit"):
+            self.process.may_end = True
             pytest.skip("it needs capture and apply as two processes")
         return getattr(self.process, name)
 
@@ -359,7 +360,13 @@ class Pipeline:
     def cutover(self, *words, **options):
         return self.command("cutover", "--quiet-for", 0, *words, **options)
 
+    def skip_without_a_broker(self, reason):
+        if not self.has_broker:
+            pytest.skip(reason)
+
     def config_file(self):
+        if "target" not in self.config:
+            self.skip_without_a_broker("it has no target")
         path = self.folder / f"millrace-{next(numbers)}.yml"
         config = {k: v for k, v in self.config.items() if self.has_broker or k != "kafka"}
         path.write_text(yaml.safe_dump(config))
@@ -384,8 +391,8 @@ class Pipeline:
         if command == "apply" and self.has_backlog:
             self.has_backlog = False
             return StageOfRun(self.start("run", *words, **options))
-        if command in ("capture", "apply") and not self.has_broker:
-            pytest.skip("it needs capture and apply as two processes")
+        if command in ("capture", "apply"):
+            self.skip_without_a_broker("it needs capture and apply as two processes")
         return self.launch(
             [self.program, command, *words, "-c", self.config_file()], command, **options
         )
@@ -394,6 +401,7 @@ class Pipeline:
         """Returns capture and apply once the initial load is on the target."""
         if not self.has_broker:
             stage = StageOfRun(self.start("run").await_log("INFO: "))
+            self.processes.append(stage.process)  # Where a test expects apply.
             self.wait()
             return stage, stage
         capture = self.start("capture").await_log("INFO: ")
@@ -426,6 +434,8 @@ class Pipeline:
         path = self.folder / f"{stage}-{self.name}.yml"
         path.write_text(text or yaml.safe_dump(sections, sort_keys=False))
         self.config[stage]["rules"] = path.name
+        if "enqueue" in path.read_text():
+            self.skip_without_a_broker("it routes")
 
     def capture_rules(self, text):
         self.rules(text, "capture")
@@ -445,6 +455,7 @@ class Pipeline:
 
     def await_published(self, seconds=TIMEOUT):
         """Returns once Kafka has acknowledged all that the source has committed."""
+        self.skip_without_a_broker("it waits for Kafka")
         lsn = self.source.value("SELECT pg_logical_emit_message(true, 'millrace.wait', '')")
         sql = "SELECT confirmed_flush_lsn >= %s FROM pg_replication_slots WHERE slot_name = %s"
         if self.config["capture"].get("method") == "snapshot_log":
