@@ -35,6 +35,7 @@ def test_random_values_arrive_equal_and_unusual_ones_go_as_text(pipe):
     assert 'INSERT INTO "public"' not in log, "the server has refused a COPY"
 
 
+@pytest.mark.slow
 def test_a_value_that_the_target_refuses_in_binary_is_parked(pipe):
     pipe.source.script("CREATE TABLE t (id int PRIMARY KEY, n bigint, v text)")
     pipe.target.script("CREATE TABLE t (id int PRIMARY KEY, n smallint, v varchar(3))")

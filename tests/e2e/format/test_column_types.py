@@ -60,6 +60,7 @@ def test_the_types_follow_a_rename_beside_an_open_transaction_and_a_cascade(pipe
     ]
 
 
+@pytest.mark.slow
 def test_a_partition_follows_its_parent_and_an_attach_records_no_sibling(pipe):
     pipe.schema("""CREATE TABLE p (id int PRIMARY KEY, v text NOT NULL) PARTITION BY LIST (id);
         CREATE TABLE a PARTITION OF p FOR VALUES IN (1, 2); CREATE TABLE b (LIKE p INCLUDING ALL)""")
@@ -100,6 +101,7 @@ def test_the_types_follow_the_rules_of_both_stages_and_name_no_hidden_column(pip
     assert not any("secret" in r["column_types"] for r in pipe.topic.records("insert", "delete"))
 
 
+@pytest.mark.slow
 def test_without_a_record_of_ddl_no_null_is_in_a_column_said_to_have_none(pipe, item):
     pipe.config["capture"]["method"] = "snapshot_log"
     pipe.start_both()[0].stop()

@@ -126,6 +126,7 @@ def test_a_packed_transaction_is_parked_as_plain_records_and_its_neighbours_are_
     pipe.retry_all()
 
 
+@pytest.mark.slow
 def test_a_lone_transaction_is_not_held_back_by_a_large_one_that_the_rules_drop(pipe, item):
     pipe.via("format-2")
     pipe.schema("CREATE TABLE noise (id int PRIMARY KEY)")
