@@ -53,7 +53,8 @@ static bool publish(Producer *producer, const char *data, size_t length, Positio
         MessageHeaders headers;
         if (!codec_read_headers(data, length, FORMAT_BINARY, &self->arena, &headers, err))
             return false;
-        self->watch = target_watch_start(self->local_transport, headers.first.stream, self->cancel, self->metrics);
+        self->watch = target_watch_start(self->local_transport, headers.first.stream, self->cancel,
+                                         self->metrics);
     }
     if (!spill_file_write(self->local_transport->spill_file, data, length, &self->end, err))
         return false;

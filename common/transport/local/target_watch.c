@@ -37,7 +37,8 @@ static Position ask_target(TargetWatch *watch, Position known)
     Error failure;
     cancel_init(&timeout, &watch->cancel);
     timeout.deadline_ms = clock_ms() + POLL_TIMEOUT_MS;
-    bool ok = transport->read_position(transport->context, &timeout, known, &arena, &last, &failure);
+    bool ok =
+        transport->read_position(transport->context, &timeout, known, &arena, &last, &failure);
     const char *stall = NULL;
     if (!ok)
         stall = failure.kind == ERROR_CANCELLED ? "the target does not answer" : failure.message;
