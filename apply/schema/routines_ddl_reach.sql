@@ -41,6 +41,22 @@ BEGIN
         WHERE class = 'pg_class'::regclass AND (SELECT relkind IN ('r', 'p') FROM pg_class WHERE oid = object));
 END $$;
 
+-- The tables with their descendants, and the tables that store rows of any of them in a column.
+CREATE OR REPLACE FUNCTION millrace.with_row_type_users(tables oid[]) RETURNS oid[]
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET plan_cache_mode = force_generic_plan
+SET enable_seqscan = off AS $$
+DECLARE
+    family constant oid[] := ARRAY(SELECT DISTINCT unnest(millrace.with_descendants(t))::oid FROM unnest(tables) t);
+    used   constant oid[] := ARRAY(
+        SELECT t.oid FROM unnest(family) f,
+            LATERAL (SELECT oid, typarray FROM pg_type WHERE oid = (SELECT reltype FROM pg_class WHERE oid = f) OFFSET 0) t
+        WHERE (SELECT true FROM pg_depend
+               WHERE refclassid = 'pg_type'::regclass AND refobjid IN (t.oid, t.typarray) AND deptype = 'n' LIMIT 1));
+BEGIN
+    RETURN CASE WHEN used = '{}' THEN family
+                ELSE ARRAY(SELECT unnest(family) UNION SELECT unnest(millrace.dependent_tables('pg_type', used))) END;
+END $$;
+
 -- Whether the text of a DDL LCR is one statement of its command, which runs no other DDL. An edit in the error queue
 -- may have added statements. Capture's own event triggers change no table's name or columns.
 CREATE OR REPLACE FUNCTION millrace.is_plain_ddl(lcr jsonb) RETURNS boolean
@@ -89,7 +105,7 @@ BEGIN
         WHERE nspname = ANY (names || ARRAY[lcr ->> 'user', lcr ->> 'schema', lcr ->> 'current_schema', current_user,
                                             current_setting('millrace.apply_user', true)]::name[]));
     IF kind IN ('TYPE', 'DOMAIN') THEN
-        RETURN CASE WHEN code !~* '\mdrop\M|\mrename\M(?!\s+to\s)' THEN '{}' ELSE millrace.dependent_tables(
+        RETURN CASE WHEN code !~* '\mdrop\M|\mrename\M(?!\s+to\s)|\malter\M.*\malter\M' THEN '{}' ELSE millrace.dependent_tables(
             'pg_type', ARRAY(SELECT oid FROM pg_type WHERE typname = ANY (names) AND typnamespace = ANY (schemas))) END;
     ELSIF kind IN ('FUNCTION', 'PROCEDURE', 'ROUTINE', 'AGGREGATE') THEN
         RETURN millrace.dependent_tables(
@@ -104,7 +120,7 @@ BEGIN
     IF cascades THEN
         RETURN millrace.dependent_tables('pg_class', named);
     ELSIF recurses THEN
-        RETURN ARRAY(SELECT DISTINCT unnest(millrace.with_descendants(t))::oid FROM unnest(named) t);
+        RETURN millrace.with_row_type_users(named);
     END IF;
     RETURN named;
 END $$;
@@ -140,6 +156,8 @@ BEGIN
         -- Of the other partitions, only the default one gains or loses a range.
         roots := ARRAY(SELECT oid FROM pg_class WHERE relname = ANY (names) AND oid <> subject
                        UNION SELECT partdefid FROM pg_partitioned_table WHERE partrelid = subject);
+    ELSIF command = 'ALTER TABLE' AND code ~* '\m(add|drop)\M' THEN
+        RETURN subject || millrace.with_row_type_users(roots);
     ELSIF command ~ '^(ALTER|DROP) SCHEMA' AND code <> '' THEN
         roots := roots || ARRAY(
             SELECT objid FROM pg_depend

@@ -117,8 +117,8 @@ BEGIN
 END $$;
 
 -- Those of `tables` that have, or may get, rows from another source than that of the DDL in `lcr`. `family` is the
--- statement's table with its descendants, and `owned_` is their condition. `is_separated` means that `owns`
--- distinguishes the writers' rows.
+-- statement's table followed by its descendants, and `owned_` is that table's condition. `is_separated` means that
+-- `owns` distinguishes the writers' rows.
 CREATE OR REPLACE FUNCTION millrace.shared_tables(
     apply_name text, lcr jsonb, tables oid[], family regclass[], owned_ text, user_path text)
 RETURNS TABLE (relid regclass, others text, is_separated boolean)
@@ -148,6 +148,11 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
         SELECT mine.relid, NULL, true FROM mine
         WHERE mine.owned <> '' AND NOT millrace.owns_all(mine.owned) AND mine.relid <> ALL (family)
         UNION ALL
+        -- Descendants that have rows outside a condition of their own.
+        SELECT mine.relid, NULL, false FROM mine
+        WHERE CASE WHEN mine.owned NOT IN ('', owned_) AND mine.relid = ANY (family[2:]) AND NOT millrace.owns_all(owned_)
+                   THEN millrace.has_rows(mine.relid, format('(%s) IS NOT TRUE', mine.owned), user_path) END
+        UNION ALL
         -- The statement's own tables, if they have rows outside `owns`.
         SELECT t, NULL, true FROM (SELECT unnest(family) INTERSECT SELECT unnest(tables)::regclass) own(t)
         WHERE CASE WHEN owned_ <> '' THEN millrace.has_rows(t, format('(%s) IS NOT TRUE', owned_), user_path) END)
@@ -169,8 +174,36 @@ BEGIN
         millrace.owned_rows(target, '(' || nullif(owned, '') || ') IS NOT TRUE')), user_path);
 END $$;
 
--- Describes the shared ones of `tables` before a DDL statement, for check_shared_tables(). The values are
--- checksummed only for statements that can change them.
+-- Whether a column of the table has a composite type, also within an array, a domain or a range.
+CREATE OR REPLACE FUNCTION millrace.has_composite_column(target regclass)
+RETURNS boolean LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
+    WITH RECURSIVE used(type_oid) AS (
+        SELECT atttypid FROM pg_attribute WHERE attrelid = target AND atttypid >= 16384
+        UNION
+        SELECT refobjid FROM used, LATERAL (
+            SELECT refobjid FROM pg_depend
+            WHERE (classid, objid, refclassid) = ('pg_type'::regclass, type_oid, 'pg_type'::regclass) OFFSET 0) d)
+    SELECT EXISTS (SELECT FROM used WHERE (SELECT typtype = 'c' FROM pg_type WHERE oid = type_oid))
+$$;
+
+-- Whether a DDL statement that reaches a table can change the values in the columns that it leaves there. `is_own`
+-- means that the table is the statement's own, or a descendant of that.
+CREATE OR REPLACE FUNCTION millrace.may_change_values(lcr jsonb, target regclass, is_own boolean)
+RETURNS boolean LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp SET standard_conforming_strings = on AS $$
+DECLARE
+    command constant text := lcr ->> 'command';
+    code    constant text := lcr ->> 'sql';
+BEGIN
+    RETURN code ~* '\malter\M.*\malter\M.*\m(type|expression)\M'
+           -- ALTER TYPE converts the columns of typed tables.
+           AND (command = 'ALTER TABLE' AND is_own OR command = 'ALTER TYPE')
+        OR command = 'ALTER TYPE' AND code ~* '\mrename\M.*\mvalue\M'
+           AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = target AND atttypid >= 16384)
+        -- A composite value loses a field with its type's attribute, which may be a table's column.
+        OR code ~* '\mdrop\M' AND NOT is_own AND millrace.has_composite_column(target);
+END $$;
+
+-- Describes the shared ones of `tables` before a DDL statement, for check_shared_tables().
 CREATE OR REPLACE FUNCTION millrace.describe_shared_tables(
     apply_name text, lcr jsonb, tables oid[], family regclass[], owned text, user_path text)
 RETURNS jsonb LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
@@ -183,16 +216,12 @@ RETURNS jsonb LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
         'is_own', s.relid = ANY (family),
         'is_separated', s.is_separated,
         'parents', ARRAY(SELECT inhparent FROM pg_inherits WHERE inhrelid = s.relid),
-        'digest', CASE WHEN s.relid = ANY (family) AND lcr ->> 'command' = 'ALTER TABLE'
-                            AND lcr ->> 'sql' ~* '\malter\M.*\malter\M.*\m(type|expression)\M'
-                         OR lcr ->> 'command' = 'ALTER TYPE'
-                            AND lcr ->> 'sql' ~* '\m(rename\s+value|drop\s+attribute)\M'
-                            AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = s.relid AND atttypid >= 16384)
+        'digest', CASE WHEN millrace.may_change_values(lcr, s.relid, s.relid = ANY (family))
                        THEN millrace.digest_other_rows(s.relid, columns_, mine, user_path) END)
                        ORDER BY s.others), '[]')
     FROM millrace.shared_tables(apply_name, lcr, tables, family, owned, user_path) s,
          LATERAL (SELECT millrace.column_names(s.relid),
-                         CASE WHEN s.is_separated THEN owned ELSE '' END) x(columns_, mine)
+                         CASE WHEN s.is_separated AND s.relid = ANY (family) THEN owned ELSE '' END) x(columns_, mine)
 $$;
 
 -- After a DDL statement: raises an error if it has dropped, renamed, detached or altered a shared table.
@@ -229,4 +258,5 @@ END $$;
 REVOKE ALL ON FUNCTION millrace.owns_all, millrace.column_names, millrace.source_name, millrace.record_writer,
     millrace.writer_label, millrace.other_writers, millrace.shared_table_hint, millrace.has_rows,
     millrace.check_truncate, millrace.may_be_shared, millrace.shared_tables, millrace.digest_other_rows,
-    millrace.describe_shared_tables, millrace.check_shared_tables FROM PUBLIC;
+    millrace.has_composite_column, millrace.may_change_values, millrace.describe_shared_tables,
+    millrace.check_shared_tables FROM PUBLIC;

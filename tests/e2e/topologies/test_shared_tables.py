@@ -132,3 +132,47 @@ def test_a_second_table_under_one_name_is_known_across_a_restart(pipe, act, sqls
     [(found, message)] = pipe.parked("sqlstate", "message")
     assert found == sqlstate and "from table a.sale" in message
     assert ids(pipe.target, "sale") == [1]
+
+
+COLUMNS = "id int PRIMARY KEY, shop text"
+CHILD = f"CREATE TABLE base (v numeric); CREATE TABLE sale ({COLUMNS}) INHERITS (base)"
+PARTITION = f"""CREATE TABLE base ({COLUMNS}, v numeric) PARTITION BY RANGE (id);
+                CREATE TABLE sale PARTITION OF base DEFAULT"""
+# The schema, a value of column v, and a statement that harms table "sale" without naming it.
+INDIRECT = {
+    "typed table": (
+        "CREATE TYPE r AS (id int, shop text, v numeric); CREATE TABLE sale OF r (PRIMARY KEY (id))",
+        "1.25",
+        "ALTER TYPE r ALTER ATTRIBUTE v TYPE int CASCADE",
+    ),
+    "row type": (
+        f"CREATE TABLE address (a int, b text); CREATE TABLE sale ({COLUMNS}, v address[])",
+        "ARRAY[(1, 'kept')::address]",
+        "ALTER TABLE address DROP b",
+    ),
+    "type of an attribute": (
+        f"""CREATE DOMAIN d AS text; CREATE TYPE r AS (a int, b d); CREATE DOMAIN whole AS r;
+            CREATE TABLE sale ({COLUMNS}, v whole)""",
+        "(1, 'kept')::r",
+        "DROP DOMAIN d CASCADE",
+    ),
+    "parent's conversion": (CHILD, "1.25", "ALTER TABLE base ALTER v TYPE int"),
+    "parent's column": (CHILD, "1.25", "ALTER TABLE base DROP v"),
+    "parent": (PARTITION, "1.25", "DROP TABLE base"),
+}
+
+
+@pytest.mark.parametrize("case", INDIRECT)
+@pytest.mark.quick("row type")
+def test_ddl_on_another_object_is_parked_if_it_would_harm_rows_outside_owns(pipe, case):
+    schema, value, statement = INDIRECT[case]
+    insert = f"INSERT INTO sale (id, shop, v) VALUES ({{}}, '{{}}', {value})"
+    pipe.schema(schema)
+    pipe.rules(tables={"public.sale": {"owns": "shop = 'north'"}})
+    pipe.source.script(insert.format(1, "north"))
+    pipe.start_both()
+    pipe.target.script(insert.format(2, "south"))
+    before = pipe.target.fingerprint()
+    pipe.source.script(statement)
+    assert pipe.parked("sqlstate")[0] == ("MR011",)
+    assert pipe.target.fingerprint() == before
