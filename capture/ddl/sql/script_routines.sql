@@ -216,6 +216,25 @@ BEGIN
     RETURN current_setting('millrace.caller_strings', true) IS NOT DISTINCT FROM 'off';
 END $$;
 
+-- Whether PostgreSQL may have read the script's backslashes otherwise than has_backslashes() says. It
+-- lexes a whole script before it runs any of it, so a script that changes standard_conforming_strings
+-- hides the value that counted. One that only confirms the default, as pg_dump's does, is not in doubt
+-- unless it would be another script with the setting off.
+CREATE OR REPLACE FUNCTION millrace.are_strings_in_doubt(script bytea) RETURNS boolean
+LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
+BEGIN
+    IF position('\x5c'::bytea IN script) = 0
+       OR convert_from(script, getdatabaseencoding())
+          !~* 'standard_conforming_strings|(^|[;/\n])\s*reset\s+all\M' THEN
+        RETURN false;
+    END IF;
+    RETURN millrace.has_backslashes()
+        OR (SELECT reset_val = 'off' FROM pg_settings WHERE name = 'standard_conforming_strings')
+        OR (SELECT if_off.statements IS NOT NULL AND if_off.statements IS DISTINCT FROM if_on.statements
+            FROM millrace.read_statements(script, 0, NULL, true) if_off,
+                 millrace.read_statements(script, 0, NULL, false) if_on);
+END $$;
+
 -- Describes the batch that was last read from the client's present query string, or returns NULL. A
 -- setting points to its row, because an index scan would make SERIALIZABLE migrations fail each other.
 -- The row's name shows whether it is about this string.
@@ -233,7 +252,8 @@ BEGIN
 END $$;
 
 -- Reads the batch of the client's query string that has the counted statement with this ordinal. It
--- goes on from `last_batch` if it can. Returns NULLs if the statement cannot be told.
+-- goes on from `last_batch` if it can. `statements` is NULL if the statement cannot be told. If none
+-- of the string's can, `batch` says so, which saves reading the string again for each.
 CREATE OR REPLACE FUNCTION millrace.read_batch(ordinal bigint, last_batch jsonb,
                                                OUT statements text[], OUT batch jsonb)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
@@ -244,7 +264,9 @@ DECLARE
     start       integer := 0;
     stop        integer;
 BEGIN
-    IF ordinal >= (last_batch -> 'next')::bigint THEN
+    IF last_batch ? 'is_unreadable' THEN
+        RETURN;
+    ELSIF ordinal >= (last_batch -> 'next')::bigint THEN
         first := last_batch -> 'next';
         start := last_batch -> 'stop';
     ELSIF ordinal >= (last_batch -> 'first')::bigint THEN
@@ -252,7 +274,9 @@ BEGIN
         start := last_batch -> 'start';
     -- The count is a sequence's current value, which DISCARD SEQUENCES may already have reset.
     ELSIF strpos(lower(current_query() COLLATE "C"), 'discard') > 0
-          AND (millrace.read_statements(script, 0, NULL, backslashes)).statements IS NULL THEN
+          AND (millrace.read_statements(script, 0, NULL, backslashes)).statements IS NULL
+          OR millrace.are_strings_in_doubt(script) THEN
+        batch := '{"is_unreadable": true}';
         RETURN;
     END IF;
     LOOP
@@ -292,6 +316,7 @@ RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     saved      text := current_setting('millrace.batch', true);
     statements text[];
+    statement  text;
 BEGIN
     IF ordinal >= (batch -> 'first')::bigint AND ordinal < (batch -> 'next')::bigint
        AND sha256(convert_to(saved, getdatabaseencoding())) = (batch ->> 'digest')::bytea THEN
@@ -305,7 +330,12 @@ BEGIN
     IF event = 'ddl_command_end' AND ordinal + 1 = (batch -> 'next')::bigint THEN
         PERFORM set_config('millrace.batch', '', true);
     END IF;
-    RETURN statements[ordinal - (batch -> 'first')::bigint + 1];
+    statement := statements[ordinal - (batch -> 'first')::bigint + 1];
+    -- The target would read it under the setting that an earlier statement has changed.
+    IF (batch -> 'backslashes')::boolean <> millrace.has_backslashes() AND strpos(statement, '\') > 0 THEN
+        RETURN NULL;
+    END IF;
+    RETURN statement;
 END $$;
 
 -- The statement that `event` is about, in a script that a function executes, or NULL if it cannot be
@@ -315,10 +345,11 @@ END $$;
 CREATE OR REPLACE FUNCTION millrace.nested_statement(event text, script bytea, script_key text)
 RETURNS text LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    place    jsonb;
-    start    integer;
-    read     record;
-    row_ctid tid := nullif(current_setting('millrace.place_row', true), '');
+    place      jsonb;
+    start      integer;
+    stop       integer;
+    statements text[];
+    row_ctid   tid := nullif(current_setting('millrace.place_row', true), '');
 BEGIN
     -- The index leads through all the row's former versions, so a setting points to the present one.
     SELECT value INTO place FROM (SELECT * FROM millrace.ddl_state WHERE ctid = row_ctid OFFSET 0) s
@@ -328,20 +359,27 @@ BEGIN
         ON CONFLICT (name, xid) DO UPDATE SET value = s.value RETURNING value, ctid INTO place, row_ctid;
         PERFORM set_config('millrace.place_row', row_ctid::text, true);
     END IF;
-    IF event <> 'ddl_command_start' THEN
+    IF place ? 'is_unreadable' THEN
+        RETURN NULL;
+    ELSIF event <> 'ddl_command_start' THEN
         RETURN CASE WHEN place IS NOT NULL THEN (millrace.read_statements(
             script, (place -> 'start')::integer, 1, (place -> 'backslashes')::boolean)).statements[1] END;
     END IF;
-    -- After its last statement, the script can only have been run again.
-    FOREACH start IN ARRAY ARRAY[coalesce((place -> 'stop')::integer, 0), 0] LOOP
-        read := millrace.read_statements(script, start, 1, millrace.has_backslashes());
-        EXIT WHEN read.statements IS DISTINCT FROM '{}';
-    END LOOP;
-    UPDATE millrace.ddl_state
-    SET value = jsonb_build_object('start', start, 'stop', read.stop, 'backslashes', millrace.has_backslashes())
-    WHERE ctid = row_ctid RETURNING ctid INTO row_ctid;
+    IF (place -> 'backslashes')::boolean IS DISTINCT FROM millrace.has_backslashes()
+       AND millrace.are_strings_in_doubt(script) THEN
+        place := '{"is_unreadable": true}';
+    ELSE
+        -- After its last statement, the script can only have been run again.
+        FOREACH start IN ARRAY ARRAY[coalesce((place -> 'stop')::integer, 0), 0] LOOP
+            SELECT r.* INTO statements, stop
+            FROM millrace.read_statements(script, start, 1, millrace.has_backslashes()) r;
+            EXIT WHEN statements IS DISTINCT FROM '{}';
+        END LOOP;
+        place := jsonb_build_object('start', start, 'stop', stop, 'backslashes', millrace.has_backslashes());
+    END IF;
+    UPDATE millrace.ddl_state SET value = place WHERE ctid = row_ctid RETURNING ctid INTO row_ctid;
     PERFORM set_config('millrace.place_row', row_ctid::text, true);
-    RETURN read.statements[1];
+    RETURN statements[1];
 END $$;
 
 REVOKE ALL ON FUNCTION
@@ -352,6 +390,7 @@ REVOKE ALL ON FUNCTION
     millrace.script_slice,
     millrace.read_statements,
     millrace.has_backslashes,
+    millrace.are_strings_in_doubt,
     millrace.last_batch,
     millrace.read_batch,
     millrace.save_batch,

@@ -82,6 +82,30 @@ def test_each_statement_of_a_script_arrives_once(pipe, role):
     assert published(pipe) == expected + twice * 2 + escaped
 
 
+SET = "SET standard_conforming_strings = "
+PATH = r"COMMENT ON TABLE item IS 'c:\new'"
+DECOY = r"SELECT 'it\'s; COMMENT ON TABLE item IS $$wrong$$; it\'s'; COMMENT ON TABLE item IS 'b'"
+
+
+@pytest.mark.parametrize("wrapper", ["{}", "DO $do$ BEGIN EXECUTE $s${}$s$; END $do$"])
+def test_a_script_that_changes_what_its_backslashes_mean_is_never_misread(pipe, item, wrapper):
+    pipe.start("capture").await_log("streaming")
+    plain = "COMMENT ON TABLE item IS 'a'"
+    cases = [
+        ("on", f"{SET}on; {PATH}", [PATH]),
+        ("on", f"{SET}off; {PATH}", [""]),
+        ("on", f"{plain}; {SET}off; {PATH}", [plain, ""]),
+        ("off", f"{SET}on; {DECOY}; {plain}", ["", ""]),
+        ("off", f"RESET ALL; {DECOY}", [""]),
+    ]
+    for before, script, _ in cases:
+        with pipe.source.connect() as connection:
+            connection.cursor().execute(SET + before)
+            connection.cursor().execute(wrapper.format(script))
+    pipe.await_published()
+    assert [r["sql"] for r in pipe.topic.records("ddl")] == [s for *_, sent in cases for s in sent]
+
+
 def test_no_setting_changes_which_statement_of_a_script_arrives(pipe, role):
     statements = [f"CREATE TABLE t{i} ()" for i in range(6)]
     decoys = "{" + ",".join(['"CREATE TABLE decoy ()"'] * 6) + "}"
