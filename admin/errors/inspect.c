@@ -1,6 +1,6 @@
 #include "admin/errors/inspect.h"
 
-#include "apply/bind/change_builder.h"
+#include "apply/bind/table_cache.h"
 #include "common/format/lcr_text.h"
 #include "common/memory.h"
 #include "common/text.h"
@@ -14,7 +14,7 @@ struct EntryInspector {
     const ErrorEntry *entry;
     ApplyConfig apply; /* The configuration's, under the name of the entry's apply. */
     RuleFile no_rules; /* For an entry of another apply, whose rule file is unknown. */
-    ChangeBuilder *builder;
+    TableCache *tables;
     ParkedLcrReader reader;
     Lcr original; /* Of the reader's current LCR. */
     const Lcr *failing;
@@ -44,8 +44,8 @@ static bool open_entry(EntryInspector *inspector, size_t index, EntryOverview *o
     bool is_own = text_same(context->config->apply.name, inspector->entry->apply);
     inspector->apply = context->config->apply;
     inspector->apply.name = inspector->entry->apply;
-    inspector->builder = change_builder_new(&context->pg, &inspector->apply,
-                                            is_own ? &context->rules : &inspector->no_rules);
+    inspector->tables = table_cache_new_brief(&context->pg, &inspector->apply,
+                                              is_own ? &context->rules : &inspector->no_rules);
 
     const char *id = id_set_literal(&context->selected, index, 1, &inspector->arena);
     if (!count_held(context, id, &overview->held_count, err))
@@ -70,7 +70,7 @@ void entry_inspector_close(EntryInspector *inspector)
 {
     if (inspector->entry) {
         parked_lcr_reader_close(&inspector->reader);
-        change_builder_free(inspector->builder);
+        table_cache_free(inspector->tables);
     }
     arena_free(&inspector->arena);
     free(inspector);
@@ -79,7 +79,8 @@ void entry_inspector_close(EntryInspector *inspector)
 static const TargetTable *find_table(EntryInspector *inspector, const Lcr *lcr, Error *err)
 {
     LcrTable name = {.schema = lcr->schema, .table = lcr->table};
-    return change_builder_table(inspector->builder, name, err);
+    const CachedTable *cached = table_cache_get(inspector->tables, name, err);
+    return cached ? &cached->table : NULL;
 }
 
 static bool check_superseded(EntryInspector *inspector, const Lcr *lcr, bool *is_superseded,

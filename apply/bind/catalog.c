@@ -222,6 +222,11 @@ static void mark_missing(TargetTable *table, const char *kind, Arena *arena)
     table->missing_error = error;
 }
 
+static const char *table_sql(const CatalogReader *reader)
+{
+    return reader->is_brief ? sql_catalog_table_brief : sql_catalog_table;
+}
+
 static TableState state_from_row(const PGresult *result, int row)
 {
     return (TableState){.stamp = pg_integer(result, row, "stamp"),
@@ -289,7 +294,7 @@ bool catalog_load(const CatalogReader *reader, LcrTable name, TargetTable *table
     PgBatchQuery queries[] = {
         [QUERY_LOCALE] = money_locale_query(),
         [QUERY_MONEY] = money_samples_query(),
-        [QUERY_TABLE] = {.sql = sql_catalog_table,
+        [QUERY_TABLE] = {.sql = table_sql(reader),
                          .args = PG_ARGS(quote_array(arena, &name.schema, 1),
                                          quote_array(arena, &name.table, 1), reader->config->name,
                                          "t")},
@@ -325,7 +330,7 @@ bool catalog_read_states(const CatalogReader *reader, const LcrTable *names, siz
         array_text_add(&tables, names[i].table);
     }
     PGresult *result = pg_query_prepared(
-        reader->pg, sql_catalog_table,
+        reader->pg, table_sql(reader),
         PG_ARGS(array_text(&schemas), array_text(&tables), reader->config->name, "f"), err);
     array_text_free(&schemas);
     array_text_free(&tables);

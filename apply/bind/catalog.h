@@ -13,7 +13,8 @@
 typedef struct {
     Pg *pg;
     const ApplyConfig *config;
-    Arena *arena; /* Receives all that a loaded table points to. */
+    Arena *arena;  /* Receives all that a loaded table points to. */
+    bool is_brief; /* A table will only be read, perhaps before the schema's upgrade. */
 } CatalogReader;
 
 /* What can change on the target while a table is loaded. */

@@ -22,6 +22,7 @@ struct TableCache {
     size_t invalidated_bytes; /* How much of the arena holds tables that have changed since. */
     Map entries;              /* From the hash of a name to its CacheEntry. */
     RecheckList rechecks;
+    bool is_brief;
 };
 
 /* A name that was asked for. */
@@ -44,6 +45,13 @@ TableCache *table_cache_new(Pg *pg, const ApplyConfig *config, const RuleFile *r
 {
     TableCache *cache = memory_new(sizeof *cache);
     *cache = (TableCache){.pg = pg, .config = config, .rules = rules};
+    return cache;
+}
+
+TableCache *table_cache_new_brief(Pg *pg, const ApplyConfig *config, const RuleFile *rules)
+{
+    TableCache *cache = table_cache_new(pg, config, rules);
+    cache->is_brief = true;
     return cache;
 }
 
@@ -104,7 +112,10 @@ static void describe_stage(TableCache *cache, CachedTable *cached)
 
 static CatalogReader catalog_of(TableCache *cache)
 {
-    return (CatalogReader){.pg = cache->pg, .config = cache->config, .arena = &cache->arena};
+    return (CatalogReader){.pg = cache->pg,
+                           .config = cache->config,
+                           .arena = &cache->arena,
+                           .is_brief = cache->is_brief};
 }
 
 static bool load(TableCache *cache, CacheEntry *entry, Error *err)

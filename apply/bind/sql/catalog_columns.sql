@@ -1,7 +1,8 @@
 -- The columns of table $1.$2 or of the composite type with relation $3, or one row for type $4, with domains resolved to
 -- their base types. OFFSET 0 makes the planner use an index lookup for a join.
 WITH RECURSIVE subject(oid) AS MATERIALIZED (
-    SELECT coalesce(millrace.table_oid($1, $2), $3::oid)
+    SELECT coalesce((SELECT oid FROM pg_class WHERE relname = $2::text
+                       AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $1::text)), $3::oid)
 ), resolved AS (
     SELECT attnum, atttypid AS type, atttypmod AS typmod
     FROM pg_attribute WHERE attrelid = (TABLE subject) AND attnum > 0 AND NOT attisdropped

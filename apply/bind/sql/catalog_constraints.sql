@@ -1,10 +1,16 @@
 -- The constraints that order changes to table $1.$2, with one row for each of their columns. `plain` means that
 -- values can be compared by their text, provided that the column's type allows it. OFFSET 0 makes the planner use an
 -- index lookup for a join, whatever it believes of the catalog's size.
-WITH subject(oid) AS MATERIALIZED (
-    SELECT millrace.table_oid($1, $2)
+WITH RECURSIVE subject(oid) AS MATERIALIZED (
+    SELECT oid FROM pg_class
+    WHERE relname = $2::text AND relnamespace = (SELECT oid FROM pg_namespace WHERE nspname = $1::text)
+), down(oid) AS (
+    TABLE subject
+    UNION ALL
+    SELECT inhrelid FROM down, LATERAL (SELECT inhrelid FROM pg_inherits WHERE inhparent = down.oid OFFSET 0) i
+    WHERE (SELECT relkind = 'p' FROM pg_class WHERE oid = (TABLE subject))
 ), tree(oids) AS MATERIALIZED (
-    SELECT millrace.table_tree((TABLE subject))
+    SELECT ARRAY(TABLE down)
 ), foreign_key AS (
     -- Each partition has its own copy of a constraint, so the parent is identified by its partition root and
     -- its columns.

@@ -212,7 +212,8 @@ def test_read_only_commands_leave_an_older_pipeline_running(pipe, picky, release
     pipe.program = PROGRAM
     assert pipe.command("status").count("0.1.0") >= 2
     assert [entry["id"] for entry in pipe.errors("list", "--json")] == [1]
-    for words in ("errors summary", "errors show 1", "errors conflicts", "check", "rules check"):
+    assert "(4, bad)" in pipe.command("errors", "show", "1")
+    for words in ("errors summary", "errors conflicts", "check", "rules check"):
         pipe.command(*words.split())
     for words in ("snapshot list", "snapshot-log list", "drop --dry-run", "tail -n 1"):
         pipe.command(*words.split())
