@@ -333,12 +333,13 @@ def test_two_servers_cannot_each_insert_one_of_two_overlapping_rows(pipe):
 
 
 def random_family_change(dice):
+    """Writes no orphan: whether one that is soon removed is noticed depends on where a batch ends."""
     key, other, child = (dice.randrange(1, 300) for _ in range(3))
     return dice.choices(
         [
             f"INSERT INTO parent VALUES ({key}, {key}) ON CONFLICT DO NOTHING",
             f"INSERT INTO child SELECT {child}, code FROM parent WHERE id = {key} ON CONFLICT DO NOTHING",
-            f"UPDATE child SET v = {other} WHERE id = {child}",
+            f"UPDATE child SET v = {other} WHERE id = {child} AND parent IN (SELECT code FROM parent)",
             f"UPDATE child SET parent = (SELECT code FROM parent WHERE id = {key}) WHERE id = {child}",
             f"DELETE FROM child WHERE id = {child}",
             f"DELETE FROM child WHERE parent = {key}; DELETE FROM parent WHERE code = {key}",
@@ -378,6 +379,6 @@ def test_shared_checks_leave_the_rows_that_a_check_of_each_transaction_leaves(
         settings = {"enforce_foreign_keys": True, "parallelism": 1 + seed}
         pipe.config |= {"target": target.url, "apply": settings}
         apply = pipe.start("apply")
-        assert pipe.run("wait", "--timeout", "120").returncode in (0, 4)
+        assert pipe.run("wait", "--timeout", "120").returncode == 0
         apply.stop()
-    assert pipe.target.fingerprint() == serial.fingerprint()
+    assert pipe.target.fingerprint() == serial.fingerprint() != pipe.source.fingerprint()

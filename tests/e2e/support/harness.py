@@ -485,7 +485,8 @@ class Pipeline:
         assert sides[0] == sides[1], "\n".join(difflib.unified_diff(*sides))
 
     def close(self):
-        running = [p for p in self.processes if p.popen.poll() is None]
+        # `run` is listed for both stages, and a second SIGTERM would cut its stop short.
+        running = [p for p in dict.fromkeys(self.processes) if p.popen.poll() is None]
         for process in running:
             process.popen.send_signal(signal.SIGCONT)
             process.popen.terminate()
