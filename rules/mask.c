@@ -1,9 +1,12 @@
 #include "rules/mask.h"
 
+#include "common/memory.h"
 #include "common/text.h"
 
 #include <assert.h>
+#include <inttypes.h>
 #include <openssl/hmac.h>
+#include <strings.h>
 
 bool mask_covers(const TransformStep *step, const char *column)
 {
@@ -26,11 +29,45 @@ static const char *hmac_in_hex(const char *key, const LcrValue *value, Arena *ar
     return text_hex(arena, "", digest, size);
 }
 
-LcrValue mask_value(const TransformStep *mask, const LcrValue *value, Arena *arena)
+/* Returns "true" or "false" for one of PostgreSQL's words for them, and otherwise NULL. */
+static const char *boolean_meant(const char *text)
+{
+    static const char *const WORDS[] = {"false", "true", "f",   "t",  "no", "yes",
+                                        "n",     "y",    "off", "on", "0",  "1"};
+    for (size_t i = 0; i < COUNT_OF(WORDS); i++)
+        if (strcasecmp(text, WORDS[i]) == 0)
+            return WORDS[i % 2];
+    return NULL;
+}
+
+/* Returns the text as PostgreSQL would print that integer, or NULL if it is none. */
+static const char *integer_meant(const char *text, Arena *arena)
+{
+    int64_t size;
+    bool is_negative = *text == '-';
+    if (!text_to_integer(text + is_negative, 0, (int64_t)INT32_MAX + is_negative, &size))
+        return NULL;
+    return arena_format(arena, "%" PRId64, is_negative ? -size : size);
+}
+
+LcrValue mask_value(const TransformStep *mask, const LcrValue *value, const char *type,
+                    Arena *arena)
 {
     const char *text = mask->value;
-    if (mask_is_hmac(mask) && value->text)
-        text = hmac_in_hex(mask->key, value, arena);
+    const char *typed = NULL;
+    ValueKind kind = VALUE_NUMBER;
+    if (mask_is_hmac(mask)) {
+        text = value->text ? hmac_in_hex(mask->key, value, arena) : NULL;
+    } else if (text && text_same(type, "boolean")) {
+        /* The column keeps its type, so a constant must look like that type's other values. */
+        typed = boolean_meant(text);
+        kind = VALUE_BOOLEAN;
+    } else if (text && (text_same(type, "integer") || text_same(type, "smallint"))) {
+        typed = integer_meant(text, arena);
+    }
+    if (typed)
+        return (LcrValue){
+            .name = value->name, .text = typed, .length = strlen(typed), .kind = kind};
     return (LcrValue){.name = value->name,
                       .text = text,
                       .length = text ? strlen(text) : 0,

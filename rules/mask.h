@@ -11,5 +11,6 @@ bool mask_covers(const TransformStep *step, const char *column);
  */
 bool mask_is_hmac(const TransformStep *mask);
 /* Returns the masked value, which borrows from the step or is in `arena`. An HMAC is in hex, and
- * the HMAC of NULL is NULL. */
-LcrValue mask_value(const TransformStep *mask, const LcrValue *value, Arena *arena);
+ * the HMAC of NULL is NULL. `type` is the column's, or NULL if that is not known. */
+LcrValue mask_value(const TransformStep *mask, const LcrValue *value, const char *type,
+                    Arena *arena);

@@ -47,7 +47,16 @@ static LcrValue text_value(const char *name, const char *text)
 }
 
 /* Removes, renames and masks the values of one row. */
-static void transform_row(const TransformStep *step, LcrRow *row, Arena *arena)
+/* Returns NULL if the LCR has no such column, or no types. */
+static const char *type_of(const Lcr *lcr, const char *name)
+{
+    for (size_t i = 0; lcr->column_types && i < lcr->column_types->count; i++)
+        if (strcmp(lcr->column_types->items[i].name, name) == 0)
+            return lcr->column_types->items[i].type;
+    return NULL;
+}
+
+static void transform_row(const TransformStep *step, const Lcr *lcr, LcrRow *row, Arena *arena)
 {
     if (!row->values)
         return;
@@ -56,7 +65,8 @@ static void transform_row(const TransformStep *step, LcrRow *row, Arena *arena)
         const char *name = transform_step_column_name(step, value->name);
         if (!name)
             continue;
-        out.values[out.count] = mask_covers(step, name) ? mask_value(step, value, arena) : *value;
+        out.values[out.count] =
+            mask_covers(step, name) ? mask_value(step, value, type_of(lcr, name), arena) : *value;
         out.values[out.count++].name = name;
     }
     *row = out;
@@ -181,10 +191,7 @@ static void set_parts(Lcr *lcr, const ColumnParts *parts)
 /* The types name every column, also those for which a delete has no value. */
 static bool has_column(const Lcr *lcr, const ColumnParts *parts, const char *name)
 {
-    for (size_t i = 0; lcr->column_types && i < lcr->column_types->count; i++)
-        if (strcmp(lcr->column_types->items[i].name, name) == 0)
-            return true;
-    return lcr_find(&parts->new, name) || lcr_find(&parts->old, name) ||
+    return type_of(lcr, name) || lcr_find(&parts->new, name) || lcr_find(&parts->old, name) ||
            lcr_names_include(parts->unchanged, name) || lcr_names_include(parts->columns, name);
 }
 
@@ -244,8 +251,8 @@ bool transform_step(const TransformStep *step, Lcr *lcr, Arena *arena, Error *er
     } else if (step->kind == TRANSFORM_ADD) {
         add_column(step, lcr, &parts, arena);
     } else {
-        transform_row(step, &parts.old, arena);
-        transform_row(step, &parts.new, arena);
+        transform_row(step, lcr, &parts.old, arena);
+        transform_row(step, lcr, &parts.new, arena);
         transform_names(step, &parts.key, true, arena);
         transform_names(step, &parts.unchanged, false, arena);
         transform_names(step, &parts.columns, false, arena);

@@ -88,13 +88,15 @@ BEGIN
                 ELSE 'Say with "owns" in the rule file which rows are this apply''s.'
                      ' If none of them is needed, empty it.' END;
     END IF;
-    INSERT INTO millrace.apply_table
+    INSERT INTO millrace.apply_table (apply, schema_name, table_name, state, stage, superseded_upto, column_names,
+                                      key_columns, stages_lcrs, is_first, described)
     VALUES (apply_name, schema_, table_, CASE WHEN uses_stage THEN 'staging' ELSE 'copying' END, stage_name, upto,
-            names, key_names, is_handled, coalesce(previous.state = 'copying' OR previous.is_first, false))
+            names, key_names, is_handled, coalesce(previous.state = 'copying' OR previous.is_first, false),
+            jsonb_strip_nulls(jsonb_build_object('column_types', lcr -> 'column_types', 'not_null', lcr -> 'not_null')))
     ON CONFLICT (apply, schema_name, table_name) DO UPDATE
     SET state = excluded.state, stage = excluded.stage, superseded_upto = upto,
         column_names = names, key_columns = key_names, stages_lcrs = is_handled,
-        is_first = excluded.is_first, resolution = NULL;
+        is_first = excluded.is_first, described = excluded.described, resolution = NULL;
     -- The copy replaces the LCRs on which these entries failed, so their other LCRs can be retried.
     UPDATE millrace.error SET state = 'held'
     WHERE apply = apply_name AND id <= upto AND state = 'failed' AND schema_name = schema_ AND table_name = table_;

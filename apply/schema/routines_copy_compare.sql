@@ -110,6 +110,7 @@ BEGIN
         'new', CASE WHEN copy_.stages_lcrs THEN 's."millrace lcr" OPERATOR(pg_catalog.->) ''new'''
                     ELSE millrace.row_image_sql('s', stage, to_jsonb(sent)) END,
         'lcr', lcr - '{rows, omits, omits_some, kept_when, missed, last, prev, last_commit}'::text[]
+                   || copy_.described
                    || jsonb_build_object('key', CASE WHEN has_key OR target IS NULL THEN key_ ELSE '{}' END),
         'has_key', has_key,
         'key_is_rewritten', key_ && (c.added || c.converted),

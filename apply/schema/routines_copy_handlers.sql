@@ -154,6 +154,11 @@ BEGIN
         kind), plan ->> 'path')
     LOOP
         lcr := (plan -> 'lcr') || images || jsonb_build_object('op', replace(kind, 'insert', 'copy'), 'seq', lcr_count);
+        -- The old values are the target's, whose columns may allow NULL.
+        IF lcr ?& '{old, not_null}' THEN
+            lcr := jsonb_set(lcr, '{not_null}', (lcr -> 'not_null') - ARRAY(
+                SELECT key FROM jsonb_each(lcr -> 'old') WHERE value = 'null'));
+        END IF;
         lcr_count := lcr_count + 1;
         IF is_trial THEN
             CONTINUE WHEN millrace.call_handlers_if_new(plan, handling, lcr);

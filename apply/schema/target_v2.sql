@@ -11,7 +11,9 @@ ALTER TABLE millrace.apply_table
     ADD COLUMN IF NOT EXISTS is_first     boolean NOT NULL DEFAULT false,
     ADD COLUMN IF NOT EXISTS resolution   text,    -- As given to millrace.resolve_copy().
     -- The columns that replication fills: those of the last finished copy, and those that DDL has added since.
-    ADD COLUMN IF NOT EXISTS filled_columns text[] NOT NULL DEFAULT '{}';
+    ADD COLUMN IF NOT EXISTS filled_columns text[] NOT NULL DEFAULT '{}',
+    -- The fields `column_types` and `not_null`, for the LCRs that the merge gives to handlers.
+    ADD COLUMN IF NOT EXISTS described    jsonb NOT NULL DEFAULT '{}';
 
 -- Which apply writes which source table into which target table; see routines_shared_tables.sql.
 CREATE TABLE IF NOT EXISTS millrace.table_writer (

@@ -25,6 +25,18 @@ static PGresult *query_columns(Pg *source, const Relation *relation, uint64_t ls
     return result;
 }
 
+static void take_recorded_key(const PGresult *result, Relation *relation, Arena *arena)
+{
+    LcrNames key = {.names = ARENA_NEW(arena, const char *, relation->column_count)};
+    for (int i = 0; i < PQntuples(result); i++) {
+        if (PQgetisnull(result, i, PQfnumber(result, "in_key")))
+            return;
+        if (pg_bool(result, i, "in_key"))
+            key.names[key.count++] = relation->columns[i].name;
+    }
+    relation->key = key;
+}
+
 bool column_types_read(Pg *source, Relation *relation, uint64_t lsn, Arena *arena, Error *err)
 {
     PGresult *result = query_columns(source, relation, lsn, err);
@@ -36,6 +48,8 @@ bool column_types_read(Pg *source, Relation *relation, uint64_t lsn, Arena *aren
         items[i] = (LcrColumn){.name = relation->columns[i].name,
                                .type = pg_text_dup(result, i, "type", arena),
                                .not_null = pg_bool(result, i, "not_null")};
+    if (lsn && relation->identity_is_full)
+        take_recorded_key(result, relation, arena);
     PQclear(result);
     LcrColumns columns = {.items = items, .count = relation->column_count};
     lcr_columns_prepare(&columns, arena);

@@ -8,7 +8,8 @@
  * name now. Any role could too, which would only cost a query. */
 #define TYPE_RENAME_PREFIX "millrace.types"
 
-/* Sets the relation's `column_types`, as they were at `lsn`, or as they are now if that is 0. */
+/* Sets the relation's `column_types`, as they were at `lsn`, or as they are now if that is 0. Under
+ * REPLICA IDENTITY FULL it also replaces the `key`, if DDL since `lsn` may have changed that. */
 bool column_types_read(Pg *source, Relation *relation, uint64_t lsn, Arena *arena, Error *err);
 /* Whether one of the relation's types can be renamed, which pgoutput does not announce. */
 bool column_types_may_be_renamed(const Relation *relation);

@@ -6,7 +6,8 @@
 #include "capture/tables/name_history.h"
 #include "common/pg/table_def.h"
 
-/* Where a table with REPLICA IDENTITY FULL got its key. Zeros if no change can predate that. */
+/* Where a table with REPLICA IDENTITY FULL got its key, if that was under version 1 of the schema,
+ * which had no millrace.column_history. Otherwise zeros. */
 typedef struct {
     uint64_t scn;
     uint64_t xid;

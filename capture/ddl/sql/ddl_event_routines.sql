@@ -170,15 +170,14 @@ BEGIN
             'conversion',
             CASE WHEN rewritten <> '{}'
                  THEN millrace.conversion_facts(rewritten -> 'old_columns', sql_text) END);
-        -- Record the WAL position at which a table under REPLICA IDENTITY FULL got its primary key.
-        INSERT INTO millrace.key_birth
-        SELECT t.oid, pg_current_wal_insert_lsn() - '0/0',
-               pg_current_xact_id()::text::numeric % 4294967296
+        -- record_columns() misses a partition that gets its primary key by being attached.
+        INSERT INTO millrace.column_history
+        SELECT t.oid, pg_current_wal_insert_lsn(), millrace.present_columns(t.oid)
         FROM unnest(reached) r(oid),
              LATERAL (SELECT oid FROM pg_class WHERE oid = r.oid AND relreplident = 'f' OFFSET 0) t,
              LATERAL (SELECT FROM pg_constraint
                       WHERE conrelid = t.oid AND contype = 'p' AND millrace.is_own_write(xmin) OFFSET 0) k
-        ON CONFLICT DO NOTHING;
+        WHERE t.oid <> relation.oid;
     ELSIF tag !~ '^CREATE' THEN
         type_oid := millrace.type_of(cmd.classid, cmd.objid);
     ELSIF tag = 'CREATE SCHEMA' THEN

@@ -202,7 +202,7 @@ BEGIN
     IF TG_EVENT IN ('ddl_command_end', 'sql_drop') THEN
         BEGIN
             PERFORM millrace.update_name_history(context) WHERE TG_EVENT = 'ddl_command_end';
-            PERFORM millrace.record_columns(TG_EVENT, TG_TAG);
+            PERFORM millrace.record_columns(TG_EVENT, TG_TAG, context);
         EXCEPTION WHEN OTHERS THEN
             RAISE WARNING 'Millrace could not record the names in this change of schema: %', SQLERRM;
         END;

@@ -69,11 +69,11 @@ static bool cache_relation(WalDecoder *decoder, const char *data, size_t length,
     return true;
 }
 
-/* Under FULL the message does not name the primary key, so today's catalog must. It counts only if
- * the table had those columns at the time. */
-static void find_key(Relation *relation, LcrNames key)
+/* Under FULL the message does not name the primary key, so today's catalog must, unless the
+ * columns' history knows better. It counts only if the table had those columns at the time. */
+static void find_key(Relation *relation, LcrNames key, Arena *arena)
 {
-    relation->key.count = 0;
+    relation->key = (LcrNames){.names = ARENA_NEW(arena, const char *, relation->column_count)};
     for (size_t i = 0; i < relation->column_count; i++)
         if (lcr_names_include(key, relation->columns[i].name))
             relation->key.names[relation->key.count++] = relation->columns[i].name;
@@ -105,8 +105,6 @@ static bool ensure_policy(const WalDecoder *decoder, uint32_t relid, KnownRelati
         table_sync_note(decoder->sync, relid, COPY_EVENT_REQUESTED);
     known->has_policy = true;
     known->relation.root = known->policy.root;
-    if (known->relation.identity_is_full)
-        find_key(&known->relation, known->policy.key);
     return true;
 }
 
@@ -133,6 +131,8 @@ static bool ensure_column_types(WalDecoder *decoder, KnownRelation *known, Error
     known->type_renames = decoder->type_renames;
     known->types_lsn = decoder->lsn;
     arena_reset(&known->types_arena);
+    if (relation->identity_is_full)
+        find_key(relation, known->policy.key, &known->types_arena);
     return column_types_read(&decoder->source->pg, relation, decoder->lsn, &known->types_arena,
                              err);
 }

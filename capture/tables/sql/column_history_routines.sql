@@ -1,9 +1,10 @@
--- The types and the nullability that a table's columns had at any point of the WAL.
+-- The types, the nullability and the primary key that a table had at any point of the WAL.
 --
--- pgoutput sends a column's type as an OID, and does not say whether the column is NOT NULL. By the
--- time capture decodes a change, the catalog may have moved on. So the event trigger adds a row to
--- millrace.column_history after each statement that can alter columns. Such a statement locks its
--- table against writers, so comparing its position in the WAL with a change's gives their order.
+-- pgoutput sends a column's type as an OID, and does not say whether the column is NOT NULL. Under
+-- REPLICA IDENTITY FULL it does not name the key either. By the time capture decodes a change, the
+-- catalog may have moved on. So the event trigger adds a row to millrace.column_history after each
+-- statement that can alter columns. Such a statement locks its table against writers, so comparing
+-- its position in the WAL with a change's gives their order.
 --
 -- A change that no row follows gets the catalog's answer. That is also all there is without event
 -- triggers, which is why capture still checks each row for NULLs (lcr_from_datums()).
@@ -16,8 +17,8 @@ RETURNS text LANGUAGE sql STABLE SET search_path = pg_catalog, pg_temp AS $$
     FROM format_type(type_oid, typmod) name
 $$;
 
--- [type's OID, typmod, type's name, is NOT NULL, is generated] for each column that the WAL can
--- have. NULL if the table has been dropped.
+-- [type's OID, typmod, type's name, is NOT NULL, is generated, is in the primary key] for each column
+-- that the WAL can have. NULL if the table has been dropped. A deferrable key does not count.
 CREATE OR REPLACE FUNCTION millrace.present_columns(table_oid oid)
 RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -26,14 +27,18 @@ BEGIN
                        attnotnull AND attnum <> ALL (ARRAY(
                            SELECT conkey[1] FROM pg_constraint
                            WHERE conrelid = table_oid AND contype = 'n' AND NOT convalidated)),
-                       attgenerated <> '') ORDER BY attnum)
+                       attgenerated <> '',
+                       attnum = ANY (ARRAY(
+                           SELECT unnest((indkey::int2[])[0:indnkeyatts - 1]) FROM pg_index
+                           WHERE indrelid = table_oid AND indisprimary AND indimmediate AND indisvalid)))
+                   ORDER BY attnum)
             FROM pg_attribute
             WHERE attrelid = table_oid AND attnum > 0 AND NOT attisdropped AND attgenerated <> 'v');
 END $$;
 
 -- For the event trigger. It reads the history only for a table with children, since a read could
 -- make concurrent SERIALIZABLE migrations fail each other.
-CREATE OR REPLACE FUNCTION millrace.record_columns(event text, tag text)
+CREATE OR REPLACE FUNCTION millrace.record_columns(event text, tag text, context text)
 RETURNS void LANGUAGE plpgsql SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     tables oid[];
@@ -48,10 +53,11 @@ BEGIN
         tables := ARRAY(SELECT objid FROM pg_event_trigger_ddl_commands()
                         WHERE object_type IN ('table', 'table column'));
         -- A statement that leaves the parent's columns alone, such as ATTACH PARTITION, must not
-        -- cost a row for each partition.
+        -- cost a row for each partition. Only NOT NULL can change in a child without its parent.
         FOR parent IN SELECT oid FROM pg_class WHERE oid = ANY (tables) AND relhassubclass LOOP
             IF millrace.present_columns(parent) IS DISTINCT FROM (
-                SELECT columns FROM millrace.column_history WHERE relid = parent ORDER BY lsn DESC LIMIT 1) THEN
+                SELECT columns FROM millrace.column_history WHERE relid = parent ORDER BY lsn DESC LIMIT 1)
+               OR millrace.surrounding_text(context) ~* '\m(set|drop)\s+not\s+null\M' THEN
                 tables := tables || millrace.descendants(ARRAY[parent]);
             END IF;
         END LOOP;
@@ -73,6 +79,14 @@ BEGIN
             WHERE used.classid = 'pg_class'::regclass AND used.objsubid > 0);
         -- pgoutput does not describe those tables again; see column_types.h.
         PERFORM pg_logical_emit_message(true, 'millrace.types', '') WHERE tables <> '{}';
+        -- A cascade alters the typed tables of a composite type.
+        tables := tables || ARRAY(
+            SELECT unnest(millrace.descendants(ARRAY[typed.objid]))
+            FROM pg_event_trigger_ddl_commands() d
+            CROSS JOIN LATERAL (SELECT objid FROM pg_depend
+                                WHERE refclassid = 'pg_type'::regclass AND classid = 'pg_class'::regclass AND objsubid = 0
+                                  AND refobjid = (SELECT reltype FROM pg_class WHERE oid = d.objid) OFFSET 0) typed
+            WHERE d.classid = 'pg_class'::regclass);
     END IF;
     IF tables <> '{}' THEN
         INSERT INTO millrace.column_history
@@ -114,21 +128,27 @@ BEGIN
 END $$;
 
 -- Describes the columns that a change at `change_lsn` has, given their types. If that is NULL, it
--- describes them as they are now.
+-- describes them as they are now. `in_key` is NULL where the present catalog is all there is to go by,
+-- since only the columns' names can then show whether the change had today's key.
 CREATE OR REPLACE FUNCTION millrace.columns_at(table_oid oid, change_lsn pg_lsn, types oid[], typmods integer[])
-RETURNS TABLE (type text, not_null boolean)
+RETURNS TABLE (type text, not_null boolean, in_key boolean)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
-    recorded jsonb := millrace.present_columns(table_oid);
+    recorded    jsonb := millrace.present_columns(table_oid);
+    is_recorded boolean := EXISTS (SELECT FROM millrace.column_history WHERE relid = table_oid AND lsn > change_lsn)
+        OR recorded IS NULL AND EXISTS (SELECT FROM pg_event_trigger WHERE starts_with(evtname, '!millrace_'));
 BEGIN
-    IF recorded IS NULL
-        OR EXISTS (SELECT FROM millrace.column_history WHERE relid = table_oid AND lsn > change_lsn) THEN
+    IF recorded IS NULL OR is_recorded THEN
         recorded := (SELECT columns FROM millrace.column_history
                      WHERE relid = table_oid AND lsn <= change_lsn ORDER BY lsn DESC LIMIT 1);
     END IF;
     RETURN QUERY
     SELECT coalesce(known.facts ->> 2, millrace.type_name(sent.type_oid, sent.typmod)),
-           coalesce((known.facts -> 3)::boolean, false)
+           coalesce((known.facts -> 3)::boolean, false),
+           -- As in view millrace.table_key, a key with a generated column is none.
+           CASE WHEN is_recorded THEN every(known.facts IS NOT NULL) OVER () AND (known.facts -> 5)::boolean
+                                      AND NOT EXISTS (SELECT FROM jsonb_array_elements(recorded) c
+                                                      WHERE c -> 4 = 'true' AND c -> 5 = 'true') END
     FROM unnest(types, typmods) WITH ORDINALITY sent(type_oid, typmod, place)
     LEFT JOIN (SELECT facts, row_number() OVER (ORDER BY n) AS place
                FROM jsonb_array_elements(recorded) WITH ORDINALITY e(facts, n)

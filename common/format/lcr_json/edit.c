@@ -127,8 +127,21 @@ static bool may_become(LcrOp before, LcrOp after)
     return before == after || (lcr_op_is_dml(before) && lcr_op_is_dml(after));
 }
 
+/* Readers rely on never finding a NULL in a column of `not_null`. */
+static void admit_nulls(json_t *lcr)
+{
+    json_t *not_null = json_object_get(lcr, "not_null");
+    for (size_t i = json_array_size(not_null); i-- > 0;) {
+        const char *name = json_string_value(json_array_get(not_null, i));
+        if (json_is_null(json_object_get(json_object_get(lcr, "new"), name)) ||
+            json_is_null(json_object_get(json_object_get(lcr, "old"), name)))
+            json_array_remove(not_null, i);
+    }
+}
+
 bool lcr_edit_result(const LcrEdit *edit, Arena *arena, const char **after, Error *err)
 {
+    admit_nulls(edit->json);
     json_t *untouched = json_loads(edit->before, 0, NULL);
     char *text = json_dumps(edit->json, JSON_COMPACT);
     *after = json_equal(edit->json, untouched) ? edit->before : arena_string(arena, text);

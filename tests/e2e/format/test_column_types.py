@@ -1,5 +1,7 @@
 """Each row says what its table's columns were when it was written."""
 
+import json
+
 import pytest
 
 from harness import Topic
@@ -110,3 +112,90 @@ def test_without_a_record_of_ddl_no_null_is_in_a_column_said_to_have_none(pipe, 
     pipe.start("capture")
     pipe.assert_equal()
     assert [r["not_null"] for r in pipe.topic.records("insert", "update")] == [["id"], ["id", "v"]]
+
+
+def test_under_full_a_backlog_has_the_key_of_each_moment(pipe):
+    pipe.schema("""CREATE TABLE moved (a int PRIMARY KEY, b int NOT NULL);
+        CREATE TABLE renamed (a int PRIMARY KEY); CREATE TABLE dropped (a int PRIMARY KEY);
+        CREATE TABLE parent (a int PRIMARY KEY) PARTITION BY LIST (a);
+        CREATE TABLE attached (a int NOT NULL)""")
+    for table in ("moved", "renamed", "dropped", "attached"):
+        pipe.source.script(f"ALTER TABLE {table} REPLICA IDENTITY FULL")
+    pipe.start_both()[0].stop()
+    pipe.source.script("""
+        INSERT INTO moved VALUES (1, 7), (2, 7); UPDATE moved SET b = 8 WHERE a = 2;
+        ALTER TABLE moved DROP CONSTRAINT moved_pkey, ADD PRIMARY KEY (b); INSERT INTO moved VALUES (1, 9);
+        INSERT INTO renamed VALUES (1); ALTER TABLE renamed RENAME a TO id; INSERT INTO renamed VALUES (2);
+        INSERT INTO dropped VALUES (1); DROP TABLE dropped;
+        INSERT INTO attached VALUES (1); ALTER TABLE parent ATTACH PARTITION attached DEFAULT;
+        INSERT INTO attached VALUES (2); ALTER TABLE attached SET (fillfactor = 90)""")
+    pipe.start("capture")
+    pipe.assert_equal()
+    assert [(r["table"], *r["key"]) for r in pipe.topic.records("insert")] == [
+        *[("moved", "a")] * 2,
+        ("moved", "b"),
+        ("renamed", "a"),
+        ("renamed", "id"),
+        ("dropped", "a"),
+        ("attached",),
+        ("attached", "a"),
+    ]
+
+
+@pytest.mark.slow
+def test_a_child_and_a_typed_table_follow_ddl_that_does_not_name_them(pipe):
+    pipe.schema("""CREATE TABLE parent (id int, v int);
+        CREATE TABLE child (PRIMARY KEY (id), v int NOT NULL) INHERITS (parent);
+        CREATE TYPE pair AS (id int, gone int, v int);
+        CREATE TABLE typed OF pair (PRIMARY KEY (id), gone NOT NULL); ALTER TABLE typed REPLICA IDENTITY FULL""")
+    pipe.start_both()[0].stop()
+    pipe.source.script("""
+        INSERT INTO child VALUES (1, 1); ALTER TABLE parent ALTER v DROP NOT NULL;
+        INSERT INTO child VALUES (2, 2); ALTER TABLE child SET (fillfactor = 90);
+        INSERT INTO typed VALUES (1, 1, 1); ALTER TYPE pair DROP ATTRIBUTE gone CASCADE;
+        INSERT INTO typed VALUES (2, 2); ALTER TYPE pair ADD ATTRIBUTE more int CASCADE;
+        INSERT INTO typed VALUES (3, 3, 3); ALTER TABLE typed SET (fillfactor = 90)""")
+    pipe.start("capture")
+    pipe.assert_equal()
+    records = pipe.topic.records("insert")
+    assert [r["not_null"] for r in records] == [["id", "v"], ["id"], ["id", "gone"], ["id"], ["id"]]
+    assert [r["key"] for r in records] == [["id"]] * 5
+
+
+def test_a_constant_mask_gives_a_value_of_the_columns_type(pipe):
+    pipe.schema("CREATE TABLE t (id int PRIMARY KEY, n int, s smallint, b bool, big bigint)")
+    masks = {"n": "-1", "s": "007", "b": "No", "big": "0"}
+    steps = [{"mask": {"column": c, "with": "constant", "value": v}} for c, v in masks.items()]
+    pipe.capture_rules(json.dumps({"positive": [{"table": "t", "transform": steps}]}))
+    pipe.start_both()
+    pipe.source.script("INSERT INTO t VALUES (1, 5, NULL, true, 5)")
+    pipe.wait()
+    [record] = pipe.topic.records("insert")
+    assert json.dumps(record["new"]) == '{"id": 1, "n": -1, "s": 7, "b": false, "big": "0"}'
+    assert pipe.target.rows("TABLE t") == [(1, -1, 7, False, 0)]
+
+
+@pytest.mark.slow
+def test_a_handler_gets_true_types_from_an_edited_row_and_from_a_resync(pipe):
+    pipe.source.script("CREATE TABLE t (id int PRIMARY KEY, v text NOT NULL)")
+    pipe.target.script("""CREATE TABLE t (id int PRIMARY KEY, v text CHECK (v <> 'bad'));
+        CREATE TABLE seen (n serial, lcr jsonb);
+        CREATE FUNCTION note(lcr jsonb) RETURNS void LANGUAGE plpgsql
+        AS 'BEGIN INSERT INTO seen (lcr) VALUES (lcr); PERFORM millrace.execute_lcr(lcr); END'""")
+    pipe.rules("handlers: {dml: [{table: t, function: note}]}")
+    pipe.start_both()
+    pipe.source.script("INSERT INTO t VALUES (1, 'bad'), (2, 'good')")
+    [(entry,)] = pipe.parked("id")
+    pipe.errors("edit", entry, "--null", "v")
+    pipe.errors("retry", entry)
+    pipe.target.script("DELETE FROM t WHERE id = 2; ALTER TABLE t DROP CONSTRAINT t_v_check")
+    pipe.command("resync", "t")
+    pipe.wait()
+    seen = [lcr for (lcr,) in pipe.target.rows("SELECT lcr FROM seen ORDER BY n")]
+    assert {(r["op"], r["new"]["id"]): r["not_null"] for r in seen} == {
+        ("insert", 1): ["id"],
+        ("insert", 2): ["id", "v"],
+        ("update", 1): ["id"],
+        ("copy", 2): ["id", "v"],
+    }
+    assert all(r["column_types"] == {"id": "integer", "v": "text"} for r in seen)
