@@ -148,10 +148,9 @@ LANGUAGE sql SET search_path = pg_catalog, pg_temp AS $$
         SELECT mine.relid, NULL, true FROM mine
         WHERE mine.owned <> '' AND NOT millrace.owns_all(mine.owned) AND mine.relid <> ALL (family)
         UNION ALL
-        -- Descendants that have rows outside a condition of their own.
+        -- The same for descendants of a table that has no condition. Theirs may be outdated, so it is not evaluated.
         SELECT mine.relid, NULL, false FROM mine
-        WHERE CASE WHEN mine.owned NOT IN ('', owned_) AND mine.relid = ANY (family[2:]) AND NOT millrace.owns_all(owned_)
-                   THEN millrace.has_rows(mine.relid, format('(%s) IS NOT TRUE', mine.owned), user_path) END
+        WHERE mine.owned <> '' AND NOT millrace.owns_all(mine.owned) AND mine.relid = ANY (family[2:]) AND owned_ = ''
         UNION ALL
         -- The statement's own tables, if they have rows outside `owns`.
         SELECT t, NULL, true FROM (SELECT unnest(family) INTERSECT SELECT unnest(tables)::regclass) own(t)
@@ -200,7 +199,9 @@ BEGIN
         OR command = 'ALTER TYPE' AND code ~* '\mrename\M.*\mvalue\M'
            AND EXISTS (SELECT FROM pg_attribute WHERE attrelid = target AND atttypid >= 16384)
         -- A composite value loses a field with its type's attribute, which may be a table's column.
-        OR code ~* '\mdrop\M' AND NOT is_own AND millrace.has_composite_column(target);
+        OR (code ~* '\mdrop\M.*\mcascade\M'
+            OR command IN ('ALTER TABLE', 'ALTER TYPE') AND code ~* '\mdrop\M(?!\s+(default|not|constraint)\M)')
+           AND NOT is_own AND millrace.has_composite_column(target);
 END $$;
 
 -- Describes the shared ones of `tables` before a DDL statement, for check_shared_tables().

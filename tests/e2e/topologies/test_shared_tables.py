@@ -134,6 +134,20 @@ def test_a_second_table_under_one_name_is_known_across_a_restart(pipe, act, sqls
     assert ids(pipe.target, "sale") == [1]
 
 
+@pytest.mark.slow
+def test_a_partitions_outdated_condition_does_not_park_ddl(pipe):
+    pipe.schema(PARTS.format(", shop text, PRIMARY KEY (id)"))
+    pipe.rules(OWNS.format("north"))
+    _, apply = pipe.start_both()
+    pipe.source.script("ALTER TABLE s.sale RENAME shop TO store")
+    pipe.wait()
+    apply.stop()
+    pipe.rules(OWNS.format("north").replace("shop", "store"))
+    pipe.start("apply")
+    pipe.source.script("ALTER TABLE s.sale DROP amount")
+    pipe.assert_equal()
+
+
 COLUMNS = "id int PRIMARY KEY, shop text"
 CHILD = f"CREATE TABLE base (v numeric); CREATE TABLE sale ({COLUMNS}) INHERITS (base)"
 PARTITION = f"""CREATE TABLE base ({COLUMNS}, v numeric) PARTITION BY RANGE (id);
