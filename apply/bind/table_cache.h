@@ -45,9 +45,9 @@ typedef struct {
 
 /* Borrows all three. Loading a table leaves the connection in the database's own lc_monetary. */
 TableCache *table_cache_new(Pg *pg, const ApplyConfig *config, const RuleFile *rules);
-/* Frees every table that it has lent. Accepts NULL. */
 /* The same for tables that will only be read. It works before the schema's upgrade too. */
 TableCache *table_cache_new_brief(Pg *pg, const ApplyConfig *config, const RuleFile *rules);
+/* Frees every table that it has lent. Accepts NULL. */
 void table_cache_free(TableCache *cache);
 /* The bytes that nothing but the cache's end can release, and that the target does not bound. */
 size_t table_cache_unbounded_bytes(const TableCache *cache);

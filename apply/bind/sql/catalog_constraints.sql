@@ -7,8 +7,9 @@ WITH RECURSIVE subject(oid) AS MATERIALIZED (
 ), down(oid) AS (
     TABLE subject
     UNION ALL
-    SELECT inhrelid FROM down, LATERAL (SELECT inhrelid FROM pg_inherits WHERE inhparent = down.oid OFFSET 0) i
-    WHERE (SELECT relkind = 'p' FROM pg_class WHERE oid = (TABLE subject))
+    SELECT inhrelid FROM down,
+        LATERAL (SELECT oid FROM pg_class WHERE oid = down.oid AND relkind = 'p' OFFSET 0) parent,
+        LATERAL (SELECT inhrelid FROM pg_inherits WHERE inhparent = parent.oid OFFSET 0) i
 ), tree(oids) AS MATERIALIZED (
     SELECT ARRAY(TABLE down)
 ), foreign_key AS (
