@@ -46,7 +46,6 @@ static LcrValue text_value(const char *name, const char *text)
                       .kind = text ? VALUE_STRING : VALUE_NULL};
 }
 
-/* Removes, renames and masks the values of one row. */
 /* Returns NULL if the LCR has no such column, or no types. */
 static const char *type_of(const Lcr *lcr, const char *name)
 {
@@ -56,6 +55,7 @@ static const char *type_of(const Lcr *lcr, const char *name)
     return NULL;
 }
 
+/* Removes, renames and masks the values of one row. */
 static void transform_row(const TransformStep *step, const Lcr *lcr, LcrRow *row, Arena *arena)
 {
     if (!row->values)

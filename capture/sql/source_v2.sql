@@ -90,7 +90,8 @@ GRANT SELECT ON millrace.name_history TO PUBLIC;
 CREATE TABLE IF NOT EXISTS millrace.column_history (
     relid   oid NOT NULL,
     lsn     pg_lsn NOT NULL,
-    columns jsonb  -- As millrace.present_columns() gives them.
+    columns jsonb,  -- As millrace.present_columns() gives them.
+    noted   pg_lsn NOT NULL DEFAULT pg_current_wal_insert_lsn()  -- A table's first row has an `lsn` of 0/0.
 );
 CREATE INDEX IF NOT EXISTS column_history_relid ON millrace.column_history (relid, lsn);
 ALTER TABLE millrace.column_history REPLICA IDENTITY FULL;

@@ -19,6 +19,7 @@ $$;
 
 -- [type's OID, typmod, type's name, is NOT NULL, is generated, is in the primary key] for each column
 -- that the WAL can have. NULL if the table has been dropped. A deferrable key does not count.
+-- A partitioned table's invalid key does, since it becomes valid without an ALTER TABLE.
 CREATE OR REPLACE FUNCTION millrace.present_columns(table_oid oid)
 RETURNS jsonb LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -30,7 +31,7 @@ BEGIN
                        attgenerated <> '',
                        attnum = ANY (ARRAY(
                            SELECT unnest((indkey::int2[])[0:indnkeyatts - 1]) FROM pg_index
-                           WHERE indrelid = table_oid AND indisprimary AND indimmediate AND indisvalid)))
+                           WHERE indrelid = table_oid AND indisprimary AND indimmediate)))
                    ORDER BY attnum)
             FROM pg_attribute
             WHERE attrelid = table_oid AND attnum > 0 AND NOT attisdropped AND attgenerated <> 'v');
@@ -135,20 +136,23 @@ RETURNS TABLE (type text, not_null boolean, in_key boolean)
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
     recorded    jsonb := millrace.present_columns(table_oid);
-    is_recorded boolean := EXISTS (SELECT FROM millrace.column_history WHERE relid = table_oid AND lsn > change_lsn)
-        OR recorded IS NULL AND EXISTS (SELECT FROM pg_event_trigger WHERE starts_with(evtname, '!millrace_'));
+    is_followed boolean := EXISTS (SELECT FROM millrace.column_history WHERE relid = table_oid AND lsn > change_lsn);
+    is_exact    boolean;
 BEGIN
-    IF recorded IS NULL OR is_recorded THEN
-        recorded := (SELECT columns FROM millrace.column_history
-                     WHERE relid = table_oid AND lsn <= change_lsn ORDER BY lsn DESC LIMIT 1);
+    IF recorded IS NULL OR is_followed THEN
+        -- A table's first row may be younger than the change, as after an upgrade.
+        SELECT columns, noted <= change_lsn AND (is_followed OR EXISTS (
+                   SELECT FROM pg_event_trigger WHERE starts_with(evtname, '!millrace_')))
+        INTO recorded, is_exact
+        FROM millrace.column_history WHERE relid = table_oid AND lsn <= change_lsn ORDER BY lsn DESC LIMIT 1;
     END IF;
     RETURN QUERY
     SELECT coalesce(known.facts ->> 2, millrace.type_name(sent.type_oid, sent.typmod)),
            coalesce((known.facts -> 3)::boolean, false),
            -- As in view millrace.table_key, a key with a generated column is none.
-           CASE WHEN is_recorded THEN every(known.facts IS NOT NULL) OVER () AND (known.facts -> 5)::boolean
-                                      AND NOT EXISTS (SELECT FROM jsonb_array_elements(recorded) c
-                                                      WHERE c -> 4 = 'true' AND c -> 5 = 'true') END
+           CASE WHEN is_exact AND every(known.facts IS NOT NULL) OVER ()
+                THEN (known.facts -> 5)::boolean AND NOT EXISTS (
+                    SELECT FROM jsonb_array_elements(recorded) c WHERE c -> 4 = 'true' AND c -> 5 = 'true') END
     FROM unnest(types, typmods) WITH ORDINALITY sent(type_oid, typmod, place)
     LEFT JOIN (SELECT facts, row_number() OVER (ORDER BY n) AS place
                FROM jsonb_array_elements(recorded) WITH ORDINALITY e(facts, n)

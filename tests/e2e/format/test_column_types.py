@@ -143,6 +143,20 @@ def test_under_full_a_backlog_has_the_key_of_each_moment(pipe):
 
 
 @pytest.mark.slow
+def test_a_partition_loses_its_key_with_the_parent_that_it_was_attached_to(pipe):
+    pipe.schema("""CREATE TABLE p (a int NOT NULL, b int NOT NULL) PARTITION BY LIST (a);
+        CREATE TABLE one PARTITION OF p DEFAULT; ALTER TABLE one REPLICA IDENTITY FULL""")
+    pipe.start_both()[0].stop()
+    pipe.source.script("""ALTER TABLE ONLY p ADD PRIMARY KEY (a); ALTER TABLE one ADD PRIMARY KEY (a);
+        ALTER INDEX p_pkey ATTACH PARTITION one_pkey; INSERT INTO p VALUES (1, 1);
+        ALTER TABLE p DROP CONSTRAINT p_pkey; INSERT INTO p VALUES (1, 2);
+        ALTER TABLE p ADD PRIMARY KEY (a, b); INSERT INTO p VALUES (1, 3)""")
+    pipe.start("capture")
+    pipe.assert_equal()
+    assert [r["key"] for r in pipe.topic.records("insert")] == [["a"], [], ["a", "b"]]
+
+
+@pytest.mark.slow
 def test_a_child_and_a_typed_table_follow_ddl_that_does_not_name_them(pipe):
     pipe.schema("""CREATE TABLE parent (id int, v int);
         CREATE TABLE child (PRIMARY KEY (id), v int NOT NULL) INHERITS (parent);
@@ -199,3 +213,17 @@ def test_a_handler_gets_true_types_from_an_edited_row_and_from_a_resync(pipe):
         ("copy", 2): ["id", "v"],
     }
     assert all(r["column_types"] == {"id": "integer", "v": "text"} for r in seen)
+
+
+@pytest.mark.slow
+def test_the_history_names_no_key_for_a_change_from_before_it_began(pipe):
+    pipe.schema("CREATE TABLE t (x int, id int PRIMARY KEY)")
+    position = "SELECT pg_current_wal_insert_lsn()"
+    earlier = pipe.source.value(position)  # As in the backlog of an upgrade.
+    pipe.schema("ALTER TABLE t DROP x, ADD y int")
+    pipe.start_both()
+    later = pipe.source.value(position)
+    pipe.source.script("ALTER TABLE t SET (fillfactor = 90)")
+    in_key = "SELECT in_key FROM millrace.columns_at('t'::regclass, '{}', '{{23,23}}', '{{-1,-1}}')"
+    assert pipe.source.rows(in_key.format(earlier)) == [(None,), (None,)]
+    assert pipe.source.rows(in_key.format(later)) == [(True,), (False,)]
