@@ -55,6 +55,7 @@ def unit_settings(prefix, command):
 
 def start_unit(pipe, prefix, command):
     """Runs the unit's command line, with the test's folder for /etc/millrace."""
+    pipe.skip_without_a_broker("the units run capture and apply as two processes")
     pipe.config_file().rename(pipe.folder / "shop.yml")
     line = unit_settings(prefix, command)["ExecStart"]
     program, *words = line.replace("/etc/millrace/%i", str(pipe.folder / "shop")).split()

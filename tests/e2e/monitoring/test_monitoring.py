@@ -67,14 +67,15 @@ def test_a_pipeline_is_followed_from_before_its_start_to_its_stop(pipe, picky):
     assert "max_errors" in await_state(pipe, "paused")["reason"]
     assert (at_apply.get("/readyz")[0], at_apply.get("/healthz")[0]) == (503, 200)
     pipe.source.script("INSERT INTO item SELECT g FROM generate_series(10, 59) g")
-    eventually(lambda: at_apply.metric("lag_records") >= 50)
+    messages = 1 if pipe.config["kafka"].get("format") == 2 else 50
+    eventually(lambda: at_apply.metric("lag_records") >= messages)
 
     apply.stop()
     capture.kill()
     report = await_status(pipe, lambda r: r["capture"]["state"] == "stopped")
     assert report["capture"]["reason"] == "no process is running"
     assert report["apply"]["reason"] == "it was asked to"
-    assert report["apply"]["lag_records"] >= 50
+    assert report["apply"]["lag_records"] >= messages
     assert report["apply"]["lag_seconds"] > 0
     assert view(pipe, "state", "status") == [("stopped",)]
     status(pipe, "--max-lag", "1h", expect=4)

@@ -141,6 +141,8 @@ def test_a_commit_of_an_old_generation_is_refused(pipe, bag):
 
 
 def test_a_restart_between_prepare_and_commit_delivers_the_transaction_once(pipe, bag):
+    # Later, a skip would leave the prepared transaction to block every new slot on the server.
+    pipe.skip_without_a_broker("it kills capture alone")
     capture, _ = pipe.start_both()
     pipe.source.script("BEGIN; INSERT INTO bag VALUES (-1); PREPARE TRANSACTION 'pending'")
     bag()

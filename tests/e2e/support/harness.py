@@ -362,6 +362,8 @@ class Pipeline:
 
     def skip_without_a_broker(self, reason):
         if not self.has_broker:
+            for process in self.processes:
+                process.may_end = True  # Such as a `wait` or a load that the test leaves behind.
             pytest.skip(reason)
 
     def config_file(self):
@@ -373,6 +375,8 @@ class Pipeline:
         return path
 
     def run(self, *words, **options):
+        if words[0] in ("enqueue", "tail"):
+            self.skip_without_a_broker("it needs a topic")
         return millrace(*words, "-c", self.config_file(), program=self.program, **options)
 
     def command(self, *words, status=0, **options):
