@@ -172,7 +172,9 @@ def test_a_child_and_a_typed_table_follow_ddl_that_does_not_name_them(pipe):
     pipe.start("capture")
     pipe.assert_equal()
     records = pipe.topic.records("insert")
-    assert [r["not_null"] for r in records] == [["id", "v"], ["id"], ["id", "gone"], ["id"], ["id"]]
+    # From PostgreSQL 18 on, a child keeps its own NOT NULL.
+    child = ["id", "v"] if int(pipe.source.value("SHOW server_version_num")) >= 180000 else ["id"]
+    assert [r["not_null"] for r in records] == [["id", "v"], child, ["id", "gone"], ["id"], ["id"]]
     assert [r["key"] for r in records] == [["id"]] * 5
 
 
