@@ -1,12 +1,11 @@
 #include "rules/mask.h"
 
-#include "common/memory.h"
 #include "common/text.h"
+#include "rules/condition/scalar.h"
 
 #include <assert.h>
 #include <inttypes.h>
 #include <openssl/hmac.h>
-#include <strings.h>
 
 bool mask_covers(const TransformStep *step, const char *column)
 {
@@ -32,12 +31,10 @@ static const char *hmac_in_hex(const char *key, const LcrValue *value, Arena *ar
 /* Returns "true" or "false" for one of PostgreSQL's words for them, and otherwise NULL. */
 static const char *boolean_meant(const char *text)
 {
-    static const char *const WORDS[] = {"false", "true", "f",   "t",  "no", "yes",
-                                        "n",     "y",    "off", "on", "0",  "1"};
-    for (size_t i = 0; i < COUNT_OF(WORDS); i++)
-        if (strcasecmp(text, WORDS[i]) == 0)
-            return WORDS[i % 2];
-    return NULL;
+    Scalar truth;
+    if (!scalar_read(SCALAR_BOOLEAN, text, strlen(text), &truth))
+        return NULL;
+    return truth.major ? "true" : "false";
 }
 
 /* Returns the text as PostgreSQL would print that integer, or NULL if it is none. */
