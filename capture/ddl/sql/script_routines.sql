@@ -99,7 +99,8 @@ END $$;
 -- Reads up to `most` counted statements from byte `start` on, and returns them with the byte at which
 -- to go on. Once it has one, it also stops where a transaction ends, and after a good deal of other
 -- statements. With a NULL `most` it reads to the end. `statements` is NULL if the script cannot be
--- trusted. With `backslashes`, a backslash is an escape in plain strings too.
+-- trusted. With `backslashes`, a backslash is an escape in plain strings too. If that is NULL, for not
+-- known, a script with a backslash in a plain string cannot be trusted.
 --
 -- It follows PostgreSQL's lexer, as rules/sql/lexer.c does. A token is a `run` of ordinary characters
 -- and the `mark` after it, which is a character that may begin or end a string, a comment or a statement.
@@ -180,7 +181,10 @@ BEGIN
                 END IF;
                 held := mark;
             ELSIF inside IN ('''', '"') THEN
-                IF held = '\' AND run = '' THEN
+                IF escapes IS NULL AND inside = '''' AND mark = '\' THEN
+                    statements := NULL;
+                    RETURN;
+                ELSIF held = '\' AND run = '' THEN
                     held := '';
                 ELSIF mark = inside THEN
                     inside := '';
@@ -218,8 +222,7 @@ END $$;
 
 -- Whether PostgreSQL may have read the script's backslashes otherwise than has_backslashes() says. It
 -- lexes a whole script before it runs any of it, so a script that changes standard_conforming_strings
--- hides the value that counted. One that only confirms the default, as pg_dump's does, is not in doubt
--- unless it would be another script with the setting off.
+-- hides the value that counted.
 CREATE OR REPLACE FUNCTION millrace.are_strings_in_doubt(script bytea) RETURNS boolean
 LANGUAGE plpgsql STABLE SET search_path = pg_catalog, pg_temp AS $$
 BEGIN
@@ -228,11 +231,7 @@ BEGIN
           !~* 'standard_conforming_strings|(^|[;/\n])\s*reset\s+all\M' THEN
         RETURN false;
     END IF;
-    RETURN millrace.has_backslashes()
-        OR (SELECT reset_val = 'off' FROM pg_settings WHERE name = 'standard_conforming_strings')
-        OR (SELECT if_off.statements IS NOT NULL AND if_off.statements IS DISTINCT FROM if_on.statements
-            FROM millrace.read_statements(script, 0, NULL, true) if_off,
-                 millrace.read_statements(script, 0, NULL, false) if_on);
+    RETURN (millrace.read_statements(script, 0, NULL, NULL)).statements IS NULL;
 END $$;
 
 -- Describes the batch that was last read from the client's present query string, or returns NULL. A

@@ -91,10 +91,17 @@ DECOY = r"SELECT 'it\'s; COMMENT ON TABLE item IS $$wrong$$; it\'s'; COMMENT ON 
 def test_a_script_that_changes_what_its_backslashes_mean_is_never_misread(pipe, item, wrapper):
     pipe.start("capture").await_log("streaming")
     plain = "COMMENT ON TABLE item IS 'a'"
+    certain = [
+        r"COMMENT ON TABLE item IS E'it''s \\'",
+        r"COMMENT ON TABLE item IS $$c:\new$$",
+        plain,
+    ]
     cases = [
-        ("on", f"{SET}on; {PATH}", [PATH]),
+        ("off", f"{SET}on; {'; '.join(certain)}", certain),
+        ("on", f"{SET}on; {PATH}", [""]),
+        ("off", f"{SET}on; {PATH}", [""]),
         ("on", f"{SET}off; {PATH}", [""]),
-        ("on", f"{plain}; {SET}off; {PATH}", [plain, ""]),
+        ("on", f"{plain}; {SET}off; {PATH}", ["", ""]),
         ("off", f"{SET}on; {DECOY}; {plain}", ["", ""]),
         ("off", f"RESET ALL; {DECOY}", [""]),
     ]
